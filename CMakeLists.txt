@@ -1,0 +1,16 @@
+cmake_minimum_required(VERSION 3.25)
+project(Softwarp VERSION 0.1.0 LANGUAGES C CXX)
+
+include(cmake/Toolchain.cmake)
+include(cmake/Dependencies.cmake)
+include(cmake/Targets.cmake)
+
+# Each folder depends only on those before it.
+foreach(folder support numerics ir ptx engine machine device hostmath api loader cli)
+  if(EXISTS ${PROJECT_SOURCE_DIR}/src/${folder}/CMakeLists.txt)
+    add_subdirectory(src/${folder})
+  endif()
+endforeach()
+
+enable_testing()
+add_subdirectory(tests)

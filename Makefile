@@ -1,0 +1,42 @@
+# The entry points for people and CI. CMake does the building.
+BUILD ?= build
+PYTHON ?= python3
+JOBS ?= $(shell nproc)
+CACHE ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/softwarp-build
+
+digest = $(shell sha256sum $(1) | sha256sum | cut -c1-12)
+SDK := $(CACHE)/sdk-$(call digest,requirements/sdk.txt scripts/fetch_sdk.py)
+VENV := .venv/.installed-$(call digest,requirements/test.txt)
+PY := .venv/bin/python
+CONFIGURE := cmake -S . -G Ninja -DSOFTWARP_SDK=$(SDK) -DPython_EXECUTABLE=$(CURDIR)/$(PY)
+
+# Lets every checkout share one compiler cache.
+export CCACHE_BASEDIR := $(CURDIR)
+export CCACHE_NOHASHDIR := true
+
+.PHONY: build packages configure test clean
+
+build: configure
+	cmake --build $(BUILD) -j $(JOBS)
+
+packages:
+	@scripts/install_packages.sh
+
+$(VENV): | packages
+	$(PYTHON) -m venv .venv
+	$(PY) -m pip install --quiet -r requirements/test.txt
+	touch $@
+
+$(SDK): | $(VENV)
+	$(PY) scripts/fetch_sdk.py $@
+
+configure: | $(SDK) $(VENV)
+	@$(CONFIGURE) -B $(BUILD) --log-level=WARNING
+
+test: build
+	cmake --build $(BUILD) -j $(JOBS) --target tests
+	ctest --test-dir $(BUILD) -j $(JOBS) --output-on-failure
+	SOFTWARP_BUILD=$(abspath $(BUILD)) $(PY) -m pytest -n $(JOBS)
+
+clean:
+	rm -rf $(BUILD)

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+namespace softwarp::engine {
+
+/// Host addresses [begin, end) that a kernel may use as global memory.
+struct Region {
+  uint64_t begin = 0;
+  uint64_t end = 0;
+  bool writable = true;
+};
+
+/// What a running kernel needs of its device. Several workers call it at once.
+class Environment {
+ public:
+  virtual ~Environment() = default;
+
+  /// The accessible region around `address`, or an empty one. Workers keep the answer until the
+  /// launch ends, so the pages must stay mapped that long even if the program frees them.
+  [[nodiscard]] virtual Region find_region(uint64_t address) = 0;
+
+  /// Device-side malloc: 16-byte aligned, or 0 when the heap is full.
+  [[nodiscard]] virtual uint64_t heap_allocate(uint64_t size) = 0;
+  /// Device-side free. False if `address` is not a live result of heap_allocate().
+  [[nodiscard]] virtual bool heap_free(uint64_t address) = 0;
+
+  /// The output of one device-side printf.
+  virtual void print(std::string_view text) = 0;
+};
+
+}  // namespace softwarp::engine

@@ -1,0 +1,77 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "ir/kernel.h"
+#include "ptx/source.h"
+#include "support/dim3.h"
+
+namespace softwarp::ptx {
+
+/// A variable in the global or constant state space, for which the device provides storage.
+struct VariableInfo {
+  std::string name;
+  uint64_t size = 0;
+  uint32_t alignment = 1;
+  bool constant = false;
+  bool managed = false;
+};
+
+/// The place of one argument in a kernel's parameter buffer.
+struct ParameterInfo {
+  uint32_t offset = 0;
+  uint32_t size = 0;
+};
+
+/// What a kernel's declaration says.
+struct KernelInfo {
+  std::string name;
+  std::vector<ParameterInfo> parameters;
+  uint32_t parameter_bytes = 0;
+  std::optional<Dim3> max_threads;       ///< .maxntid; only the volume binds.
+  std::optional<Dim3> required_threads;  ///< .reqntid
+  std::optional<uint32_t> max_registers;
+  int target_sm = 0;  ///< From .target: 80 for sm_80.
+};
+
+/// PTX units linked together. Construction reads declarations only; a function's body is parsed
+/// when a kernel that reaches it is lowered. Immutable, so any thread may use it.
+class Module {
+ public:
+  /// Throws Error(InvalidPtx) with a position.
+  explicit Module(std::vector<Source> sources);
+  Module(Module&&) noexcept;
+  Module& operator=(Module&&) noexcept;
+  ~Module();
+
+  /// Reads every body as well, as the driver's compiler does with text that it is handed, and
+  /// throws Error(InvalidPtx) for a malformed one. Unsupported instructions pass.
+  void check() const;
+
+  /// The newest .target among the units.
+  [[nodiscard]] int target_sm() const;
+  [[nodiscard]] std::span<const VariableInfo> variables() const;
+  [[nodiscard]] std::span<const KernelInfo> kernels() const;
+  [[nodiscard]] const KernelInfo* find_kernel(std::string_view name) const;
+
+  /// Writes the initial values into zeroed storage. `addresses` says where each of variables() is.
+  void initialize_variables(std::span<const uint64_t> addresses) const;
+
+  /// Lowers one of kernels(), and all that it calls.
+  /// Throws Error(NotSupported) naming the instruction, or Error(InvalidPtx) with a position.
+  [[nodiscard]] ir::Kernel lower(const KernelInfo& kernel,
+                                 std::span<const uint64_t> addresses) const;
+
+ private:
+  struct State;
+  std::unique_ptr<const State> state_;
+};
+
+}  // namespace softwarp::ptx

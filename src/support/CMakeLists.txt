@@ -1,0 +1,1 @@
+softwarp_layer(support USES fmt::fmt Threads::Threads)

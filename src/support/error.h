@@ -1,0 +1,56 @@
+#pragma once
+
+#include <fmt/core.h>
+
+#include <exception>
+#include <string>
+#include <utility>
+
+namespace softwarp {
+
+/// Why a call failed. The numbers are cudaError_t's, which CUresult shares where it has the code.
+enum class Status : int {
+  InvalidValue = 1,
+  OutOfMemory = 2,
+  NotInitialized = 3,
+  InvalidConfiguration = 9,
+  InvalidImage = 200,
+  NoKernelImage = 209,
+  InvalidPtx = 218,
+  UnsupportedPtxVersion = 222,
+  InvalidHandle = 400,
+  NotFound = 500,
+  IllegalAddress = 700,
+  LaunchOutOfResources = 701,
+  Assert = 710,
+  HardwareStackError = 714,
+  IllegalInstruction = 715,
+  MisalignedAddress = 716,
+  InvalidAddressSpace = 717,
+  InvalidPc = 718,
+  LaunchFailure = 719,
+  NotSupported = 801,
+  Unknown = 999,
+};
+
+/// The one exception of every layer. An entry point returns its status and prints its message.
+///
+/// Leave the message out where the code says it all and correct programs provoke it on purpose.
+class Error : public std::exception {
+ public:
+  explicit Error(Status status) : status_(status) {}
+
+  template <class... Args>
+  Error(Status status, fmt::format_string<Args...> format, Args&&... args)
+      : status_(status), message_(fmt::format(format, std::forward<Args>(args)...)) {}
+
+  [[nodiscard]] Status status() const { return status_; }
+  [[nodiscard]] const std::string& message() const { return message_; }
+  [[nodiscard]] const char* what() const noexcept override { return message_.c_str(); }
+
+ private:
+  Status status_;
+  std::string message_;
+};
+
+}  // namespace softwarp
