@@ -14,7 +14,7 @@ CONFIGURE := cmake -S . -G Ninja -DSOFTWARP_SDK=$(SDK) -DPython_EXECUTABLE=$(CUR
 export CCACHE_BASEDIR := $(CURDIR)
 export CCACHE_NOHASHDIR := true
 
-.PHONY: build packages configure test clean
+.PHONY: build packages configure test lint format clean
 
 build: configure
 	cmake --build $(BUILD) -j $(JOBS)
@@ -37,6 +37,13 @@ test: build
 	cmake --build $(BUILD) -j $(JOBS) --target tests
 	ctest --test-dir $(BUILD) -j $(JOBS) --output-on-failure
 	SOFTWARP_BUILD=$(abspath $(BUILD)) $(PY) -m pytest -n $(JOBS)
+
+# clang-tidy reads generated headers, so the build comes first.
+lint: build
+	$(PY) scripts/lint.py --build $(BUILD) --jobs $(JOBS)
+
+format: | $(VENV)
+	$(PY) scripts/lint.py --format
 
 clean:
 	rm -rf $(BUILD)

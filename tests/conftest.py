@@ -1,0 +1,64 @@
+"""Fixtures for the tests that run whole programs."""
+
+import os
+import re
+import subprocess
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parent.parent
+
+
+@pytest.fixture(scope="session")
+def root_dir():
+    """The top of the source tree."""
+    return ROOT
+
+
+@pytest.fixture(scope="session")
+def build_dir():
+    """The build folder: SOFTWARP_BUILD, or build/."""
+    folder = Path(os.environ.get("SOFTWARP_BUILD", ROOT / "build")).resolve()
+    if not (folder / "CMakeCache.txt").exists():
+        pytest.fail(f"{folder} is not a build folder; run `make test`", pytrace=False)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def nvcc(build_dir):
+    """The nvcc that the build was configured with. ptxas lies beside it."""
+    cache = (build_dir / "CMakeCache.txt").read_text()
+    return Path(re.search(r"^SOFTWARP_NVCC:\w+=(.*)$", cache, re.MULTILINE)[1])
+
+
+@pytest.fixture(scope="session")
+def softwarp(build_dir):
+    """The path of the `softwarp` command."""
+    return build_dir / "bin" / "softwarp"
+
+
+@pytest.fixture(scope="session")
+def run(softwarp):
+    """run(*command) runs it under `softwarp run` and returns the CompletedProcess, with text.
+
+    `options` are flags for `softwarp run` and `env` adds variables. Unless `check` is false, an
+    exit status other than 0 fails the test and shows the output.
+    """
+
+    def run_command(*command, options=(), env=None, check=True, timeout=240):
+        result = subprocess.run(
+            [softwarp, "run", *options, "--", *command],
+            env={**os.environ, **(env or {})},
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            errors="replace",
+            timeout=timeout,
+        )
+        if check and result.returncode != 0:
+            output = result.stdout + result.stderr
+            pytest.fail(f"exit status {result.returncode}\n{output}", pytrace=False)
+        return result
+
+    return run_command
