@@ -1,0 +1,39 @@
+#pragma once
+
+#include <cuda.h>
+
+#include <memory>
+
+#include "device/context.h"
+#include "device/process.h"
+#include "device/streams/stream.h"
+
+// From the program's handles to the device's objects. Each of these throws Error(NotInitialized) in
+// a forked child, and those that return a context throw its sticky error.
+namespace softwarp::api {
+
+/// The thread's current context. If there is none, initialises the driver and makes the primary
+/// context of the thread's device current.
+device::Context& runtime_context();
+
+/// The thread's current context. Throws Error(NotInitialized) or Error(InvalidContext).
+device::Context& driver_context();
+
+/// The device that runtime_context() would be on. Initialises the driver but makes no context.
+device::Device& runtime_device();
+
+/// Throws Error(InvalidContext) for a handle that names none.
+device::Context& to_context(CUcontext handle);
+
+/// The default streams are `context`'s; null is the per-thread one during a _ptsz or _ptds call.
+/// Any other stream may belong to another context. Throws Error(InvalidHandle).
+std::shared_ptr<device::Stream> to_stream(device::Context& context, CUstream handle);
+
+/// The target of a result pointer. Throws Error(InvalidValue) if it is null.
+template <class T>
+T& out(T* pointer) {
+  if (pointer == nullptr) throw Error(Status::InvalidValue);
+  return *pointer;
+}
+
+}  // namespace softwarp::api

@@ -1,0 +1,64 @@
+#pragma once
+
+#include <cuda.h>
+
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <mutex>
+
+#include "device/device.h"
+#include "support/error.h"
+
+namespace softwarp::device {
+
+class ContextState;
+class Stream;
+
+/// A CUDA context. The object lasts as long as the process, so a reference to it is always safe;
+/// what it holds (ContextState) lasts from activate() to deactivate().
+class Context {
+ public:
+  Context(Device& device, bool primary);
+
+  [[nodiscard]] Device& device() const { return device_; }
+  [[nodiscard]] CUcontext handle() const { return handle_; }
+  [[nodiscard]] bool primary() const { return primary_; }
+  [[nodiscard]] bool active() const { return active_; }
+  /// Unique in the process, and new after each activation.
+  [[nodiscard]] uint64_t id() const { return id_; }
+
+  [[nodiscard]] unsigned flags() const { return flags_; }
+  /// Throws Error(InvalidValue) unless these are CU_CTX_* flags.
+  void set_flags(unsigned flags);
+
+  void activate();
+  /// Waits for the context's work, then destroys its streams, events, modules and memory.
+  void deactivate();
+  /// Throws Error(ContextIsDestroyed) if the context is not active.
+  [[nodiscard]] std::shared_ptr<ContextState> state() const;
+
+  /// Throws Error(ContextIsDestroyed) if the context is not active, else its sticky error if any.
+  void check() const;
+
+  /// Waits for all streams, flushes printf, and throws the sticky error.
+  void synchronize() const;
+
+  [[nodiscard]] std::shared_ptr<Stream> legacy_stream() const;
+  /// The calling thread's per-thread default stream.
+  [[nodiscard]] std::shared_ptr<Stream> per_thread_stream() const;
+
+ private:
+  Device& device_;
+  CUcontext handle_;
+  bool primary_;
+  std::atomic<bool> active_{false};
+  std::atomic<uint64_t> id_{0};
+  std::atomic<unsigned> flags_{0};
+
+  mutable std::mutex mutex_;
+  std::shared_ptr<ContextState> state_;
+};
+
+}  // namespace softwarp::device

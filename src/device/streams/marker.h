@@ -1,0 +1,20 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+
+namespace softwarp::device {
+
+class Queue;
+
+/// A point in a stream's work. A default-constructed one has been reached.
+struct Marker {
+  std::shared_ptr<Queue> queue;
+  uint64_t count = 0;  ///< Reached when the queue has finished this many steps.
+
+  [[nodiscard]] bool reached() const;
+  /// Blocks until it is reached.
+  void wait() const;
+};
+
+}  // namespace softwarp::device
