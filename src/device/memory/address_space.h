@@ -1,0 +1,87 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <mutex>
+#include <optional>
+#include <shared_mutex>
+#include <vector>
+
+#include "device/memory/allocation.h"
+#include "device/memory/arena.h"
+
+namespace softwarp::device {
+
+/// Every allocation of the process, and how full each card is. Thread-safe.
+///
+/// Freed addresses stay mapped, so work that races with a free cannot crash the host.
+class AddressSpace {
+ public:
+  /// Allocations start on, and are rounded up to, a multiple of this, as on a card.
+  static constexpr uint64_t kGranule = 512;
+  /// From this size on, allocations are made of whole huge pages.
+  static constexpr uint64_t kHugePage = uint64_t{2} << 20;
+
+  struct Usage {
+    uint64_t total = 0;
+    uint64_t used = 0;
+  };
+
+  /// `capacities` holds the bytes of each card, by device ordinal.
+  explicit AddressSpace(const std::vector<uint64_t>& capacities);
+
+  /// What an allocation of `size` bytes takes. Throws OutOfMemory for a size that nothing holds.
+  [[nodiscard]] static uint64_t footprint(uint64_t size);
+
+  /// Gives `request` an address, an extent and an id. Its size is not 0, and `alignment` is a power
+  /// of two. Device memory is charged to its card, unless it comes from a pool, which does that.
+  Allocation allocate(Allocation request, uint64_t alignment = kGranule);
+  /// Enters the program's own range. Throws if part of it is known already or is not mapped.
+  void register_host(Allocation request);
+  /// Ends the allocation that starts at `address`. False if there is none, or it has another id.
+  bool release(uint64_t address, uint64_t id);
+  /// Ends all allocations of a context.
+  void release_all(const void* context);
+
+  /// The allocation whose extent holds `address`.
+  [[nodiscard]] std::optional<Allocation> find(uint64_t address) const;
+  /// Whether part of the range is ours to hand out, be it allocated or not.
+  [[nodiscard]] bool reserves(uint64_t address, uint64_t size) const;
+
+  /// Applies `change` to the allocation that starts at `address`, if there is one.
+  template <class Change>
+  void update(uint64_t address, Change change) {
+    const std::unique_lock lock(mutex_);
+    if (const auto found = entries_.find(address); found != entries_.end()) {
+      change(found->second.allocation);
+    }
+  }
+
+  [[nodiscard]] Usage usage(int device) const;
+  /// Takes bytes of a card's capacity, or throws OutOfMemory.
+  void charge(int device, uint64_t bytes);
+  void refund(int device, uint64_t bytes);
+
+ private:
+  struct Entry {
+    Allocation allocation;
+    Arena* arena = nullptr;  ///< Null for registered memory.
+    Range block;
+  };
+  using Entries = std::map<uint64_t, Entry>;
+
+  Usage* budget_of(const Allocation& allocation);
+  Entries::iterator erase(Entries::iterator entry);
+
+  mutable std::shared_mutex mutex_;
+  Entries entries_;
+  std::vector<Usage> cards_;
+  Usage pinned_;
+  uint64_t last_id_ = 0;
+  Arena small_device_{{.huge_pages = false, .inherited = false}};
+  Arena large_device_{{.huge_pages = true, .inherited = false}};
+  Arena small_host_{{.huge_pages = false, .inherited = true}};
+  Arena large_host_{{.huge_pages = true, .inherited = true}};
+};
+
+}  // namespace softwarp::device

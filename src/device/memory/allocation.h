@@ -1,0 +1,61 @@
+#pragma once
+
+#include <cstdint>
+
+namespace softwarp::device {
+
+enum class MemoryKind : uint8_t {
+  Device,
+  Managed,
+  Pinned,      ///< Host memory that we allocated.
+  Registered,  ///< The program's own host memory.
+};
+
+/// Who made an allocation, and so who may free it.
+enum class Origin : uint8_t {
+  Program,   ///< cudaMalloc and its relatives.
+  Pool,      ///< cudaMallocAsync.
+  Graph,     ///< A graph's allocation node.
+  Internal,  ///< Module variables, arrays, the device heap, a library's workspace.
+};
+
+/// A bit for each device ordinal.
+using DeviceSet = uint64_t;
+
+constexpr DeviceSet device_bit(int device) { return DeviceSet{1} << device; }
+
+struct Allocation {
+  uint64_t address = 0;
+  uint64_t size = 0;    ///< As requested: what copies may touch.
+  uint64_t extent = 0;  ///< What kernels may touch: the size, rounded up.
+  uint64_t id = 0;      ///< Never used twice in a process.
+  MemoryKind kind = MemoryKind::Device;
+  Origin origin = Origin::Program;
+  int device = 0;
+  void* context = nullptr;  ///< The CUcontext whose end frees it. Pools and graphs have none.
+  void* pool = nullptr;     ///< The CUmemoryPool that it came from.
+  unsigned flags = 0;       ///< As given to the call that made it.
+  bool read_only = false;   ///< For kernels and copies.
+  bool sync_memops = false;
+  bool free_queued = false;  ///< The program has freed it, on a stream that has not got that far.
+  DeviceSet readers = 0;     ///< Devices granted access by a pool or a graph.
+  DeviceSet writers = 0;
+
+  [[nodiscard]] bool on_host() const {
+    return kind == MemoryKind::Pinned || kind == MemoryKind::Registered;
+  }
+
+  /// Whether [first, first + bytes) lies within the requested size.
+  [[nodiscard]] bool holds(uint64_t first, uint64_t bytes) const {
+    return first >= address && first - address <= size && bytes <= size - (first - address);
+  }
+};
+
+/// Device pointers are host addresses.
+inline void* to_pointer(uint64_t address) {
+  return reinterpret_cast<void*>(address);  // NOLINT(performance-no-int-to-ptr)
+}
+
+inline uint64_t to_address(const void* pointer) { return reinterpret_cast<uint64_t>(pointer); }
+
+}  // namespace softwarp::device

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "device/memory/address_space.h"
+#include "machine/machine.h"
+
+namespace softwarp::device {
+
+class Arrays;
+class GraphMemory;
+class ManagedAdvice;
+class PeerLinks;
+class Pools;
+
+/// All memory state of the process. Making it reserves nothing. It outlives every ContextMemory.
+class ProcessMemory {
+ public:
+  /// `cards` are the visible ones, by device ordinal.
+  explicit ProcessMemory(const std::vector<machine::Card>& cards);
+  ProcessMemory(const ProcessMemory&) = delete;
+  ProcessMemory& operator=(const ProcessMemory&) = delete;
+  ~ProcessMemory();
+
+  [[nodiscard]] AddressSpace& space() { return space_; }
+  [[nodiscard]] Pools& pools() { return *pools_; }
+  [[nodiscard]] GraphMemory& graphs() { return *graphs_; }
+  [[nodiscard]] Arrays& arrays() { return *arrays_; }
+  [[nodiscard]] ManagedAdvice& advice() { return *advice_; }
+  [[nodiscard]] PeerLinks& peers() { return *peers_; }
+
+ private:
+  AddressSpace space_;
+  std::unique_ptr<Pools> pools_;
+  std::unique_ptr<GraphMemory> graphs_;
+  std::unique_ptr<Arrays> arrays_;
+  std::unique_ptr<ManagedAdvice> advice_;
+  std::unique_ptr<PeerLinks> peers_;
+};
+
+}  // namespace softwarp::device
