@@ -1,0 +1,134 @@
+#include "device/modules/function.h"
+
+#include <algorithm>
+
+#include "device/context.h"
+#include "device/handle_table.h"
+#include "device/modules/library.h"
+#include "support/message.h"
+
+namespace softwarp::device {
+namespace {
+
+constexpr uint32_t kMaxRegisters = 255;
+// What a kernel needs besides its live values: addresses, temporaries and the stack pointer.
+constexpr uint32_t kSpareRegisters = 8;
+
+uint32_t thread_bound(const ptx::KernelInfo& info, const machine::Profile& profile) {
+  uint64_t threads = profile.max_threads_per_block;
+  if (info.max_threads) threads = std::min(threads, info.max_threads->volume());
+  if (info.required_threads) threads = std::min(threads, info.required_threads->volume());
+  return std::max<uint32_t>(threads, 1);
+}
+
+}  // namespace
+
+Function::Function(std::shared_ptr<Module> module, std::shared_ptr<Kernel> kernel,
+                   const ptx::KernelInfo& info)
+    : handle_(static_cast<CUfunction>(new_handle())),
+      module_(std::move(module)),
+      kernel_(std::move(kernel)),
+      info_(info) {}
+
+std::string Function::title() const {
+  return fmt::format("kernel '{}' in {}", demangle(info_.name), module_->library().name());
+}
+
+const engine::Program& Function::program() {
+  const std::scoped_lock lock(mutex_);
+  if (program_) return *program_;
+  if (!failure_) {
+    try {
+      return program_.emplace(module_->code().lower(info_, module_->addresses()));
+    } catch (const Error& error) {
+      failure_ = error;
+    }
+  }
+  throw Error(failure_->status(), "{}: {}", title(), failure_->message());
+}
+
+bool Function::loaded() const {
+  const std::scoped_lock lock(mutex_);
+  return program_.has_value();
+}
+
+Demand Function::demand() {
+  const engine::Resources& resources = program().resources();
+  const machine::Profile& profile = context().device().profile();
+  Demand demand;
+  demand.max_threads = thread_bound(info_, profile);
+  // The count is an estimate, so it is kept low enough never to be why a launch is refused.
+  demand.registers =
+      std::max(1U, std::min({resources.live_registers + kSpareRegisters, kMaxRegisters,
+                             info_.max_registers.value_or(kMaxRegisters),
+                             most_registers(profile, demand.max_threads)}));
+  demand.static_shared_bytes = resources.static_shared_bytes;
+  const uint32_t left = profile.shared_bytes_per_block -
+                        std::min(resources.static_shared_bytes, profile.shared_bytes_per_block);
+  demand.max_dynamic_shared_bytes =
+      setting(CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, static_cast<int>(left));
+  demand.carveout_percent = setting(CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT, -1);
+  return demand;
+}
+
+int Function::attribute(CUfunction_attribute which) {
+  const Demand needs = demand();
+  switch (which) {
+    case CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK: return static_cast<int>(needs.max_threads);
+    case CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES: return static_cast<int>(needs.static_shared_bytes);
+    case CU_FUNC_ATTRIBUTE_CONST_SIZE_BYTES: return static_cast<int>(module_->constant_bytes());
+    case CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES:
+      return static_cast<int>(program().resources().local_bytes);
+    case CU_FUNC_ATTRIBUTE_NUM_REGS: return static_cast<int>(needs.registers);
+    case CU_FUNC_ATTRIBUTE_PTX_VERSION: return info_.target_sm;
+    case CU_FUNC_ATTRIBUTE_BINARY_VERSION:
+      return static_cast<int>(context().device().profile().sm());
+    case CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES:
+      return static_cast<int>(needs.max_dynamic_shared_bytes);
+    case CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT: return needs.carveout_percent;
+    default:
+      if (which < 0 || which >= CU_FUNC_ATTRIBUTE_MAX) throw Error(Status::InvalidValue);
+      return setting(which, 0);
+  }
+}
+
+void Function::check_setting(CUfunction_attribute which, int value) {
+  const machine::Profile& profile = context().device().profile();
+  switch (which) {
+    case CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES:
+      if (value < 0 || uint64_t{program().resources().static_shared_bytes} + value >
+                           profile.shared_bytes_per_block_optin) {
+        throw Error(Status::InvalidValue);
+      }
+      return;
+    case CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT:
+      if (value < -1 || value > 100) throw Error(Status::InvalidValue);
+      return;
+    case CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED:
+    case CU_FUNC_ATTRIBUTE_CLUSTER_SCHEDULING_POLICY_PREFERENCE:
+      if (value < 0) throw Error(Status::InvalidValue);
+      return;
+    case CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_WIDTH:
+    case CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_HEIGHT:
+    case CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_DEPTH:
+    case CU_FUNC_ATTRIBUTE_SHARED_MEMORY_MODE:
+      if (value == 0) return;
+      throw Error(Status::NotSupported,
+                  "{}: required cluster sizes and shared memory modes are not supported", title());
+    default: throw Error(Status::InvalidValue);
+  }
+}
+
+void Function::set(CUfunction_attribute which, int value) {
+  check_setting(which, value);
+  const std::scoped_lock lock(mutex_);
+  settings_[which] = value;
+}
+
+int Function::setting(CUfunction_attribute which, int otherwise) const {
+  const std::scoped_lock lock(mutex_);
+  if (const auto found = settings_.find(which); found != settings_.end()) return found->second;
+  return kernel_->setting(context().device().ordinal(), which, otherwise);
+}
+
+}  // namespace softwarp::device

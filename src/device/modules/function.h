@@ -1,0 +1,60 @@
+#pragma once
+
+#include <cuda.h>
+
+#include <map>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <string>
+
+#include "device/modules/kernel.h"
+#include "device/modules/module.h"
+#include "device/modules/occupancy.h"
+#include "engine/program.h"
+#include "support/error.h"
+
+namespace softwarp::device {
+
+/// A kernel in one context: CUfunction. It is lowered on first use, so a kernel that cannot be
+/// does no harm to the others of its module. Thread-safe.
+class Function {
+ public:
+  Function(std::shared_ptr<Module> module, std::shared_ptr<Kernel> kernel,
+           const ptx::KernelInfo& info);
+
+  [[nodiscard]] CUfunction handle() const { return handle_; }
+  [[nodiscard]] Module& module() const { return *module_; }
+  [[nodiscard]] Context& context() const { return module_->context(); }
+  /// The same kernel apart from any context.
+  [[nodiscard]] Kernel& kernel() const { return *kernel_; }
+  [[nodiscard]] const ptx::KernelInfo& info() const { return info_; }
+  /// "kernel 'k' in ./app", for messages.
+  [[nodiscard]] std::string title() const;
+
+  /// Throws Error(NotSupported) or Error(InvalidPtx), naming the kernel and the cause.
+  [[nodiscard]] const engine::Program& program();
+  [[nodiscard]] bool loaded() const;
+
+  /// What a block takes of a multiprocessor. Like all that follow, it needs program().
+  [[nodiscard]] Demand demand();
+  [[nodiscard]] int attribute(CUfunction_attribute which);
+  /// Throws Error(InvalidValue) if the attribute cannot be set to this value.
+  void check_setting(CUfunction_attribute which, int value);
+  void set(CUfunction_attribute which, int value);
+
+ private:
+  [[nodiscard]] int setting(CUfunction_attribute which, int otherwise) const;
+
+  CUfunction handle_;
+  std::shared_ptr<Module> module_;
+  std::shared_ptr<Kernel> kernel_;
+  const ptx::KernelInfo& info_;
+
+  mutable std::mutex mutex_;
+  std::optional<engine::Program> program_;
+  std::optional<Error> failure_;
+  std::map<CUfunction_attribute, int> settings_;
+};
+
+}  // namespace softwarp::device

@@ -1,0 +1,165 @@
+#include "device/modules/launch.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "device/context_state.h"
+#include "device/modules/function.h"
+#include "engine/environment.h"
+
+namespace softwarp::device {
+namespace {
+
+// Programming Guide, "Technical Specifications".
+constexpr uint32_t kMaxLocalBytes = 512 << 10;
+
+class ContextEnvironment final : public engine::Environment {
+ public:
+  explicit ContextEnvironment(std::shared_ptr<ContextState> state) : state_(std::move(state)) {}
+
+  engine::Region find_region(uint64_t address) override {
+    return state_->memory.find_region(address);
+  }
+  uint64_t heap_allocate(uint64_t size) override { return state_->memory.heap().allocate(size); }
+  bool heap_free(uint64_t address) override { return state_->memory.heap().free(address); }
+  void print(std::string_view text) override {
+    state_->printed = true;
+    state_->context.output().append(text, state_->print_bytes);
+  }
+
+ private:
+  std::shared_ptr<ContextState> state_;
+};
+
+std::string text(Dim3 extent) { return fmt::format("{}x{}x{}", extent.x, extent.y, extent.z); }
+
+bool fits(Dim3 extent, Dim3 limit) {
+  return extent.x >= 1 && extent.x <= limit.x && extent.y >= 1 && extent.y <= limit.y &&
+         extent.z >= 1 && extent.z <= limit.z;
+}
+
+void check_shape(const Function& function, const LaunchRequest& request,
+                 const machine::Profile& profile) {
+  if (!fits(request.grid, profile.max_grid)) {
+    throw Error(Status::InvalidConfiguration, "{}: a grid of {} is not within 1x1x1 to {}",
+                function.title(), text(request.grid), text(profile.max_grid));
+  }
+  if (!fits(request.block, profile.max_block) ||
+      request.block.volume() > profile.max_threads_per_block) {
+    throw Error(Status::InvalidConfiguration,
+                "{}: a block of {} is not within 1x1x1 to {} and {} threads", function.title(),
+                text(request.block), text(profile.max_block), profile.max_threads_per_block);
+  }
+}
+
+void check_resources(Function& function, const LaunchRequest& request, const Demand& demand,
+                     const machine::Profile& profile) {
+  if (const auto& required = function.info().required_threads;
+      required && *required != request.block) {
+    throw Error(Status::InvalidValue, "{} requires a block of {}, not {}", function.title(),
+                text(*required), text(request.block));
+  }
+  if (request.block.volume() > demand.max_threads) {
+    throw Error(Status::InvalidValue, "{}: a block of {} exceeds its launch bound of {} threads",
+                function.title(), text(request.block), demand.max_threads);
+  }
+  if (demand.static_shared_bytes > profile.shared_bytes_per_block) {
+    throw Error(Status::InvalidPtx,
+                "{} has {} bytes of static shared memory; past {} it must be dynamic",
+                function.title(), demand.static_shared_bytes, profile.shared_bytes_per_block);
+  }
+  if (request.dynamic_shared_bytes > demand.max_dynamic_shared_bytes) {
+    throw Error(Status::InvalidValue,
+                "{} asks for {} bytes of dynamic shared memory, and may have {}; "
+                "cudaFuncAttributeMaxDynamicSharedMemorySize raises that to at most {}",
+                function.title(), request.dynamic_shared_bytes, demand.max_dynamic_shared_bytes,
+                profile.shared_bytes_per_block_optin - demand.static_shared_bytes);
+  }
+  if (const uint32_t local = function.program().resources().local_bytes; local > kMaxLocalBytes) {
+    throw Error(Status::InvalidValue, "{} needs {} bytes of local memory; a thread may have {}",
+                function.title(), local, kMaxLocalBytes);
+  }
+}
+
+std::vector<std::byte> unpack_extra(const Function& function, void** extra) {
+  const void* buffer = nullptr;
+  const size_t* size = nullptr;
+  for (; to_address(extra[0]) != CU_LAUNCH_PARAM_END_AS_INT; extra += 2) {
+    switch (to_address(extra[0])) {
+      case CU_LAUNCH_PARAM_BUFFER_POINTER_AS_INT: buffer = extra[1]; break;
+      case CU_LAUNCH_PARAM_BUFFER_SIZE_AS_INT: size = static_cast<size_t*>(extra[1]); break;
+      default: throw Error(Status::InvalidValue, "`extra` holds an unknown key");
+    }
+  }
+  std::vector<std::byte> parameters(function.info().parameter_bytes);
+  if (parameters.empty()) return parameters;
+  // The buffer is often a struct, whose size includes padding after the last argument.
+  const ptx::ParameterInfo& last = function.info().parameters.back();
+  const size_t needed = size_t{last.offset} + last.size;
+  if (buffer == nullptr || size == nullptr || *size < needed) {
+    throw Error(Status::InvalidValue, "{} needs a buffer of {} bytes of arguments in `extra`",
+                function.title(), needed);
+  }
+  std::memcpy(parameters.data(), buffer, needed);
+  return parameters;
+}
+
+std::vector<std::byte> pack_arguments(const Function& function, const LaunchRequest& request) {
+  if (request.extra != nullptr) {
+    if (request.arguments == nullptr) return unpack_extra(function, request.extra);
+    throw Error(Status::InvalidValue, "give arguments in `kernelParams` or `extra`, not in both");
+  }
+  const ptx::KernelInfo& info = function.info();
+  std::vector<std::byte> parameters(info.parameter_bytes);
+  for (size_t i = 0; i < info.parameters.size(); ++i) {
+    if (request.arguments == nullptr || request.arguments[i] == nullptr) {
+      throw Error(Status::InvalidValue, "{}: argument {} of {} is missing", function.title(), i + 1,
+                  info.parameters.size());
+    }
+    std::memcpy(parameters.data() + info.parameters[i].offset, request.arguments[i],
+                info.parameters[i].size);
+  }
+  return parameters;
+}
+
+}  // namespace
+
+KernelLaunch prepare_launch(std::shared_ptr<Function> function, const LaunchRequest& request) {
+  const machine::Profile& profile = function->context().device().profile();
+  check_shape(*function, request, profile);
+  const Demand demand = function->demand();
+  check_resources(*function, request, demand, profile);
+
+  KernelLaunch kernel;
+  engine::Launch& launch = kernel.launch;
+  launch.grid = request.grid;
+  launch.block = request.block;
+  launch.dynamic_shared_bytes = request.dynamic_shared_bytes;
+  launch.parameters = pack_arguments(*function, request);
+  launch.stack_bytes = function->module().context_state()->stack_bytes;
+  launch.multiprocessors = profile.multiprocessors;
+  launch.resident_blocks = profile.multiprocessors *
+                           std::max(1U, resident_blocks(profile, demand, request.block.volume(),
+                                                        request.dynamic_shared_bytes));
+  launch.clock_khz = profile.clock_khz;
+  kernel.function = std::move(function);
+  if (request.cooperative) make_cooperative(kernel);
+  return kernel;
+}
+
+void make_cooperative(KernelLaunch& kernel) {
+  engine::Launch& launch = kernel.launch;
+  if (launch.grid.volume() > launch.resident_blocks) {
+    throw Error(Status::CooperativeLaunchTooLarge,
+                "{}: a cooperative grid of {} blocks exceeds the {} that the card holds at once",
+                kernel.function->title(), launch.grid.volume(), launch.resident_blocks);
+  }
+  launch.cooperative = true;
+}
+
+void KernelLaunch::run() const {
+  ContextEnvironment environment(function->module().context_state());
+  function->program().run(launch, environment);
+}
+
+}  // namespace softwarp::device

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+
+#include "device/streams/work.h"
+#include "support/dim3.h"
+
+namespace softwarp::device {
+
+/// A launch as the program asks for it.
+struct LaunchRequest {
+  Dim3 grid;
+  Dim3 block;
+  size_t dynamic_shared_bytes = 0;
+  void** arguments = nullptr;  ///< A pointer to each argument's value.
+  void** extra = nullptr;      ///< Or cuLaunchKernel's list that names one packed buffer.
+  bool cooperative = false;
+};
+
+/// Lowers the kernel if need be, checks the request against it and the card, and copies the
+/// arguments. Throws the error that a card's launch would return.
+[[nodiscard]] KernelLaunch prepare_launch(std::shared_ptr<Function> function,
+                                          const LaunchRequest& request);
+
+/// Throws Error(CooperativeLaunchTooLarge) unless the card holds the whole grid at once.
+void make_cooperative(KernelLaunch& kernel);
+
+}  // namespace softwarp::device

@@ -1,0 +1,82 @@
+#pragma once
+
+#include <cuda.h>
+
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include "device/memory/allocation.h"
+#include "ptx/image.h"
+#include "ptx/module.h"
+#include "support/error.h"
+
+namespace softwarp::device {
+
+class Context;
+class Kernel;
+class Module;
+
+/// Device code apart from any context: a fatbin that nvcc registered, or an image that the program
+/// loaded. Each context that uses it gets a Module; cards of one kind share the parsed PTX.
+class Library : public std::enable_shared_from_this<Library> {
+ public:
+  /// `image` is read when a kind of card first needs it, so it must stay valid until unload().
+  /// Null is for a library whose prepare() is called for every card that will use it.
+  explicit Library(std::string name, const void* image = nullptr);
+  Library(const Library&) = delete;
+  Library& operator=(const Library&) = delete;
+  ~Library();
+
+  [[nodiscard]] CUlibrary handle() const { return handle_; }
+  /// The file that holds it, for messages.
+  [[nodiscard]] const std::string& name() const { return name_; }
+
+  /// Reads the image now, for cards of compute capability `sm`. Throws if it is malformed; if it
+  /// merely has no code for them, code() will.
+  void prepare(const ptx::Image& image, int sm);
+  /// The PTX for such cards. `user` is the kernel or variable that needs it, for the message.
+  [[nodiscard]] std::shared_ptr<const ptx::Module> code(int sm, std::string_view kind = {},
+                                                        std::string_view user = {});
+
+  /// The library in this context, loaded on first use. The last two arguments are code()'s.
+  [[nodiscard]] std::shared_ptr<Module> module(Context& context, std::string_view kind = {},
+                                               std::string_view user = {});
+  /// Does not check that the kernel exists: that would take parsing.
+  [[nodiscard]] std::shared_ptr<Kernel> kernel(std::string_view name);
+
+  /// The one zeroed storage of a managed variable, and whether this call made it. For Module's
+  /// constructor, which runs under the library's lock.
+  [[nodiscard]] std::pair<uint64_t, bool> managed_storage(const ptx::VariableInfo& variable,
+                                                          int device);
+
+  /// Ends the handles of its kernels, modules and functions. Work in flight keeps what it needs.
+  void unload();
+
+ private:
+  struct Code {
+    std::shared_ptr<const ptx::Module> module;
+    std::optional<Error> failure;
+  };
+
+  std::shared_ptr<const ptx::Module> code_locked(int sm, std::string_view kind,
+                                                 std::string_view user);
+
+  CUlibrary handle_;
+  std::string name_;
+  const void* image_;
+
+  std::mutex mutex_;
+  std::map<int, Code> code_;
+  std::map<uint64_t, std::weak_ptr<Module>> modules_;  ///< By context id.
+  std::map<std::string, std::weak_ptr<Kernel>, std::less<>> kernels_;
+  std::map<std::string, Allocation> managed_;
+};
+
+}  // namespace softwarp::device

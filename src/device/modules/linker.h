@@ -1,0 +1,41 @@
+#pragma once
+
+#include <mutex>
+#include <string>
+#include <vector>
+
+#include "ptx/image.h"
+#include "ptx/module.h"
+#include "ptx/source.h"
+
+namespace softwarp::device {
+
+/// The state of cuLinkCreate. A card's driver links to a cubin; this gives PTX text, which the
+/// module calls load just the same, now or in a later process:
+///
+///     // Softwarp linked PTX, version 1
+///     // unit of 1234 bytes
+///     ...that many bytes, and so on for each unit...
+class Linker {
+ public:
+  explicit Linker(int sm) : sm_(sm) {}
+
+  /// Throws Error(NoKernelImage) if the image has no PTX.
+  void add(const ptx::Image& image, const std::string& name);
+  /// The text, which lasts as long as the linker. Throws Error(InvalidPtx).
+  [[nodiscard]] const std::string& complete();
+
+ private:
+  int sm_;
+  std::mutex mutex_;
+  std::vector<ptx::Source> units_;
+  std::string linked_;
+};
+
+/// Turns a Linker's text back into its units. Other sources pass unchanged.
+[[nodiscard]] std::vector<ptx::Source> split_linked(std::vector<ptx::Source> sources);
+
+/// Throws Error(InvalidPtx) where a card's own compiler would refuse the text.
+void check_for_card(const ptx::Module& code, int sm);
+
+}  // namespace softwarp::device

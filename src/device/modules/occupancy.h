@@ -1,0 +1,25 @@
+#pragma once
+
+#include <cstdint>
+
+#include "machine/profile.h"
+
+namespace softwarp::device {
+
+/// What a kernel asks of a multiprocessor.
+struct Demand {
+  uint32_t max_threads = 0;
+  uint32_t registers = 0;  ///< Per thread.
+  uint32_t static_shared_bytes = 0;
+  uint32_t max_dynamic_shared_bytes = 0;
+  int carveout_percent = -1;  ///< The share of on-chip memory wanted as shared memory; -1 for all.
+};
+
+/// How many blocks of this size one multiprocessor holds at once. 0 if one would not fit.
+[[nodiscard]] uint32_t resident_blocks(const machine::Profile& profile, const Demand& demand,
+                                       uint64_t threads, uint64_t dynamic_shared_bytes);
+
+/// The most registers per thread with which a block of this size still fits.
+[[nodiscard]] uint32_t most_registers(const machine::Profile& profile, uint32_t threads);
+
+}  // namespace softwarp::device
