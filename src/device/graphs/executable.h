@@ -1,0 +1,50 @@
+#pragma once
+
+#include <cuda.h>
+
+#include <cstdint>
+#include <memory>
+#include <mutex>
+#include <optional>
+
+#include "device/graphs/plan.h"
+#include "device/streams/marker.h"
+
+namespace softwarp::device {
+
+class Stream;
+
+/// An instantiated graph: CUgraphExec. A change affects only later launches. Thread-safe.
+class Executable {
+ public:
+  /// `flags` are CUDA_GRAPH_INSTANTIATE_FLAG_* bits.
+  Executable(Graph& graph, uint64_t flags);
+
+  [[nodiscard]] uint32_t id() const { return id_; }
+  [[nodiscard]] uint64_t flags() const { return flags_; }
+
+  /// Queues the nodes on the stream, one after another, behind any earlier launch.
+  void launch(Stream& stream);
+
+  /// Takes all operations of a graph of the same shape, or says why it cannot.
+  [[nodiscard]] std::optional<Mismatch> update(const Graph& graph);
+  // These throw Error(InvalidValue) for a node of another graph, or a change that CUDA forbids.
+  void set(const Node& node, Operation operation);
+  void set_enabled(const Node& node, bool enabled);
+  [[nodiscard]] bool enabled(const Node& node);
+
+ private:
+  Plan::Step& step_of(const Node& node);
+  Plan::Step& switchable_step_of(const Node& node);
+  void check_launch() const;
+
+  uint32_t id_ = new_graph_id();
+  uint64_t flags_;
+  std::shared_ptr<void> memory_claim_;
+
+  std::mutex mutex_;
+  Plan plan_;
+  Marker last_launch_;
+};
+
+}  // namespace softwarp::device

@@ -1,0 +1,67 @@
+#pragma once
+
+#include <cuda.h>
+
+#include <any>
+#include <memory>
+#include <type_traits>
+#include <variant>
+
+#include "device/memory/graph_memory.h"
+#include "device/streams/work.h"
+
+namespace softwarp::device {
+
+class Event;
+class Graph;
+
+struct Empty {};
+
+struct ChildGraph {
+  std::shared_ptr<Graph> graph;
+};
+
+struct EventRecord {
+  std::shared_ptr<Event> event;
+};
+
+struct EventWait {
+  std::shared_ptr<Event> event;
+};
+
+struct MemoryAllocate {
+  GraphMemory::Block block;
+};
+
+struct MemoryFree {
+  GraphMemory::Block block;
+};
+
+using Action =
+    std::variant<Empty, Work, ChildGraph, EventRecord, EventWait, MemoryAllocate, MemoryFree>;
+
+/// What a node does.
+struct Operation {
+  Action action;
+  /// The parameters as the program gave them, where the action does not keep all that it reads
+  /// back.
+  std::any description = {};
+
+  /// The action or the work, if it is a T.
+  template <class T>
+  [[nodiscard]] const T* get() const {
+    if constexpr (std::is_constructible_v<Work, T>) {
+      return std::get_if<T>(std::get_if<Work>(&action));
+    } else {
+      return std::get_if<T>(&action);
+    }
+  }
+
+  /// A library call counts as a kernel, which it is on a card.
+  [[nodiscard]] CUgraphNodeType type() const;
+  [[nodiscard]] bool manages_memory() const {
+    return get<MemoryAllocate>() != nullptr || get<MemoryFree>() != nullptr;
+  }
+};
+
+}  // namespace softwarp::device

@@ -1,0 +1,64 @@
+#pragma once
+
+#include <cuda.h>
+
+#include <cstddef>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "device/graphs/graph.h"
+
+namespace softwarp::device {
+
+/// Why an executable graph cannot take an update.
+struct Mismatch {
+  CUgraphExecUpdateResult result;
+  CUgraphNode node = nullptr;
+  CUgraphNode from = nullptr;
+};
+
+/// A snapshot of a graph, with an order in which its nodes can run one after another.
+struct Plan {
+  struct Step {
+    CUgraphNode origin = nullptr;  ///< The node by which the program names this step.
+    Operation operation;
+    std::vector<size_t> dependencies;
+    bool enabled = true;
+    std::vector<Plan> child;  ///< One for a child graph node, else none.
+  };
+
+  /// Throws Error(InvalidValue) if the graph has a cycle.
+  explicit Plan(const Graph& graph);
+
+  /// The step made from this node, here or in a child, or null.
+  [[nodiscard]] Step* find(CUgraphNode origin);
+
+  /// Pairs steps in the order of their creation, and says why `other` cannot stand in for this.
+  [[nodiscard]] std::optional<Mismatch> compare(const Plan& other) const;
+  /// Takes the operations of a plan that compare() accepts.
+  void update(const Plan& other);
+
+  /// Calls `visit` with each enabled operation, in running order, children's included.
+  template <class Visit>
+  void for_each(const Visit& visit) const {
+    for (const size_t index : order) {
+      const Step& step = steps[index];
+      if (!step.child.empty()) {
+        step.child.front().for_each(visit);
+      } else if (step.enabled) {
+        visit(step.operation);
+      }
+    }
+  }
+
+  std::vector<Step> steps;
+  std::vector<size_t> order;
+  std::vector<std::shared_ptr<void>> holds;  ///< On user objects, children's included.
+};
+
+/// Why an executable graph's `old` operation cannot become `next`, if it cannot.
+[[nodiscard]] std::optional<CUgraphExecUpdateResult> forbids_update(const Operation& old,
+                                                                    const Operation& next);
+
+}  // namespace softwarp::device
