@@ -3,17 +3,18 @@
 #include <cuda.h>
 
 #include <atomic>
-#include <cstddef>
 #include <cstdint>
 #include <memory>
 #include <mutex>
 
 #include "device/device.h"
+#include "device/memory/context_memory.h"
+#include "device/print_buffer.h"
 #include "support/error.h"
 
 namespace softwarp::device {
 
-class ContextState;
+struct ContextState;
 class Stream;
 
 /// A CUDA context. The object lasts as long as the process, so a reference to it is always safe;
@@ -33,14 +34,21 @@ class Context {
   /// Throws Error(InvalidValue) unless these are CU_CTX_* flags.
   void set_flags(unsigned flags);
 
+  /// Does nothing if the context is active.
   void activate();
   /// Waits for the context's work, then destroys its streams, events, modules and memory.
   void deactivate();
-  /// Throws Error(ContextIsDestroyed) if the context is not active.
+  /// Throws Error(ContextIsDestroyed) if the context is not active, as do all that need the state.
   [[nodiscard]] std::shared_ptr<ContextState> state() const;
+  [[nodiscard]] ContextMemory& memory() const;
+  [[nodiscard]] PrintBuffer& output() const { return output_; }
 
   /// Throws Error(ContextIsDestroyed) if the context is not active, else its sticky error if any.
   void check() const;
+  /// The sticky error, or CUDA_SUCCESS.
+  [[nodiscard]] CUresult fault() const { return fault_; }
+  /// Makes the error sticky and prints its message, unless another came first.
+  void fail(const Error& error);
 
   /// Waits for all streams, flushes printf, and throws the sticky error.
   void synchronize() const;
@@ -56,6 +64,8 @@ class Context {
   std::atomic<bool> active_{false};
   std::atomic<uint64_t> id_{0};
   std::atomic<unsigned> flags_{0};
+  std::atomic<CUresult> fault_{CUDA_SUCCESS};
+  mutable PrintBuffer output_;
 
   mutable std::mutex mutex_;
   std::shared_ptr<ContextState> state_;

@@ -1,6 +1,9 @@
 #pragma once
 
+#include <atomic>
+#include <memory>
 #include <mutex>
+#include <vector>
 
 #include "machine/machine.h"
 
@@ -12,11 +15,14 @@ class Context;
 class Device {
  public:
   Device(int ordinal, const machine::Card& card);
+  Device(const Device&) = delete;
+  Device& operator=(const Device&) = delete;
+  ~Device();
 
   /// The number by which CUDA calls name it.
   [[nodiscard]] int ordinal() const { return ordinal_; }
   [[nodiscard]] const machine::Card& card() const { return card_; }
-  [[nodiscard]] const machine::Profile& profile() const;
+  [[nodiscard]] const machine::Profile& profile() const { return card_.profile; }
 
   /// The same object for the life of the process, whether active or not.
   [[nodiscard]] Context& primary_context() const { return *primary_; }
@@ -29,15 +35,18 @@ class Device {
   Context& primary_for_runtime();
 
   Context& create_context(unsigned flags);
+  /// Throws Error(InvalidContext) for the primary context.
+  void destroy_context(Context& context);
 
  private:
   int ordinal_;
   const machine::Card& card_;
-  Context* primary_;
+  std::shared_ptr<Context> primary_;
 
   std::mutex mutex_;
   unsigned references_ = 0;
-  bool runtime_reference_ = false;
+  std::atomic<bool> runtime_reference_{false};
+  std::vector<std::shared_ptr<Context>> created_;  ///< Also the destroyed ones: see Context.
 };
 
 }  // namespace softwarp::device

@@ -63,8 +63,9 @@ class HandleTable {
     return object;
   }
 
+  /// Returns the objects that matched.
   template <class Predicate>
-  void erase_if(Predicate matches) {
+  std::vector<std::shared_ptr<T>> erase_if(Predicate matches) {
     std::vector<std::shared_ptr<T>> erased;
     const std::scoped_lock lock(mutex_);
     std::erase_if(objects_, [&](const auto& entry) {
@@ -72,6 +73,7 @@ class HandleTable {
       erased.push_back(entry.second);
       return true;
     });
+    return erased;
   }
 
  private:

@@ -4,11 +4,12 @@
 #include <vector>
 
 #include "device/handle_table.h"
+#include "machine/machine.h"
 
 namespace softwarp::device {
 
-class AddressSpace;
 class Device;
+class ProcessMemory;
 
 /// The process's one T, made on first use. It is never destroyed, so that calls from atexit
 /// handlers and static destructors work, and so that stream threads may outlive main().
@@ -24,7 +25,7 @@ HandleTable<T>& handles() {
   return global<HandleTable<T>>();
 }
 
-/// The initialised driver: the visible devices and the address space that they share.
+/// The initialised driver: the visible devices and the memory that they share.
 class Process {
  public:
   /// cuInit. Throws Error(NoDevice) if no card is visible, and Error(NotInitialized) if forked().
@@ -38,13 +39,14 @@ class Process {
   [[nodiscard]] int device_count() const { return static_cast<int>(devices_.size()); }
   /// Throws Error(InvalidDevice).
   [[nodiscard]] Device& device(int ordinal) const;
-  [[nodiscard]] AddressSpace& address_space() const { return *address_space_; }
+  [[nodiscard]] ProcessMemory& memory() const { return *memory_; }
 
  private:
   Process();
 
+  std::vector<machine::Card> cards_;
+  std::unique_ptr<ProcessMemory> memory_;
   std::vector<std::unique_ptr<Device>> devices_;
-  AddressSpace* address_space_;
 };
 
 }  // namespace softwarp::device

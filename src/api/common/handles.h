@@ -29,6 +29,23 @@ device::Context& to_context(CUcontext handle);
 /// Any other stream may belong to another context. Throws Error(InvalidHandle).
 std::shared_ptr<device::Stream> to_stream(device::Context& context, CUstream handle);
 
+/// The same, with the current context needed only for a default stream. Throws the sticky error of
+/// the stream's context.
+std::shared_ptr<device::Stream> to_stream(CUstream handle);
+[[nodiscard]] bool is_default_stream(CUstream handle);
+
+/// The object behind any other handle.
+template <class T>
+std::shared_ptr<T> lookup(const void* handle, Status missing = Status::InvalidHandle) {
+  device::Process::get();
+  return device::handles<T>().get(handle, missing);
+}
+
+/// Throws Error(InvalidValue) unless `valid`.
+inline void require(bool valid) {
+  if (!valid) throw Error(Status::InvalidValue);
+}
+
 /// The target of a result pointer. Throws Error(InvalidValue) if it is null.
 template <class T>
 T& out(T* pointer) {

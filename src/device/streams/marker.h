@@ -13,7 +13,8 @@ struct Marker {
   uint64_t count = 0;  ///< Reached when the queue has finished this many steps.
 
   [[nodiscard]] bool reached() const;
-  /// Blocks until it is reached.
+  /// Blocks a call of the program's until it is reached. Throws Error(NotPermitted) in a host
+  /// function, which could be waiting for itself.
   void wait() const;
 };
 

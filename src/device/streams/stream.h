@@ -3,19 +3,33 @@
 #include <cuda.h>
 
 #include <cstdint>
+#include <functional>
 #include <memory>
+#include <mutex>
 
 #include "device/context.h"
+#include "device/streams/attributes.h"
 #include "device/streams/marker.h"
 #include "device/streams/work.h"
 
 namespace softwarp::device {
 
+class Schedule;
+enum class StreamKind : uint8_t;
+
 /// A CUDA stream: work in order, under the default-stream rules, or recorded while capturing.
-class Stream {
+/// Work that is queued runs even if the stream is destroyed. Thread-safe.
+class Stream : public std::enable_shared_from_this<Stream> {
  public:
-  [[nodiscard]] Context& context() const;
-  [[nodiscard]] uint64_t id() const;
+  Stream(Context& context, std::shared_ptr<Schedule> schedule, StreamKind kind);
+
+  [[nodiscard]] Context& context() const { return context_; }
+  [[nodiscard]] Schedule& schedule() const { return *schedule_; }
+  [[nodiscard]] StreamKind kind() const { return kind_; }
+  [[nodiscard]] uint64_t id() const { return id_; }
+
+  [[nodiscard]] Attributes attributes() const;
+  void set_attributes(Attributes attributes);
 
   /// Queues the work and returns, or adds it to the graph if the stream is capturing.
   void submit(Work work);
@@ -24,13 +38,30 @@ class Stream {
   void run(Work work);
   /// Waits for all work so far, flushes printf, and throws the sticky error.
   void synchronize();
+  /// Whether synchronize() would return at once.
+  [[nodiscard]] bool idle();
 
   /// A marker that is reached when all work so far is done. Not for a capturing stream.
   [[nodiscard]] Marker mark();
   /// Holds later work back until the marker is reached. Not for a capturing stream.
   void wait(const Marker& marker);
+  /// Queues a function that runs even after a fault, and must not throw. Not for a capturing
+  /// stream.
+  Marker notify(std::function<void()> function);
 
   [[nodiscard]] bool capturing() const;
+
+ private:
+  Marker enqueue(Work work);
+
+  Context& context_;
+  std::shared_ptr<Schedule> schedule_;
+  std::shared_ptr<Queue> queue_;
+  StreamKind kind_;
+  uint64_t id_;
+
+  mutable std::mutex mutex_;
+  Attributes attributes_;
 };
 
 }  // namespace softwarp::device

@@ -1,14 +1,18 @@
 #pragma once
 
+#include <cuda.h>
+
 #include <functional>
 #include <memory>
 #include <variant>
+#include <vector>
 
 #include "device/memory/transfer.h"
 #include "engine/program.h"
 
 namespace softwarp::device {
 
+class Context;
 class Function;
 
 /// A kernel with its arguments, checked against the card's limits (modules/launch.h).
@@ -34,10 +38,20 @@ struct LibraryCall {
   const char* name = "";  ///< A string literal, for messages.
   std::function<void()> body;
 
-  void run() const { body(); }
+  void run() const;
+};
+
+/// Waits for and writes of single words, from cuStreamWaitValue32 and its relatives.
+struct WordOperations {
+  const Context* context = nullptr;  ///< A wait ends if it faults.
+  std::vector<CUstreamBatchMemOpParams> operations;
+
+  /// Throws Error(InvalidValue) for a wrong flag, or a word that the context cannot access.
+  void check() const;
+  void run() const;
 };
 
 /// One step of a stream or node of a graph: a value that can be copied and run again.
-using Work = std::variant<KernelLaunch, Copy, Fill, HostCall, LibraryCall>;
+using Work = std::variant<KernelLaunch, Copy, Fill, HostCall, LibraryCall, WordOperations>;
 
 }  // namespace softwarp::device

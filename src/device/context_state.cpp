@@ -1,0 +1,79 @@
+#include "device/context_state.h"
+
+#include <algorithm>
+
+#include "device/process.h"
+#include "device/streams/schedule.h"
+#include "device/streams/stream.h"
+#include "support/align.h"
+
+namespace softwarp::device {
+namespace {
+
+// Programming Guide, "Technical Specifications": the most local memory that a thread can have.
+constexpr size_t kMaxStackBytes = size_t{512} << 10;
+constexpr size_t kMaxSyncDepth = 24;
+constexpr size_t kMaxL2FetchBytes = 128;
+
+void require_on_card(CUlimit which, const machine::Profile& profile) {
+  if (which == CU_LIMIT_DEV_RUNTIME_SYNC_DEPTH && profile.major >= 9) {
+    throw Error(Status::UnsupportedLimit);
+  }
+}
+
+void require(bool valid) {
+  if (!valid) throw Error(Status::InvalidValue);
+}
+
+}  // namespace
+
+ContextState::ContextState(Context& owner)
+    : context(owner),
+      memory(Process::get().memory(), owner.device().ordinal(), owner.handle()),
+      schedule(std::make_shared<Schedule>()),
+      legacy_stream(std::make_shared<Stream>(owner, schedule, StreamKind::Legacy)) {}
+
+size_t ContextState::limit(CUlimit which) const {
+  require_on_card(which, context.device().profile());
+  switch (which) {
+    case CU_LIMIT_STACK_SIZE: return stack_bytes;
+    case CU_LIMIT_PRINTF_FIFO_SIZE: return print_bytes;
+    case CU_LIMIT_MALLOC_HEAP_SIZE: return memory.heap().limit();
+    case CU_LIMIT_DEV_RUNTIME_SYNC_DEPTH: return sync_depth;
+    case CU_LIMIT_DEV_RUNTIME_PENDING_LAUNCH_COUNT: return pending_launches;
+    case CU_LIMIT_MAX_L2_FETCH_GRANULARITY: return l2_fetch_bytes;
+    case CU_LIMIT_PERSISTING_L2_CACHE_SIZE: return persisting_l2_bytes;
+    default: throw Error(Status::UnsupportedLimit);
+  }
+}
+
+void ContextState::set_limit(CUlimit which, size_t value) {
+  const machine::Profile& profile = context.device().profile();
+  require_on_card(which, profile);
+  switch (which) {
+    case CU_LIMIT_STACK_SIZE:
+      require(value <= kMaxStackBytes);
+      stack_bytes = align_up(value, 16);
+      break;
+    case CU_LIMIT_PRINTF_FIFO_SIZE:
+      require(!printed);
+      print_bytes = value;
+      break;
+    case CU_LIMIT_MALLOC_HEAP_SIZE: memory.heap().set_limit(value); break;
+    case CU_LIMIT_DEV_RUNTIME_SYNC_DEPTH:
+      require(value <= kMaxSyncDepth);
+      sync_depth = value;
+      break;
+    case CU_LIMIT_DEV_RUNTIME_PENDING_LAUNCH_COUNT: pending_launches = value; break;
+    case CU_LIMIT_MAX_L2_FETCH_GRANULARITY:
+      require(value <= kMaxL2FetchBytes);
+      l2_fetch_bytes = value;
+      break;
+    case CU_LIMIT_PERSISTING_L2_CACHE_SIZE:
+      persisting_l2_bytes = std::min<size_t>(value, profile.persisting_l2_bytes);
+      break;
+    default: throw Error(Status::UnsupportedLimit);
+  }
+}
+
+}  // namespace softwarp::device

@@ -1,0 +1,61 @@
+#pragma once
+
+#include <cuda.h>
+
+#include <chrono>
+#include <memory>
+#include <mutex>
+#include <optional>
+
+#include "device/streams/marker.h"
+
+namespace softwarp::device {
+
+struct CapturePoint;
+class Context;
+class Stream;
+
+/// A CUDA event. Each record replaces the last; waits already queued keep theirs. Thread-safe.
+class Event : public std::enable_shared_from_this<Event> {
+ public:
+  /// Throws Error(InvalidValue) unless `flags` are valid CU_EVENT_* flags.
+  Event(Context& context, unsigned flags);
+
+  [[nodiscard]] Context& context() const { return context_; }
+  [[nodiscard]] CUevent handle() const { return handle_; }
+
+  /// On a capturing stream, `external` makes a node of it instead of a point to fork or join at.
+  void record(Stream& stream, bool external = false);
+  /// Holds the stream's later work back until the last record is reached.
+  void hold_back(Stream& stream, bool external = false);
+
+  /// Where the last record lies. Throws CUDA's capture errors if it was captured.
+  [[nodiscard]] Marker marker() const;
+  /// Both throw the sticky error.
+  [[nodiscard]] bool ready() const;
+  void synchronize() const;
+
+  /// Real time from `start` to this event, or nothing if either is not ready.
+  [[nodiscard]] std::optional<float> milliseconds_since(const Event& start) const;
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  struct Record {
+    bool made = false;
+    Marker marker;
+    std::shared_ptr<Clock::time_point> time;  ///< Valid once the marker is reached.
+    std::shared_ptr<const CapturePoint> captured;
+  };
+
+  [[nodiscard]] Record last_record() const;
+  [[nodiscard]] Record uncaptured_record() const;
+
+  Context& context_;
+  CUevent handle_;
+  bool timed_;
+  mutable std::mutex mutex_;
+  Record record_;
+};
+
+}  // namespace softwarp::device

@@ -1,0 +1,143 @@
+#include "device/streams/queue.h"
+
+#include <pthread.h>
+
+#include <algorithm>
+#include <cfenv>
+#include <chrono>
+#include <system_error>
+#include <thread>
+
+#include "device/streams/exit_gate.h"
+#include "device/thread_state.h"
+#include "support/error.h"
+
+namespace softwarp::device {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr auto kThreadLinger = 2s;
+constexpr auto kStall = 250ms;
+// About what it costs to sleep and be woken, so polling first at most doubles the cost of a wait.
+constexpr auto kPollTime = 20us;
+
+template <class Condition>
+bool poll(Condition done) {
+  const auto deadline = std::chrono::steady_clock::now() + kPollTime;
+  while (!done()) {
+    if (std::chrono::steady_clock::now() > deadline) return false;
+    std::this_thread::yield();
+  }
+  return true;
+}
+
+}  // namespace
+
+bool Marker::reached() const { return !queue || queue->reached(count); }
+
+void Marker::wait() const {
+  if (reached()) return;
+  refuse_in_host_function();
+  ExitGate::reopen();
+  queue->wait(count);
+}
+
+Marker Queue::push(Step step) {
+  std::unique_lock lock(mutex_);
+  if (!has_thread_) start_thread();
+  steps_.push_back(std::move(step));
+  const uint64_t count = ++pushed_;
+  lock.unlock();
+  step_ready_.notify_one();
+  return {shared_from_this(), count};
+}
+
+bool Queue::try_claim() {
+  const std::scoped_lock lock(mutex_);
+  if (!idle()) return false;
+  claimed_ = true;
+  ++pushed_;
+  return true;
+}
+
+void Queue::release() {
+  const std::scoped_lock lock(mutex_);
+  claimed_ = false;
+  finish_step();
+  if (!steps_.empty()) step_ready_.notify_one();
+}
+
+void Queue::throttle() {
+  const uint64_t finished = finished_;
+  if (pushed_ - finished < depth_limit_) return;
+  std::unique_lock lock(mutex_);
+  while (pushed_ - finished_ > depth_limit_ / 2) {
+    const uint64_t before = finished_;
+    awaited_ = std::min(awaited_, pushed_ - depth_limit_ / 2);
+    if (progress_.wait_for(lock, kStall) == std::cv_status::timeout && finished_ == before) {
+      depth_limit_ = depth_limit_ * 2;
+      return;
+    }
+  }
+}
+
+void Queue::wait(uint64_t count) {
+  if (poll([&] { return reached(count); })) return;
+  std::unique_lock lock(mutex_);
+  while (!reached(count)) {
+    awaited_ = std::min(awaited_, count);
+    progress_.wait(lock);
+  }
+}
+
+void Queue::start_thread() {
+  try {
+    std::thread([self = shared_from_this()] { self->serve(); }).detach();
+  } catch (const std::system_error& error) {
+    throw Error(Status::OutOfMemory, "cannot start a thread for a stream: {}", error.what());
+  }
+  has_thread_ = true;
+}
+
+void Queue::serve() {
+  pthread_setname_np(pthread_self(), "softwarp-stream");
+  // A thread inherits its creator's rounding and flush-to-zero modes, which a card knows nothing
+  // of.
+  std::fesetenv(FE_DFL_ENV);
+
+  std::unique_lock lock(mutex_);
+  while (await_step(lock)) {
+    Step step = std::move(steps_.front());
+    steps_.pop_front();
+    lock.unlock();
+    for (const Marker& marker : step.after) marker.queue->wait(marker.count);
+    if (step.body) step.body();
+    step = {};  // What it owns is gone by the time that anyone sees it finished.
+    lock.lock();
+    finish_step();
+  }
+  has_thread_ = false;
+}
+
+bool Queue::await_step(std::unique_lock<std::mutex>& lock) {
+  const auto ready = [&] { return !steps_.empty() && !claimed_; };
+  if (ready()) return true;
+  lock.unlock();
+  poll([&] { return !idle(); });
+  lock.lock();
+  while (!step_ready_.wait_for(lock, kThreadLinger, ready)) {
+    if (steps_.empty()) return false;
+  }
+  return true;
+}
+
+void Queue::finish_step() {
+  if (++finished_ >= awaited_) {
+    awaited_ = kNever;
+    progress_.notify_all();
+  }
+  if (idle()) depth_limit_ = kDepth;
+}
+
+}  // namespace softwarp::device

@@ -1,0 +1,106 @@
+#include "device/streams/stream.h"
+
+#include <atomic>
+#include <new>
+
+#include "device/graphs/capture.h"
+#include "device/streams/exit_gate.h"
+#include "device/streams/schedule.h"
+#include "device/thread_state.h"
+
+namespace softwarp::device {
+namespace {
+
+std::atomic<uint64_t> last_id{0};
+
+// After a fault a context does no more work, but its queues still drain, so that all waits end.
+void execute(Context& context, const Work& work) noexcept {
+  if (context.fault() != CUDA_SUCCESS) return;
+  try {
+    if (std::holds_alternative<HostCall>(work)) context.output().flush();
+    std::visit([](const auto& step) { step.run(); }, work);
+  } catch (const Error& error) {
+    context.fail(error);
+  } catch (const std::bad_alloc&) {
+    context.fail(Error(Status::LaunchFailure, "the host ran out of memory for a stream's work"));
+  } catch (const std::exception& error) {
+    context.fail(Error(Status::Unknown, "a stream's work failed: {}", error.what()));
+  }
+}
+
+}  // namespace
+
+Stream::Stream(Context& context, std::shared_ptr<Schedule> schedule, StreamKind kind)
+    : context_(context),
+      schedule_(std::move(schedule)),
+      queue_(std::make_shared<Queue>()),
+      kind_(kind),
+      id_(++last_id) {}
+
+Attributes Stream::attributes() const {
+  const std::scoped_lock lock(mutex_);
+  return attributes_;
+}
+
+void Stream::set_attributes(Attributes attributes) {
+  const std::scoped_lock lock(mutex_);
+  attributes_ = std::move(attributes);
+}
+
+void Stream::submit(Work work) {
+  if (diverts_to_capture(*this)) {
+    capture(*this, std::move(work));
+  } else {
+    enqueue(std::move(work));
+  }
+}
+
+void Stream::run(Work work) {
+  refuse_if_capturing(*this);
+  // With nothing ahead of the work, doing it here saves two switches between threads.
+  if (schedule_->try_claim(queue_, kind_)) {
+    ExitGate::reopen();
+    execute(context_, work);
+    queue_->release();
+  } else {
+    refuse_in_host_function();
+    enqueue(std::move(work)).wait();
+  }
+  context_.output().flush();
+  context_.check();
+}
+
+void Stream::synchronize() {
+  refuse_if_capturing(*this);
+  for (const Marker& marker : schedule_->pending(queue_, kind_)) marker.wait();
+  context_.output().flush();
+  context_.check();
+}
+
+bool Stream::idle() {
+  refuse_if_capturing(*this);
+  const bool done = schedule_->pending(queue_, kind_).empty();
+  if (done) context_.output().flush();
+  context_.check();
+  return done;
+}
+
+Marker Stream::mark() { return schedule_->push(queue_, kind_, {}); }
+
+void Stream::wait(const Marker& marker) {
+  queue_->throttle();
+  schedule_->push(queue_, kind_, {{marker}, nullptr});
+}
+
+Marker Stream::notify(std::function<void()> function) {
+  queue_->throttle();
+  return schedule_->push(queue_, kind_, {{}, std::move(function)});
+}
+
+bool Stream::capturing() const { return is_capturing(*this); }
+
+Marker Stream::enqueue(Work work) {
+  return notify([&context = context_, work = std::move(work)] { execute(context, work); });
+}
+
+}  // namespace softwarp::device
