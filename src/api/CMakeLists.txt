@@ -1,0 +1,100 @@
+# The core library, which holds every definition and all state, and a thin library per soname.
+set(generated ${PROJECT_BINARY_DIR}/generated)
+set(sonames libcuda.so.1 libcudart.so.12 libcudart.so.13 libnvidia-ml.so.1
+    libcublas.so.12 libcublas.so.13 libcublasLt.so.12 libcublasLt.so.13)
+
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS
+     entry/*.cpp common/*.cpp driver/*.cpp runtime/*.cpp nvml/*.cpp cublas/*.cpp)
+file(GLOB_RECURSE sources12 CONFIGURE_DEPENDS runtime12/*.cpp)
+
+# The generator. Its second step runs after every edit here, so it leaves the headers to the first.
+file(GLOB generator CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/tools/apigen/*.*)
+set(apigen ${CMAKE_COMMAND} -E chdir ${PROJECT_SOURCE_DIR}/tools ${Python_EXECUTABLE} -B -m apigen
+    --compiler ${CMAKE_CXX_COMPILER} --sdk ${SOFTWARP_SDK} --sources ${CMAKE_CURRENT_SOURCE_DIR}
+    --out ${generated})
+
+set(tables driver runtime runtime12 nvml cublas)
+list(TRANSFORM tables REPLACE ".+" "${generated}/api/\\0/declarations.h")
+add_custom_command(OUTPUT ${generated}/table.pickle ${tables}
+                   COMMAND ${apigen} table DEPENDS ${generator} COMMENT "Reading the API headers")
+add_custom_target(api_table DEPENDS ${generated}/table.pickle)
+
+set(thin_files ${sonames})
+list(TRANSFORM thin_files REPLACE ".+" "${generated}/\\0.cpp;${generated}/\\0.map")
+add_custom_command(OUTPUT ${generated}/core.map ${thin_files}
+                   COMMAND ${apigen} libraries
+                   DEPENDS api_table ${generated}/table.pickle ${sources} ${sources12}
+                   COMMENT "Generating the thin libraries")
+add_custom_target(api_wrappers DEPENDS ${generated}/core.map)
+
+add_custom_target(coverage COMMAND ${apigen} coverage DEPENDS api_table
+                  COMMENT "Writing ${generated}/coverage.md")
+
+function(export_only target script)
+  target_link_options(${target} PRIVATE LINKER:--version-script=${script} LINKER:-z,nodelete)
+  set_property(TARGET ${target} APPEND PROPERTY LINK_DEPENDS ${script})
+  add_dependencies(${target} api_wrappers)
+endfunction()
+
+# What all definitions are compiled with. One that differs from NVIDIA's prototype would be a new
+# overload; the warning makes it an error.
+add_library(api_definitions INTERFACE)
+target_include_directories(api_definitions SYSTEM INTERFACE ${generated})
+target_compile_options(api_definitions INTERFACE
+  $<IF:$<CXX_COMPILER_ID:GNU>,-Werror=missing-declarations,-Werror=missing-prototypes>)
+foreach(layer support numerics ptx_image ptx engine machine device hostmath)
+  target_link_libraries(api_definitions INTERFACE $<TARGET_NAME_IF_EXISTS:softwarp_${layer}>)
+endforeach()
+
+add_library(softwarp_core SHARED ${sources})
+set_target_properties(softwarp_core PROPERTIES OUTPUT_NAME softwarp)
+target_link_libraries(softwarp_core PRIVATE api_definitions cuda13_headers ${CMAKE_DL_LIBS})
+export_only(softwarp_core ${generated}/core.map)
+
+if(sources12)
+  add_library(softwarp_runtime12 OBJECT ${sources12})
+  # Ahead of the CUDA 13 headers that the layers bring with them.
+  target_include_directories(softwarp_runtime12 SYSTEM BEFORE PRIVATE ${SOFTWARP_SDK}/cuda12/include)
+  target_link_libraries(softwarp_runtime12 PRIVATE api_definitions)
+  add_dependencies(softwarp_runtime12 api_table)
+  target_link_libraries(softwarp_core PRIVATE softwarp_runtime12)
+endif()
+
+# Targets to link: softwarp_cuda, softwarp_cudart, softwarp_nvml, softwarp_cublas and
+# softwarp_cublasLt, and softwarp_cudart12 and the like. Each brings NVIDIA's headers.
+add_custom_target(libraries)
+foreach(soname ${sonames})
+  string(REGEX MATCH "^lib(.+)\\.so\\.([0-9]+)$" _ ${soname})
+  set(stem ${CMAKE_MATCH_1})
+  set(major ${CMAKE_MATCH_2})
+  string(REPLACE nvidia-ml nvml target softwarp_${stem})
+  if(major EQUAL 12)
+    string(APPEND target 12)
+  endif()
+
+  add_library(${target} SHARED ${generated}/${soname}.cpp)
+  set_target_properties(${target} PROPERTIES OUTPUT_NAME ${stem} SUFFIX .so.${major})
+  target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR}/src)
+  target_include_directories(${target} SYSTEM PRIVATE ${generated})
+  target_compile_options(${target} PRIVATE -O0)  # They only forward; this compiles much faster.
+  target_link_libraries(${target} PRIVATE softwarp_core)
+  target_link_options(${target} INTERFACE LINKER:--allow-shlib-undefined)
+  if(soname STREQUAL libcudart.so.12)
+    target_link_libraries(${target} PUBLIC cuda12_headers)
+  else()
+    target_link_libraries(${target} PUBLIC cuda13_headers)
+  endif()
+  export_only(${target} ${generated}/${soname}.map)
+  add_dependencies(libraries ${target})
+
+  if(NOT major EQUAL 12)
+    add_custom_command(TARGET ${target} POST_BUILD COMMAND ${CMAKE_COMMAND} -E create_symlink
+                       ${soname} ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/lib${stem}.so)
+  endif()
+endforeach()
+
+# As with NVIDIA's, loading libcublas loads libcublasLt, so preloading the first is enough.
+foreach(suffix "" 12)
+  target_link_libraries(softwarp_cublas${suffix} PRIVATE softwarp_cublasLt${suffix})
+  target_link_options(softwarp_cublas${suffix} PRIVATE LINKER:--no-as-needed)
+endforeach()

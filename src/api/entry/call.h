@@ -1,0 +1,15 @@
+#pragma once
+
+// What a definition may know about the API call that its thread is in.
+namespace softwarp::api {
+
+/// True inside a _ptsz or _ptds call, where stream 0 means the thread's own default stream.
+bool per_thread_default_stream();
+
+/// 12 inside a call through one of the .so.12 libraries, otherwise 13.
+int caller_cuda_major();
+
+/// The cudaError_t that cudaGetLastError reports to this thread.
+int& last_runtime_error();
+
+}  // namespace softwarp::api

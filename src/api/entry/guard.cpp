@@ -1,0 +1,75 @@
+#include "api/entry/guard.h"
+
+#include <cxxabi.h>
+#include <driver_types.h>
+
+#include <array>
+#include <atomic>
+#include <functional>
+#include <new>
+#include <string>
+#include <string_view>
+
+#include "api/entry/call.h"
+#include "api/entry/status_codes.h"
+#include "support/error.h"
+#include "support/message.h"
+
+namespace softwarp::api::entry {
+namespace {
+
+/// Whether `line` is new. It takes no lock, so it also works in the child of a fork. Once the table
+/// is full, every further line counts as new.
+bool is_first_time(std::string_view line) {
+  static std::array<std::atomic<size_t>, 1024> seen;
+  const size_t hash = std::hash<std::string_view>{}(line) | 1U;
+  for (auto& slot : seen) {
+    size_t found = 0;
+    if (slot.compare_exchange_strong(found, hash)) return true;
+    if (found == hash) return false;
+  }
+  return true;
+}
+
+int report(Family family, const char* function, Status status, std::string_view message) {
+  try {
+    if (!message.empty()) {
+      const std::string line = std::string(function).append(": ").append(message);
+      if (is_first_time(line)) print_message(line);
+    }
+  } catch (const std::bad_alloc&) {
+    status = Status::OutOfMemory;
+  }
+  const int code = status_code(family, status);
+  return family == Family::Runtime ? record_runtime_status(code) : code;
+}
+
+}  // namespace
+
+int fail(Family family, const char* function) {
+  try {
+    throw;
+  } catch (const Error& error) {
+    return report(family, function, error.status(), error.message());
+  } catch (const std::bad_alloc&) {
+    return report(family, function, Status::OutOfMemory, "the host is out of memory");
+  } catch (const std::exception& error) {
+    return report(family, function, Status::Unknown, error.what());
+  } catch (const abi::__forced_unwind&) {
+    throw;  // glibc aborts if pthread_exit or pthread_cancel is stopped.
+  } catch (...) {
+    return report(family, function, Status::Unknown, "an exception of unknown type was thrown");
+  }
+}
+
+int refuse(Family family, const char* function) {
+  return report(family, function, Status::NotSupported,
+                "this function is not supported; the call did nothing and returned an error");
+}
+
+int record_runtime_status(int status) {
+  if (status != cudaSuccess && status != cudaErrorNotReady) last_runtime_error() = status;
+  return status;
+}
+
+}  // namespace softwarp::api::entry

@@ -1,0 +1,42 @@
+#pragma once
+
+// What the generated wrappers in the thin libraries need of the core library. It includes nothing,
+// which keeps them quick to compile.
+namespace softwarp::api::entry {
+
+/// A set of error codes.
+enum class Family : unsigned char { Driver, Runtime, Nvml, Cublas };
+
+/// Reports the exception being handled and returns its code. Only a thread's cancellation passes.
+int fail(Family family, const char* function);
+
+/// Reports that `function` is not implemented and returns the code for that.
+int refuse(Family family, const char* function);
+
+/// Makes a failure the thread's last runtime error. Returns `status`.
+int record_runtime_status(int status);
+
+/// Sets a thread's flag for the length of a call.
+class FlagScope {
+ public:
+  FlagScope(const FlagScope&) = delete;
+  FlagScope& operator=(const FlagScope&) = delete;
+  ~FlagScope() { *flag_ = previous_; }
+
+ protected:
+  explicit FlagScope(bool* flag) : flag_(flag), previous_(*flag) { *flag = true; }
+
+ private:
+  bool* flag_;
+  bool previous_;
+};
+
+struct PerThreadStreamScope : FlagScope {
+  PerThreadStreamScope();
+};
+
+struct Cuda12Scope : FlagScope {
+  Cuda12Scope();
+};
+
+}  // namespace softwarp::api::entry

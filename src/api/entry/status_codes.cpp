@@ -1,0 +1,61 @@
+#include "api/entry/status_codes.h"
+
+#include <cublas_api.h>
+#include <cuda.h>
+#include <driver_types.h>
+#include <nvml.h>
+
+namespace softwarp::api {
+namespace {
+
+/// The two sets agree, except for the runtime's own codes, which all lie below cudaErrorNoDevice.
+int driver_code(int code) {
+  switch (code) {
+    case cudaErrorInvalidSymbol: return CUDA_ERROR_NOT_FOUND;
+    case cudaErrorInvalidDeviceFunction: return CUDA_ERROR_INVALID_HANDLE;
+    case cudaErrorMemoryAllocation:
+    case cudaErrorInitializationError:
+    case cudaErrorCudartUnloading: return code;
+    default: return code < cudaErrorNoDevice ? int{CUDA_ERROR_INVALID_VALUE} : code;
+  }
+}
+
+int nvml_code(int code) {
+  switch (code) {
+    case cudaErrorInvalidValue:
+    case cudaErrorInvalidDevice:
+    case cudaErrorInvalidResourceHandle: return NVML_ERROR_INVALID_ARGUMENT;
+    case cudaErrorMemoryAllocation: return NVML_ERROR_MEMORY;
+    case cudaErrorInitializationError: return NVML_ERROR_UNINITIALIZED;
+    case cudaErrorSymbolNotFound: return NVML_ERROR_NOT_FOUND;
+    case cudaErrorNotSupported: return NVML_ERROR_NOT_SUPPORTED;
+    default: return NVML_ERROR_UNKNOWN;
+  }
+}
+
+int cublas_code(int code) {
+  switch (code) {
+    case cudaErrorInvalidValue: return CUBLAS_STATUS_INVALID_VALUE;
+    case cudaErrorMemoryAllocation: return CUBLAS_STATUS_ALLOC_FAILED;
+    case cudaErrorInitializationError:
+    case cudaErrorNoDevice: return CUBLAS_STATUS_NOT_INITIALIZED;
+    case cudaErrorNotSupported: return CUBLAS_STATUS_NOT_SUPPORTED;
+    case cudaErrorUnknown: return CUBLAS_STATUS_INTERNAL_ERROR;
+    default: return CUBLAS_STATUS_EXECUTION_FAILED;
+  }
+}
+
+}  // namespace
+
+int status_code(entry::Family family, Status status) {
+  const int code = static_cast<int>(status);
+  switch (family) {
+    case entry::Family::Driver: return driver_code(code);
+    case entry::Family::Nvml: return nvml_code(code);
+    case entry::Family::Cublas: return cublas_code(code);
+    case entry::Family::Runtime: break;
+  }
+  return code;
+}
+
+}  // namespace softwarp::api

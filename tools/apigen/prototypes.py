@@ -1,0 +1,66 @@
+"""Reads C prototypes, renaming macros and enumerators out of header text."""
+
+import re
+from dataclasses import dataclass
+
+_QUALIFIERS = {"const", "volatile", "struct", "enum", "union"}
+_BUILTIN = {"char", "short", "int", "long", "unsigned", "signed", "float", "double", "void"}
+_ATTRIBUTE = re.compile(r'__attribute__\s*\(\((?:"[^"]*"|[^()]|\((?:"[^"]*"|[^()])*\))*\)\)')
+_DECORATION = re.compile(r'extern\s*"C"|\b(?:extern|CUDARTAPI|__host__|__device__)\b')
+_RENAME = re.compile(r"^#define (\w+) (?:__CUDA\w+_PT(?:SZ|DS)\()?(\w+)\)?\s*$", re.M)
+
+
+@dataclass(frozen=True)
+class Prototype:
+    result: str
+    parameters: tuple[str, ...]  # Types only.
+
+    def words(self) -> set[str]:
+        return set(re.findall(r"\w+", " ".join((self.result, *self.parameters))))
+
+    def matches(self, other: "Prototype") -> bool:
+        def spelling(prototype: Prototype) -> list[str]:
+            types = (prototype.result, *prototype.parameters)
+            return [re.sub(r"\b(?:struct|enum|union) ", "", each) for each in types]
+
+        return spelling(self) == spelling(other)
+
+
+def _type_of(parameter: str) -> str:
+    declarator, arrays = re.subn(r"\[[^\]]*\]", "", parameter.partition("=")[0])
+    tokens = re.findall(r"\w+|\S", declarator)
+    named = tokens[-1].isidentifier() and tokens[-1] not in _BUILTIN | _QUALIFIERS
+    if named and any(token not in _QUALIFIERS for token in tokens[:-1]):
+        tokens.pop()
+    return " ".join(tokens + ["*"] * arrays).replace(" *", "*")
+
+
+def find_prototypes(text: str, prefix: str) -> dict[str, Prototype]:
+    """The declared functions whose names start with the expression `prefix`."""
+    text = re.sub(r"^\s*#.*$", ";", text, flags=re.M)
+    text = _DECORATION.sub(" ", _ATTRIBUTE.sub(" ", text))
+    declaration = re.compile(rf"\s*(\w[\w\s*]*[\s*])({prefix}\w*)\s*\(([^()]*)\)\s*")
+    found = {}
+    for statement in re.findall(r"([^;{}]*)([;{}])", text):
+        match = declaration.fullmatch(statement[0]) if statement[1] == ";" else None
+        if match is None or re.search(r"\b(?:return|static|typedef|else)\b", match[1]):
+            continue
+        listed = [] if match[3].strip() in ("", "void") else match[3].split(",")
+        found[match[2]] = Prototype(_type_of(match[1] + " name"), tuple(map(_type_of, listed)))
+    return found
+
+
+def find_renames(text: str) -> dict[str, str]:
+    """Macros that stand for another name, such as cuMemAlloc for cuMemAlloc_v2."""
+    return {old: new for old, new in _RENAME.findall(text) if old != new}
+
+
+def find_enumerators(text: str, tag: str) -> dict[int, str]:
+    """The first name of each value of `enum tag`, which must spell out its values."""
+    match = re.search(rf"enum\s+{tag}\s*{{([^}}]*)}}", _ATTRIBUTE.sub(" ", text))
+    if match is None:
+        raise ValueError(f"the headers define no enum {tag}")
+    names: dict[int, str] = {}
+    for name, value in re.findall(r"(\w+)\s*=\s*(\d\w*)", match[1]):
+        names.setdefault(int(value, 0), name)
+    return names
