@@ -41,7 +41,10 @@ class AddressSpace {
   /// Ends the allocation that starts at `address`. False if there is none, or it has another id.
   bool release(uint64_t address, uint64_t id);
   /// Ends all allocations of a context.
-  void release_all(const void* context);
+  void release_all(const ContextMemory* owner);
+  /// Makes the block at `address` a new allocation of the same footprint, and returns its id.
+  /// Kernels that are queued for the old one can still touch all of that.
+  uint64_t renew(uint64_t address, uint64_t size);
 
   /// The allocation whose extent holds `address`.
   [[nodiscard]] std::optional<Allocation> find(uint64_t address) const;

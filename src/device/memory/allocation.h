@@ -1,8 +1,12 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 
 namespace softwarp::device {
+
+class ContextMemory;
+class ManagedAdvice;
 
 enum class MemoryKind : uint8_t {
   Device,
@@ -32,14 +36,16 @@ struct Allocation {
   MemoryKind kind = MemoryKind::Device;
   Origin origin = Origin::Program;
   int device = 0;
-  void* context = nullptr;  ///< The CUcontext whose end frees it. Pools and graphs have none.
-  void* pool = nullptr;     ///< The CUmemoryPool that it came from.
-  unsigned flags = 0;       ///< As given to the call that made it.
-  bool read_only = false;   ///< For kernels and copies.
+  const ContextMemory* owner = nullptr;  ///< Whose end frees it. Pools and graphs have none.
+  void* context = nullptr;               ///< The owner's CUcontext.
+  void* pool = nullptr;                  ///< The CUmemoryPool that it came from.
+  unsigned flags = 0;                    ///< As given to the call that made it.
+  bool read_only = false;                ///< For kernels and copies.
   bool sync_memops = false;
   bool free_queued = false;  ///< The program has freed it, on a stream that has not got that far.
   DeviceSet readers = 0;     ///< Devices granted access by a pool or a graph.
   DeviceSet writers = 0;
+  std::shared_ptr<ManagedAdvice> advice = nullptr;  ///< Of managed memory.
 
   [[nodiscard]] bool on_host() const {
     return kind == MemoryKind::Pinned || kind == MemoryKind::Registered;

@@ -40,15 +40,16 @@ class ContextMemory {
   /// Whether the range lies in one allocation that this context's kernels may access in that way.
   /// For libraries, which stand in for kernels. An empty range always does.
   [[nodiscard]] bool can_access(uint64_t address, uint64_t size, Access access) const;
+  [[nodiscard]] bool can_access(const Allocation& allocation, Access access) const;
 
   /// Lets this context's kernels touch the peer's memory. False if they already could.
   [[nodiscard]] bool enable_peer(const ContextMemory& peer);
   /// False if it was not enabled.
   [[nodiscard]] bool disable_peer(const ContextMemory& peer);
-  [[nodiscard]] bool can_access(const Allocation& allocation, Access access) const;
 
  private:
-  uint64_t allocate(Allocation request, uint64_t alignment);
+  [[nodiscard]] Allocation describe(uint64_t size, MemoryKind kind, Origin origin) const;
+  uint64_t place(const Allocation& request, uint64_t alignment);
 
   ProcessMemory& memory_;
   int device_;

@@ -4,17 +4,17 @@
 #include <mutex>
 #include <unordered_map>
 
-#include "device/memory/address_space.h"
 #include "device/memory/range_set.h"
 
 namespace softwarp::device {
+
+class ContextMemory;
 
 /// What kernels' malloc and free draw on: one block of device memory, taken at the first malloc
 /// and freed with its context. Thread-safe.
 class Heap {
  public:
-  Heap(AddressSpace& space, int device, void* context)
-      : space_(space), device_(device), context_(context) {}
+  explicit Heap(ContextMemory& memory) : memory_(memory) {}
 
   /// cudaLimitMallocHeapSize. Setting it throws InvalidValue once a kernel has used the heap.
   [[nodiscard]] uint64_t limit() const;
@@ -28,9 +28,7 @@ class Heap {
  private:
   bool take_block();
 
-  AddressSpace& space_;
-  int device_;
-  void* context_;
+  ContextMemory& memory_;
   mutable std::mutex mutex_;
   uint64_t limit_ = uint64_t{8} << 20;
   bool in_use_ = false;

@@ -3,14 +3,14 @@
 #include <memory>
 #include <vector>
 
+#include "device/handle_table.h"
 #include "device/memory/address_space.h"
 #include "machine/machine.h"
 
 namespace softwarp::device {
 
-class Arrays;
+struct Array;
 class GraphMemory;
-class ManagedAdvice;
 class PeerLinks;
 class Pools;
 
@@ -26,16 +26,14 @@ class ProcessMemory {
   [[nodiscard]] AddressSpace& space() { return space_; }
   [[nodiscard]] Pools& pools() { return *pools_; }
   [[nodiscard]] GraphMemory& graphs() { return *graphs_; }
-  [[nodiscard]] Arrays& arrays() { return *arrays_; }
-  [[nodiscard]] ManagedAdvice& advice() { return *advice_; }
+  [[nodiscard]] HandleTable<const Array>& arrays() { return arrays_; }
   [[nodiscard]] PeerLinks& peers() { return *peers_; }
 
  private:
   AddressSpace space_;
   std::unique_ptr<Pools> pools_;
   std::unique_ptr<GraphMemory> graphs_;
-  std::unique_ptr<Arrays> arrays_;
-  std::unique_ptr<ManagedAdvice> advice_;
+  HandleTable<const Array> arrays_;
   std::unique_ptr<PeerLinks> peers_;
 };
 

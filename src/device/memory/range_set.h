@@ -30,7 +30,6 @@ class RangeSet {
   /// The range that holds `address`.
   [[nodiscard]] std::optional<Range> around(uint64_t address) const;
   [[nodiscard]] bool contains(Range range) const;
-  [[nodiscard]] bool intersects(Range range) const;
   [[nodiscard]] uint64_t bytes() const { return bytes_; }
   /// Each range's end, by its begin.
   [[nodiscard]] const std::map<uint64_t, uint64_t>& ranges() const { return ends_; }

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <cuda.h>
+
+#include <cstdint>
+
+#include "device/memory/allocation.h"
+#include "device/memory/transfer.h"
+
+namespace softwarp::device {
+
+/// A CUDA array. Programs cannot see its layout, so it is packed rows in device memory.
+struct Array {
+  CUDA_ARRAY3D_DESCRIPTOR descriptor{};  ///< As given: an unused dimension is 0.
+  uint32_t element_bytes = 0;
+  Extent extent;  ///< An unused dimension is 1.
+  uint64_t address = 0;
+  const ContextMemory* owner = nullptr;
+};
+
+}  // namespace softwarp::device

@@ -1,0 +1,92 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <map>
+#include <mutex>
+#include <set>
+#include <tuple>
+
+#include "device/memory/address_space.h"
+
+namespace softwarp::device {
+
+/// A stream-ordered memory pool on one device. Thread-safe.
+///
+/// Blocks come from the address space like any other. The pool decides when one can be used again,
+/// and holds a reservation of its card's capacity that covers them all.
+class Pool {
+ public:
+  struct Usage {
+    uint64_t used = 0;  ///< Bytes that the program asked for and has not freed.
+    uint64_t used_peak = 0;
+    uint64_t reserved = 0;
+    uint64_t reserved_peak = 0;
+  };
+
+  struct Policy {
+    /// So much stays reserved when blocks are released.
+    uint64_t release_threshold = 0;
+    /// CUDA's three CU_MEMPOOL_ATTR_REUSE_* permissions. They never change a result.
+    std::array<bool, 3> reuse{true, true, true};
+  };
+
+  /// `max_bytes` is 0 for no limit but the card's.
+  Pool(AddressSpace& space, int device, uint64_t max_bytes, void* handle);
+  Pool(const Pool&) = delete;
+  Pool& operator=(const Pool&) = delete;
+  ~Pool();
+
+  [[nodiscard]] int device() const { return device_; }
+  [[nodiscard]] void* handle() const { return handle_; }
+  [[nodiscard]] uint64_t max_bytes() const { return max_bytes_; }
+
+  /// Prefers a block whose free is queued on the same stream, since stream order makes that safe.
+  [[nodiscard]] uint64_t allocate(uint64_t size, uint64_t stream);
+  /// The program's half of a free. False if it has been freed already.
+  [[nodiscard]] bool queue_free(const Allocation& allocation, uint64_t stream);
+  /// The stream's half. It does nothing if the block has been used again meanwhile.
+  void finish_free(const Allocation& allocation);
+
+  /// Gives back reserved bytes that no block needs, down to `keep`.
+  void trim(uint64_t keep);
+  [[nodiscard]] bool empty() const;
+
+  [[nodiscard]] Usage usage() const;
+  void reset_used_peak();
+  void reset_reserved_peak();
+  [[nodiscard]] Policy policy() const;
+  void set_policy(const Policy& policy);
+
+  /// For another device's kernels, on blocks old and new.
+  void set_access(int device, bool read, bool write);
+  [[nodiscard]] DeviceSet readers() const;
+  [[nodiscard]] DeviceSet writers() const;
+
+ private:
+  struct Block {
+    uint64_t id = 0;
+    uint64_t footprint = 0;
+    bool free_queued = false;
+    uint64_t stream = 0;  ///< That the free is queued on.
+  };
+
+  uint64_t allocate_block(uint64_t size);
+  void shrink(uint64_t keep);
+
+  AddressSpace& space_;
+  int device_;
+  uint64_t max_bytes_;
+  void* handle_;
+
+  mutable std::mutex mutex_;
+  std::map<uint64_t, Block> blocks_;
+  std::set<std::tuple<uint64_t, uint64_t, uint64_t>> queued_;  ///< Stream, footprint, address.
+  uint64_t held_ = 0;                                          ///< The footprints of all blocks.
+  Usage usage_;
+  Policy policy_;
+  DeviceSet readers_;
+  DeviceSet writers_;
+};
+
+}  // namespace softwarp::device

@@ -1,0 +1,81 @@
+#include "device/memory/pools.h"
+
+#include "device/handle_table.h"
+#include "support/error.h"
+
+namespace softwarp::device {
+
+std::shared_ptr<Pool> Pools::add(int device, uint64_t max_bytes) {
+  std::erase_if(pools_, [](const auto& entry) {
+    return entry.second.destroyed && entry.second.pool->empty();
+  });
+  auto pool = std::make_shared<Pool>(space_, device, max_bytes, new_handle());
+  pools_[pool->handle()] = {pool};
+  return pool;
+}
+
+std::shared_ptr<Pool> Pools::create(int device, uint64_t max_bytes) {
+  const std::scoped_lock lock(mutex_);
+  return add(device, max_bytes);
+}
+
+void Pools::destroy(const void* handle) {
+  const auto pool = get(handle);
+  const std::scoped_lock lock(mutex_);
+  if (defaults_[pool->device()] == pool) {
+    throw Error(Status::InvalidValue, "a device's default pool cannot be destroyed");
+  }
+  if (current_[pool->device()] == pool) current_.erase(pool->device());
+  pools_[handle] = {pool, true};
+  pool->set_policy({.release_threshold = 0});
+}
+
+std::shared_ptr<Pool> Pools::get(const void* handle) const {
+  const std::scoped_lock lock(mutex_);
+  const auto found = pools_.find(handle);
+  if (found == pools_.end() || found->second.destroyed) {
+    throw Error(Status::InvalidValue, "{} is not a live memory pool", handle);
+  }
+  return found->second.pool;
+}
+
+std::shared_ptr<Pool> Pools::of(const Allocation& allocation) const {
+  const std::scoped_lock lock(mutex_);
+  const auto found = pools_.find(allocation.pool);
+  return found == pools_.end() ? nullptr : found->second.pool;
+}
+
+std::shared_ptr<Pool> Pools::default_pool(int device) {
+  const std::scoped_lock lock(mutex_);
+  auto& pool = defaults_[device];
+  if (!pool) pool = add(device, 0);
+  return pool;
+}
+
+std::shared_ptr<Pool> Pools::current(int device) {
+  {
+    const std::scoped_lock lock(mutex_);
+    if (auto pool = current_[device]) return pool;
+  }
+  return default_pool(device);
+}
+
+void Pools::set_current(const std::shared_ptr<Pool>& pool) {
+  const std::scoped_lock lock(mutex_);
+  current_[pool->device()] = pool;
+}
+
+bool Pools::trim(int device) {
+  const std::scoped_lock lock(mutex_);
+  bool gained = false;
+  for (const auto& entry : pools_) {
+    Pool& pool = *entry.second.pool;
+    if (pool.device() != device) continue;
+    const uint64_t before = pool.usage().reserved;
+    pool.trim(0);
+    gained = gained || pool.usage().reserved < before;
+  }
+  return gained;
+}
+
+}  // namespace softwarp::device

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <mutex>
+
+#include "device/memory/pool.h"
+
+namespace softwarp::device {
+
+/// The process's pools, by handle. They belong to devices, so they outlive contexts. Thread-safe.
+class Pools {
+ public:
+  explicit Pools(AddressSpace& space) : space_(space) {}
+
+  [[nodiscard]] std::shared_ptr<Pool> create(int device, uint64_t max_bytes);
+  /// The handle dies at once, and the pool with its last block. Throws for a default pool.
+  void destroy(const void* handle);
+  /// Throws InvalidValue unless the handle is live.
+  [[nodiscard]] std::shared_ptr<Pool> get(const void* handle) const;
+  /// The pool that holds this block, destroyed or not; null if the block is gone.
+  [[nodiscard]] std::shared_ptr<Pool> of(const Allocation& allocation) const;
+
+  [[nodiscard]] std::shared_ptr<Pool> default_pool(int device);
+  /// What cudaMallocAsync draws on.
+  [[nodiscard]] std::shared_ptr<Pool> current(int device);
+  void set_current(const std::shared_ptr<Pool>& pool);
+
+  /// Gives back what the device's pools reserve without need. False if that was nothing.
+  bool trim(int device);
+
+ private:
+  struct Entry {
+    std::shared_ptr<Pool> pool;
+    bool destroyed = false;
+  };
+
+  std::shared_ptr<Pool> add(int device, uint64_t max_bytes);
+
+  AddressSpace& space_;
+  mutable std::mutex mutex_;
+  std::map<const void*, Entry> pools_;
+  std::map<int, std::shared_ptr<Pool>> defaults_;
+  std::map<int, std::shared_ptr<Pool>> current_;
+};
+
+}  // namespace softwarp::device

@@ -1,0 +1,82 @@
+#include "device/memory/transfer.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "device/memory/allocation.h"
+#include "device/memory/checked.h"
+
+namespace softwarp::device {
+namespace {
+
+bool packed(const Placement& placement, const Extent& extent) {
+  return (extent.height == 1 || placement.pitch == extent.width) &&
+         (extent.depth == 1 || placement.slice_pitch == extent.width * extent.height);
+}
+
+/// The same bytes as one row if they have no gaps.
+Extent flatten(const Extent& extent, bool gapless) {
+  return gapless ? Extent{extent.bytes()} : extent;
+}
+
+std::byte* row(const Placement& placement, uint64_t y, uint64_t z) {
+  return static_cast<std::byte*>(
+      to_pointer(placement.address + z * placement.slice_pitch + y * placement.pitch));
+}
+
+template <class Element>
+void fill_row(std::byte* first, uint64_t bytes, Element value) {
+  // Doubles the pattern up to a size that stays in the cache, then repeats that.
+  constexpr uint64_t kLongestPattern = 16384;
+  std::memcpy(first, &value, sizeof value);
+  for (uint64_t done = sizeof value; done < bytes;) {
+    const uint64_t step = std::min({done, bytes - done, kLongestPattern});
+    std::memcpy(first + done, first, step);
+    done += step;
+  }
+}
+
+}  // namespace
+
+uint64_t Placement::span(const Extent& extent) const {
+  if (extent.empty()) return 0;
+  return multiply_add(extent.depth - 1, slice_pitch,
+                      multiply_add(extent.height - 1, pitch, extent.width));
+}
+
+void Copy::run() const {
+  if (extent.empty()) return;
+  const Extent box = flatten(extent, packed(destination, extent) && packed(source, extent));
+  for (uint64_t z = 0; z < box.depth; ++z) {
+    for (uint64_t y = 0; y < box.height; ++y) {
+      std::memmove(row(destination, y, z), row(source, y, z), box.width);
+    }
+  }
+}
+
+Copy Copy::staged() const {
+  const std::shared_ptr<std::byte[]> buffer(new std::byte[extent.bytes()]);
+  const Placement placement{device::to_address(buffer.get()), extent.width,
+                            extent.width * extent.height};
+  Copy{placement, source, extent}.run();
+  return {destination, placement, extent, buffer};
+}
+
+void Fill::run() const {
+  if (extent.empty()) return;
+  const Extent box = flatten(extent, packed(destination, extent));
+  for (uint64_t z = 0; z < box.depth; ++z) {
+    for (uint64_t y = 0; y < box.height; ++y) {
+      std::byte* first = row(destination, y, z);
+      if (element_bytes == 1 || value == 0) {
+        std::memset(first, static_cast<uint8_t>(value), box.width);
+      } else if (element_bytes == 2) {
+        fill_row(first, box.width, static_cast<uint16_t>(value));
+      } else {
+        fill_row(first, box.width, value);
+      }
+    }
+  }
+}
+
+}  // namespace softwarp::device

@@ -1,0 +1,23 @@
+# The static archive keeps our yaml-cpp apart from any copy that the host program holds.
+find_library(YAML_CPP_LIBRARY NAMES libyaml-cpp.a yaml-cpp REQUIRED)
+find_path(YAML_CPP_INCLUDE yaml-cpp/yaml.h REQUIRED)
+
+softwarp_layer(machine USES softwarp_support)
+target_include_directories(softwarp_machine SYSTEM PRIVATE ${YAML_CPP_INCLUDE})
+target_link_libraries(softwarp_machine PRIVATE ${YAML_CPP_LIBRARY})
+
+# Adding or editing a profile makes the next build configure again, and so embed it.
+file(GLOB profiles CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/profiles/*.yaml)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${profiles})
+set(entries "")
+foreach(profile ${profiles})
+  get_filename_component(id ${profile} NAME_WLE)
+  if(NOT id MATCHES "^[a-z0-9_-]+$")
+    message(FATAL_ERROR "${profile}: name a profile with a-z, 0-9, '-' and '_' only")
+  endif()
+  file(READ ${profile} hex HEX)
+  string(REGEX REPLACE "(..)" "\\\\x\\1" text "${hex}")
+  string(APPEND entries "    {\"${id}\", \"${text}\"},\n")
+endforeach()
+configure_file(embedded_profiles.cpp.in embedded_profiles.cpp @ONLY)
+target_sources(softwarp_machine PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/embedded_profiles.cpp)
