@@ -19,7 +19,8 @@ class Image {
   /// For files and sized buffers.
   static Image in(std::span<const std::byte> bytes, std::string name);
 
-  [[nodiscard]] bool is_ptx_text() const;
+  [[nodiscard]] bool is_ptx_text() const { return kind_ == Kind::Text; }
+  /// The whole image. Text ends before its NUL.
   [[nodiscard]] std::span<const std::byte> bytes() const { return bytes_; }
 
   /// Decompresses the PTX that a card of compute capability `sm` (80 for 8.0) would run: one unit,
@@ -29,8 +30,12 @@ class Image {
   [[nodiscard]] std::vector<Source> select_ptx(int sm) const;
 
  private:
+  enum class Kind : unsigned char { Text, Fatbin, Cubin, Wrapper };
+
+  /// Finds the image at the start of `bytes`, which may go on past its end.
   Image(std::span<const std::byte> bytes, std::string name);
 
+  Kind kind_ = Kind::Text;
   std::span<const std::byte> bytes_;
   std::string name_;
 };

@@ -1,0 +1,80 @@
+#include "ptx/image/cubin.h"
+
+#include <algorithm>
+#include <string>
+
+#include "support/elf.h"
+
+namespace softwarp::ptx {
+namespace {
+
+/// nvlink appends a number for each unit that it joins.
+constexpr std::string_view kPtxSection = ".nv_debug_ptx_txt";
+
+ElfFile open(Bytes bytes, std::string_view image) {
+  const auto header = read_at<Elf64_Ehdr>(bytes, 0, image, "the ELF header");
+  if (header.e_machine != EM_CUDA) {
+    throw malformed(image, offsetof(Elf64_Ehdr, e_machine),
+                    "this ELF file holds host code, not a cubin; pass a fatbin or PTX");
+  }
+  const auto file = ElfFile::open(bytes);
+  if (!file) {
+    throw malformed(image, std::min<uint64_t>(header.e_shoff, bytes.size()),
+                    "the cubin's section table is damaged or cut short");
+  }
+  return *file;
+}
+
+Bytes checked_range(const ElfFile& file, uint64_t offset, uint64_t size, std::string_view image) {
+  const auto range = file.range(offset, size);
+  if (!range) throw malformed(image, offset, "a part of the cubin reaches past its end");
+  return *range;
+}
+
+}  // namespace
+
+Bytes cubin_extent(Bytes bytes, std::string_view image) {
+  const ElfFile file = open(bytes, image);
+  const Elf64_Ehdr& header = file.header();
+  size_t end = sizeof(Elf64_Ehdr);
+  const auto include = [&](uint64_t offset, uint64_t size) {
+    if (size != 0) end = std::max(end, offset + checked_range(file, offset, size, image).size());
+  };
+  include(header.e_shoff, file.section_count() * sizeof(Elf64_Shdr));
+  include(header.e_phoff, uint64_t{header.e_phnum} * header.e_phentsize);
+  for (size_t index = 0; index < file.section_count(); ++index) {
+    // Some of NVIDIA's own section types have a size but no bytes in the file.
+    const Elf64_Shdr section = file.section(index);
+    if (section.sh_type == SHT_PROGBITS || section.sh_type == SHT_STRTAB) {
+      include(section.sh_offset, section.sh_size);
+    }
+  }
+  return bytes.first(end);
+}
+
+Target cubin_target(Bytes cubin, std::string_view image) {
+  const Elf64_Ehdr header = open(cubin, image).header();
+  const unsigned shift = header.e_ident[EI_ABIVERSION] >= 8 ? 8 : 0;
+  return {.sm = static_cast<int>((header.e_flags >> shift) & 0xffU)};
+}
+
+std::vector<Source> embedded_ptx(Bytes cubin, std::string_view image) {
+  const ElfFile file = open(cubin, image);
+  std::vector<Source> units;
+  size_t total = 0;
+  for (size_t index = 0; index < file.section_count(); ++index) {
+    const Elf64_Shdr section = file.section(index);
+    if (!file.name(section).starts_with(kPtxSection)) continue;
+    const Bytes lines = checked_range(file, section.sh_offset, section.sh_size, image);
+    total += lines.size();
+    if (total > kMaxUnitBytes) {
+      throw malformed(image, section.sh_offset, "the PTX is larger than the limit of 1 GiB");
+    }
+    std::string text(as_text(lines));
+    std::ranges::replace(text, '\0', '\n');  // Each line is stored as a C string.
+    units.push_back({std::string(image), std::move(text)});
+  }
+  return units;
+}
+
+}  // namespace softwarp::ptx

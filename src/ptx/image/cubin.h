@@ -1,0 +1,22 @@
+#pragma once
+
+#include <string_view>
+#include <vector>
+
+#include "ptx/image/bytes.h"
+#include "ptx/image/target.h"
+#include "ptx/source.h"
+
+// A cubin is an ELF file of machine code. Only its header and its copy of the PTX are read.
+// Every function here throws Error(InvalidImage) with a position; `image` is the name for it.
+namespace softwarp::ptx {
+
+/// The cubin at the start of `bytes`.
+Bytes cubin_extent(Bytes bytes, std::string_view image);
+
+Target cubin_target(Bytes cubin, std::string_view image);
+
+/// The units that ptxas keeps when it is given -lineinfo or -g. Empty otherwise.
+std::vector<Source> embedded_ptx(Bytes cubin, std::string_view image);
+
+}  // namespace softwarp::ptx

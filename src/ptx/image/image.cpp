@@ -1,0 +1,152 @@
+#include "ptx/image.h"
+
+#include <algorithm>
+#include <cstdint>
+#include <iterator>
+#include <utility>
+
+#include "ptx/image/bytes.h"
+#include "ptx/image/cubin.h"
+#include "ptx/image/fatbin.h"
+#include "ptx/image/selection.h"
+
+namespace softwarp::ptx {
+namespace {
+
+/// __fatBinC_Wrapper_t of fatbinary_section.h.
+struct Wrapper {
+  static constexpr uint32_t kMagic = 0x466243b1;
+  static constexpr uint32_t kLinkedVersion = 2;
+
+  uint32_t magic;
+  uint32_t version;
+  const void* fatbin;
+  const void* inputs;  ///< If linked: the fatbins that went in, as a list that ends with null.
+};
+
+constexpr uint32_t kElfMagic = 0x464c457f;
+constexpr size_t kMaxLinkedInputs = 65536;
+
+Wrapper read_wrapper(Bytes bytes, std::string_view image) {
+  const auto wrapper = read_at<Wrapper>(bytes, 0, image, "the fatbin wrapper");
+  if (wrapper.version == 0 || wrapper.version > Wrapper::kLinkedVersion) {
+    throw malformed(image, 4, fmt::format("fatbin wrapper version {} is unknown", wrapper.version));
+  }
+  return wrapper;
+}
+
+Bytes text_extent(Bytes bytes, std::string_view image) {
+  const size_t limit = std::min(bytes.size(), kMaxUnitBytes + 1);
+  const size_t length = limit == 0 ? 0 : strnlen(as_text(bytes).data(), limit);
+  if (length > kMaxUnitBytes) {
+    throw malformed(image, kMaxUnitBytes, "the PTX is larger than the limit of 1 GiB");
+  }
+  // PTX opens with a comment, a directive, or a line marker of the preprocessor.
+  const std::string_view text = as_text(bytes.first(length));
+  const size_t first = std::min(text.find_first_not_of(" \t\r\n"), length);
+  if (first == length || std::string_view("/.#").find(text[first]) == std::string_view::npos) {
+    throw malformed(image, first, "this is not PTX, a fatbin or a cubin");
+  }
+  return bytes.first(length);
+}
+
+std::vector<FatbinEntry> entries_at(const void* address, std::string_view image) {
+  return fatbin_entries(fatbin_extent(readable_from(address), image), image);
+}
+
+/// nvlink's output is machine code, so with -rdc=true the PTX is found in its inputs. An input
+/// with none is left out: only the kernels that need it fail.
+std::vector<Source> select_from_inputs(const Wrapper& wrapper, int sm, std::string_view image) {
+  const Bytes list = readable_from(wrapper.inputs);
+  std::vector<Source> units;
+  for (size_t index = 0; index <= kMaxLinkedInputs; ++index) {
+    const auto* input = read_at<const void*>(list, index * sizeof(void*), image, "the input list");
+    if (input == nullptr) return units;
+    const std::string name = fmt::format("{}, unit {}", image, index + 1);
+    std::ranges::move(select_from(entries_at(input, name), sm, name), std::back_inserter(units));
+  }
+  throw malformed(image, offsetof(Wrapper, inputs),
+                  fmt::format("at most {} units may be linked", kMaxLinkedInputs));
+}
+
+std::vector<Source> select_from_wrapper(const Wrapper& wrapper, int sm, std::string_view image) {
+  const std::vector<FatbinEntry> entries = entries_at(wrapper.fatbin, image);
+  std::vector<Source> units;
+  if (wrapper.version == Wrapper::kLinkedVersion && wrapper.inputs != nullptr) {
+    units = select_from_inputs(wrapper, sm, image);
+  }
+  if (units.empty()) units = select_from(entries, sm, image);
+  if (units.empty()) throw no_usable_code(entries, sm);
+  return units;
+}
+
+std::vector<Source> select_from_fatbin(Bytes fatbin, int sm, std::string_view image) {
+  const std::vector<FatbinEntry> entries = fatbin_entries(fatbin, image);
+  std::vector<Source> units = select_from(entries, sm, image);
+  if (units.empty()) throw no_usable_code(entries, sm);
+  return units;
+}
+
+std::vector<Source> select_from_cubin(Bytes cubin, int sm, std::string_view image) {
+  const Target target = cubin_target(cubin, image);
+  if (!target.machine_code_runs_on(sm)) {
+    throw Error(Status::NoKernelImage,
+                "is sm_{0} machine code, which this sm_{1} card cannot run; load PTX (nvcc -ptx "
+                "-arch=compute_{1}), or choose another card with --gpu",
+                target.sm, sm);
+  }
+  std::vector<Source> units = embedded_ptx(cubin, image);
+  if (units.empty()) {
+    throw Error(Status::NoKernelImage,
+                "has no PTX (only sm_{0} machine code); load PTX (nvcc -ptx -arch=compute_{0}), "
+                "or build the cubin with -lineinfo, which keeps the PTX in it",
+                target.sm);
+  }
+  return units;
+}
+
+}  // namespace
+
+Image::Image(Bytes bytes, std::string name) : name_(std::move(name)) {
+  // Text may be shorter than a magic number, and is not read past its NUL.
+  uint32_t magic = 0;
+  if (bytes.size() >= sizeof magic && strnlen(as_text(bytes).data(), 4) == sizeof magic) {
+    std::memcpy(&magic, bytes.data(), sizeof magic);
+  }
+  switch (magic) {
+    case Wrapper::kMagic:
+      kind_ = Kind::Wrapper;
+      read_wrapper(bytes, name_);
+      bytes_ = bytes.first(sizeof(Wrapper));
+      break;
+    case kFatbinMagic:
+      kind_ = Kind::Fatbin;
+      bytes_ = fatbin_extent(bytes, name_);
+      break;
+    case kElfMagic:
+      kind_ = Kind::Cubin;
+      bytes_ = cubin_extent(bytes, name_);
+      break;
+    default: bytes_ = text_extent(bytes, name_);
+  }
+}
+
+Image Image::at(const void* address, std::string name) {
+  const Bytes readable = readable_from(address);
+  if (readable.empty()) throw malformed(name, 0, "the image's address is not readable");
+  return {readable, std::move(name)};
+}
+
+Image Image::in(Bytes bytes, std::string name) { return {bytes, std::move(name)}; }
+
+std::vector<Source> Image::select_ptx(int sm) const {
+  switch (kind_) {
+    case Kind::Wrapper: return select_from_wrapper(read_wrapper(bytes_, name_), sm, name_);
+    case Kind::Fatbin: return select_from_fatbin(bytes_, sm, name_);
+    case Kind::Cubin: return select_from_cubin(bytes_, sm, name_);
+    case Kind::Text: break;
+  }
+  return {{name_, std::string(as_text(bytes_))}};
+}
+
+}  // namespace softwarp::ptx
