@@ -12,5 +12,7 @@ foreach(folder support numerics ir ptx engine machine device hostmath api loader
   endif()
 endforeach()
 
+add_subdirectory(python)
+
 enable_testing()
 add_subdirectory(tests)

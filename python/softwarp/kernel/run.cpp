@@ -1,0 +1,130 @@
+#include "run.h"
+
+#include <c10/core/DeviceGuard.h>
+#include <c10/core/InferenceMode.h>
+#include <c10/core/impl/LocalDispatchKeySet.h>
+
+#include <utility>
+
+#include "cpu_call.h"
+#include "mirror.h"
+#include "stream.h"
+
+namespace softwarp::bridge {
+namespace {
+
+Values run_now(const Operator& op, Arguments arguments, c10::Device device, const Stream& stream) {
+  // PyTorch's own way of waiting is the one that torch.cuda.set_sync_debug_mode reports.
+  if (op.reads_back()) c10::impl::getDeviceGuardImpl(c10::kCUDA)->getStream(device).synchronize();
+  stream.synchronize();
+  Mirror mirror(device, stream);
+  Values values = mirror.to_host(op, arguments);
+  call_cpu_kernel(op, take_draw(op, arguments, device), values);
+  mirror.to_device(values);
+  return values;
+}
+
+void check_recordable(const Operator& op, Arguments values) {
+  for (const c10::IValue& value : values) {
+    for_each_tensor(value, [&](const at::Tensor& tensor) {
+      TORCH_CHECK_NOT_IMPLEMENTED(is_plain(tensor), "softwarp: ", op.name(), " cannot be captured",
+                                  " in a graph with sparse, nested or quantized tensors");
+    });
+  }
+}
+
+/// Allocates the results and resizes the `out` arguments. Under capture the arguments hold no
+/// values yet, so the kernel runs on zeros, which suit indices, or else on ones, which suit
+/// divisors.
+Values rehearse(const Operator& op, Arguments arguments, c10::Device device, const Stream& stream,
+                std::optional<Draw> draw) {
+  if (draw) draw->state = {};
+  const auto run_on = [&](int stand_in) {
+    Mirror mirror(device, stream, stand_in);
+    Values values = mirror.to_host(op, arguments);
+    call_cpu_kernel(op, draw, values);
+    check_recordable(op, values);
+    mirror.to_device(values);
+    return values;
+  };
+  try {
+    return run_on(0);
+  } catch (const c10::Error&) {
+    return run_on(1);
+  }
+}
+
+/// A call as a graph replays it. Like a kernel node, it knows addresses and keeps no memory alive.
+struct Recording {
+  Operator op;
+  std::optional<Draw> draw;
+  Values arguments;
+  std::vector<at::Tensor> results;
+
+  void operator()() const {
+    // The tensors may have been made in inference mode, and only that mode may write to those.
+    const c10::InferenceMode inference;
+    Values values = arguments;
+    call_cpu_kernel(op, draw, values);
+    size_t next = 0;
+    for (const c10::IValue& value : values) {
+      for_each_tensor(value, [&](const at::Tensor& computed) {
+        TORCH_CHECK(next < results.size() && computed.sizes() == results[next].sizes(),
+                    "the shape of the result of ", op.name(), " depends on its arguments' values");
+        const at::Tensor& result = results[next++];
+        if (computed.const_data_ptr() != result.const_data_ptr()) result.copy_(computed);
+      });
+    }
+  }
+};
+
+/// A card receives CPU tensors by value, at capture.
+at::Tensor snapshot(const at::Tensor& tensor) {
+  if (tensor.is_cuda()) return tensor;
+  at::Tensor copy = tensor.clone();
+  if (tensor.unsafeGetTensorImpl()->is_wrapped_number()) {
+    copy.unsafeGetTensorImpl()->set_wrapped_number(true);
+  }
+  return copy;
+}
+
+Values record(const Operator& op, Arguments arguments, c10::Device device, const Stream& stream) {
+  TORCH_CHECK(!op.reads_back(), "CUDA error: operation not permitted when stream is capturing (",
+              op.name(), " needs values from the device)");
+  check_recordable(op, arguments);
+  Recording recording{op, take_draw(op, arguments, device), {}, {}};
+  Values results = rehearse(op, arguments, device, stream, recording.draw);
+
+  Values kept;
+  for (const c10::IValue& value : arguments) {
+    kept.push_back(value.isGenerator() ? c10::IValue() : map_tensors(value, snapshot));
+  }
+  recording.arguments = Mirror(device, stream).to_host(op, kept);
+  Mirror mirror(device, stream);
+  for (const c10::IValue& result : results) {
+    TORCH_CHECK(result.isTensor() || result.isTensorList(), "softwarp: ", op.name(),
+                " cannot be captured in a graph, because its result is not a tensor");
+    for_each_tensor(mirror.to_host(result, true),
+                    [&](const at::Tensor& tensor) { recording.results.push_back(tensor); });
+  }
+  stream.record(std::move(recording));
+  return results;
+}
+
+}  // namespace
+
+void run_on_host(const Operator& op, c10::Device device, torch::jit::Stack& stack) {
+  const c10::impl::ExcludeDispatchKeyGuard below(
+      c10::autograd_dispatch_keyset_with_ADInplaceOrView);
+  const c10::DeviceGuard on_card(device);
+  const c10::Device card = on_card.current_device();
+  const Stream stream(card.index());
+  const size_t count = op.schema().arguments().size();
+  const Arguments arguments = torch::jit::last(stack, count);
+  Values results = stream.capturing() ? record(op, arguments, card, stream)
+                                      : run_now(op, arguments, card, stream);
+  torch::jit::drop(stack, count);
+  for (c10::IValue& result : results) stack.push_back(std::move(result));
+}
+
+}  // namespace softwarp::bridge

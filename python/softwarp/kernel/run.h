@@ -1,0 +1,13 @@
+#pragma once
+
+#include "operator.h"
+
+namespace softwarp::bridge {
+
+/// Does the work of the operator's CUDA kernel with its CPU kernel, on `device`'s current stream.
+///
+/// It waits for the stream and then computes on the calling thread, because only running a kernel
+/// tells the shapes of its results. If the stream is capturing, the graph gets a host node instead.
+void run_on_host(const Operator& op, c10::Device device, torch::jit::Stack& stack);
+
+}  // namespace softwarp::bridge

@@ -1,0 +1,117 @@
+#include "stream.h"
+
+#include <c10/util/Exception.h>
+
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <cstdio>
+#include <exception>
+#include <memory>
+#include <string>
+#include <utility>
+
+// Declared here because PyTorch's wheels do not bring a usable set of CUDA headers. Handles are
+// pointers and enumerations are ints.
+// NOLINTBEGIN(readability-identifier-naming)
+extern "C" {
+int32_t aoti_torch_get_current_cuda_stream(int32_t device, void** stream);
+
+const char* cudaGetErrorString(int error);
+int cudaGetLastError();
+int cudaStreamSynchronize(void* stream);
+int cudaStreamIsCapturing(void* stream, int* status);
+int cudaLaunchHostFunc(void* stream, void (*function)(void*), void* data);
+int cudaUserObjectCreate(void** object, void* data, void (*destroy)(void*), unsigned references,
+                         unsigned flags);
+int cudaGraphRetainUserObject(void* graph, void* object, unsigned count, unsigned flags);
+#if SOFTWARP_CUDA_MAJOR >= 13
+int cudaStreamGetCaptureInfo(void* stream, int* status, unsigned long long* id, void** graph,
+                             const void** dependencies, const void** edges, size_t* count);
+#else
+int cudaStreamGetCaptureInfo_v2(void* stream, int* status, unsigned long long* id, void** graph,
+                                const void** dependencies, size_t* count);
+#endif
+}
+// NOLINTEND(readability-identifier-naming)
+
+namespace softwarp::bridge {
+namespace {
+
+using Step = std::function<void()>;
+
+constexpr unsigned kUserObjectNoDestructorSync = 1;
+constexpr unsigned kGraphUserObjectMove = 1;
+
+std::atomic<const std::string*> replay_failure = nullptr;
+
+void check(int error) {
+  if (error == 0) return;
+  cudaGetLastError();
+  TORCH_CHECK(false, "CUDA error: ", cudaGetErrorString(error));
+}
+
+void* capture_graph(void* stream) {
+  int status = 0;
+  void* graph = nullptr;
+#if SOFTWARP_CUDA_MAJOR >= 13
+  check(cudaStreamGetCaptureInfo(stream, &status, nullptr, &graph, nullptr, nullptr, nullptr));
+#else
+  check(cudaStreamGetCaptureInfo_v2(stream, &status, nullptr, &graph, nullptr, nullptr));
+#endif
+  return graph;
+}
+
+void note_failure(const char* cause) {
+  const auto* message =
+      new std::string(std::string("softwarp: a CUDA graph failed as it ran: ") + cause);
+  std::fprintf(stderr, "%s\n", message->c_str());
+  replay_failure = message;
+}
+
+void run_step(void* step) {
+  // As after a fault on a card, nothing more runs.
+  if (replay_failure != nullptr) return;
+  try {
+    (*static_cast<Step*>(step))();
+  } catch (const c10::Error& error) {
+    note_failure(error.what_without_backtrace());
+  } catch (const std::exception& error) {
+    note_failure(error.what());
+  }
+}
+
+}  // namespace
+
+Stream::Stream(int device) {
+  TORCH_CHECK(aoti_torch_get_current_cuda_stream(device, &handle_) == 0,
+              "softwarp: PyTorch has no current stream on cuda:", device);
+}
+
+bool Stream::capturing() const {
+  int status = 0;
+  check(cudaStreamIsCapturing(handle_, &status));
+  return status != 0;
+}
+
+void Stream::synchronize() const {
+  check(cudaStreamSynchronize(handle_));
+  check_replays();
+}
+
+void Stream::record(Step step) const {
+  auto owned = std::make_unique<Step>(std::move(step));
+  check(cudaLaunchHostFunc(handle_, run_step, owned.get()));
+  Step* const kept = owned.release();
+  const auto destroy = [](void* data) { delete static_cast<Step*>(data); };
+  void* object = nullptr;
+  check(cudaUserObjectCreate(&object, kept, destroy, 1, kUserObjectNoDestructorSync));
+  check(cudaGraphRetainUserObject(capture_graph(handle_), object, 1, kGraphUserObjectMove));
+}
+
+void check_replays() {
+  const std::string* const failure = replay_failure;
+  TORCH_CHECK(failure == nullptr, *failure);
+}
+
+}  // namespace softwarp::bridge

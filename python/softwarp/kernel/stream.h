@@ -1,0 +1,29 @@
+#pragma once
+
+#include <functional>
+
+namespace softwarp::bridge {
+
+/// PyTorch's current stream on one card. This is all that the bridge asks of CUDA, and it uses only
+/// the public runtime API. The card must be the thread's current one. Failures throw c10::Error.
+class Stream {
+ public:
+  explicit Stream(int device);
+
+  [[nodiscard]] bool capturing() const;
+
+  /// Waits for the work queued so far.
+  void synchronize() const;
+
+  /// Adds a host node to the graph being captured, which owns `step` from then on. If the step
+  /// throws, the message is printed, and `check_replays` throws it.
+  void record(std::function<void()> step) const;
+
+ private:
+  void* handle_ = nullptr;
+};
+
+/// Throws, from then on, if a recorded step has failed: its outputs were left unwritten.
+void check_replays();
+
+}  // namespace softwarp::bridge

@@ -1,0 +1,51 @@
+"""Wrap `import torch`, so that the bridge is in place when the import returns."""
+
+import contextlib
+import ctypes
+import os
+from collections.abc import Iterator
+from importlib.machinery import ModuleSpec, SourceFileLoader
+from types import ModuleType
+
+# Read once, while torch is imported. A value that the user has set is kept.
+IMPORT_SETTINGS = {
+    # PyTorch would put kernels written in Triton and other languages in front of some operators.
+    "TORCH_DISABLE_NATIVE_JIT": "1",
+    "TORCH_DISABLE_NATIVE_AOT": "1",
+}
+
+
+class TorchLoader(SourceFileLoader):
+    def exec_module(self, module: ModuleType) -> None:
+        with default_environment(IMPORT_SETTINGS):
+            super().exec_module(module)
+        if module.version.cuda is not None and runs_on_softwarp():
+            from softwarp.bridge import install
+
+            install()
+
+
+def hook(spec: ModuleSpec) -> ModuleSpec:
+    if spec.origin is not None and isinstance(spec.loader, SourceFileLoader):
+        spec.loader = TorchLoader(spec.name, spec.origin)
+    return spec
+
+
+@contextlib.contextmanager
+def default_environment(settings: dict[str, str]) -> Iterator[None]:
+    added = {name: value for name, value in settings.items() if name not in os.environ}
+    os.environ.update(added)
+    try:
+        yield
+    finally:
+        for name in added:
+            os.environ.pop(name, None)
+
+
+def runs_on_softwarp() -> bool:
+    """A child process can inherit the Python path without the libraries, and have a real card."""
+    try:
+        ctypes.CDLL("libsoftwarp.so", mode=os.RTLD_NOLOAD)
+    except OSError:
+        return False
+    return True
