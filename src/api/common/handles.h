@@ -46,11 +46,20 @@ inline void require(bool valid) {
   if (!valid) throw Error(Status::InvalidValue);
 }
 
+/// The same for an enumerator, of those that count up from 0.
+inline void require_at_most(unsigned value, unsigned last) { require(value <= last); }
+
 /// The target of a result pointer. Throws Error(InvalidValue) if it is null.
 template <class T>
 T& out(T* pointer) {
   if (pointer == nullptr) throw Error(Status::InvalidValue);
   return *pointer;
+}
+
+/// The same for an argument that the program passes by address.
+template <class T>
+const T& in(const T* pointer) {
+  return out(pointer);
 }
 
 }  // namespace softwarp::api

@@ -35,14 +35,19 @@ Library::~Library() {
 
 void Library::prepare(const ptx::Image& image, int sm) {
   const std::scoped_lock lock(mutex_);
-  if (code_.contains(sm)) return;
+  Code& code = code_[sm];
+  if (code.module || code.failure) return;
   try {
-    auto module = read_code(image, sm);
-    code_[sm].module = std::move(module);
+    code.module = read_code(image, sm);
   } catch (const Error& error) {
-    if (error.status() != Status::NoKernelImage) throw;
-    code_[sm].failure = error;
+    code.failure = error;
   }
+}
+
+void Library::require_well_formed(int sm) {
+  const std::scoped_lock lock(mutex_);
+  const auto& failure = code_[sm].failure;
+  if (failure && failure->status() != Status::NoKernelImage) throw Error(*failure);
 }
 
 std::shared_ptr<const ptx::Module> Library::code(int sm, std::string_view kind,

@@ -38,9 +38,10 @@ class Library : public std::enable_shared_from_this<Library> {
   /// The file that holds it, for messages.
   [[nodiscard]] const std::string& name() const { return name_; }
 
-  /// Reads the image now, for cards of compute capability `sm`. Throws if it is malformed; if it
-  /// merely has no code for them, code() will.
+  /// Reads the image now, for cards of compute capability `sm`. A failure is kept for later.
   void prepare(const ptx::Image& image, int sm);
+  /// Throws that failure, unless it is only that the image has no PTX for such cards.
+  void require_well_formed(int sm);
   /// The PTX for such cards. `user` is the kernel or variable that needs it, for the message.
   [[nodiscard]] std::shared_ptr<const ptx::Module> code(int sm, std::string_view kind = {},
                                                         std::string_view user = {});

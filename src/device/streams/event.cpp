@@ -1,7 +1,9 @@
 #include "device/streams/event.h"
 
+#include "device/context_state.h"
 #include "device/graphs/capture.h"
 #include "device/handle_table.h"
+#include "device/streams/schedule.h"
 #include "device/streams/stream.h"
 
 namespace softwarp::device {
@@ -37,6 +39,14 @@ void Event::record(Stream& stream, bool external) {
   }
   const std::scoped_lock lock(mutex_);
   std::swap(record_, record);
+}
+
+void Event::record_context() {
+  refuse_if_capturing(context_);
+  const auto schedule = context_.state()->schedule;
+  const auto observer = std::make_shared<Stream>(context_, schedule, StreamKind::NonBlocking);
+  for (const Marker& marker : schedule->pending()) observer->wait(marker);
+  record(*observer);
 }
 
 void Event::hold_back(Stream& stream, bool external) {

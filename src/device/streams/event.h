@@ -29,6 +29,9 @@ class Event : public std::enable_shared_from_this<Event> {
   /// Holds the stream's later work back until the last record is reached.
   void hold_back(Stream& stream, bool external = false);
 
+  /// Records the point at which all the context's work so far is done.
+  void record_context();
+
   /// Where the last record lies. Throws CUDA's capture errors if it was captured.
   [[nodiscard]] Marker marker() const;
   /// Both throw the sticky error.

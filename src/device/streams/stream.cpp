@@ -97,6 +97,16 @@ Marker Stream::notify(std::function<void()> function) {
   return schedule_->push(queue_, kind_, {{}, std::move(function)});
 }
 
+void Stream::add_callback(std::function<void(CUresult)> callback) {
+  refuse_if_capturing(*this);
+  notify([&context = context_, callback = std::move(callback)] {
+    context.output().flush();
+    this_thread().in_host_function = true;
+    callback(context.fault());
+    this_thread().in_host_function = false;
+  });
+}
+
 bool Stream::capturing() const { return is_capturing(*this); }
 
 Marker Stream::enqueue(Work work) {

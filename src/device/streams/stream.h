@@ -49,6 +49,9 @@ class Stream : public std::enable_shared_from_this<Stream> {
   /// stream.
   Marker notify(std::function<void()> function);
 
+  /// Queues the program's callback, which is given the sticky error if there is one.
+  void add_callback(std::function<void(CUresult)> callback);
+
   [[nodiscard]] bool capturing() const;
 
  private:

@@ -43,6 +43,8 @@ struct LibraryCall {
 
 /// Waits for and writes of single words, from cuStreamWaitValue32 and its relatives.
 struct WordOperations {
+  static constexpr unsigned kMaxCount = 255;  ///< cuStreamBatchMemOp's limit.
+
   const Context* context = nullptr;  ///< A wait ends if it faults.
   std::vector<CUstreamBatchMemOpParams> operations;
 

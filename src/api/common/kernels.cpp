@@ -1,0 +1,114 @@
+#include "api/common/kernels.h"
+
+#include <vector>
+
+#include "api/common/handles.h"
+#include "device/modules/library.h"
+#include "device/modules/registry.h"
+#include "device/streams/event.h"
+
+namespace softwarp::api {
+namespace {
+
+std::shared_ptr<device::Kernel> find_kernel(const void* symbol) {
+  device::Process::initialize();
+  auto kernel = device::handles<device::Kernel>().find(symbol);
+  return kernel ? kernel : device::global<device::Registry>().find_kernel(symbol);
+}
+
+void refuse_clusters(const device::Function& function, Dim3 cluster) {
+  if (cluster.volume() <= 1) return;
+  if (function.context().device().profile().major < 9) {
+    throw Error(Status::InvalidClusterSize, "{}: clusters need compute capability 9.0",
+                function.title());
+  }
+  throw Error(Status::NotSupported, "{}: thread block clusters are not supported",
+              function.title());
+}
+
+void refuse_if_set(const device::Function& function, bool set, const char* attribute) {
+  if (!set) return;
+  throw Error(Status::NotSupported, "{}: {} is not supported", function.title(), attribute);
+}
+
+/// Applies one attribute. Returns the event that it asks to have recorded, if any: the end of the
+/// kernel is the latest point that CUDA allows for either kind.
+CUevent apply(const CUlaunchAttribute& attribute, const device::Function& function,
+              device::LaunchRequest& request) {
+  const CUlaunchAttributeValue& value = attribute.value;
+  switch (attribute.id) {
+    case CU_LAUNCH_ATTRIBUTE_COOPERATIVE: request.cooperative = value.cooperative != 0; break;
+    case CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_EVENT: return value.programmaticEvent.event;
+    case CU_LAUNCH_ATTRIBUTE_LAUNCH_COMPLETION_EVENT: return value.launchCompletionEvent.event;
+    case CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION:
+      refuse_clusters(function, {value.clusterDim.x, value.clusterDim.y, value.clusterDim.z});
+      break;
+    case CU_LAUNCH_ATTRIBUTE_DEVICE_UPDATABLE_KERNEL_NODE:
+      refuse_if_set(function, value.deviceUpdatableKernelNode.deviceUpdatable != 0,
+                    "CU_LAUNCH_ATTRIBUTE_DEVICE_UPDATABLE_KERNEL_NODE");
+      break;
+    case CU_LAUNCH_ATTRIBUTE_SHARED_MEMORY_MODE:
+      refuse_if_set(function, value.sharedMemoryMode != 0,
+                    "CU_LAUNCH_ATTRIBUTE_SHARED_MEMORY_MODE");
+      break;
+    // These allow something, and never require it.
+    case CU_LAUNCH_ATTRIBUTE_IGNORE:
+    case CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION:
+    case CU_LAUNCH_ATTRIBUTE_PREFERRED_CLUSTER_DIMENSION:
+    case CU_LAUNCH_ATTRIBUTE_PORTABLE_CLUSTER_SIZE_MODE: break;
+    default: device::Attributes().set(attribute.id, value, function.context().device().profile());
+  }
+  return nullptr;
+}
+
+}  // namespace
+
+std::shared_ptr<device::Function> to_function(CUfunction handle, device::Context* context) {
+  device::Process::get();
+  if (auto function = device::handles<device::Function>().find(handle)) {
+    function->context().check();
+    return function;
+  }
+  return lookup<device::Kernel>(handle)->function(context != nullptr ? *context : driver_context());
+}
+
+std::shared_ptr<device::Kernel> runtime_kernel(const void* symbol) {
+  auto kernel = find_kernel(symbol);
+  if (!kernel) throw Error(Status::InvalidDeviceFunction);
+  return kernel;
+}
+
+std::shared_ptr<device::Function> runtime_function(const void* symbol) {
+  device::Context& context = runtime_context();
+  const auto kernel = find_kernel(symbol);
+  if (!kernel) return lookup<device::Function>(symbol, Status::InvalidDeviceFunction);
+  try {
+    return kernel->function(context);
+  } catch (const Error& error) {
+    if (error.status() != Status::NotFound) throw;
+    throw Error(Status::InvalidDeviceFunction,
+                "kernel '{}' is not in the PTX that {} has for this card; build it for the card's "
+                "own architecture",
+                kernel->name(), kernel->library().name());
+  }
+}
+
+void launch(std::shared_ptr<device::Function> function, device::Stream& stream,
+            device::LaunchRequest request, std::span<const CUlaunchAttribute> attributes) {
+  if (&function->context() != &stream.context()) {
+    throw Error(Status::InvalidHandle, "{}: the stream belongs to another device or context",
+                function->title());
+  }
+  std::vector<std::shared_ptr<device::Event>> events;
+  for (const CUlaunchAttribute& attribute : attributes) {
+    if (CUevent event = apply(attribute, *function, request)) {
+      events.push_back(lookup<device::Event>(event));
+    }
+  }
+  device::KernelLaunch kernel = device::prepare_launch(std::move(function), request);
+  stream.context().output().flush();
+  stream.submit(std::move(kernel));
+  for (const auto& event : events) event->record(stream);
+}
+
+}  // namespace softwarp::api

@@ -1,0 +1,226 @@
+#include "api/common/handles.h"
+#include "api/driver/declarations.h"
+#include "device/context_state.h"
+#include "device/thread_state.h"
+
+namespace softwarp::api::driver {
+namespace {
+
+// The version of the context structure, which has not changed since CUDA 3.2.
+constexpr unsigned kContextApiVersion = 3020;
+
+device::Device& to_device(CUdevice ordinal) { return device::Process::get().device(ordinal); }
+
+/// For the calls that work in spite of a sticky error.
+device::Context& any_context(CUcontext handle) {
+  return *lookup<device::Context>(handle, Status::InvalidContext);
+}
+
+/// The same, where null means the current context.
+device::Context& live_context(CUcontext handle) {
+  device::Process::get();
+  device::Context* context =
+      handle != nullptr ? &any_context(handle) : device::this_thread().current();
+  if (context == nullptr) throw Error(Status::InvalidContext);
+  if (!context->active()) throw Error(Status::ContextIsDestroyed);
+  return *context;
+}
+
+}  // namespace
+
+CUresult cuInit(unsigned flags) {
+  require(flags == 0);
+  device::Process::initialize();
+  return CUDA_SUCCESS;
+}
+
+CUresult cuDevicePrimaryCtxRetain(CUcontext* context, CUdevice device) {
+  device::Device& card = to_device(device);
+  CUcontext& result = out(context);
+  result = card.retain_primary().handle();
+  return CUDA_SUCCESS;
+}
+
+CUresult cuDevicePrimaryCtxRelease(CUdevice device) {
+  to_device(device).release_primary();
+  return CUDA_SUCCESS;
+}
+
+CUresult cuDevicePrimaryCtxReset(CUdevice device) {
+  to_device(device).reset_primary();
+  return CUDA_SUCCESS;
+}
+
+CUresult cuDevicePrimaryCtxSetFlags(CUdevice device, unsigned flags) {
+  to_device(device).primary_context().set_flags(flags);
+  return CUDA_SUCCESS;
+}
+
+CUresult cuDevicePrimaryCtxGetState(CUdevice device, unsigned* flags, int* active) {
+  const device::Context& context = to_device(device).primary_context();
+  out(flags) = context.flags();
+  out(active) = context.active() ? 1 : 0;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuCtxCreate_v2(CUcontext* context, unsigned flags, CUdevice device) {
+  device::Device& card = to_device(device);
+  CUcontext& result = out(context);
+  device::Context& created = card.create_context(flags);
+  device::this_thread().contexts.push_back(&created);
+  result = created.handle();
+  return CUDA_SUCCESS;
+}
+
+CUresult cuCtxCreate_v3(CUcontext* context, CUexecAffinityParam* /*affinities*/, int count,
+                        unsigned flags, CUdevice device) {
+  require(count >= 0);
+  if (count != 0) {
+    throw Error(Status::NotSupported, "execution affinity is not supported; pass no parameters");
+  }
+  return driver::cuCtxCreate_v2(context, flags, device);
+}
+
+CUresult cuCtxCreate_v4(CUcontext* context, CUctxCreateParams* parameters, unsigned flags,
+                        CUdevice device) {
+  if (parameters == nullptr) return driver::cuCtxCreate_v2(context, flags, device);
+  if (parameters->cigParams != nullptr) {
+    throw Error(Status::NotSupported, "contexts shared with graphics are not supported");
+  }
+  return driver::cuCtxCreate_v3(context, parameters->execAffinityParams,
+                                parameters->numExecAffinityParams, flags, device);
+}
+
+CUresult cuCtxDestroy(CUcontext handle) {
+  require(handle != nullptr);
+  device::Context& context = any_context(handle);
+  context.device().destroy_context(context);
+  device::ThreadState& thread = device::this_thread();
+  if (thread.current() == &context) thread.set_current(nullptr);
+  return CUDA_SUCCESS;
+}
+
+CUresult cuCtxPushCurrent(CUcontext handle) {
+  require(handle != nullptr);
+  device::this_thread().contexts.push_back(&any_context(handle));
+  return CUDA_SUCCESS;
+}
+
+CUresult cuCtxPopCurrent(CUcontext* popped) {
+  device::Process::get();
+  device::ThreadState& thread = device::this_thread();
+  const device::Context* context = thread.current();
+  if (context == nullptr) throw Error(Status::InvalidContext);
+  if (popped != nullptr) *popped = context->handle();
+  thread.set_current(nullptr);
+  return CUDA_SUCCESS;
+}
+
+CUresult cuCtxSetCurrent(CUcontext handle) {
+  device::Process::get();
+  device::this_thread().set_current(handle != nullptr ? &any_context(handle) : nullptr);
+  return CUDA_SUCCESS;
+}
+
+CUresult cuCtxGetCurrent(CUcontext* current) {
+  device::Process::get();
+  const device::Context* context = device::this_thread().current();
+  out(current) = context != nullptr ? context->handle() : nullptr;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuCtxGetDevice_v2(CUdevice* device, CUcontext context) {
+  out(device) = live_context(context).device().ordinal();
+  return CUDA_SUCCESS;
+}
+
+CUresult cuCtxGetDevice(CUdevice* device) { return driver::cuCtxGetDevice_v2(device, nullptr); }
+
+CUresult cuCtxGetFlags(unsigned* flags) {
+  out(flags) = live_context(nullptr).flags();
+  return CUDA_SUCCESS;
+}
+
+CUresult cuCtxSetFlags(unsigned flags) {
+  driver_context().set_flags(flags);
+  return CUDA_SUCCESS;
+}
+
+CUresult cuCtxGetId(CUcontext context, unsigned long long* id) {
+  out(id) = live_context(context).id();
+  return CUDA_SUCCESS;
+}
+
+CUresult cuCtxGetApiVersion(CUcontext context, unsigned* version) {
+  live_context(context);
+  out(version) = kContextApiVersion;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuCtxSynchronize_v2(CUcontext context) {
+  live_context(context).synchronize();
+  return CUDA_SUCCESS;
+}
+
+CUresult cuCtxSynchronize() { return driver::cuCtxSynchronize_v2(nullptr); }
+
+CUresult cuCtxGetLimit(size_t* value, CUlimit limit) {
+  out(value) = driver_context().state()->limit(limit);
+  return CUDA_SUCCESS;
+}
+
+CUresult cuCtxSetLimit(CUlimit limit, size_t value) {
+  driver_context().state()->set_limit(limit, value);
+  return CUDA_SUCCESS;
+}
+
+CUresult cuCtxGetCacheConfig(CUfunc_cache* config) {
+  out(config) = driver_context().state()->cache_config;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuCtxSetCacheConfig(CUfunc_cache config) {
+  const auto state = driver_context().state();
+  require_at_most(config, CU_FUNC_CACHE_PREFER_EQUAL);
+  state->cache_config = config;
+  return CUDA_SUCCESS;
+}
+
+// Since Maxwell the banks are four bytes wide, and setting their size does nothing.
+CUresult cuCtxGetSharedMemConfig(CUsharedconfig* config) {
+  driver_context();
+  out(config) = CU_SHARED_MEM_CONFIG_FOUR_BYTE_BANK_SIZE;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuCtxSetSharedMemConfig(CUsharedconfig config) {
+  driver_context();
+  require_at_most(config, CU_SHARED_MEM_CONFIG_EIGHT_BYTE_BANK_SIZE);
+  return CUDA_SUCCESS;
+}
+
+CUresult cuCtxGetStreamPriorityRange(int* least, int* greatest) {
+  driver_context();
+  if (least != nullptr) *least = device::kLeastPriority;
+  if (greatest != nullptr) *greatest = device::kGreatestPriority;
+  return CUDA_SUCCESS;
+}
+
+// No cache line ever persists here, so all are in the state that this asks for.
+CUresult cuCtxResetPersistingL2Cache() {
+  driver_context();
+  return CUDA_SUCCESS;
+}
+
+// As on a card, these do nothing unless a profiler is attached, and none can be.
+CUresult cuProfilerStart() {
+  driver_context();
+  return CUDA_SUCCESS;
+}
+
+CUresult cuProfilerStop() {
+  driver_context();
+  return CUDA_SUCCESS;
+}
+
+}  // namespace softwarp::api::driver

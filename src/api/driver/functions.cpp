@@ -1,0 +1,206 @@
+#include <algorithm>
+
+#include "api/common/handles.h"
+#include "api/common/kernels.h"
+#include "api/driver/declarations.h"
+#include "device/modules/library.h"
+#include "device/thread_state.h"
+
+namespace softwarp::api::driver {
+namespace {
+
+constexpr int kWarpSize = 32;
+
+/// A kernel's attributes come from lowering it, which takes a context on that device.
+std::shared_ptr<device::Function> function_on(CUkernel kernel, CUdevice ordinal) {
+  device::Device& card = device::Process::get().device(ordinal);
+  device::Context* current = device::this_thread().current();
+  const bool usable = current != nullptr && &current->device() == &card && current->active();
+  return lookup<device::Kernel>(kernel)->function(usable ? *current : card.primary_for_runtime());
+}
+
+CUresult describe_parameter(const ptx::KernelInfo& info, size_t index, size_t* offset,
+                            size_t* size) {
+  require(index < info.parameters.size());
+  out(offset) = info.parameters[index].offset;
+  if (size != nullptr) *size = info.parameters[index].size;
+  return CUDA_SUCCESS;
+}
+
+/// Answers occupancy questions about one function.
+class Occupancy {
+ public:
+  Occupancy(CUfunction handle, unsigned flags)
+      : function_(to_function(handle)), demand_(function_->demand()) {
+    require_at_most(flags, CU_OCCUPANCY_DISABLE_CACHING_OVERRIDE);
+  }
+
+  [[nodiscard]] const machine::Profile& profile() const {
+    return function_->context().device().profile();
+  }
+  [[nodiscard]] const device::Demand& demand() const { return demand_; }
+  [[nodiscard]] int blocks(int threads, size_t shared_bytes) const {
+    require(threads > 0);
+    return static_cast<int>(device::resident_blocks(profile(), demand_, threads, shared_bytes));
+  }
+
+ private:
+  std::shared_ptr<device::Function> function_;
+  device::Demand demand_;
+};
+
+}  // namespace
+
+CUresult cuFuncGetAttribute(int* value, CUfunction_attribute attribute, CUfunction function) {
+  out(value) = to_function(function)->attribute(attribute);
+  return CUDA_SUCCESS;
+}
+
+CUresult cuFuncSetAttribute(CUfunction function, CUfunction_attribute attribute, int value) {
+  to_function(function)->set(attribute, value);
+  return CUDA_SUCCESS;
+}
+
+// The cache and bank settings are preferences that a card too is free to pass over.
+CUresult cuFuncSetCacheConfig(CUfunction function, CUfunc_cache config) {
+  to_function(function);
+  require_at_most(config, CU_FUNC_CACHE_PREFER_EQUAL);
+  return CUDA_SUCCESS;
+}
+
+CUresult cuFuncSetSharedMemConfig(CUfunction function, CUsharedconfig config) {
+  to_function(function);
+  require_at_most(config, CU_SHARED_MEM_CONFIG_EIGHT_BYTE_BANK_SIZE);
+  return CUDA_SUCCESS;
+}
+
+CUresult cuKernelSetCacheConfig(CUkernel kernel, CUfunc_cache config, CUdevice device) {
+  (void)lookup<device::Kernel>(kernel)->info(device::Process::get().device(device));
+  require_at_most(config, CU_FUNC_CACHE_PREFER_EQUAL);
+  return CUDA_SUCCESS;
+}
+
+CUresult cuFuncGetModule(CUmodule* module, CUfunction function) {
+  out(module) = to_function(function)->module().handle();
+  return CUDA_SUCCESS;
+}
+
+CUresult cuFuncGetName(const char** name, CUfunction function) {
+  out(name) = to_function(function)->info().name.c_str();
+  return CUDA_SUCCESS;
+}
+
+CUresult cuFuncGetParamInfo(CUfunction function, size_t index, size_t* offset, size_t* size) {
+  return describe_parameter(to_function(function)->info(), index, offset, size);
+}
+
+CUresult cuFuncGetParamCount(CUfunction function, size_t* count) {
+  out(count) = to_function(function)->info().parameters.size();
+  return CUDA_SUCCESS;
+}
+
+CUresult cuFuncIsLoaded(CUfunctionLoadingState* state, CUfunction function) {
+  out(state) = to_function(function)->loaded() ? CU_FUNCTION_LOADING_STATE_LOADED
+                                               : CU_FUNCTION_LOADING_STATE_UNLOADED;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuFuncLoad(CUfunction function) {
+  (void)to_function(function)->program();
+  return CUDA_SUCCESS;
+}
+
+CUresult cuKernelGetFunction(CUfunction* function, CUkernel kernel) {
+  out(function) = lookup<device::Kernel>(kernel)->function(driver_context())->handle();
+  return CUDA_SUCCESS;
+}
+
+CUresult cuKernelGetLibrary(CUlibrary* library, CUkernel kernel) {
+  out(library) = lookup<device::Kernel>(kernel)->library().handle();
+  return CUDA_SUCCESS;
+}
+
+CUresult cuKernelGetName(const char** name, CUkernel kernel) {
+  out(name) = lookup<device::Kernel>(kernel)->name().c_str();
+  return CUDA_SUCCESS;
+}
+
+CUresult cuKernelGetParamInfo(CUkernel kernel, size_t index, size_t* offset, size_t* size) {
+  return describe_parameter(lookup<device::Kernel>(kernel)->info(runtime_device()), index, offset,
+                            size);
+}
+
+CUresult cuKernelGetParamCount(CUkernel kernel, size_t* count) {
+  out(count) = lookup<device::Kernel>(kernel)->info(runtime_device()).parameters.size();
+  return CUDA_SUCCESS;
+}
+
+CUresult cuKernelGetAttribute(int* value, CUfunction_attribute attribute, CUkernel kernel,
+                              CUdevice device) {
+  out(value) = function_on(kernel, device)->attribute(attribute);
+  return CUDA_SUCCESS;
+}
+
+CUresult cuKernelSetAttribute(CUfunction_attribute attribute, int value, CUkernel kernel,
+                              CUdevice device) {
+  const auto function = function_on(kernel, device);
+  function->check_setting(attribute, value);
+  function->kernel().set(device, attribute, value);
+  return CUDA_SUCCESS;
+}
+
+CUresult cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(int* blocks, CUfunction function,
+                                                              int threads, size_t shared_bytes,
+                                                              unsigned flags) {
+  out(blocks) = Occupancy(function, flags).blocks(threads, shared_bytes);
+  return CUDA_SUCCESS;
+}
+
+CUresult cuOccupancyMaxActiveBlocksPerMultiprocessor(int* blocks, CUfunction function, int threads,
+                                                     size_t shared_bytes) {
+  return driver::cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(blocks, function, threads,
+                                                                      shared_bytes, 0);
+}
+
+// Of the block sizes that keep the most threads resident, the largest.
+CUresult cuOccupancyMaxPotentialBlockSizeWithFlags(int* grid_size, int* block_size,
+                                                   CUfunction function,
+                                                   CUoccupancyB2DSize shared_bytes_for,
+                                                   size_t shared_bytes, int limit, unsigned flags) {
+  const Occupancy occupancy(function, flags);
+  require(grid_size != nullptr && block_size != nullptr && limit >= 0);
+  const auto bound = static_cast<int>(occupancy.demand().max_threads);
+  int best_threads = 0;
+  int best_blocks = 0;
+  for (int threads = limit == 0 ? bound : std::min(limit, bound); threads > 0;
+       threads = (threads - 1) / kWarpSize * kWarpSize) {
+    const int blocks = occupancy.blocks(
+        threads, shared_bytes_for != nullptr ? shared_bytes_for(threads) : shared_bytes);
+    if (blocks * threads <= best_blocks * best_threads) continue;
+    best_threads = threads;
+    best_blocks = blocks;
+  }
+  *grid_size = best_blocks * static_cast<int>(occupancy.profile().multiprocessors);
+  *block_size = best_threads;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuOccupancyMaxPotentialBlockSize(int* grid_size, int* block_size, CUfunction function,
+                                          CUoccupancyB2DSize shared_bytes_for, size_t shared_bytes,
+                                          int limit) {
+  return driver::cuOccupancyMaxPotentialBlockSizeWithFlags(
+      grid_size, block_size, function, shared_bytes_for, shared_bytes, limit, 0);
+}
+
+CUresult cuOccupancyAvailableDynamicSMemPerBlock(size_t* shared_bytes, CUfunction function,
+                                                 int blocks, int threads) {
+  const Occupancy occupancy(function, 0);
+  require(blocks > 0 && occupancy.blocks(threads, 0) >= blocks);
+  // A preferred carveout grows to fit a block, so occupancy need not fall as the size rises.
+  size_t bytes = occupancy.demand().max_dynamic_shared_bytes;
+  while (occupancy.blocks(threads, bytes) < blocks) --bytes;
+  out(shared_bytes) = bytes;
+  return CUDA_SUCCESS;
+}
+
+}  // namespace softwarp::api::driver

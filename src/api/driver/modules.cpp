@@ -1,0 +1,284 @@
+#include <filesystem>
+#include <fstream>
+#include <string>
+
+#include "api/common/handles.h"
+#include "api/driver/declarations.h"
+#include "api/driver/jit_options.h"
+#include "device/modules/function.h"
+#include "device/modules/library.h"
+#include "device/modules/linker.h"
+
+namespace softwarp::api::driver {
+namespace {
+
+constexpr uintmax_t kMaxFileBytes = uintmax_t{4} << 30;
+
+int sm_of(const device::Device& device) { return static_cast<int>(device.profile().sm()); }
+
+std::string read_file(const char* path) {
+  require(path != nullptr);
+  std::error_code failure;
+  const uintmax_t size = std::filesystem::file_size(path, failure);
+  if (failure) throw Error(Status::FileNotFound, "cannot read {}: {}", path, failure.message());
+  if (size > kMaxFileBytes) throw Error(Status::InvalidImage, "{} is larger than 4 GiB", path);
+  std::string contents(size, '\0');
+  std::ifstream file(path, std::ios::binary);
+  if (!file.read(contents.data(), static_cast<std::streamsize>(size))) {
+    throw Error(Status::FileNotFound, "cannot read {}", path);
+  }
+  return contents;
+}
+
+ptx::Image image_in(const std::string& contents, const char* name) {
+  return ptx::Image::in(std::as_bytes(std::span(contents)), name);
+}
+
+CUmodule load_module(device::Context& context, const ptx::Image& image, const char* name) {
+  const auto library = std::make_shared<device::Library>(name);
+  library->prepare(image, sm_of(context.device()));
+  library->require_well_formed(sm_of(context.device()));
+  const auto module = library->module(context);
+  module->standalone = true;
+  return module->handle();
+}
+
+/// The image is read at once, for every kind of card, since the program may free it.
+CUlibrary load_library(const ptx::Image& image, const char* name) {
+  const device::Process& process = device::Process::get();
+  const auto library = std::make_shared<device::Library>(name);
+  for (int i = 0; i < process.device_count(); ++i)
+    library->prepare(image, sm_of(process.device(i)));
+  // Where the cards differ, only the thread's own must accept the PTX.
+  library->require_well_formed(sm_of(runtime_device()));
+  device::handles<device::Library>().insert(library->handle(), library);
+  return library->handle();
+}
+
+void check_library_options(const CUlibraryOption* options, unsigned count) {
+  device::Process::get();
+  for (unsigned i = 0; i < count; ++i) {
+    require(options != nullptr);
+    require_at_most(options[i], CU_LIBRARY_NUM_OPTIONS - 1);
+    if (options[i] == CU_LIBRARY_HOST_UNIVERSAL_FUNCTION_AND_DATA_TABLE) {
+      throw Error(Status::NotSupported, "unified function tables are not supported");
+    }
+  }
+}
+
+std::shared_ptr<device::Module> to_module(CUmodule handle) {
+  auto module = lookup<device::Module>(handle);
+  module->context().check();
+  return module;
+}
+
+CUresult describe_variable(const device::Module& module, const char* name, bool managed_only,
+                           CUdeviceptr* address, size_t* size) {
+  require(name != nullptr && (address != nullptr || size != nullptr));
+  const auto variable = module.variable(name);
+  if (!variable || (managed_only && !variable->managed)) throw Error(Status::NotFound);
+  if (address != nullptr) *address = variable->address;
+  if (size != nullptr) *size = variable->size;
+  return CUDA_SUCCESS;
+}
+
+struct LinkState {
+  device::Linker linker;
+  JitOptions options;
+
+  LinkState(int sm, const JitOptions& given) : linker(sm), options(given) {}
+};
+
+void require_linkable(CUjitInputType type) {
+  require_at_most(type, CU_JIT_NUM_INPUT_TYPES - 1);
+  if (type == CU_JIT_INPUT_OBJECT || type == CU_JIT_INPUT_LIBRARY || type == CU_JIT_INPUT_NVVM) {
+    throw Error(Status::NotSupported,
+                "objects, archives and NVVM IR cannot be linked; add PTX, or a fatbin that has it");
+  }
+}
+
+}  // namespace
+
+CUresult cuModuleLoadDataEx(CUmodule* module, const void* image, unsigned count,
+                            CUjit_option* options, void** values) {
+  device::Context& context = driver_context();
+  require(module != nullptr && image != nullptr);
+  const char* name = "the loaded module";
+  JitOptions(count, options, values).run([&] {
+    *module = load_module(context, ptx::Image::at(image, name), name);
+  });
+  return CUDA_SUCCESS;
+}
+
+CUresult cuModuleLoadData(CUmodule* module, const void* image) {
+  return driver::cuModuleLoadDataEx(module, image, 0, nullptr, nullptr);
+}
+
+CUresult cuModuleLoadFatBinary(CUmodule* module, const void* fatbin) {
+  return driver::cuModuleLoadData(module, fatbin);
+}
+
+CUresult cuModuleLoad(CUmodule* module, const char* path) {
+  device::Context& context = driver_context();
+  require(module != nullptr);
+  *module = load_module(context, image_in(read_file(path), path), path);
+  return CUDA_SUCCESS;
+}
+
+CUresult cuModuleUnload(CUmodule handle) {
+  const auto module = to_module(handle);
+  if (!module->standalone) throw Error(Status::NotPermitted);
+  module->library().unload();
+  return CUDA_SUCCESS;
+}
+
+CUresult cuModuleGetLoadingMode(CUmoduleLoadingMode* mode) {
+  device::Process::get();
+  out(mode) = CU_MODULE_LAZY_LOADING;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuModuleGetFunction(CUfunction* function, CUmodule handle, const char* name) {
+  const auto module = to_module(handle);
+  require(name != nullptr);
+  out(function) = module->function(name)->handle();
+  return CUDA_SUCCESS;
+}
+
+CUresult cuModuleGetFunctionCount(unsigned* count, CUmodule module) {
+  out(count) = to_module(module)->code().kernels().size();
+  return CUDA_SUCCESS;
+}
+
+CUresult cuModuleEnumerateFunctions(CUfunction* functions, unsigned count, CUmodule handle) {
+  const auto module = to_module(handle);
+  const auto kernels = module->code().kernels();
+  require(functions != nullptr);
+  for (size_t i = 0; i < count && i < kernels.size(); ++i) {
+    functions[i] = module->function(kernels[i].name)->handle();
+  }
+  return CUDA_SUCCESS;
+}
+
+CUresult cuModuleGetGlobal(CUdeviceptr* address, size_t* size, CUmodule module, const char* name) {
+  return describe_variable(*to_module(module), name, false, address, size);
+}
+
+CUresult cuLibraryLoadData(CUlibrary* library, const void* image, CUjit_option* jit_options,
+                           void** jit_values, unsigned jit_count, CUlibraryOption* options,
+                           void** /*values*/, unsigned count) {
+  check_library_options(options, count);
+  require(library != nullptr && image != nullptr);
+  const char* name = "the loaded library";
+  JitOptions(jit_count, jit_options, jit_values).run([&] {
+    *library = load_library(ptx::Image::at(image, name), name);
+  });
+  return CUDA_SUCCESS;
+}
+
+CUresult cuLibraryLoadFromFile(CUlibrary* library, const char* path, CUjit_option* jit_options,
+                               void** jit_values, unsigned jit_count, CUlibraryOption* options,
+                               void** /*values*/, unsigned count) {
+  check_library_options(options, count);
+  require(library != nullptr);
+  JitOptions(jit_count, jit_options, jit_values).run([&] {
+    *library = load_library(image_in(read_file(path), path), path);
+  });
+  return CUDA_SUCCESS;
+}
+
+CUresult cuLibraryUnload(CUlibrary library) {
+  lookup<device::Library>(library)->unload();
+  return CUDA_SUCCESS;
+}
+
+CUresult cuLibraryGetKernel(CUkernel* kernel, CUlibrary handle, const char* name) {
+  const auto library = lookup<device::Library>(handle);
+  require(name != nullptr);
+  if (library->code(sm_of(runtime_device()), "kernel", name)->find_kernel(name) == nullptr) {
+    throw Error(Status::NotFound);
+  }
+  out(kernel) = library->kernel(name)->handle();
+  return CUDA_SUCCESS;
+}
+
+CUresult cuLibraryGetKernelCount(unsigned* count, CUlibrary library) {
+  out(count) = lookup<device::Library>(library)->code(sm_of(runtime_device()))->kernels().size();
+  return CUDA_SUCCESS;
+}
+
+CUresult cuLibraryEnumerateKernels(CUkernel* results, unsigned count, CUlibrary handle) {
+  const auto library = lookup<device::Library>(handle);
+  const auto kernels = library->code(sm_of(runtime_device()))->kernels();
+  require(results != nullptr);
+  for (size_t i = 0; i < count && i < kernels.size(); ++i) {
+    results[i] = library->kernel(kernels[i].name)->handle();
+  }
+  return CUDA_SUCCESS;
+}
+
+CUresult cuLibraryGetModule(CUmodule* module, CUlibrary library) {
+  out(module) = lookup<device::Library>(library)->module(driver_context())->handle();
+  return CUDA_SUCCESS;
+}
+
+CUresult cuLibraryGetGlobal(CUdeviceptr* address, size_t* size, CUlibrary library,
+                            const char* name) {
+  const auto module = lookup<device::Library>(library)->module(driver_context());
+  return describe_variable(*module, name, false, address, size);
+}
+
+CUresult cuLibraryGetManaged(CUdeviceptr* address, size_t* size, CUlibrary library,
+                             const char* name) {
+  const auto module = lookup<device::Library>(library)->module(driver_context());
+  return describe_variable(*module, name, true, address, size);
+}
+
+CUresult cuLinkCreate(unsigned count, CUjit_option* options, void** values, CUlinkState* handle) {
+  auto state = std::make_shared<LinkState>(sm_of(driver_context().device()),
+                                           JitOptions(count, options, values));
+  require(handle != nullptr);
+  *handle = static_cast<CUlinkState>(device::handles<LinkState>().add(std::move(state)));
+  return CUDA_SUCCESS;
+}
+
+CUresult cuLinkAddData(CUlinkState handle, CUjitInputType type, void* data, size_t size,
+                       const char* name, unsigned count, CUjit_option* options, void** values) {
+  const auto state = lookup<LinkState>(handle);
+  require(data != nullptr);
+  require_linkable(type);
+  if (name == nullptr) name = "the linker's input";
+  JitOptions(count, options, values).run([&] {
+    state->options.run([&] {
+      state->linker.add(ptx::Image::in({static_cast<const std::byte*>(data), size}, name), name);
+    });
+  });
+  return CUDA_SUCCESS;
+}
+
+CUresult cuLinkAddFile(CUlinkState state, CUjitInputType type, const char* path, unsigned count,
+                       CUjit_option* options, void** values) {
+  require_linkable(type);
+  std::string contents = read_file(path);
+  return driver::cuLinkAddData(state, type, contents.data(), contents.size(), path, count, options,
+                               values);
+}
+
+CUresult cuLinkComplete(CUlinkState handle, void** image, size_t* size) {
+  const auto state = lookup<LinkState>(handle);
+  require(image != nullptr);
+  state->options.run([&] {
+    const std::string& text = state->linker.complete();
+    *image = const_cast<char*>(text.c_str());
+    if (size != nullptr) *size = text.size() + 1;
+  });
+  return CUDA_SUCCESS;
+}
+
+CUresult cuLinkDestroy(CUlinkState state) {
+  device::Process::get();
+  device::handles<LinkState>().take(state);
+  return CUDA_SUCCESS;
+}
+
+}  // namespace softwarp::api::driver

@@ -1,0 +1,185 @@
+#include <span>
+
+#include "api/common/handles.h"
+#include "api/driver/declarations.h"
+#include "device/context_state.h"
+#include "device/graphs/capture.h"
+#include "device/graphs/capture_hooks.h"
+#include "device/streams/schedule.h"
+
+namespace softwarp::api::driver {
+namespace {
+
+CUresult submit_words(CUstream handle, std::span<const CUstreamBatchMemOpParams> operations) {
+  const auto stream = to_stream(handle);
+  device::WordOperations work{&stream->context(), {operations.begin(), operations.end()}};
+  work.check();
+  stream->submit(std::move(work));
+  return CUDA_SUCCESS;
+}
+
+/// The wait and the write have one layout.
+template <class Word>
+CUresult submit_word(CUstream stream, CUstreamBatchMemOpType type, CUdeviceptr address, Word value,
+                     unsigned flags) {
+  CUstreamBatchMemOpParams operation{};
+  operation.waitValue.operation = type;
+  operation.waitValue.address = address;
+  if constexpr (sizeof(Word) == 4) {
+    operation.waitValue.value = value;
+  } else {
+    operation.waitValue.value64 = value;
+  }
+  operation.waitValue.flags = flags;
+  return submit_words(stream, {&operation, 1});
+}
+
+}  // namespace
+
+CUresult cuStreamCreateWithPriority(CUstream* handle, unsigned flags, int priority) {
+  device::Context& context = driver_context();
+  CUstream& result = out(handle);
+  require_at_most(flags, CU_STREAM_NON_BLOCKING);
+  const auto stream = std::make_shared<device::Stream>(context, context.state()->schedule,
+                                                       flags == CU_STREAM_NON_BLOCKING
+                                                           ? device::StreamKind::NonBlocking
+                                                           : device::StreamKind::Blocking);
+  CUstreamAttrValue value{};
+  value.priority = priority;
+  device::Attributes attributes;
+  attributes.set(CU_LAUNCH_ATTRIBUTE_PRIORITY, value, context.device().profile());
+  stream->set_attributes(std::move(attributes));
+  result = static_cast<CUstream>(device::handles<device::Stream>().add(stream));
+  return CUDA_SUCCESS;
+}
+
+CUresult cuStreamCreate(CUstream* stream, unsigned flags) {
+  return driver::cuStreamCreateWithPriority(stream, flags, device::kLeastPriority);
+}
+
+CUresult cuStreamDestroy(CUstream handle) {
+  const auto stream = lookup<device::Stream>(handle);
+  device::abandon_capture(*stream);
+  device::handles<device::Stream>().erase(handle);
+  stream->context().check();
+  return CUDA_SUCCESS;
+}
+
+CUresult cuStreamGetPriority(CUstream stream, int* priority) {
+  out(priority) = to_stream(stream)->attributes().get(CU_LAUNCH_ATTRIBUTE_PRIORITY).priority;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuStreamGetFlags(CUstream stream, unsigned* flags) {
+  const bool non_blocking = to_stream(stream)->kind() == device::StreamKind::NonBlocking;
+  out(flags) = non_blocking ? CU_STREAM_NON_BLOCKING : CU_STREAM_DEFAULT;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuStreamGetId(CUstream stream, unsigned long long* id) {
+  out(id) = to_stream(stream)->id();
+  return CUDA_SUCCESS;
+}
+
+CUresult cuStreamGetDevice(CUstream stream, CUdevice* device) {
+  out(device) = to_stream(stream)->context().device().ordinal();
+  return CUDA_SUCCESS;
+}
+
+CUresult cuStreamGetCtx(CUstream stream, CUcontext* context) {
+  out(context) = to_stream(stream)->context().handle();
+  return CUDA_SUCCESS;
+}
+
+CUresult cuStreamGetCtx_v2(CUstream stream, CUcontext* context, CUgreenCtx* green) {
+  CUcontext owner = to_stream(stream)->context().handle();
+  if (context != nullptr) *context = owner;
+  if (green != nullptr) *green = nullptr;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuStreamGetAttribute(CUstream stream, CUstreamAttrID id, CUstreamAttrValue* value) {
+  out(value) = to_stream(stream)->attributes().get(id);
+  return CUDA_SUCCESS;
+}
+
+CUresult cuStreamSetAttribute(CUstream handle, CUstreamAttrID id, const CUstreamAttrValue* value) {
+  const auto stream = to_stream(handle);
+  device::Attributes attributes = stream->attributes();
+  attributes.set(id, in(value), stream->context().device().profile());
+  stream->set_attributes(std::move(attributes));
+  return CUDA_SUCCESS;
+}
+
+CUresult cuStreamCopyAttributes(CUstream destination, CUstream source) {
+  const auto to = to_stream(destination);
+  const auto from = to_stream(source);
+  require(&to->context() == &from->context());
+  to->set_attributes(from->attributes());
+  return CUDA_SUCCESS;
+}
+
+CUresult cuStreamQuery(CUstream handle) {
+  const auto stream = to_stream(handle);
+  device::refuse_if_capturing(*stream);
+  device::refuse_if_unsafe_during_capture();
+  return stream->idle() ? CUDA_SUCCESS : CUDA_ERROR_NOT_READY;
+}
+
+CUresult cuStreamSynchronize(CUstream handle) {
+  const auto stream = to_stream(handle);
+  device::refuse_if_capturing(*stream);
+  device::refuse_if_unsafe_during_capture();
+  stream->synchronize();
+  return CUDA_SUCCESS;
+}
+
+CUresult cuLaunchHostFunc(CUstream handle, CUhostFn function, void* user_data) {
+  const auto stream = to_stream(handle);
+  require(function != nullptr);
+  stream->submit(device::HostCall{function, user_data});
+  return CUDA_SUCCESS;
+}
+
+// The mode only says whether the thread that calls the function spins or sleeps until then.
+CUresult cuLaunchHostFunc_v2(CUstream stream, CUhostFn function, void* user_data, unsigned mode) {
+  require_at_most(mode, CU_HOST_TASK_SPINWAIT);
+  return driver::cuLaunchHostFunc(stream, function, user_data);
+}
+
+CUresult cuStreamAddCallback(CUstream handle, CUstreamCallback callback, void* user_data,
+                             unsigned flags) {
+  const auto stream = to_stream(handle);
+  require(callback != nullptr && flags == 0);
+  stream->add_callback([=](CUresult status) { callback(handle, status, user_data); });
+  return CUDA_SUCCESS;
+}
+
+CUresult cuStreamWaitValue32(CUstream stream, CUdeviceptr address, cuuint32_t value,
+                             unsigned flags) {
+  return submit_word(stream, CU_STREAM_MEM_OP_WAIT_VALUE_32, address, value, flags);
+}
+
+CUresult cuStreamWaitValue64(CUstream stream, CUdeviceptr address, cuuint64_t value,
+                             unsigned flags) {
+  return submit_word(stream, CU_STREAM_MEM_OP_WAIT_VALUE_64, address, value, flags);
+}
+
+CUresult cuStreamWriteValue32(CUstream stream, CUdeviceptr address, cuuint32_t value,
+                              unsigned flags) {
+  return submit_word(stream, CU_STREAM_MEM_OP_WRITE_VALUE_32, address, value, flags);
+}
+
+CUresult cuStreamWriteValue64(CUstream stream, CUdeviceptr address, cuuint64_t value,
+                              unsigned flags) {
+  return submit_word(stream, CU_STREAM_MEM_OP_WRITE_VALUE_64, address, value, flags);
+}
+
+CUresult cuStreamBatchMemOp(CUstream stream, unsigned count, CUstreamBatchMemOpParams* operations,
+                            unsigned flags) {
+  require(count <= device::WordOperations::kMaxCount && (count == 0 || operations != nullptr) &&
+          flags == 0);
+  return submit_words(stream, {operations, count});
+}
+
+}  // namespace softwarp::api::driver

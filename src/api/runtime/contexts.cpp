@@ -1,0 +1,90 @@
+#include <span>
+
+#include "api/runtime/declarations.h"
+#include "api/runtime/via_driver.h"
+#include "device/thread_state.h"
+
+namespace softwarp::api::runtime {
+
+cudaError_t cudaSetDevice(int device) {
+  device::this_thread().set_current(
+      &device::Process::initialize().device(device).primary_for_runtime());
+  return cudaSuccess;
+}
+
+cudaError_t cudaGetDevice(int* device) {
+  out(device) = runtime_device().ordinal();
+  return cudaSuccess;
+}
+
+cudaError_t cudaInitDevice(int device, unsigned device_flags, unsigned flags) {
+  device::Device& card = device::Process::initialize().device(device);
+  require_at_most(flags, cudaInitDeviceFlagsAreValid);
+  if (flags == cudaInitDeviceFlagsAreValid) card.primary_context().set_flags(device_flags);
+  card.primary_for_runtime();
+  return cudaSuccess;
+}
+
+// Every device accepts a context, so the first of the list is always the one chosen.
+cudaError_t cudaSetValidDevices(int* devices, int count) {
+  const device::Process& process = device::Process::initialize();
+  require(count == 0 || (count > 0 && devices != nullptr));
+  for (const int ordinal : std::span(devices, count)) (void)process.device(ordinal);
+  device::this_thread().default_device = count == 0 ? 0 : devices[0];
+  return cudaSuccess;
+}
+
+cudaError_t cudaSetDeviceFlags(unsigned flags) { return via_context(driver::cuCtxSetFlags, flags); }
+
+cudaError_t cudaGetDeviceFlags(unsigned* flags) {
+  const device::Context& primary = runtime_device().primary_context();
+  const device::Context* current = device::this_thread().current();
+  const bool created = current != nullptr && !current->primary();
+  out(flags) = created ? current->flags() : primary.flags() | cudaDeviceMapHost;
+  return cudaSuccess;
+}
+
+cudaError_t cudaDeviceReset() {
+  runtime_device().reset_primary();
+  return cudaSuccess;
+}
+
+cudaError_t cudaDeviceSynchronize() { return via_context(driver::cuCtxSynchronize); }
+
+cudaError_t cudaDeviceGetLimit(size_t* value, cudaLimit limit) {
+  return via_context(driver::cuCtxGetLimit, value, limit);
+}
+
+cudaError_t cudaDeviceSetLimit(cudaLimit limit, size_t value) {
+  return via_context(driver::cuCtxSetLimit, limit, value);
+}
+
+cudaError_t cudaDeviceGetCacheConfig(cudaFuncCache* config) {
+  return via_context(driver::cuCtxGetCacheConfig, config);
+}
+
+cudaError_t cudaDeviceSetCacheConfig(cudaFuncCache config) {
+  return via_context(driver::cuCtxSetCacheConfig, config);
+}
+
+cudaError_t cudaDeviceGetSharedMemConfig(cudaSharedMemConfig* config) {
+  return via_context(driver::cuCtxGetSharedMemConfig, config);
+}
+
+cudaError_t cudaDeviceSetSharedMemConfig(cudaSharedMemConfig config) {
+  return via_context(driver::cuCtxSetSharedMemConfig, config);
+}
+
+cudaError_t cudaDeviceGetStreamPriorityRange(int* least, int* greatest) {
+  return via_context(driver::cuCtxGetStreamPriorityRange, least, greatest);
+}
+
+cudaError_t cudaCtxResetPersistingL2Cache() {
+  return via_context(driver::cuCtxResetPersistingL2Cache);
+}
+
+cudaError_t cudaProfilerStart() { return via_context(driver::cuProfilerStart); }
+
+cudaError_t cudaProfilerStop() { return via_context(driver::cuProfilerStop); }
+
+}  // namespace softwarp::api::runtime
