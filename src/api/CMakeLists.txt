@@ -15,6 +15,9 @@ set(apigen ${CMAKE_COMMAND} -E chdir ${PROJECT_SOURCE_DIR}/tools ${Python_EXECUT
 
 set(tables driver runtime runtime12 nvml cublas)
 list(TRANSFORM tables REPLACE ".+" "${generated}/api/\\0/declarations.h")
+foreach(rows loader/libraries api/driver/entry_points api/driver/error_names api/runtime/error_names)
+  list(APPEND tables ${generated}/${rows}.inc)
+endforeach()
 add_custom_command(OUTPUT ${generated}/table.pickle ${tables}
                    COMMAND ${apigen} table DEPENDS ${generator} COMMENT "Reading the API headers")
 add_custom_target(api_table DEPENDS ${generated}/table.pickle)

@@ -4,7 +4,7 @@ import argparse
 import pickle
 from pathlib import Path
 
-from apigen import catalog, emit_library
+from apigen import catalog, emit_library, emit_tables
 from apigen.catalog import Library
 from apigen.coverage import coverage_page
 from apigen.definitions import Definitions
@@ -27,6 +27,12 @@ def write_table(preprocessor: Preprocessor, out: Path) -> None:
     for name, surface in surfaces.items():
         base = surfaces[surface.api.base] if surface.api.base else None
         write(out / "api" / name / "declarations.h", declarations_header(surface, base))
+    write(out / "loader/libraries.inc", emit_tables.library_rows(surfaces))
+    entry_points = emit_tables.entry_point_rows(surfaces["driver"], preprocessor)
+    write(out / "api/driver/entry_points.inc", entry_points)
+    for name, tag in (("driver", "cudaError_enum"), ("runtime", "cudaError")):
+        rows = emit_tables.error_name_rows(surfaces[name], tag, preprocessor)
+        write(out / "api" / name / "error_names.inc", rows)
     (out / "table.pickle").write_bytes(pickle.dumps(surfaces))
 
 

@@ -100,7 +100,18 @@ COMPILER_CALLS = (
 )
 
 # Types whose layout differs between CUDA 12 and 13, so that one definition cannot serve both.
-CHANGED_TYPES = frozenset({"cudaDeviceProp", "cudaPointerAttributes"})
+CHANGED_TYPES = frozenset(
+    {
+        "cudaDeviceProp",
+        "cudaExternalMemoryBufferDesc",
+        "cudaExternalMemoryHandleDesc",
+        "cudaExternalMemoryMipmappedArrayDesc",
+        "cudaExternalSemaphoreHandleDesc",
+        "cudaPointerAttributes",
+        "cudaResourceDesc",
+        "cudaResourceViewDesc",
+    }
+)
 
 # Old versions whose prototype reads like the current one, but which fill a shorter structure.
 SHORTER_RESULTS = frozenset(

@@ -1,0 +1,5 @@
+add_executable(softwarp commands.cpp environment.cpp main.cpp options.cpp)
+set_target_properties(softwarp PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+target_compile_definitions(softwarp PRIVATE SOFTWARP_VERSION="${PROJECT_VERSION}")
+target_link_libraries(softwarp PRIVATE softwarp_machine softwarp_support)
+add_dependencies(softwarp softwarp_audit libraries)

@@ -1,0 +1,82 @@
+#include "cli/commands.h"
+
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstdlib>
+#include <system_error>
+
+#include "cli/environment.h"
+#include "machine/machine.h"
+#include "support/error.h"
+#include "support/message.h"
+
+namespace softwarp::cli {
+namespace {
+
+// As in the shell.
+constexpr int kCannotExecute = 126;
+constexpr int kNotFound = 127;
+
+void refuse_arguments(const Options& options) {
+  if (!options.command.empty()) {
+    throw Error(Status::InvalidValue, "unexpected argument '{}'; see softwarp --help",
+                options.command.front());
+  }
+}
+
+std::string shell_quote(std::string_view text) {
+  std::string quoted = "'";
+  for (const char c : text) quoted += c == '\'' ? std::string(R"('\'')") : std::string(1, c);
+  return quoted + "'";
+}
+
+}  // namespace
+
+int run(const Options& options) {
+  if (options.command.empty()) {
+    throw Error(Status::InvalidValue, "run needs a command, as in: softwarp run ./app");
+  }
+  for (const auto& [name, value] : run_environment(options.settings)) {
+    setenv(name.c_str(), value.c_str(), 1);
+  }
+  const std::string_view program = options.command.front();
+  execvp(options.command.front(), options.command.data());
+
+  const int cause = errno;
+  const bool searched = cause == ENOENT && program.find('/') == std::string_view::npos;
+  const std::string reason =
+      searched ? "command not found in PATH" : std::generic_category().message(cause);
+  print_message(fmt::format("cannot run '{}': {}", program, reason));
+  return cause == ENOENT ? kNotFound : kCannotExecute;
+}
+
+int print_environment(const Options& options) {
+  refuse_arguments(options);
+  for (const auto& [name, value] : run_environment(options.settings)) {
+    fmt::print("export {}={}\n", name, shell_quote(value));
+  }
+  return 0;
+}
+
+int print_gpus(const Options& options) {
+  refuse_arguments(options);
+  const auto given = options.settings.find("SOFTWARP_GPU");
+  const std::string_view spec =
+      given == options.settings.end() ? machine::kDefaultSpec : std::string_view(given->second);
+
+  fmt::print("{:<10} {:<32} {:>7} {:>4} {:>11}\n", "PROFILE", "NAME", "COMPUTE", "SMS", "MEMORY");
+  for (const std::string& id : machine::builtin_profile_ids()) {
+    const machine::Profile profile = machine::load_profile(id);
+    fmt::print("{:<10} {:<32} {:>5}.{} {:>4} {:>7} MiB\n", profile.id, profile.name, profile.major,
+               profile.minor, profile.multiprocessors, profile.memory_bytes >> 20);
+  }
+
+  fmt::print("\nA run with --gpu {} sees:\n", spec);
+  for (const machine::Card& card : machine::parse_spec(spec)) {
+    fmt::print("GPU {}: {} (UUID: {})\n", card.index, card.profile.name, card.uuid_text());
+  }
+  return 0;
+}
+
+}  // namespace softwarp::cli

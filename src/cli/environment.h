@@ -1,0 +1,11 @@
+#pragma once
+
+#include "cli/options.h"
+
+namespace softwarp::cli {
+
+/// The variables that put a process, and its children, on the virtual GPU: `settings`, and the
+/// search paths with Softwarp's entries first. Applying them twice is the same as once.
+Variables run_environment(Variables settings);
+
+}  // namespace softwarp::cli

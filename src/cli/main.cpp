@@ -1,0 +1,78 @@
+#include <cstdio>
+#include <exception>
+#include <span>
+#include <string_view>
+
+#include "cli/commands.h"
+#include "cli/options.h"
+#include "support/error.h"
+#include "support/message.h"
+
+namespace softwarp::cli {
+namespace {
+
+constexpr int kWrongUsage = 2;
+
+constexpr const char* kHelp = R"(Softwarp runs CUDA programs on a virtual NVIDIA GPU, on the CPU.
+
+Usage:
+  softwarp run [FLAGS] [--] COMMAND...   run a command and its children on the virtual GPU
+  softwarp env [FLAGS]                   print shell exports that do the same
+  softwarp gpus [--gpu SPEC]             list the profiles, and the cards that a run sees
+  softwarp --version | --help
+
+Flags, and the variables that stand for them:
+  --gpu SPEC        SOFTWARP_GPU      a100, a100:2, or a profile's path (default: a100:8)
+  --engine ENGINE   SOFTWARP_ENGINE   auto or interpreter
+  --torch WAY       SOFTWARP_TORCH    bridge
+  --quiet           SOFTWARP_QUIET    print nothing but errors
+)";
+
+using Command = int (*)(const Options&);
+
+Command find_command(std::string_view name) {
+  if (name == "run") return run;
+  if (name == "env") return print_environment;
+  if (name == "gpus") return print_gpus;
+  if (name == "trace" || name == "smi" || name == "doctor" || name == "report") {
+    throw Error(Status::NotSupported, "'{}' is not supported in this version", name);
+  }
+  throw Error(Status::InvalidValue,
+              "unknown subcommand '{}'; choose run, env or gpus, or see softwarp --help", name);
+}
+
+int print_help() {
+  std::fputs(kHelp, stdout);
+  return 0;
+}
+
+int dispatch(std::span<char*> arguments) {
+  if (arguments.size() < 2) {
+    std::fputs(kHelp, stderr);
+    return kWrongUsage;
+  }
+  const std::string_view name = arguments[1];
+  if (name == "--help" || name == "-h" || name == "help") return print_help();
+  if (name == "--version") {
+    std::puts("softwarp " SOFTWARP_VERSION);
+    return 0;
+  }
+  const Command command = find_command(name);
+  const Options options = parse_options(arguments.subspan(1));
+  return options.help ? print_help() : command(options);
+}
+
+}  // namespace
+}  // namespace softwarp::cli
+
+int main(int argc, char** argv) {
+  try {
+    const int status = softwarp::cli::dispatch({argv, static_cast<size_t>(argc)});
+    if (std::fflush(stdout) == 0) return status;
+    softwarp::print_message("cannot write to standard output");
+    return 1;
+  } catch (const std::exception& error) {
+    softwarp::print_message(error.what());
+    return softwarp::cli::kWrongUsage;
+  }
+}

@@ -1,0 +1,58 @@
+// The LD_AUDIT library: see rtld-audit(7).
+#include <link.h>
+
+#include <algorithm>
+#include <cstdint>
+#include <cstdlib>
+#include <string_view>
+
+#include "loader/libraries.h"
+#include "loader/redirect.h"
+
+namespace softwarp::loader {
+namespace {
+
+/// The library to load in place of `request`, a name or a path.
+const Library* substitute_for(const char* request) {
+  const Library* library = find_library(request);
+  if (library == nullptr) return nullptr;
+  const std::string_view name = file_name(request);
+
+  // The linker checks symbol versions by file name, and aborts if it then cannot find a renamed
+  // copy under its own name. So that is loaded, and redirected.
+  const std::string_view link_name = library->link_name;
+  if (!name.starts_with(link_name)) return nullptr;
+
+  // A toolkit's libcudart.so is a link to the version that its user means.
+  Path target{};
+  if (name == link_name && name != request && realpath(request, target.data()) != nullptr) {
+    return find_library(target.data());
+  }
+  return library;
+}
+
+}  // namespace
+}  // namespace softwarp::loader
+
+#pragma GCC visibility push(default)
+
+unsigned int la_version(unsigned int version) {
+  softwarp::loader::installed_path("");
+  return std::min<unsigned int>(version, LAV_CURRENT);
+}
+
+char* la_objsearch(const char* name, uintptr_t* /*cookie*/, unsigned int flag) {
+  const auto* library = flag == LA_SER_ORIG ? softwarp::loader::substitute_for(name) : nullptr;
+  if (library == nullptr) return const_cast<char*>(name);
+  // The linker holds its lock until it has made a copy.
+  static softwarp::loader::Path path;
+  path = softwarp::loader::installed_path(library->soname);
+  return path.data();
+}
+
+unsigned int la_objopen(link_map* map, Lmid_t /*lmid*/, uintptr_t* /*cookie*/) {
+  softwarp::loader::redirect(*map);
+  return 0;  // No interest in its symbol bindings, which therefore cost nothing extra.
+}
+
+#pragma GCC visibility pop

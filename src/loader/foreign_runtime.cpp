@@ -1,0 +1,32 @@
+#include "api/entry/foreign_runtime.h"
+
+#include <execinfo.h>
+
+#include <array>
+#include <span>
+
+#include "loader/object_file.h"
+
+namespace softwarp::api {
+
+std::optional<std::string> calling_foreign_runtime() {
+  std::array<void*, 8> frames{};
+  const int depth = backtrace(frames.data(), frames.size());
+  for (const void* frame : std::span(frames).first(depth)) {
+    const link_map* object = loader::object_at(frame);
+    if (object == nullptr) break;
+    const std::string_view name = loader::file_name(object->l_name);
+    const bool in_sanitizer = name.find("san.so") != std::string_view::npos;
+    if (in_sanitizer || name == "libsoftwarp.so" || name.starts_with("libcuda.so")) continue;
+
+    // Compilers such as NVRTC ask for the table too, but hold no kernels.
+    const loader::ObjectFile file(*object);
+    const bool uses_cuda =
+        name.empty() || name.starts_with("libcudart") || file.has_section(".nvFatBinSegment");
+    if (!uses_cuda || !file.may_hold_runtime() || file.static_runtime() != nullptr) break;
+    return loader::path_of(*object).data();
+  }
+  return std::nullopt;
+}
+
+}  // namespace softwarp::api

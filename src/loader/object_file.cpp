@@ -1,0 +1,113 @@
+#include "loader/object_file.h"
+
+#include <dlfcn.h>
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <cstdio>
+
+namespace softwarp::loader {
+namespace {
+
+constexpr const char* kOwnProgram = "/proc/self/exe";
+
+}  // namespace
+
+ObjectFile::ObjectFile(const link_map& object) {
+  const int file = open(*object.l_name == '\0' ? kOwnProgram : object.l_name, O_RDONLY | O_CLOEXEC);
+  if (file < 0) return;
+  struct stat status{};
+  void* mapping = MAP_FAILED;
+  if (fstat(file, &status) == 0) {
+    mapping = mmap(nullptr, status.st_size, PROT_READ, MAP_PRIVATE, file, 0);
+  }
+  close(file);
+  if (mapping == MAP_FAILED) return;
+
+  mapping_ = mapping;
+  size_ = status.st_size;
+  elf_ = ElfFile::open({static_cast<const std::byte*>(mapping_), size_});
+  if (object.l_addr + table(SHT_DYNAMIC).address != reinterpret_cast<Elf64_Addr>(object.l_ld)) {
+    elf_.reset();
+  }
+}
+
+ObjectFile::~ObjectFile() {
+  if (mapping_ != nullptr) munmap(mapping_, size_);
+}
+
+ObjectFile::Table ObjectFile::table(Elf64_Word type) const {
+  for (size_t index = 0; elf_ && index < elf_->section_count(); ++index) {
+    const Elf64_Shdr section = elf_->section(index);
+    if (section.sh_type != type) continue;
+    const auto entries = elf_->contents(section);
+    const auto strings = elf_->contents(elf_->section(section.sh_link));
+    if (entries && strings) return {*entries, *strings, section.sh_addr};
+  }
+  return {};
+}
+
+bool ObjectFile::has_section(std::string_view name) const {
+  for (size_t index = 0; elf_ && index < elf_->section_count(); ++index) {
+    if (elf_->name(elf_->section(index)) == name) return true;
+  }
+  return false;
+}
+
+const Library* ObjectFile::replacement() const {
+  const Table dynamic = table(SHT_DYNAMIC);
+  const Library* library = nullptr;
+  for (size_t index = 0; index < dynamic.entries.size() / sizeof(Elf64_Dyn); ++index) {
+    const auto entry = ElfFile::element<Elf64_Dyn>(dynamic.entries, index);
+    if (entry.d_tag != DT_SONAME && entry.d_tag != DT_NEEDED) continue;
+    const std::string_view name = ElfFile::string(dynamic.strings, entry.d_un.d_val);
+    if (entry.d_tag == DT_SONAME) library = find_library(name);
+    if (entry.d_tag == DT_NEEDED && name == "libsoftwarp.so") return nullptr;
+  }
+  return library;
+}
+
+bool ObjectFile::may_hold_runtime() const {
+  bool opens_libraries = false;
+  bool makes_pipes = false;
+  for_each_symbol(
+      SHT_DYNSYM, [](const Elf64_Sym& symbol) { return symbol.st_shndx == SHN_UNDEF; },
+      [&](std::string_view name, const Elf64_Sym&) {
+        opens_libraries = opens_libraries || name == "dlopen";
+        makes_pipes = makes_pipes || name == "mkfifo";
+      });
+  return opens_libraries && makes_pipes;
+}
+
+const Library* ObjectFile::static_runtime() const {
+  if (!may_hold_runtime()) return nullptr;
+  bool any = false;
+  bool twelve = false;
+  bool before_thirteen = false;
+  for_each_symbol(SHT_SYMTAB, is_defined_function, [&](std::string_view name, const Elf64_Sym&) {
+    any = any || name == "cudaGetDeviceCount";
+    twelve = twelve || name == "cudaGetDeviceProperties_v2";
+    before_thirteen = before_thirteen || name == "cudaThreadSynchronize";
+  });
+  if (twelve) return find_library("libcudart.so.12");
+  return any && !before_thirteen ? find_library("libcudart.so.13") : nullptr;
+}
+
+Path path_of(const link_map& object) {
+  Path path{};
+  if (*object.l_name != '\0' || readlink(kOwnProgram, path.data(), path.size() - 1) < 0) {
+    std::snprintf(path.data(), path.size(), "%s", object.l_name);
+  }
+  return path;
+}
+
+const link_map* object_at(const void* address) {
+  Dl_info info{};
+  void* object = nullptr;
+  if (dladdr1(address, &info, &object, RTLD_DL_LINKMAP) == 0) return nullptr;
+  return static_cast<const link_map*>(object);
+}
+
+}  // namespace softwarp::loader

@@ -1,0 +1,69 @@
+#pragma once
+
+#include <link.h>
+
+#include <optional>
+#include <string_view>
+
+#include "loader/libraries.h"
+#include "support/elf.h"
+
+namespace softwarp::loader {
+
+/// The file behind a loaded program or library, which holds the symbols that are not loaded.
+class ObjectFile {
+ public:
+  /// A file that cannot be read, or is no longer the one that was loaded, seems empty.
+  explicit ObjectFile(const link_map& object);
+  ObjectFile(const ObjectFile&) = delete;
+  ObjectFile& operator=(const ObjectFile&) = delete;
+  ~ObjectFile();
+
+  [[nodiscard]] bool has_section(std::string_view name) const;
+
+  /// The library that replaces all of this one, if it is NVIDIA's copy of one of Softwarp's.
+  [[nodiscard]] const Library* replacement() const;
+
+  /// Whether it takes from libc what a CUDA runtime does, which few other programs do.
+  [[nodiscard]] bool may_hold_runtime() const;
+
+  /// The library that replaces a runtime linked into it. Null if it holds none, or is stripped,
+  /// or if the runtime is from neither CUDA 12 nor 13.
+  [[nodiscard]] const Library* static_runtime() const;
+
+  /// Calls visit(name, symbol) for each symbol of the table SHT_SYMTAB or SHT_DYNSYM for which
+  /// wanted(symbol) holds. Names that are not wanted are never paged in.
+  template <class Filter, class Visitor>
+  void for_each_symbol(Elf64_Word table_type, Filter wanted, Visitor visit) const {
+    const Table symbols = table(table_type);
+    for (size_t index = 0; index < symbols.entries.size() / sizeof(Elf64_Sym); ++index) {
+      const auto symbol = ElfFile::element<Elf64_Sym>(symbols.entries, index);
+      if (wanted(symbol)) visit(ElfFile::string(symbols.strings, symbol.st_name), symbol);
+    }
+  }
+
+ private:
+  struct Table {
+    ElfFile::Bytes entries;
+    ElfFile::Bytes strings;
+    Elf64_Addr address = 0;
+  };
+
+  [[nodiscard]] Table table(Elf64_Word type) const;
+
+  void* mapping_ = nullptr;
+  size_t size_ = 0;
+  std::optional<ElfFile> elf_;
+};
+
+inline bool is_defined_function(const Elf64_Sym& symbol) {
+  return ELF64_ST_TYPE(symbol.st_info) == STT_FUNC && symbol.st_shndx != SHN_UNDEF;
+}
+
+/// The path of a loaded object, for messages and for opening it.
+Path path_of(const link_map& object);
+
+/// The loaded object that holds `address`, or null.
+const link_map* object_at(const void* address);
+
+}  // namespace softwarp::loader

@@ -1,0 +1,46 @@
+// The part of the core library that does the audit library's job under a hand-written LD_PRELOAD.
+#include <dlfcn.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <string>
+
+#include "loader/libraries.h"
+#include "loader/object_file.h"
+#include "loader/redirect.h"
+#include "loader/search_path.h"
+
+namespace softwarp::loader {
+namespace {
+
+bool is_preloaded() {
+  const char* list = std::getenv("LD_PRELOAD");
+  return list != nullptr && std::ranges::any_of(split_list(list, ": "), find_library);
+}
+
+__attribute__((constructor)) void enter_process() {
+  const std::string python = installed_path(kPythonFolder).data();
+  if (!is_preloaded()) return;
+  setenv("PYTHONPATH", put_first(python, std::getenv("PYTHONPATH"), kPythonFolder).c_str(), 1);
+
+  // Some linkers leave the hook below out of programs.
+  redirect(*_r_debug.r_map);
+
+  // This finds the links beside the core library, and so teaches the dynamic linker that a
+  // preloaded libcuda.so.1 also answers to libcuda.so.
+  for (const Library& library : libraries()) dlopen(library.link_name, RTLD_LAZY | RTLD_NOLOAD);
+  dlerror();
+}
+
+}  // namespace
+}  // namespace softwarp::loader
+
+// The _init of every program and library calls this, if it exists, just before its constructors:
+// it is meant for gprof. Wrapping dlopen instead would come too late, and would change whose RPATH
+// is searched. It may run before the core library's own constructors.
+// NOLINTNEXTLINE(bugprone-reserved-identifier,readability-identifier-naming)
+extern "C" void __gmon_start__() {
+  if (const link_map* caller = softwarp::loader::object_at(__builtin_return_address(0))) {
+    softwarp::loader::redirect(*caller);
+  }
+}

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <algorithm>
+#include <string>
+#include <string_view>
+#include <vector>
+
+// For the command line and the core library. The audit library cannot use it: it allocates.
+namespace softwarp::loader {
+
+/// The folder for PYTHONPATH, relative to the libraries.
+inline constexpr const char* kPythonFolder = "softwarp/python";
+inline constexpr const char* kAuditLibrary = "libsoftwarp_audit.so";
+
+/// The entries of a list such as PYTHONPATH. An empty entry means the working directory.
+inline std::vector<std::string_view> split_list(std::string_view list,
+                                                std::string_view separators = ":") {
+  std::vector<std::string_view> entries;
+  for (size_t start = 0; !list.empty() && start <= list.size();) {
+    const size_t end = std::min(list.find_first_of(separators, start), list.size());
+    entries.push_back(list.substr(start, end - start));
+    start = end + 1;
+  }
+  return entries;
+}
+
+/// `list`, which may be null, with `first` at its head and without the entries that it replaces:
+/// those that end in `ending`.
+inline std::string put_first(const std::string& first, const char* list, std::string_view ending) {
+  std::string result = first;
+  for (const std::string_view entry : split_list(list == nullptr ? "" : list)) {
+    if (!entry.ends_with(ending)) result.append(":").append(entry);
+  }
+  return result;
+}
+
+}  // namespace softwarp::loader
