@@ -8,4 +8,9 @@ cudaError_t cudaRuntimeGetVersion(int* version) {
   return cudaSuccess;
 }
 
+cudaError_t cudaGetDriverEntryPoint(const char* name, void** function, unsigned long long flags,
+                                    cudaDriverEntryPointQueryResult* status) {
+  return runtime::cudaGetDriverEntryPointByVersion(name, function, CUDART_VERSION, flags, status);
+}
+
 }  // namespace softwarp::api::runtime12

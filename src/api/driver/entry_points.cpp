@@ -1,0 +1,88 @@
+#include <dlfcn.h>
+
+#include <algorithm>
+#include <array>
+#include <string>
+#include <string_view>
+
+#include "api/driver/declarations.h"
+#include "api/entry/foreign_runtime.h"
+#include "support/error.h"
+
+namespace softwarp::api::driver {
+namespace {
+
+/// One form of a function.
+struct EntryPoint {
+  const char* name;
+  int since;  ///< The CUDA version that introduced it.
+  bool per_thread;
+  const char* symbol;
+};
+
+/// By name; then legacy before per-thread; then by version. So the last form that fits is the best.
+constexpr auto kEntryPoints = std::to_array<EntryPoint>({
+#include "api/driver/entry_points.inc"
+});
+
+/// The thin library beside the core, which a program that links only the runtime has not loaded.
+void* open_driver_library() {
+  Dl_info core{};
+  dladdr(&kEntryPoints, &core);
+  std::string path = core.dli_fname;
+  path.replace(path.rfind('/') + 1, std::string::npos, "libcuda.so.1");
+  void* library = dlopen(path.c_str(), RTLD_LAZY);
+  if (library == nullptr) throw Error(Status::Unknown, "{}", dlerror());
+  return library;
+}
+
+}  // namespace
+
+CUresult cuGetProcAddress(const char* name, void** function, int version, cuuint64_t flags,
+                          CUdriverProcAddressQueryResult* status) {
+  if (name == nullptr || function == nullptr) return CUDA_ERROR_INVALID_VALUE;
+  *function = nullptr;
+  if (version > CUDA_VERSION || flags > CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM) {
+    return CUDA_ERROR_INVALID_VALUE;
+  }
+
+  const auto forms =
+      std::ranges::equal_range(kEntryPoints, std::string_view(name), {},
+                               [](const EntryPoint& form) { return std::string_view(form.name); });
+  const bool per_thread = flags == CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM;
+  const EntryPoint* best = nullptr;
+  for (const EntryPoint& form : forms) {
+    if (form.since <= version && (per_thread || !form.per_thread)) best = &form;
+  }
+
+  auto result = forms.empty() ? CU_GET_PROC_ADDRESS_SYMBOL_NOT_FOUND
+                              : CU_GET_PROC_ADDRESS_VERSION_NOT_SUFFICIENT;
+  if (best != nullptr) {
+    *function = dlsym(open_driver_library(), best->symbol);
+    result = CU_GET_PROC_ADDRESS_SUCCESS;
+  }
+  if (status != nullptr) *status = result;
+  return CUDA_SUCCESS;
+}
+
+/// CUDA 11's form has no status, and reports a missing function as an error.
+CUresult cuGetProcAddress_v1(const char* name, void** function, int version, cuuint64_t flags) {
+  const CUresult result = driver::cuGetProcAddress(name, function, version, flags, nullptr);
+  return result == CUDA_SUCCESS && *function == nullptr ? CUDA_ERROR_NOT_FOUND : result;
+}
+
+/// The tables are the driver's private interface, which Softwarp does not imitate. NVRTC and
+/// nvJitLink ask for them and carry on, so that is silent. NVIDIA's runtime cannot do without.
+CUresult cuGetExportTable(const void** table, const CUuuid* /*id*/) {
+  if (table != nullptr) *table = nullptr;
+  if (const auto path = calling_foreign_runtime()) {
+    throw Error(Status::NotSupported,
+                "{} holds NVIDIA's CUDA runtime, which cannot be replaced because the file is "
+                "stripped or is not from CUDA 12 or 13; if it is yours, link it with -cudart "
+                "shared or leave it unstripped",
+                *path);
+  }
+  return CUDA_ERROR_NOT_SUPPORTED;
+}
+
+}  // namespace softwarp::api::driver

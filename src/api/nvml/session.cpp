@@ -1,0 +1,97 @@
+#include "api/nvml/session.h"
+
+#include <cuda.h>
+
+#include <atomic>
+#include <bit>
+
+#include "api/nvml/declarations.h"
+#include "device/process.h"
+
+namespace softwarp::api::nvml {
+namespace {
+
+/// The driver branch that goes with the CUDA version of the headers.
+constexpr std::string_view kDriverVersion = "620.00.00";
+static_assert(CUDA_VERSION == 13050, "update kDriverVersion");
+
+struct Session {
+  const std::vector<machine::Card> cards = machine::Machine::from_environment().cards;
+};
+
+struct Users {
+  std::atomic<int> count{0};
+};
+
+void require_initialized() {
+  if (device::global<Users>().count == 0) throw Error(Status::NotInitialized);
+}
+
+}  // namespace
+
+const std::vector<machine::Card>& cards() {
+  require_initialized();
+  return device::global<Session>().cards;
+}
+
+nvmlDevice_t to_handle(const machine::Card& card) { return std::bit_cast<nvmlDevice_t>(&card); }
+
+const machine::Card& to_card(nvmlDevice_t handle) {
+  for (const machine::Card& card : cards()) {
+    if (to_handle(card) == handle) return card;
+  }
+  throw Error(Status::InvalidValue);
+}
+
+nvmlReturn_t store_text(char* buffer, unsigned length, std::string_view text) {
+  if (buffer == nullptr) return NVML_ERROR_INVALID_ARGUMENT;
+  if (text.size() >= length) return NVML_ERROR_INSUFFICIENT_SIZE;
+  buffer[text.copy(buffer, length)] = '\0';
+  return NVML_SUCCESS;
+}
+
+nvmlReturn_t nvmlInit() {
+  device::global<Session>();
+  ++device::global<Users>().count;
+  return NVML_SUCCESS;
+}
+
+/// The flags allow for cards that are missing or fail to attach, and neither happens here.
+nvmlReturn_t nvmlInitWithFlags(unsigned /*flags*/) { return nvml::nvmlInit(); }
+
+nvmlReturn_t nvmlShutdown() {
+  std::atomic<int>& count = device::global<Users>().count;
+  for (int seen = count; seen > 0;) {
+    if (count.compare_exchange_weak(seen, seen - 1)) return NVML_SUCCESS;
+  }
+  return NVML_ERROR_UNINITIALIZED;
+}
+
+nvmlReturn_t nvmlSystemGetCudaDriverVersion_v2(int* version) {
+  return store(version, CUDA_VERSION);
+}
+
+nvmlReturn_t nvmlSystemGetDriverVersion(char* buffer, unsigned length) {
+  require_initialized();
+  return store_text(buffer, length, kDriverVersion);
+}
+
+nvmlReturn_t nvmlSystemGetNVMLVersion(char* buffer, unsigned length) {
+  return store_text(buffer, length, fmt::format("{}.{}", NVML_API_VERSION, kDriverVersion));
+}
+
+const char* nvmlErrorString(nvmlReturn_t result) {
+  switch (result) {
+    case NVML_SUCCESS: return "Success";
+    case NVML_ERROR_UNINITIALIZED: return "Uninitialized";
+    case NVML_ERROR_INVALID_ARGUMENT: return "Invalid Argument";
+    case NVML_ERROR_NOT_SUPPORTED: return "Not Supported";
+    case NVML_ERROR_NOT_FOUND: return "Not Found";
+    case NVML_ERROR_INSUFFICIENT_SIZE: return "Insufficient Size";
+    case NVML_ERROR_MEMORY: return "Insufficient Memory";
+    case NVML_ERROR_ARGUMENT_VERSION_MISMATCH: return "Argument Version Mismatch";
+    default: return "Unknown Error";
+  }
+}
+
+}  // namespace softwarp::api::nvml
