@@ -110,6 +110,11 @@ bool Pool::empty() const {
   return blocks_.empty();
 }
 
+bool Pool::has_queued_frees() const {
+  const std::scoped_lock lock(mutex_);
+  return !queued_.empty();
+}
+
 Pool::Usage Pool::usage() const {
   const std::scoped_lock lock(mutex_);
   return usage_;

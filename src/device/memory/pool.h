@@ -51,6 +51,7 @@ class Pool {
   /// Gives back reserved bytes that no block needs, down to `keep`.
   void trim(uint64_t keep);
   [[nodiscard]] bool empty() const;
+  [[nodiscard]] bool has_queued_frees() const;
 
   [[nodiscard]] Usage usage() const;
   void reset_used_peak();

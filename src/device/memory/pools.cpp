@@ -1,5 +1,7 @@
 #include "device/memory/pools.h"
 
+#include <algorithm>
+
 #include "device/handle_table.h"
 #include "support/error.h"
 
@@ -63,6 +65,13 @@ std::shared_ptr<Pool> Pools::current(int device) {
 void Pools::set_current(const std::shared_ptr<Pool>& pool) {
   const std::scoped_lock lock(mutex_);
   current_[pool->device()] = pool;
+}
+
+bool Pools::has_queued_frees(int device) const {
+  const std::scoped_lock lock(mutex_);
+  return std::ranges::any_of(pools_, [&](const auto& entry) {
+    return entry.second.pool->device() == device && entry.second.pool->has_queued_frees();
+  });
 }
 
 bool Pools::trim(int device) {

@@ -29,6 +29,7 @@ class Pools {
 
   /// Gives back what the device's pools reserve without need. False if that was nothing.
   bool trim(int device);
+  [[nodiscard]] bool has_queued_frees(int device) const;
 
  private:
   struct Entry {

@@ -1,0 +1,140 @@
+#include "api/common/copies.h"
+
+#include "api/common/allocations.h"
+#include "api/common/arrays.h"
+#include "api/common/handles.h"
+#include "device/memory/checked.h"
+#include "device/memory/host_pages.h"
+
+namespace softwarp::api {
+namespace {
+
+using device::Extent;
+using device::multiply_add;
+using device::Placement;
+
+bool fits(uint64_t offset, uint64_t size, uint64_t limit) {
+  return offset <= limit && size <= limit - offset;
+}
+
+Placement place_in_array(const CopyOperand& side, const Extent& box, const char* role) {
+  const auto array = to_array(side.array);
+  const Extent& whole = array->extent;
+  if (side.x % array->element_bytes != 0 || box.width % array->element_bytes != 0) {
+    throw Error(Status::InvalidValue, "offset and width must be whole {}-byte elements of the {}",
+                array->element_bytes, role);
+  }
+  if (!fits(side.x, box.width, whole.width) || !fits(side.y, box.height, whole.height) ||
+      !fits(side.z, box.depth, whole.depth)) {
+    throw Error(Status::InvalidValue,
+                "{} bytes x {} x {} at ({}, {}, {}) overrun the {} array of {} bytes x {} x {}",
+                box.width, box.height, box.depth, side.x, side.y, side.z, role, whole.width,
+                whole.height, whole.depth);
+  }
+  return {array->address + (side.z * whole.height + side.y) * whole.width + side.x, whole.width,
+          whole.width * whole.height};
+}
+
+Placement place_in_memory(const CopyOperand& side, const Extent& box, const char* role) {
+  // Pitch and rows matter only where the copy steps by them, and programs leave them 0 elsewhere.
+  const bool steps_slices = box.depth > 1 || side.z > 0;
+  const bool steps_rows = steps_slices || box.height > 1 || side.y > 0;
+  if (steps_rows && (side.pitch > kMaxPitch || box.width > side.pitch)) {
+    throw Error(Status::InvalidPitchValue,
+                "the {}'s pitch is {}; it must be from the width, {}, to {}", role, side.pitch,
+                box.width, kMaxPitch);
+  }
+  if (steps_rows && !fits(side.x, box.width, side.pitch)) {
+    throw Error(Status::InvalidValue, "{} bytes from offset {} overrun the {}'s pitch of {}",
+                box.width, side.x, role, side.pitch);
+  }
+  if (steps_slices && !fits(side.y, box.height, side.rows)) {
+    throw Error(Status::InvalidValue, "{} rows from row {} overrun the {}'s slices of {} rows",
+                box.height, side.y, role, side.rows);
+  }
+  if (side.address == 0 && !box.empty()) throw Error(Status::InvalidValue, "the {} is null", role);
+  const uint64_t slice_pitch = steps_slices ? multiply_add(side.pitch, side.rows) : 0;
+  const uint64_t offset =
+      multiply_add(side.z, slice_pitch, multiply_add(side.y, side.pitch, side.x));
+  return {multiply_add(1, side.address, offset), side.pitch, slice_pitch};
+}
+
+Placement place_box(const CopyOperand& side, const Extent& box, const char* role) {
+  return side.array != nullptr ? place_in_array(side, box, role) : place_in_memory(side, box, role);
+}
+
+Placement place_run(const CopyOperand& side, uint64_t size, const char* role) {
+  if (side.array == nullptr) return place_in_memory(side, {size}, role);
+  const auto array = to_array(side.array);
+  const Extent& whole = array->extent;
+  const uint64_t offset = multiply_add(side.y, whole.width, side.x);
+  if (side.x > whole.width || !fits(offset, size, whole.width * whole.height)) {
+    throw Error(Status::InvalidValue, "{} bytes at ({}, {}) overrun the {} array of {} bytes x {}",
+                size, side.x, side.y, role, whole.width, whole.height);
+  }
+  return {array->address + offset};
+}
+
+std::optional<device::Allocation> check_side(const CopyOperand& side, const Placement& placement,
+                                             const Extent& box, const char* role) {
+  // From the program's pointer on, so that an offset cannot lead into a neighbouring allocation.
+  const uint64_t base = side.array != nullptr ? placement.address : side.address;
+  const uint64_t span = placement.span(box);
+  auto allocation = locate(base, multiply_add(1, placement.address - base, span), role);
+  if (allocation) return allocation;
+  if (side.on_device) {
+    throw Error(Status::InvalidValue, "the {} {:#x} is not device memory; check the direction",
+                role, base);
+  }
+  if (!device::is_mapped(placement.address, span)) {
+    throw Error(Status::InvalidValue, "the {}, {} bytes at {:#x}, is not all mapped host memory",
+                role, span, placement.address);
+  }
+  return std::nullopt;
+}
+
+CheckedCopy check(const device::Copy& work, const CopyOperand& destination,
+                  const CopyOperand& source) {
+  if (work.extent.empty()) return {work, std::nullopt, std::nullopt};
+  CheckedCopy copy{work, check_side(destination, work.destination, work.extent, "destination"),
+                   check_side(source, work.source, work.extent, "source")};
+  if (copy.destination && copy.destination->read_only) {
+    throw Error(Status::InvalidValue, "the destination is registered as read-only");
+  }
+  return copy;
+}
+
+}  // namespace
+
+void apply_kind(cudaMemcpyKind kind, CopyOperand& destination, CopyOperand& source) {
+  if (static_cast<unsigned>(kind) > cudaMemcpyDefault) throw Error(Status::InvalidMemcpyDirection);
+  // With unified addressing a card goes by the pointers, so the "host" side may be any memory.
+  destination.on_device = kind == cudaMemcpyHostToDevice || kind == cudaMemcpyDeviceToDevice;
+  source.on_device = kind == cudaMemcpyDeviceToHost || kind == cudaMemcpyDeviceToDevice;
+}
+
+CheckedCopy box_copy(const CopyOperand& destination, const CopyOperand& source,
+                     const Extent& extent) {
+  return check(
+      {place_box(destination, extent, "destination"), place_box(source, extent, "source"), extent},
+      destination, source);
+}
+
+CheckedCopy linear_copy(const CopyOperand& destination, const CopyOperand& source, uint64_t size) {
+  return check(
+      {place_run(destination, size, "destination"), place_run(source, size, "source"), {size}},
+      destination, source);
+}
+
+CheckedCopy linear_copy(uint64_t destination, uint64_t source, uint64_t size, cudaMemcpyKind kind) {
+  CopyOperand to{.address = destination};
+  CopyOperand from{.address = source};
+  apply_kind(kind, to, from);
+  return linear_copy(to, from, size);
+}
+
+CheckedCopy linear_copy(void* destination, const void* source, uint64_t size, cudaMemcpyKind kind) {
+  return linear_copy(device::to_address(destination), device::to_address(source), size, kind);
+}
+
+}  // namespace softwarp::api

@@ -1,0 +1,38 @@
+#include "api/common/arrays.h"
+#include "api/common/handles.h"
+#include "api/driver/declarations.h"
+
+namespace softwarp::api::driver {
+
+CUresult cuArray3DCreate(CUarray* result, const CUDA_ARRAY3D_DESCRIPTOR* shape) {
+  device::Context& context = driver_context();
+  require(result != nullptr);
+  *result = static_cast<CUarray>(create_array(context, out(shape)));
+  return CUDA_SUCCESS;
+}
+
+CUresult cuArrayCreate(CUarray* result, const CUDA_ARRAY_DESCRIPTOR* shape) {
+  require(shape != nullptr);
+  const CUDA_ARRAY3D_DESCRIPTOR flat{shape->Width,  shape->Height,      0,
+                                     shape->Format, shape->NumChannels, 0};
+  return driver::cuArray3DCreate(result, &flat);
+}
+
+CUresult cuArray3DGetDescriptor(CUDA_ARRAY3D_DESCRIPTOR* shape, CUarray array) {
+  out(shape) = to_array(array)->descriptor;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuArrayGetDescriptor(CUDA_ARRAY_DESCRIPTOR* shape, CUarray array) {
+  const CUDA_ARRAY3D_DESCRIPTOR full = to_array(array)->descriptor;
+  require(full.Depth == 0);
+  out(shape) = {full.Width, full.Height, full.Format, full.NumChannels};
+  return CUDA_SUCCESS;
+}
+
+CUresult cuArrayDestroy(CUarray array) {
+  destroy_array(driver_context(), array);
+  return CUDA_SUCCESS;
+}
+
+}  // namespace softwarp::api::driver

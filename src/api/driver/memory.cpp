@@ -1,0 +1,136 @@
+#include "api/common/allocations.h"
+#include "api/common/handles.h"
+#include "api/common/pointers.h"
+#include "api/driver/declarations.h"
+#include "device/thread_state.h"
+
+namespace softwarp::api::driver {
+namespace {
+
+/// Finalizers free from threads that have no context; the memory's own then stands in.
+device::Context& context_for_freeing(uint64_t address) {
+  const auto allocation = process_memory().space().find(address);
+  if (device::this_thread().current() == nullptr && allocation && allocation->context != nullptr) {
+    return to_context(static_cast<CUcontext>(allocation->context));
+  }
+  return driver_context();
+}
+
+}  // namespace
+
+CUresult cuMemGetInfo(size_t* free, size_t* total) {
+  const int ordinal = driver_context().device().ordinal();
+  const auto usage = process_memory().space().usage(ordinal);
+  if (free != nullptr) *free = usage.total - usage.used;
+  if (total != nullptr) *total = usage.total;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuMemAlloc(CUdeviceptr* result, size_t size) {
+  device::Context& context = driver_context();
+  require(result != nullptr && size != 0);
+  *result = allocate_device(context, size);
+  return CUDA_SUCCESS;
+}
+
+CUresult cuMemAllocPitch(CUdeviceptr* result, size_t* pitch, size_t width, size_t height,
+                         unsigned element_bytes) {
+  device::Context& context = driver_context();
+  require(result != nullptr && pitch != nullptr && width != 0 && height != 0);
+  require(element_bytes == 4 || element_bytes == 8 || element_bytes == 16);
+  const Pitched block = allocate_pitched(context, width, height, 1);
+  *result = block.address;
+  *pitch = block.pitch;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuMemAllocManaged(CUdeviceptr* result, size_t size, unsigned flags) {
+  device::Context& context = driver_context();
+  require(result != nullptr && size != 0);
+  *result = allocate_managed(context, size, flags);
+  return CUDA_SUCCESS;
+}
+
+CUresult cuMemFree(CUdeviceptr address) {
+  free_device(context_for_freeing(address), address);
+  return CUDA_SUCCESS;
+}
+
+CUresult cuMemGetAddressRange(CUdeviceptr* base, size_t* size, CUdeviceptr address) {
+  const auto allocation = driver_context().memory().space().find(address);
+  if (!allocation || !allocation->holds(address, 1)) throw Error(Status::NotFound);
+  if (base != nullptr) *base = allocation->address;
+  if (size != nullptr) *size = allocation->size;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuMemHostAlloc(void** result, size_t size, unsigned flags) {
+  device::Context& context = driver_context();
+  require(result != nullptr);
+  *result = device::to_pointer(allocate_pinned(context, size, flags));
+  return CUDA_SUCCESS;
+}
+
+CUresult cuMemAllocHost(void** result, size_t size) {
+  return driver::cuMemHostAlloc(result, size, 0);
+}
+
+CUresult cuMemFreeHost(void* pointer) {
+  const uint64_t address = device::to_address(pointer);
+  free_pinned(context_for_freeing(address), address);
+  return CUDA_SUCCESS;
+}
+
+CUresult cuMemHostRegister(void* pointer, size_t size, unsigned flags) {
+  register_host(driver_context(), device::to_address(pointer), size, flags);
+  return CUDA_SUCCESS;
+}
+
+CUresult cuMemHostUnregister(void* pointer) {
+  const uint64_t address = device::to_address(pointer);
+  unregister_host(context_for_freeing(address), address);
+  return CUDA_SUCCESS;
+}
+
+CUresult cuMemHostGetDevicePointer(CUdeviceptr* result, void* pointer, unsigned flags) {
+  driver_context();
+  require(flags == 0);
+  host_allocation(device::to_address(pointer));
+  out(result) = device::to_address(pointer);
+  return CUDA_SUCCESS;
+}
+
+CUresult cuMemHostGetFlags(unsigned* flags, void* pointer) {
+  driver_context();
+  out(flags) = host_allocation(device::to_address(pointer)).flags;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuPointerGetAttribute(void* data, CUpointer_attribute attribute, CUdeviceptr address) {
+  if (attribute == CU_POINTER_ATTRIBUTE_DEVICE_POINTER) driver_context();
+  require(read_pointer_attribute(address, attribute, data));
+  return CUDA_SUCCESS;
+}
+
+CUresult cuPointerGetAttributes(unsigned count, CUpointer_attribute* attributes, void** data,
+                                CUdeviceptr address) {
+  require(count != 0 && attributes != nullptr && data != nullptr);
+  // Unlike the call above, this one gives null values for a pointer that CUDA does not know.
+  for (unsigned i = 0; i < count; ++i)
+    (void)read_pointer_attribute(address, attributes[i], data[i]);
+  return CUDA_SUCCESS;
+}
+
+CUresult cuPointerSetAttribute(const void* value, CUpointer_attribute attribute,
+                               CUdeviceptr address) {
+  device::AddressSpace& space = process_memory().space();
+  const auto allocation = space.find(address);
+  if (!allocation || value == nullptr || attribute != CU_POINTER_ATTRIBUTE_SYNC_MEMOPS) {
+    throw Error(Status::InvalidValue);
+  }
+  const bool set = *static_cast<const unsigned char*>(value) != 0;
+  space.update(allocation->address, [&](device::Allocation& entry) { entry.sync_memops = set; });
+  return CUDA_SUCCESS;
+}
+
+}  // namespace softwarp::api::driver

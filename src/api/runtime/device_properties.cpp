@@ -1,0 +1,34 @@
+#include "api/common/device_properties.h"
+
+#include "api/common/handles.h"
+#include "api/runtime/declarations.h"
+
+namespace softwarp::api::runtime {
+namespace {
+
+void describe(cudaDeviceProp& p, int ordinal) {
+  const machine::Card& card = device::Process::initialize().device(ordinal).card();
+  const auto get = [&](CUdevice_attribute attribute) { return device_attribute(card, attribute); };
+  fill_properties(p, card, get);
+  p.deviceNumaConfig = get(CU_DEVICE_ATTRIBUTE_NUMA_CONFIG);
+  p.deviceNumaId = get(CU_DEVICE_ATTRIBUTE_NUMA_ID);
+  p.mpsEnabled = get(CU_DEVICE_ATTRIBUTE_MPS_ENABLED);
+  p.hostNumaId = get(CU_DEVICE_ATTRIBUTE_HOST_NUMA_ID);
+  p.gpuPciDeviceID = get(CU_DEVICE_ATTRIBUTE_GPU_PCI_DEVICE_ID);
+  p.gpuPciSubsystemID = get(CU_DEVICE_ATTRIBUTE_GPU_PCI_SUBSYSTEM_ID);
+  p.hostNumaMultinodeIpcSupported = get(CU_DEVICE_ATTRIBUTE_HOST_NUMA_MULTINODE_IPC_SUPPORTED);
+}
+
+}  // namespace
+
+cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int ordinal) {
+  describe(out(properties), ordinal);
+  return cudaSuccess;
+}
+
+cudaError_t cudaChooseDevice(int* ordinal, const cudaDeviceProp* wish) {
+  out(ordinal) = choose_device(out(wish), [](cudaDeviceProp& p, int each) { describe(p, each); });
+  return cudaSuccess;
+}
+
+}  // namespace softwarp::api::runtime

@@ -1,0 +1,65 @@
+#include "api/common/device_attributes.h"
+#include "api/common/handles.h"
+#include "api/common/peers.h"
+#include "api/runtime/declarations.h"
+
+namespace softwarp::api::runtime {
+namespace {
+
+const machine::Card& card(int ordinal) {
+  return device::Process::initialize().device(ordinal).card();
+}
+
+}  // namespace
+
+cudaError_t cudaGetDeviceCount(int* count) {
+  out(count) = 0;  // What a program reads if there is no device.
+  *count = device::Process::initialize().device_count();
+  return cudaSuccess;
+}
+
+cudaError_t cudaDeviceGetAttribute(int* value, cudaDeviceAttr attribute, int ordinal) {
+  out(value) = device_attribute(card(ordinal), static_cast<CUdevice_attribute>(attribute));
+  return cudaSuccess;
+}
+
+cudaError_t cudaDeviceGetPCIBusId(char* text, int capacity, int ordinal) {
+  write_text(card(ordinal).pci.text(), text, capacity);
+  return cudaSuccess;
+}
+
+cudaError_t cudaDeviceGetByPCIBusId(int* ordinal, const char* text) {
+  device::Process::initialize();
+  out(ordinal) = device_at(text);
+  return cudaSuccess;
+}
+
+cudaError_t cudaDeviceCanAccessPeer(int* result, int ordinal, int peer) {
+  out(result) = machine::can_access_peer(card(ordinal), card(peer)) ? 1 : 0;
+  return cudaSuccess;
+}
+
+cudaError_t cudaDeviceGetP2PAttribute(int* value, cudaDeviceP2PAttr attribute, int source,
+                                      int destination) {
+  out(value) = peer_attribute(card(source), card(destination),
+                              static_cast<CUdevice_P2PAttribute>(attribute));
+  return cudaSuccess;
+}
+
+cudaError_t cudaDeviceEnablePeerAccess(int ordinal, unsigned flags) {
+  const device::Context& context = runtime_context();
+  device::Device& peer = device::Process::get().device(ordinal);
+  require(flags == 0);
+  if (&peer == &context.device()) throw Error(Status::InvalidDevice);
+  require_peers(context.device(), peer);
+  enable_peer_access(context, peer.primary_for_runtime());
+  return cudaSuccess;
+}
+
+cudaError_t cudaDeviceDisablePeerAccess(int ordinal) {
+  const device::Context& context = runtime_context();
+  disable_peer_access(context, device::Process::get().device(ordinal).primary_context());
+  return cudaSuccess;
+}
+
+}  // namespace softwarp::api::runtime

@@ -1,0 +1,100 @@
+#include "api/common/allocations.h"
+#include "api/common/handles.h"
+#include "api/common/pointers.h"
+#include "api/driver/declarations.h"
+#include "api/runtime/declarations.h"
+
+namespace softwarp::api::runtime {
+
+using device::to_address;
+using device::to_pointer;
+
+cudaError_t cudaMemGetInfo(size_t* free, size_t* total) {
+  runtime_context();
+  return static_cast<cudaError_t>(driver::cuMemGetInfo(free, total));
+}
+
+cudaError_t cudaMalloc(void** result, size_t size) {
+  require(result != nullptr);
+  *result = to_pointer(allocate_device(runtime_context(), size));
+  return cudaSuccess;
+}
+
+cudaError_t cudaMallocPitch(void** result, size_t* pitch, size_t width, size_t height) {
+  require(result != nullptr && pitch != nullptr);
+  const Pitched block = allocate_pitched(runtime_context(), width, height, 1);
+  *result = to_pointer(block.address);
+  *pitch = block.pitch;
+  return cudaSuccess;
+}
+
+cudaError_t cudaMalloc3D(cudaPitchedPtr* result, cudaExtent extent) {
+  require(result != nullptr);
+  const Pitched block =
+      allocate_pitched(runtime_context(), extent.width, extent.height, extent.depth);
+  *result = {to_pointer(block.address), block.pitch, extent.width, extent.height};
+  return cudaSuccess;
+}
+
+cudaError_t cudaMallocManaged(void** result, size_t size, unsigned flags) {
+  require(result != nullptr);
+  *result = to_pointer(allocate_managed(runtime_context(), size, flags));
+  return cudaSuccess;
+}
+
+cudaError_t cudaFree(void* pointer) {
+  free_device(runtime_context(), to_address(pointer));
+  return cudaSuccess;
+}
+
+cudaError_t cudaHostAlloc(void** result, size_t size, unsigned flags) {
+  require(result != nullptr);
+  *result = to_pointer(allocate_pinned(runtime_context(), size, flags));
+  return cudaSuccess;
+}
+
+cudaError_t cudaMallocHost(void** result, size_t size) {
+  return runtime::cudaHostAlloc(result, size, cudaHostAllocDefault);
+}
+
+cudaError_t cudaFreeHost(void* pointer) {
+  free_pinned(runtime_context(), to_address(pointer));
+  return cudaSuccess;
+}
+
+cudaError_t cudaHostRegister(void* pointer, size_t size, unsigned flags) {
+  register_host(runtime_context(), to_address(pointer), size, flags);
+  return cudaSuccess;
+}
+
+cudaError_t cudaHostUnregister(void* pointer) {
+  unregister_host(runtime_context(), to_address(pointer));
+  return cudaSuccess;
+}
+
+cudaError_t cudaHostGetDevicePointer(void** result, void* pointer, unsigned flags) {
+  runtime_context();
+  require(flags == 0);
+  host_allocation(to_address(pointer));
+  out(result) = pointer;
+  return cudaSuccess;
+}
+
+cudaError_t cudaHostGetFlags(unsigned* flags, void* pointer) {
+  runtime_context();
+  out(flags) = host_allocation(to_address(pointer)).flags;
+  return cudaSuccess;
+}
+
+cudaError_t cudaPointerGetAttributes(cudaPointerAttributes* attributes, const void* pointer) {
+  const PointerInfo info = pointer_info(pointer);
+  out(attributes) = {};
+  attributes->type = static_cast<cudaMemoryType>(info.type);
+  attributes->device = info.device;
+  attributes->devicePointer = info.device_pointer;
+  attributes->hostPointer = info.host_pointer;
+  attributes->localityDomainOrdinal = -1;
+  return cudaSuccess;
+}
+
+}  // namespace softwarp::api::runtime

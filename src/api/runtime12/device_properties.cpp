@@ -1,0 +1,36 @@
+#include "api/common/device_properties.h"
+
+#include "api/common/handles.h"
+#include "api/runtime12/declarations.h"
+
+namespace softwarp::api::runtime12 {
+namespace {
+
+void describe(cudaDeviceProp& p, int ordinal) {
+  const machine::Card& card = device::Process::initialize().device(ordinal).card();
+  const auto get = [&](CUdevice_attribute attribute) { return device_attribute(card, attribute); };
+  fill_properties(p, card, get);
+  p.clockRate = get(CU_DEVICE_ATTRIBUTE_CLOCK_RATE);
+  p.deviceOverlap = get(CU_DEVICE_ATTRIBUTE_GPU_OVERLAP);
+  p.kernelExecTimeoutEnabled = get(CU_DEVICE_ATTRIBUTE_KERNEL_EXEC_TIMEOUT);
+  p.computeMode = get(CU_DEVICE_ATTRIBUTE_COMPUTE_MODE);
+  p.maxTexture1DLinear = get(CU_DEVICE_ATTRIBUTE_MAXIMUM_TEXTURE1D_LINEAR_WIDTH);
+  p.memoryClockRate = get(CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE);
+  p.singleToDoublePrecisionPerfRatio =
+      get(CU_DEVICE_ATTRIBUTE_SINGLE_TO_DOUBLE_PRECISION_PERF_RATIO);
+  p.cooperativeMultiDeviceLaunch = get(CU_DEVICE_ATTRIBUTE_COOPERATIVE_MULTI_DEVICE_LAUNCH);
+}
+
+}  // namespace
+
+cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int ordinal) {
+  describe(out(properties), ordinal);
+  return cudaSuccess;
+}
+
+cudaError_t cudaChooseDevice(int* ordinal, const cudaDeviceProp* wish) {
+  out(ordinal) = choose_device(out(wish), [](cudaDeviceProp& p, int each) { describe(p, each); });
+  return cudaSuccess;
+}
+
+}  // namespace softwarp::api::runtime12
