@@ -43,6 +43,8 @@ void store(const T* from, int64_t lead, const Matrix& to, Convert convert) {
 
 constexpr auto kUnchanged = [](auto value) { return value; };
 
+float to_float(double value) { return static_cast<float>(value); }
+
 int8_t saturate_to_i8(double value) {
   return static_cast<int8_t>(std::isnan(value) ? 0 : std::clamp(std::rint(value), -128.0, 127.0));
 }
@@ -76,6 +78,7 @@ void widen(const Matrix& from, T* to, int64_t lead) {
     switch (from.type) {
       case Type::I8: load<int8_t>(from, to, lead, to_double); break;
       case Type::I32: load<int32_t>(from, to, lead, to_double); break;
+      case Type::F32: load<float>(from, to, lead, to_double); break;
       default: load<T>(from, to, lead, kUnchanged);
     }
   } else if (from.conjugated) {
@@ -100,6 +103,7 @@ void narrow(const T* from, int64_t lead, const Matrix& to) {
     switch (to.type) {
       case Type::I8: store<int8_t>(from, lead, to, saturate_to_i8); break;
       case Type::I32: store<int32_t>(from, lead, to, wrap_to_i32); break;
+      case Type::F32: store<float>(from, lead, to, to_float); break;
       default: store<T>(from, lead, to, kUnchanged);
     }
   } else {
@@ -124,8 +128,7 @@ std::complex<double> read_scalar(const void* address, Type type) {
   const Matrix cell{.data = bytes.data(), .type = type, .rows = 1, .columns = 1};
   switch (type) {
     case Type::F16:
-    case Type::BF16:
-    case Type::F32: return read_as<float>(cell);
+    case Type::BF16: return read_as<float>(cell);
     case Type::C32: return read_as<std::complex<float>>(cell);
     case Type::C64: return read_as<std::complex<double>>(cell);
     default: return read_as<double>(cell);

@@ -6,7 +6,7 @@
 #include "hostmath/matrix.h"
 
 /// Moves matrices between the type they are stored in and the type T that they are computed in:
-/// float for F16, BF16 and F32; double for I8, I32 and F64; the complex types for themselves.
+/// float for F16, BF16 and F32; double for I8, I32, F32 and F64; the complex types for themselves.
 namespace softwarp::hostmath {
 
 /// The precision that tensor cores cut fp32 factors to.

@@ -111,7 +111,8 @@ struct Stored {
   int lead = 0;
 
   explicit Stored(Matrix m) {
-    if (m.conjugated || !is_column_major(m)) {
+    // A contiguous row is a column turned over, which has the faster and more accurate kernel.
+    if (m.conjugated || !is_column_major(m) || (m.rows == 1 && m.column_step == 1)) {
       operation = m.conjugated ? CblasConjTrans : CblasTrans;
       m = m.transposed();
     }

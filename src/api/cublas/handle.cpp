@@ -1,0 +1,146 @@
+#include "api/cublas/handle.h"
+
+#include <cstdint>
+
+#include "api/common/handles.h"
+#include "hostmath/openblas.h"
+
+namespace softwarp::api::cublas {
+namespace {
+
+/// A cublasLtHandle_t has no settings.
+struct LightHandle {};
+
+constexpr uintptr_t kWorkspaceAlignment = 256;
+
+template <class State, class Opaque>
+cublasStatus_t create(Opaque* handle) {
+  Opaque& result = out(handle);
+  try {
+    runtime_context();
+  } catch (const Error& error) {
+    throw Error(Status::NotInitialized, "{}", error.message());
+  }
+  hostmath::openblas::load();
+  result = static_cast<Opaque>(device::handles<State>().add(std::make_shared<State>()));
+  return CUBLAS_STATUS_SUCCESS;
+}
+
+void refuse_after_fork() {
+  if (device::Process::forked()) device::Process::get();
+}
+
+Error bad_handle() {
+  return {Status::NotInitialized, "the handle was never created, or has been destroyed"};
+}
+
+template <class T>
+cublasStatus_t set(std::atomic<T>& setting, T value, bool valid) {
+  if (!valid)
+    throw Error(Status::InvalidValue, "{} is not a valid setting", static_cast<int>(value));
+  setting = value;
+  return CUBLAS_STATUS_SUCCESS;
+}
+
+template <class T>
+cublasStatus_t get(const std::atomic<T>& setting, T* value) {
+  out(value) = setting;
+  return CUBLAS_STATUS_SUCCESS;
+}
+
+bool is_math_mode(int mode) {
+  const int flags =
+      CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION | CUBLAS_FP64_EMULATED_FIXEDPOINT_MATH;
+  return mode >= 0 && (mode & ~flags) <= CUBLAS_FP32_EMULATED_BF16X9_MATH;
+}
+
+}  // namespace
+
+std::shared_ptr<Handle> to_handle(cublasHandle_t handle) {
+  refuse_after_fork();
+  auto found = device::handles<Handle>().find(handle);
+  if (!found) throw bad_handle();
+  return found;
+}
+
+void check_handle(cublasLtHandle_t handle) {
+  refuse_after_fork();
+  if (!device::handles<Handle>().find(handle) && !device::handles<LightHandle>().find(handle)) {
+    throw bad_handle();
+  }
+}
+
+std::shared_ptr<device::Stream> find_stream(cudaStream_t stream) {
+  return to_stream(runtime_context(), stream);
+}
+
+cublasStatus_t cublasCreate_v2(cublasHandle_t* handle) { return create<Handle>(handle); }
+
+cublasStatus_t cublasLtCreate(cublasLtHandle_t* handle) { return create<LightHandle>(handle); }
+
+cublasStatus_t cublasDestroy_v2(cublasHandle_t handle) {
+  refuse_after_fork();
+  if (!device::handles<Handle>().erase(handle)) throw bad_handle();
+  return CUBLAS_STATUS_SUCCESS;
+}
+
+cublasStatus_t cublasLtDestroy(cublasLtHandle_t handle) {
+  refuse_after_fork();
+  if (!device::handles<LightHandle>().erase(handle)) throw bad_handle();
+  return CUBLAS_STATUS_SUCCESS;
+}
+
+cublasStatus_t cublasSetStream_v2(cublasHandle_t handle, cudaStream_t stream) {
+  to_handle(handle)->stream = stream;
+  return CUBLAS_STATUS_SUCCESS;
+}
+
+cublasStatus_t cublasGetStream_v2(cublasHandle_t handle, cudaStream_t* stream) {
+  return get(to_handle(handle)->stream, stream);
+}
+
+cublasStatus_t cublasSetPointerMode_v2(cublasHandle_t handle, cublasPointerMode_t mode) {
+  return set(to_handle(handle)->pointer_mode, mode,
+             mode == CUBLAS_POINTER_MODE_HOST || mode == CUBLAS_POINTER_MODE_DEVICE);
+}
+
+cublasStatus_t cublasGetPointerMode_v2(cublasHandle_t handle, cublasPointerMode_t* mode) {
+  return get(to_handle(handle)->pointer_mode, mode);
+}
+
+cublasStatus_t cublasSetMathMode(cublasHandle_t handle, cublasMath_t mode) {
+  return set(to_handle(handle)->math_mode, mode, is_math_mode(mode));
+}
+
+cublasStatus_t cublasGetMathMode(cublasHandle_t handle, cublasMath_t* mode) {
+  return get(to_handle(handle)->math_mode, mode);
+}
+
+cublasStatus_t cublasSetAtomicsMode(cublasHandle_t handle, cublasAtomicsMode_t mode) {
+  return set(to_handle(handle)->atomics_mode, mode,
+             mode == CUBLAS_ATOMICS_NOT_ALLOWED || mode == CUBLAS_ATOMICS_ALLOWED);
+}
+
+cublasStatus_t cublasGetAtomicsMode(cublasHandle_t handle, cublasAtomicsMode_t* mode) {
+  return get(to_handle(handle)->atomics_mode, mode);
+}
+
+cublasStatus_t cublasSetSmCountTarget(cublasHandle_t handle, int count) {
+  return set(to_handle(handle)->sm_count_target, count, count >= 0);
+}
+
+cublasStatus_t cublasGetSmCountTarget(cublasHandle_t handle, int* count) {
+  return get(to_handle(handle)->sm_count_target, count);
+}
+
+// Scratch memory comes from the host, so the workspace is only checked.
+cublasStatus_t cublasSetWorkspace_v2(cublasHandle_t handle, void* workspace, size_t /*bytes*/) {
+  to_handle(handle);
+  if (reinterpret_cast<uintptr_t>(workspace) % kWorkspaceAlignment != 0) {
+    throw Error(Status::InvalidValue, "the workspace is not aligned to {} bytes",
+                kWorkspaceAlignment);
+  }
+  return CUBLAS_STATUS_SUCCESS;
+}
+
+}  // namespace softwarp::api::cublas
