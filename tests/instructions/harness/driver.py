@@ -1,0 +1,77 @@
+"""The few calls of CUDA's driver API that the instruction tests need, through ctypes."""
+
+import contextlib
+import ctypes
+from ctypes import byref, c_int, c_size_t, c_uint64, c_void_p
+
+import numpy as np
+
+CAPABILITY_MAJOR, CAPABILITY_MINOR = 75, 76  # CUdevice_attribute
+
+
+class CudaError(Exception):
+    def __init__(self, function, code):
+        super().__init__(f"{function} returned {code}")
+        self.function = function
+        self.code = code
+
+
+def triple(extent):
+    return (*np.atleast_1d(extent).tolist(), 1, 1)[:3]
+
+
+class Driver:
+    def __init__(self, path):
+        self.library = ctypes.CDLL(str(path))
+        self.call("cuInit", 0)
+        self.device = self.create(c_int, "cuDeviceGet", 0)
+        self.sm = self.attribute(CAPABILITY_MAJOR) * 10 + self.attribute(CAPABILITY_MINOR)
+
+    def call(self, function, *arguments):
+        if code := getattr(self.library, function)(*arguments):
+            raise CudaError(function, code)
+
+    def create(self, result_type, function, *arguments):
+        """Calls a function whose first parameter receives the result."""
+        result = result_type()
+        self.call(function, byref(result), *arguments)
+        return result
+
+    def attribute(self, number):
+        return self.create(c_int, "cuDeviceGetAttribute", number, self.device).value
+
+    @contextlib.contextmanager
+    def context(self):
+        """Destroying the context frees its modules and memory, and ends a sticky error."""
+        context = self.create(c_void_p, "cuCtxCreate_v2", 0, self.device)
+        try:
+            yield
+        finally:
+            self.library.cuCtxDestroy_v2(context)
+
+    def load(self, ptx):
+        return self.create(c_void_p, "cuModuleLoadData", ptx.encode())
+
+    def allocate(self, size):
+        return self.create(c_uint64, "cuMemAlloc_v2", c_size_t(size))
+
+    def launch(self, module, name, arguments, grid=1, block=32, shared=0):
+        """Runs a kernel to its end. Arrays go by pointer and are copied back; the rest is bytes."""
+        function = self.create(c_void_p, "cuModuleGetFunction", module, name.encode())
+        values, buffers = [], []
+        for argument in arguments:
+            if isinstance(argument, np.ndarray):
+                assert argument.flags.c_contiguous
+                host, size = c_void_p(argument.ctypes.data), c_size_t(argument.nbytes)
+                values.append(self.allocate(argument.nbytes))
+                buffers.append((host, values[-1], size))
+                self.call("cuMemcpyHtoD_v2", values[-1], host, size)
+            else:
+                values.append(ctypes.create_string_buffer(bytes(memoryview(argument))))
+        pointers = (c_void_p * len(values))(*map(ctypes.addressof, values))
+        shape = (*triple(grid), *triple(block))
+        self.call("cuLaunchKernel", function, *shape, shared, None, pointers, None)
+        self.call("cuCtxSynchronize")
+        for host, device, size in buffers:
+            self.call("cuMemcpyDtoH_v2", host, device, size)
+            self.call("cuMemFree_v2", device)
