@@ -4,6 +4,7 @@ project(Softwarp VERSION 0.1.0 LANGUAGES C CXX)
 include(cmake/Toolchain.cmake)
 include(cmake/Dependencies.cmake)
 include(cmake/Targets.cmake)
+include(cmake/CudaPrograms.cmake)
 
 # Each folder depends only on those before it.
 foreach(folder support numerics ir ptx engine machine device hostmath api loader cli)
@@ -16,3 +17,4 @@ add_subdirectory(python)
 
 enable_testing()
 add_subdirectory(tests)
+add_subdirectory(bench)

@@ -14,7 +14,7 @@ CONFIGURE := cmake -S . -G Ninja -DSOFTWARP_SDK=$(SDK) -DPython_EXECUTABLE=$(CUR
 export CCACHE_BASEDIR := $(CURDIR)
 export CCACHE_NOHASHDIR := true
 
-.PHONY: build packages configure test lint format clean
+.PHONY: build packages configure test demo bench lint format clean
 
 build: configure
 	cmake --build $(BUILD) -j $(JOBS)
@@ -37,6 +37,14 @@ test: build
 	cmake --build $(BUILD) -j $(JOBS) --target tests
 	ctest --test-dir $(BUILD) -j $(JOBS) --output-on-failure
 	SOFTWARP_BUILD=$(abspath $(BUILD)) $(PY) -m pytest -n $(JOBS)
+
+demo: build
+	$(SDK)/cuda13/bin/nvcc examples/vector_add.cu -o $(BUILD)/vector_add
+	$(BUILD)/bin/softwarp run $(BUILD)/vector_add
+
+bench: build
+	cmake --build $(BUILD) -j $(JOBS) --target benchmarks
+	$(PY) bench/measure.py $(BUILD)
 
 # clang-tidy reads generated headers, so the build comes first.
 lint: build

@@ -1,0 +1,5 @@
+# Builds everything that `make bench` runs.
+add_custom_target(benchmarks)
+
+softwarp_cuda_program(throughput SOURCES throughput.cu PART_OF benchmarks)
+softwarp_cuda_program(trivial SOURCES trivial.cu PART_OF benchmarks)
