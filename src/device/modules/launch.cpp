@@ -143,18 +143,18 @@ KernelLaunch prepare_launch(std::shared_ptr<Function> function, const LaunchRequ
                                                         request.dynamic_shared_bytes));
   launch.clock_khz = profile.clock_khz;
   kernel.function = std::move(function);
-  if (request.cooperative) make_cooperative(kernel);
+  set_cooperative(kernel, request.cooperative);
   return kernel;
 }
 
-void make_cooperative(KernelLaunch& kernel) {
+void set_cooperative(KernelLaunch& kernel, bool cooperative) {
   engine::Launch& launch = kernel.launch;
-  if (launch.grid.volume() > launch.resident_blocks) {
+  if (cooperative && launch.grid.volume() > launch.resident_blocks) {
     throw Error(Status::CooperativeLaunchTooLarge,
                 "{}: a cooperative grid of {} blocks exceeds the {} that the card holds at once",
                 kernel.function->title(), launch.grid.volume(), launch.resident_blocks);
   }
-  launch.cooperative = true;
+  launch.cooperative = cooperative;
 }
 
 void KernelLaunch::run() const {

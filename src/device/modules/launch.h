@@ -23,7 +23,8 @@ struct LaunchRequest {
 [[nodiscard]] KernelLaunch prepare_launch(std::shared_ptr<Function> function,
                                           const LaunchRequest& request);
 
-/// Throws Error(CooperativeLaunchTooLarge) unless the card holds the whole grid at once.
-void make_cooperative(KernelLaunch& kernel);
+/// Throws Error(CooperativeLaunchTooLarge) for a cooperative grid that the card cannot hold at
+/// once.
+void set_cooperative(KernelLaunch& kernel, bool cooperative);
 
 }  // namespace softwarp::device

@@ -1,0 +1,77 @@
+#include "device/graphs/capture.h"
+
+#include <utility>
+
+#include "api/common/graphs.h"
+#include "api/common/handles.h"
+#include "api/driver/declarations.h"
+#include "device/thread_state.h"
+
+namespace softwarp::api::driver {
+
+CUresult cuStreamBeginCapture(CUstream stream, CUstreamCaptureMode mode) {
+  require_at_most(mode, CU_STREAM_CAPTURE_MODE_RELAXED);
+  device::begin_capture(*to_stream(stream), mode, nullptr, {});
+  return CUDA_SUCCESS;
+}
+
+CUresult cuStreamBeginCaptureToGraph(CUstream stream, CUgraph graph,
+                                     const CUgraphNode* dependencies, const CUgraphEdgeData* data,
+                                     size_t count, CUstreamCaptureMode mode) {
+  require_at_most(mode, CU_STREAM_CAPTURE_MODE_RELAXED);
+  device::begin_capture(*to_stream(stream), mode, to_graph(graph),
+                        to_edges(dependencies, data, count));
+  return CUDA_SUCCESS;
+}
+
+CUresult cuStreamEndCapture(CUstream stream, CUgraph* graph) {
+  if (graph != nullptr) *graph = nullptr;
+  const auto captured = device::end_capture(*to_stream(stream));
+  if (graph != nullptr) *graph = captured->handle();
+  return CUDA_SUCCESS;
+}
+
+CUresult cuThreadExchangeStreamCaptureMode(CUstreamCaptureMode* mode) {
+  device::Process::get();
+  require_at_most(in(mode), CU_STREAM_CAPTURE_MODE_RELAXED);
+  std::swap(*mode, device::this_thread().capture_mode);
+  return CUDA_SUCCESS;
+}
+
+CUresult cuStreamIsCapturing(CUstream stream, CUstreamCaptureStatus* status) {
+  return driver::cuStreamGetCaptureInfo_v1(stream, status, nullptr);
+}
+
+CUresult cuStreamGetCaptureInfo_v1(CUstream stream, CUstreamCaptureStatus* status, cuuint64_t* id) {
+  get_capture_info(stream, status, id, nullptr, nullptr, nullptr, nullptr);
+  return CUDA_SUCCESS;
+}
+
+CUresult cuStreamGetCaptureInfo_v2(CUstream stream, CUstreamCaptureStatus* status, cuuint64_t* id,
+                                   CUgraph* graph, const CUgraphNode** dependencies,
+                                   size_t* count) {
+  get_capture_info(stream, status, id, graph, dependencies, nullptr, count);
+  return CUDA_SUCCESS;
+}
+
+CUresult cuStreamGetCaptureInfo_v3(CUstream stream, CUstreamCaptureStatus* status, cuuint64_t* id,
+                                   CUgraph* graph, const CUgraphNode** dependencies,
+                                   const CUgraphEdgeData** data, size_t* count) {
+  get_capture_info(stream, status, id, graph, dependencies, data, count);
+  return CUDA_SUCCESS;
+}
+
+CUresult cuStreamUpdateCaptureDependencies_v1(CUstream stream, CUgraphNode* dependencies,
+                                              size_t count, unsigned flags) {
+  update_capture(stream, dependencies, nullptr, count, flags);
+  return CUDA_SUCCESS;
+}
+
+CUresult cuStreamUpdateCaptureDependencies_v2(CUstream stream, CUgraphNode* dependencies,
+                                              const CUgraphEdgeData* data, size_t count,
+                                              unsigned flags) {
+  update_capture(stream, dependencies, data, count, flags);
+  return CUDA_SUCCESS;
+}
+
+}  // namespace softwarp::api::driver

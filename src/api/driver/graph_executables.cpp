@@ -1,0 +1,92 @@
+#include "api/common/graphs.h"
+#include "api/common/handles.h"
+#include "api/driver/declarations.h"
+#include "device/graphs/capture.h"
+
+namespace softwarp::api::driver {
+
+CUresult cuGraphInstantiateWithFlags(CUgraphExec* handle, CUgraph graph, unsigned long long flags) {
+  require(handle != nullptr);
+  *handle = static_cast<CUgraphExec>(device::handles<device::Executable>().add(
+      std::make_shared<device::Executable>(*to_graph(graph), flags)));
+  return CUDA_SUCCESS;
+}
+
+CUresult cuGraphInstantiateWithParams(CUgraphExec* executable, CUgraph graph,
+                                      CUDA_GRAPH_INSTANTIATE_PARAMS* parameters) {
+  constexpr cuuint64_t kUpload = CUDA_GRAPH_INSTANTIATE_FLAG_UPLOAD;
+  out(parameters).hErrNode_out = nullptr;
+  parameters->result_out = CUDA_GRAPH_INSTANTIATE_ERROR;
+  if ((parameters->flags & kUpload) != 0) to_stream(parameters->hUploadStream);
+  driver::cuGraphInstantiateWithFlags(executable, graph, parameters->flags & ~kUpload);
+  parameters->result_out = CUDA_GRAPH_INSTANTIATE_SUCCESS;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuGraphInstantiate_v2(CUgraphExec* executable, CUgraph graph, CUgraphNode* error_node,
+                               char* log, size_t log_size) {
+  if (error_node != nullptr) *error_node = nullptr;
+  if (log != nullptr && log_size != 0) *log = '\0';
+  return driver::cuGraphInstantiateWithFlags(executable, graph, 0);
+}
+
+CUresult cuGraphExecDestroy(CUgraphExec executable) {
+  device::Process::get();
+  device::handles<device::Executable>().take(executable, Status::InvalidValue);
+  return CUDA_SUCCESS;
+}
+
+CUresult cuGraphExecGetFlags(CUgraphExec executable, cuuint64_t* flags) {
+  out(flags) = to_executable(executable)->flags();
+  return CUDA_SUCCESS;
+}
+
+CUresult cuGraphExecGetId(CUgraphExec executable, unsigned* id) {
+  out(id) = to_executable(executable)->id();
+  return CUDA_SUCCESS;
+}
+
+// An executable graph is ready to run from the start, so an upload has nothing left to move.
+CUresult cuGraphUpload(CUgraphExec executable, CUstream stream) {
+  to_executable(executable);
+  device::refuse_if_capturing(*to_stream(stream));
+  return CUDA_SUCCESS;
+}
+
+CUresult cuGraphLaunch(CUgraphExec executable, CUstream stream) {
+  to_executable(executable)->launch(*to_stream(stream));
+  return CUDA_SUCCESS;
+}
+
+CUresult cuGraphExecUpdate_v2(CUgraphExec executable, CUgraph graph,
+                              CUgraphExecUpdateResultInfo* info) {
+  out(info) = {CU_GRAPH_EXEC_UPDATE_ERROR, nullptr, nullptr};
+  if (const auto mismatch = to_executable(executable)->update(*to_graph(graph))) {
+    *info = {mismatch->result, mismatch->node, mismatch->from};
+    return CUDA_ERROR_GRAPH_EXEC_UPDATE_FAILURE;
+  }
+  info->result = CU_GRAPH_EXEC_UPDATE_SUCCESS;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuGraphExecUpdate_v1(CUgraphExec executable, CUgraph graph, CUgraphNode* error_node,
+                              CUgraphExecUpdateResult* result) {
+  out(result) = CU_GRAPH_EXEC_UPDATE_ERROR;
+  CUgraphExecUpdateResultInfo info{};
+  const CUresult status = driver::cuGraphExecUpdate_v2(executable, graph, &info);
+  if (error_node != nullptr) *error_node = info.errorNode;
+  *result = info.result;
+  return status;
+}
+
+CUresult cuGraphNodeSetEnabled(CUgraphExec executable, CUgraphNode node, unsigned enabled) {
+  to_executable(executable)->set_enabled(*to_node(node), enabled != 0);
+  return CUDA_SUCCESS;
+}
+
+CUresult cuGraphNodeGetEnabled(CUgraphExec executable, CUgraphNode node, unsigned* enabled) {
+  out(enabled) = to_executable(executable)->enabled(*to_node(node)) ? 1 : 0;
+  return CUDA_SUCCESS;
+}
+
+}  // namespace softwarp::api::driver

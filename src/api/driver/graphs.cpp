@@ -1,0 +1,224 @@
+#include "api/common/graphs.h"
+
+#include <algorithm>
+
+#include "api/common/handles.h"
+#include "api/driver/declarations.h"
+#include "device/graphs/capture.h"
+#include "device/graphs/user_object.h"
+#include "device/memory/process_memory.h"
+
+// A graph's life and shape. graph_nodes.cpp has the parameters of its nodes.
+namespace softwarp::api::driver {
+namespace {
+
+CUresult list_nodes_of(CUgraph handle, bool roots_only, CUgraphNode* nodes, size_t* count) {
+  const auto graph = to_graph(handle);
+  std::vector<device::Edge> found;
+  for (const auto& node : graph->nodes()) {
+    if (!roots_only || node->dependencies.empty()) found.push_back({node.get()});
+  }
+  list_nodes(found, nodes, nullptr, count);
+  return CUDA_SUCCESS;
+}
+
+std::shared_ptr<device::UserObject> to_user_object(CUuserObject handle) {
+  return lookup<device::UserObject>(handle, Status::InvalidValue);
+}
+
+device::GraphMemory& graph_memory(CUdevice device) {
+  (void)device::Process::get().device(device);
+  return device::Process::get().memory().graphs();
+}
+
+}  // namespace
+
+CUresult cuGraphCreate(CUgraph* graph, unsigned flags) {
+  device::Process::get();
+  require(graph != nullptr && flags == 0);
+  *graph = device::Graph::create()->handle();
+  return CUDA_SUCCESS;
+}
+
+CUresult cuGraphDestroy(CUgraph handle) {
+  const auto graph = to_graph(handle);
+  if (graph->parent() != nullptr) {
+    throw Error(Status::InvalidValue, "the graph belongs to a child graph node");
+  }
+  if (device::is_being_captured(*graph)) {
+    throw Error(Status::IllegalState, "the graph is still being captured");
+  }
+  graph->destroy();
+  return CUDA_SUCCESS;
+}
+
+CUresult cuGraphClone(CUgraph* clone, CUgraph graph) {
+  require(clone != nullptr);
+  *clone = to_graph(graph)->clone()->handle();
+  return CUDA_SUCCESS;
+}
+
+CUresult cuGraphNodeFindInClone(CUgraphNode* node, CUgraphNode original, CUgraph clone) {
+  const auto graph = to_graph(clone);
+  const auto found =
+      std::ranges::find(graph->nodes(), to_node(original)->handle, &device::Node::cloned_from);
+  require(found != graph->nodes().end());
+  out(node) = (*found)->handle;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuGraphGetId(CUgraph graph, unsigned* id) {
+  out(id) = to_graph(graph)->id();
+  return CUDA_SUCCESS;
+}
+
+CUresult cuGraphGetNodes(CUgraph graph, CUgraphNode* nodes, size_t* count) {
+  return list_nodes_of(graph, false, nodes, count);
+}
+
+CUresult cuGraphGetRootNodes(CUgraph graph, CUgraphNode* nodes, size_t* count) {
+  return list_nodes_of(graph, true, nodes, count);
+}
+
+CUresult cuGraphDestroyNode(CUgraphNode handle) {
+  const auto node = to_node(handle);
+  node->graph->remove(*node);
+  return CUDA_SUCCESS;
+}
+
+CUresult cuGraphNodeGetType(CUgraphNode node, CUgraphNodeType* type) {
+  out(type) = to_node(node)->operation.type();
+  return CUDA_SUCCESS;
+}
+
+CUresult cuGraphNodeGetContainingGraph(CUgraphNode node, CUgraph* graph) {
+  out(graph) = to_node(node)->graph->handle();
+  return CUDA_SUCCESS;
+}
+
+CUresult cuGraphNodeGetLocalId(CUgraphNode node, unsigned* id) {
+  out(id) = to_node(node)->id;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuGraphNodeGetToolsId(CUgraphNode handle, unsigned long long* id) {
+  const auto node = to_node(handle);
+  out(id) = uint64_t{node->graph->id()} << 32 | node->id;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuGraphGetEdges_v2(CUgraph graph, CUgraphNode* from, CUgraphNode* to,
+                            CUgraphEdgeData* data, size_t* count) {
+  list_edges(graph, from, to, data, count);
+  return CUDA_SUCCESS;
+}
+
+CUresult cuGraphGetEdges_v1(CUgraph graph, CUgraphNode* from, CUgraphNode* to, size_t* count) {
+  return driver::cuGraphGetEdges_v2(graph, from, to, nullptr, count);
+}
+
+CUresult cuGraphNodeGetDependencies_v2(CUgraphNode node, CUgraphNode* nodes, CUgraphEdgeData* data,
+                                       size_t* count) {
+  list_nodes(to_node(node)->dependencies, nodes, data, count);
+  return CUDA_SUCCESS;
+}
+
+CUresult cuGraphNodeGetDependencies_v1(CUgraphNode node, CUgraphNode* nodes, size_t* count) {
+  return driver::cuGraphNodeGetDependencies_v2(node, nodes, nullptr, count);
+}
+
+CUresult cuGraphNodeGetDependentNodes_v2(CUgraphNode node, CUgraphNode* nodes,
+                                         CUgraphEdgeData* data, size_t* count) {
+  list_nodes(to_node(node)->dependents, nodes, data, count);
+  return CUDA_SUCCESS;
+}
+
+CUresult cuGraphNodeGetDependentNodes_v1(CUgraphNode node, CUgraphNode* nodes, size_t* count) {
+  return driver::cuGraphNodeGetDependentNodes_v2(node, nodes, nullptr, count);
+}
+
+CUresult cuGraphAddDependencies_v2(CUgraph graph, const CUgraphNode* from, const CUgraphNode* to,
+                                   const CUgraphEdgeData* data, size_t count) {
+  add_edges(graph, from, to, data, count);
+  return CUDA_SUCCESS;
+}
+
+CUresult cuGraphAddDependencies_v1(CUgraph graph, const CUgraphNode* from, const CUgraphNode* to,
+                                   size_t count) {
+  return driver::cuGraphAddDependencies_v2(graph, from, to, nullptr, count);
+}
+
+CUresult cuGraphRemoveDependencies_v2(CUgraph graph, const CUgraphNode* from, const CUgraphNode* to,
+                                      const CUgraphEdgeData* data, size_t count) {
+  remove_edges(graph, from, to, data, count);
+  return CUDA_SUCCESS;
+}
+
+CUresult cuGraphRemoveDependencies_v1(CUgraph graph, const CUgraphNode* from, const CUgraphNode* to,
+                                      size_t count) {
+  return driver::cuGraphRemoveDependencies_v2(graph, from, to, nullptr, count);
+}
+
+CUresult cuUserObjectCreate(CUuserObject* object, void* pointer, CUhostFn destroy,
+                            unsigned references, unsigned flags) {
+  device::Process::get();
+  require(object != nullptr && destroy != nullptr && flags == CU_USER_OBJECT_NO_DESTRUCTOR_SYNC);
+  *object = device::UserObject::create({destroy, pointer}, references);
+  return CUDA_SUCCESS;
+}
+
+CUresult cuUserObjectRetain(CUuserObject object, unsigned count) {
+  to_user_object(object)->retain(count);
+  return CUDA_SUCCESS;
+}
+
+CUresult cuUserObjectRelease(CUuserObject object, unsigned count) {
+  to_user_object(object)->release(count);
+  return CUDA_SUCCESS;
+}
+
+CUresult cuGraphRetainUserObject(CUgraph graph, CUuserObject object, unsigned count,
+                                 unsigned flags) {
+  require_at_most(flags, CU_GRAPH_USER_OBJECT_MOVE);
+  to_user_object(object)->retain_for(*to_graph(graph), count, flags == CU_GRAPH_USER_OBJECT_MOVE);
+  return CUDA_SUCCESS;
+}
+
+CUresult cuGraphReleaseUserObject(CUgraph graph, CUuserObject object, unsigned count) {
+  to_user_object(object)->release_for(*to_graph(graph), count);
+  return CUDA_SUCCESS;
+}
+
+// Memory goes back as soon as no graph and no allocation needs it, so none is ever left to trim.
+CUresult cuDeviceGraphMemTrim(CUdevice device) {
+  graph_memory(device);
+  return CUDA_SUCCESS;
+}
+
+CUresult cuDeviceGetGraphMemAttribute(CUdevice device, CUgraphMem_attribute attribute,
+                                      void* value) {
+  const device::GraphMemory::Usage usage = graph_memory(device).usage(device);
+  cuuint64_t& result = out(static_cast<cuuint64_t*>(value));
+  switch (attribute) {
+    case CU_GRAPH_MEM_ATTR_USED_MEM_CURRENT: result = usage.used; break;
+    case CU_GRAPH_MEM_ATTR_USED_MEM_HIGH: result = usage.used_peak; break;
+    case CU_GRAPH_MEM_ATTR_RESERVED_MEM_CURRENT: result = usage.reserved; break;
+    case CU_GRAPH_MEM_ATTR_RESERVED_MEM_HIGH: result = usage.reserved_peak; break;
+    default: throw Error(Status::InvalidValue);
+  }
+  return CUDA_SUCCESS;
+}
+
+CUresult cuDeviceSetGraphMemAttribute(CUdevice device, CUgraphMem_attribute attribute,
+                                      void* value) {
+  device::GraphMemory& memory = graph_memory(device);
+  require(in(static_cast<cuuint64_t*>(value)) == 0);
+  switch (attribute) {
+    case CU_GRAPH_MEM_ATTR_USED_MEM_HIGH: memory.reset_used_peak(device); break;
+    case CU_GRAPH_MEM_ATTR_RESERVED_MEM_HIGH: memory.reset_reserved_peak(device); break;
+    default: throw Error(Status::InvalidValue);
+  }
+  return CUDA_SUCCESS;
+}
+
+}  // namespace softwarp::api::driver
