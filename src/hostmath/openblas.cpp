@@ -103,6 +103,8 @@ bool is_column_major(const Matrix& m) {
          (m.columns == 1 || (m.column_step >= m.rows && m.column_step <= INT_MAX));
 }
 
+int lead_of(const Matrix& m) { return static_cast<int>(m.columns == 1 ? m.rows : m.column_step); }
+
 /// A matrix as BLAS describes it: what lies in memory, and what to do to it first.
 struct Stored {
   CBLAS_TRANSPOSE operation = CblasNoTrans;
@@ -118,7 +120,7 @@ struct Stored {
     }
     rows = static_cast<int>(m.rows);
     columns = static_cast<int>(m.columns);
-    lead = static_cast<int>(m.columns == 1 ? m.rows : m.column_step);
+    lead = lead_of(m);
   }
 };
 
@@ -148,10 +150,9 @@ struct Product {
     } else {
       const Stored left(a);
       const Stored right(b);
-      const Stored result(c);
-      gemm(CblasColMajor, left.operation, right.operation, result.rows, result.columns,
-           static_cast<int>(a.columns), alpha, data(a), left.lead, data(b), right.lead, beta,
-           data(c), result.lead);
+      gemm(CblasColMajor, left.operation, right.operation, static_cast<int>(c.rows),
+           static_cast<int>(c.columns), static_cast<int>(a.columns), alpha, data(a), left.lead,
+           data(b), right.lead, beta, data(c), lead_of(c));
     }
   }
 };
