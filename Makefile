@@ -14,7 +14,7 @@ CONFIGURE := cmake -S . -G Ninja -DSOFTWARP_SDK=$(SDK) -DPython_EXECUTABLE=$(CUR
 export CCACHE_BASEDIR := $(CURDIR)
 export CCACHE_NOHASHDIR := true
 
-.PHONY: build packages configure test demo bench lint format clean
+.PHONY: build packages configure test demo compare bench lint format clean
 
 build: configure
 	cmake --build $(BUILD) -j $(JOBS)
@@ -41,6 +41,9 @@ test: build
 demo: build
 	$(SDK)/cuda13/bin/nvcc examples/vector_add.cu -o $(BUILD)/vector_add
 	$(BUILD)/bin/softwarp run $(BUILD)/vector_add
+
+compare: build
+	$(PY) examples/compare.py $(BUILD)
 
 bench: build
 	cmake --build $(BUILD) -j $(JOBS) --target benchmarks
