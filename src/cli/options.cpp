@@ -2,34 +2,20 @@
 
 #include <getopt.h>
 
-#include <algorithm>
-#include <array>
 #include <cstdlib>
 #include <filesystem>
-#include <initializer_list>
 #include <string_view>
 #include <vector>
 
 #include "machine/machine.h"
+#include "machine/modes.h"
 #include "machine/text.h"
 #include "support/error.h"
 
 namespace softwarp::cli {
 namespace {
 
-/// Checks a value, and returns what to put in the variable. Throws Error.
-using Check = std::string (*)(std::string_view value);
-
-struct Flag {
-  const char* name;
-  const char* variable;
-  bool takes_value;
-  Check check;
-};
-
-bool is_one_of(std::string_view value, std::initializer_list<std::string_view> words) {
-  return std::ranges::find(words, value) != words.end();
-}
+using machine::Mode;
 
 /// Makes the paths of profiles absolute, because the program may change its directory.
 std::string check_gpu(std::string_view spec) {
@@ -45,57 +31,17 @@ std::string check_gpu(std::string_view spec) {
   return result;
 }
 
-std::string check_switch(std::string_view value) {
-  const std::string word = machine::lower_case(value);
-  if (is_one_of(word, {"1", "true", "yes", "on"})) return "1";
-  if (is_one_of(word, {"0", "false", "no", "off"})) return "0";
-  throw Error(Status::InvalidValue, "'{}' is neither 1 nor 0", value);
+std::vector<Mode> all_flags() {
+  std::vector<Mode> flags(machine::modes().begin(), machine::modes().end());
+  flags.push_back({"gpu", "SOFTWARP_GPU", true, check_gpu});
+  return flags;
 }
 
-std::string unsupported(std::string_view /*value*/) {
-  throw Error(Status::NotSupported, "not supported in this version; leave it out");
-}
-
-std::string unsupported_switch(std::string_view value) {
-  return check_switch(value) == "0" ? "0" : unsupported(value);
-}
-
-std::string check_engine(std::string_view value) {
-  if (is_one_of(value, {"auto", "interpreter"})) return std::string(value);
-  throw Error(Status::InvalidValue, "'{}' is {}; choose auto or interpreter", value,
-              value == "jit" ? "not supported in this version" : "not an engine");
-}
-
-std::string check_torch(std::string_view value) {
-  if (value == "bridge") return std::string(value);
-  throw Error(Status::InvalidValue, "'{}' is {}; choose bridge", value,
-              value == "kernels" ? "not supported in this version" : "not a way to run PyTorch");
-}
-
-constexpr std::array<Flag, 8> kFlags{{
-    {"gpu", "SOFTWARP_GPU", true, check_gpu},
-    {"engine", "SOFTWARP_ENGINE", true, check_engine},
-    {"torch", "SOFTWARP_TORCH", true, check_torch},
-    {"quiet", "SOFTWARP_QUIET", false, check_switch},
-    {"dry", "SOFTWARP_DRY", false, unsupported_switch},
-    {"check", "SOFTWARP_CHECK", false, unsupported_switch},
-    {"report", "SOFTWARP_REPORT", true, unsupported},
-    {"trace", "SOFTWARP_TRACE", true, unsupported},
-}};
-
-std::string checked(const Flag& flag, std::string_view source, std::string_view value) {
-  try {
-    return flag.check(value);
-  } catch (const Error& error) {
-    throw Error(error.status(), "{}: {}", source, error.message());
-  }
-}
-
-void read_flags(std::span<char*> arguments, Options& options) {
+void read_flags(std::span<char*> arguments, const std::vector<Mode>& flags, Options& options) {
   std::vector<option> table;
-  table.reserve(kFlags.size() + 2);
-  for (const Flag& flag : kFlags) {
-    table.push_back({flag.name, flag.takes_value ? required_argument : no_argument, nullptr, 0});
+  table.reserve(flags.size() + 2);
+  for (const Mode& mode : flags) {
+    table.push_back({mode.flag, mode.takes_value ? required_argument : no_argument, nullptr, 0});
   }
   table.push_back({"help", no_argument, nullptr, 'h'});
   table.push_back({});
@@ -111,12 +57,12 @@ void read_flags(std::span<char*> arguments, Options& options) {
     if (options.help) break;
 
     // An abbreviation would stop working once another flag began the same way.
-    const Flag& flag = kFlags.at(index);
-    const std::string name = std::string("--") + flag.name;
+    const Mode& mode = flags.at(index);
+    const std::string name = std::string("--") + mode.flag;
     if (code != 0 || word.substr(0, word.find('=')) != name) {
       throw Error(Status::InvalidValue, "unknown flag '{}'; see softwarp --help", word);
     }
-    options.settings[flag.variable] = checked(flag, name, flag.takes_value ? optarg : "1");
+    options.settings[mode.variable] = mode.read(name, mode.takes_value ? optarg : "1");
   }
   options.command = arguments.subspan(optind);
 }
@@ -125,12 +71,13 @@ void read_flags(std::span<char*> arguments, Options& options) {
 
 Options parse_options(std::span<char*> arguments) {
   Options options;
-  read_flags(arguments, options);
-  for (const Flag& flag : kFlags) {
-    const char* value = std::getenv(flag.variable);
+  const std::vector<Mode> flags = all_flags();
+  read_flags(arguments, flags, options);
+  for (const Mode& mode : flags) {
+    const char* value = std::getenv(mode.variable);
     if (options.help || value == nullptr || *value == '\0') continue;
-    if (!options.settings.contains(flag.variable)) {
-      options.settings[flag.variable] = checked(flag, flag.variable, value);
+    if (!options.settings.contains(mode.variable)) {
+      options.settings[mode.variable] = mode.read(mode.variable, value);
     }
   }
   return options;

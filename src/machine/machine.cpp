@@ -4,6 +4,7 @@
 #include <cstdlib>
 #include <random>
 
+#include "machine/modes.h"
 #include "machine/text.h"
 #include "support/error.h"
 
@@ -125,6 +126,7 @@ std::vector<Card> select_visible(const std::vector<Card>& cards, std::string_vie
 }
 
 Machine Machine::from_environment() {
+  check_mode_variables();
   // NOLINTBEGIN(concurrency-mt-unsafe): there is no other way to read the environment.
   const char* spec = std::getenv("SOFTWARP_GPU");
   const char* selection = std::getenv("CUDA_VISIBLE_DEVICES");

@@ -1,0 +1,74 @@
+#include "machine/modes.h"
+
+#include <algorithm>
+#include <array>
+#include <cstdlib>
+#include <initializer_list>
+
+#include "machine/text.h"
+#include "support/error.h"
+
+namespace softwarp::machine {
+namespace {
+
+bool is_one_of(std::string_view value, std::initializer_list<std::string_view> words) {
+  return std::ranges::find(words, value) != words.end();
+}
+
+std::string check_switch(std::string_view value) {
+  const std::string word = lower_case(value);
+  if (is_one_of(word, {"1", "true", "yes", "on"})) return "1";
+  if (is_one_of(word, {"0", "false", "no", "off"})) return "0";
+  throw Error(Status::InvalidValue, "'{}' is neither 1 nor 0", value);
+}
+
+std::string unsupported(std::string_view /*value*/) {
+  throw Error(Status::NotSupported, "not supported in this version; leave it out");
+}
+
+std::string unsupported_switch(std::string_view value) {
+  return check_switch(value) == "0" ? "0" : unsupported(value);
+}
+
+std::string check_engine(std::string_view value) {
+  if (is_one_of(value, {"auto", "interpreter"})) return std::string(value);
+  throw Error(Status::InvalidValue, "'{}' is {}; choose auto or interpreter", value,
+              value == "jit" ? "not supported in this version" : "not an engine");
+}
+
+std::string check_torch(std::string_view value) {
+  if (value == "bridge") return std::string(value);
+  throw Error(Status::InvalidValue, "'{}' is {}; choose bridge", value,
+              value == "kernels" ? "not supported in this version" : "not a way to run PyTorch");
+}
+
+constexpr std::array<Mode, 7> kModes{{
+    {"engine", "SOFTWARP_ENGINE", true, check_engine},
+    {"torch", "SOFTWARP_TORCH", true, check_torch},
+    {"quiet", "SOFTWARP_QUIET", false, check_switch},
+    {"dry", "SOFTWARP_DRY", false, unsupported_switch},
+    {"check", "SOFTWARP_CHECK", false, unsupported_switch},
+    {"report", "SOFTWARP_REPORT", true, unsupported},
+    {"trace", "SOFTWARP_TRACE", true, unsupported},
+}};
+
+}  // namespace
+
+std::string Mode::read(std::string_view source, std::string_view value) const {
+  try {
+    return check(value);
+  } catch (const Error& error) {
+    throw Error(error.status(), "{}: {}", source, error.message());
+  }
+}
+
+std::span<const Mode> modes() { return kModes; }
+
+void check_mode_variables() {
+  for (const Mode& mode : kModes) {
+    const char* value = std::getenv(mode.variable);
+    if (value != nullptr && *value != '\0') static_cast<void>(mode.read(mode.variable, value));
+  }
+}
+
+}  // namespace softwarp::machine

@@ -1,0 +1,136 @@
+"""The `softwarp` command."""
+
+import os
+import pty
+import re
+import shutil
+import signal
+import subprocess
+
+import pytest
+
+
+@pytest.fixture
+def cli(softwarp):
+    def call(*arguments, env=None, program=softwarp, **options):
+        env = {**os.environ, **(env or {})}
+        return subprocess.run(
+            [program, *arguments], env=env, capture_output=True, text=True, **options
+        )
+
+    return call
+
+
+def variables(listing):
+    pairs = (entry.split("=", 1) for entry in listing.split("\0") if entry)
+    return {name: value for name, value in pairs if name.endswith(("PATH", "AUDIT", "_GPU"))}
+
+
+def test_run_passes_on_arguments_input_output_and_status(cli):
+    script = 'cat; printf "[%s]" "$@"; exit 37'
+    result = cli("run", "--quiet", "sh", "-c", script, "sh", "--gpu", "", "a b", "--", input="in")
+    assert (result.returncode, result.stdout, result.stderr) == (37, "in[--gpu][][a b][--]", "")
+
+
+def test_run_passes_on_the_terminal_and_signals(softwarp):
+    controller, terminal = pty.openpty()
+    script = "test -t 0 && echo $$ && exec sleep 60"
+    with subprocess.Popen(
+        [softwarp, "run", "sh", "-c", script], stdin=terminal, stdout=subprocess.PIPE
+    ) as process:
+        assert int(process.stdout.readline()) == process.pid
+        process.terminate()
+        assert process.wait() == -signal.SIGTERM
+    os.close(controller)
+    os.close(terminal)
+
+
+def test_run_loads_nothing_into_a_program_that_does_not_use_cuda(cli):
+    maps = cli("run", "cat", "/proc/self/maps").stdout
+    assert set(re.findall(r"lib(?:softwarp|cuda|stdc)\w*", maps)) == {"libsoftwarp_audit"}
+
+
+def test_a_flag_overrides_its_variable(cli):
+    show = ("printenv", "SOFTWARP_GPU", "SOFTWARP_ENGINE", "SOFTWARP_TORCH", "SOFTWARP_QUIET")
+    env = {"SOFTWARP_GPU": "wrong", "SOFTWARP_TORCH": "bridge", "SOFTWARP_DRY": "0"}
+    result = cli("run", "--gpu=a100:2", "--engine", "interpreter", "--quiet", *show, env=env)
+    assert result.stdout.split() == ["a100:2", "interpreter", "bridge", "1"]
+
+
+def test_nested_runs_keep_the_users_paths_and_add_nothing_twice(cli, softwarp, build_dir):
+    env = {"PYTHONPATH": "/mine::/yours"}
+    once = variables(cli("run", "--gpu", "a100:2", "env", "-0", env=env).stdout)
+    twice = variables(cli("run", "--gpu", "a100:2", softwarp, "run", "env", "-0", env=env).stdout)
+    assert once == twice
+    assert once["PYTHONPATH"] == f"{build_dir}/lib/softwarp/python:/mine::/yours"
+
+
+def test_env_quotes_what_run_would_set_wherever_softwarp_lies(cli, softwarp, build_dir, tmp_path):
+    home = tmp_path / "it's a `place` $(here)"
+    (home / "bin").mkdir(parents=True)
+    moved = shutil.copy(softwarp, home / "bin")
+    assert "libsoftwarp_audit.so is missing" in cli("run", "true", program=moved).stderr
+    (home / "lib").symlink_to(build_dir / "lib")
+
+    exports = cli("env", "--gpu", "a100:3", program=moved).stdout
+    evaluated = variables(cli("-c", exports + "env -0", program="sh").stdout)
+    assert evaluated == variables(cli("run", "--gpu", "a100:3", "env", "-0", program=moved).stdout)
+    assert evaluated["LD_AUDIT"] == f"{home}/lib/libsoftwarp_audit.so"
+
+
+def test_a_profiles_path_survives_a_change_of_directory(cli, softwarp, root_dir, tmp_path):
+    profile = (root_dir / "profiles/a100.yaml").read_text()
+    (tmp_path / "mine.yaml").write_text(profile.replace("A100-SXM4-80GB", "Mine"))
+    inner = ("sh", "-c", 'cd / && "$0" gpus', softwarp)
+    result = cli("run", "--gpu", "mine.yaml:2,a100", *inner, cwd=tmp_path)
+    cards = re.findall(r"^GPU \d+: Fake NVIDIA (\w+)", result.stdout, re.M)
+    assert cards == ["Mine", "Mine", "A100"]
+
+
+def test_gpus_lists_the_profiles_and_the_default_machine(cli):
+    listing = cli("gpus").stdout
+    assert re.search(r"^a100 +Fake NVIDIA A100-SXM4-80GB +8\.0 +108 +81920 MiB$", listing, re.M)
+    assert len(set(re.findall(r"UUID: (GPU-[-0-9a-f]{36})", listing))) == 8
+
+
+def test_version_and_help(cli):
+    assert re.fullmatch(r"softwarp \d+\.\d+\.\d+\n", cli("--version").stdout)
+    assert "--gpu SPEC" in cli("--help").stdout
+    assert cli("run", "--help").stdout == cli("--help").stdout
+    assert (cli().returncode, cli().stderr) == (2, cli("--help").stdout)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "status", "message"),
+    [
+        ("run", 2, "run needs a command"),
+        ("run --", 2, "run needs a command"),
+        ("run no-such-program", 127, "'no-such-program': command not found"),
+        ("run /dev/null", 126, "'/dev/null': Permission denied"),
+        ("run --gpu", 2, "--gpu needs a value"),
+        ("run --gpu z80 echo ran", 2, "unknown card 'z80'"),
+        ("run --gpu a100:0 echo ran", 2, "the count '0'"),
+        ("run --gp a100 echo ran", 2, "unknown flag '--gp'"),
+        ("run -x echo ran", 2, "unknown flag '-x'"),
+        ("run --dry echo ran", 2, "--dry: not supported"),
+        ("run --check echo ran", 2, "--check: not supported"),
+        ("run --report out echo ran", 2, "--report: not supported"),
+        ("run --trace out echo ran", 2, "--trace: not supported"),
+        ("run --engine jit echo ran", 2, "--engine: 'jit' is not supported"),
+        ("run --torch kernels echo ran", 2, "--torch: 'kernels' is not supported"),
+        ("env extra", 2, "unexpected argument 'extra'"),
+        ("smi", 2, "'smi' is not supported"),
+        ("walk", 2, "unknown subcommand 'walk'"),
+    ],
+)
+def test_wrong_usage_gets_one_line_that_names_the_cause(cli, arguments, status, message):
+    result = cli(*arguments.split())
+    assert (result.returncode, result.stdout) == (status, "")
+    assert re.fullmatch(f"softwarp: .*{re.escape(message)}.*\n", result.stderr)
+
+
+@pytest.mark.parametrize("name", ["SOFTWARP_GPU", "SOFTWARP_CHECK", "SOFTWARP_QUIET"])
+def test_a_wrong_variable_is_named(cli, name):
+    result = cli("run", "echo", "ran", env={name: "wrong"})
+    assert (result.returncode, result.stdout) == (2, "")
+    assert result.stderr.startswith(f"softwarp: {name}: ")
