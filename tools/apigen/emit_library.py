@@ -6,7 +6,7 @@ from apigen import catalog
 from apigen.catalog import Library
 from apigen.definitions import Definition
 from apigen.emit_declarations import declaration
-from apigen.table import Function, Surface, without_stream_suffix
+from apigen.table import Function, Surface, split_version, without_stream_suffix
 
 # Each symbol of a library, with its definition if it has one.
 Bindings = dict[str, Definition | None]
@@ -48,11 +48,14 @@ def _wrapper(library: Library, surface: Surface, function: Function, target: Def
     return f"{head} {{ try {{ {scopes}return {call}; }} catch (...) {{ {failure} }} }}"
 
 
-def _refusal(surface: Surface, symbol: str) -> str:
+def _refusal(surface: Surface, symbol: str, bindings: Bindings) -> str:
     # In the C calling conventions the caller owns the arguments, so a stub can leave them out.
     function = surface.functions.get(symbol)
     result = function.prototype.result if function else surface.api.status
-    failure = _failure(result, surface, f'refuse(Family::{surface.api.family}, "{symbol}")')
+    current = surface.renames.get(split_version(symbol)[0], symbol)
+    successor = f'"{current}"' if bindings.get(current) else "nullptr"
+    report = f'refuse(Family::{surface.api.family}, "{symbol}", {successor})'
+    failure = _failure(result, surface, report)
     return f"{_exported(result, symbol, '')} {{ {failure} }}"
 
 
@@ -61,7 +64,7 @@ def library_source(library: Library, surface: Surface, bindings: Bindings) -> li
     lines.append("using namespace softwarp::api::entry;")
     for symbol, target in bindings.items():
         if target is None:
-            lines.append(_refusal(surface, symbol))
+            lines.append(_refusal(surface, symbol, bindings))
             continue
         function = surface.functions[symbol]
         if target.namespace != library.api:

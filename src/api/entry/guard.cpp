@@ -5,13 +5,16 @@
 
 #include <array>
 #include <atomic>
+#include <cstdio>
 #include <functional>
 #include <new>
 #include <string>
 #include <string_view>
 
 #include "api/entry/call.h"
+#include "api/entry/error_log.h"
 #include "api/entry/status_codes.h"
+#include "device/process.h"
 #include "support/error.h"
 #include "support/message.h"
 
@@ -36,6 +39,7 @@ int report(Family family, const char* function, Status status, std::string_view 
     if (!message.empty()) {
       const std::string line = std::string(function).append(": ").append(message);
       if (is_first_time(line)) print_message(line);
+      if (!device::Process::forked()) ErrorLog::get().add(line);
     }
   } catch (const std::bad_alloc&) {
     status = Status::OutOfMemory;
@@ -62,9 +66,15 @@ int fail(Family family, const char* function) {
   }
 }
 
-int refuse(Family family, const char* function) {
-  return report(family, function, Status::NotSupported,
-                "this function is not supported; the call did nothing and returned an error");
+int refuse(Family family, const char* function, const char* successor) {
+  if (successor == nullptr) {
+    return report(family, function, Status::NotSupported,
+                  "this function is not supported; the call did nothing and returned an error");
+  }
+  std::array<char, 192> message{};
+  std::snprintf(message.data(), message.size(), "this version is not supported; call %s",
+                successor);
+  return report(family, function, Status::NotSupported, message.data());
 }
 
 int record_runtime_status(int status) {

@@ -10,21 +10,20 @@ enum class Family : unsigned char { Driver, Runtime, Nvml, Cublas };
 /// Reports the exception being handled and returns its code. Only a thread's cancellation passes.
 int fail(Family family, const char* function);
 
-/// Reports that `function` is not implemented and returns the code for that.
-int refuse(Family family, const char* function);
+/// Reports that `function` is not implemented and returns the code for that. `successor` is a
+/// newer version of it that is implemented, or null.
+int refuse(Family family, const char* function, const char* successor);
 
 /// Makes a failure the thread's last runtime error. Returns `status`.
 int record_runtime_status(int status);
 
-/// Sets a thread's flag for the length of a call.
+/// Sets a flag for the length of a call.
 class FlagScope {
  public:
+  explicit FlagScope(bool* flag) : flag_(flag), previous_(*flag) { *flag = true; }
   FlagScope(const FlagScope&) = delete;
   FlagScope& operator=(const FlagScope&) = delete;
   ~FlagScope() { *flag_ = previous_; }
-
- protected:
-  explicit FlagScope(bool* flag) : flag_(flag), previous_(*flag) { *flag = true; }
 
  private:
   bool* flag_;
