@@ -2,14 +2,22 @@
 
 #include <execinfo.h>
 
+#include <algorithm>
 #include <array>
 #include <span>
 
 #include "loader/object_file.h"
 
 namespace softwarp::api {
+namespace {
 
-std::optional<std::string> calling_foreign_runtime() {
+constexpr std::array kUnreplaced{"libcudnn",    "libcudss",    "libcufft", "libcurand",
+                                 "libcusolver", "libcusparse", "libnpp",   "libnvinfer",
+                                 "libnvjpeg",   "libcutensor"};
+
+}  // namespace
+
+std::optional<ForeignRuntime> calling_foreign_runtime() {
   std::array<void*, 8> frames{};
   const int depth = backtrace(frames.data(), frames.size());
   for (const void* frame : std::span(frames).first(depth)) {
@@ -19,12 +27,17 @@ std::optional<std::string> calling_foreign_runtime() {
     const bool in_sanitizer = name.find("san.so") != std::string_view::npos;
     if (in_sanitizer || name == "libsoftwarp.so" || name.starts_with("libcuda.so")) continue;
 
+    const std::string path = loader::path_of(*object).data();
+    if (std::ranges::any_of(kUnreplaced,
+                            [&](const char* stem) { return name.starts_with(stem); })) {
+      return ForeignRuntime{path, true};
+    }
     // Compilers such as NVRTC ask for the table too, but hold no kernels.
     const loader::ObjectFile file(*object);
     const bool uses_cuda =
         name.empty() || name.starts_with("libcudart") || file.has_section(".nvFatBinSegment");
-    if (!uses_cuda || !file.may_hold_runtime() || file.static_runtime() != nullptr) break;
-    return loader::path_of(*object).data();
+    if (!uses_cuda || !file.may_hold_runtime()) break;
+    return ForeignRuntime{path, false};
   }
   return std::nullopt;
 }

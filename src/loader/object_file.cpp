@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 #include <fcntl.h>
+#include <sys/auxv.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -13,10 +14,17 @@ namespace {
 
 constexpr const char* kOwnProgram = "/proc/self/exe";
 
+const char* file_of(const link_map& object) {
+  if (*object.l_name != '\0') return object.l_name;
+  // After `ld.so ./app` the kernel takes the dynamic linker for the program.
+  const bool through_linker = getauxval(AT_BASE) == 0 && getauxval(AT_EXECFN) != 0;
+  return through_linker ? reinterpret_cast<const char*>(getauxval(AT_EXECFN)) : kOwnProgram;
+}
+
 }  // namespace
 
 ObjectFile::ObjectFile(const link_map& object) {
-  const int file = open(*object.l_name == '\0' ? kOwnProgram : object.l_name, O_RDONLY | O_CLOEXEC);
+  const int file = open(file_of(object), O_RDONLY | O_CLOEXEC);
   if (file < 0) return;
   struct stat status{};
   void* mapping = MAP_FAILED;
@@ -97,8 +105,9 @@ const Library* ObjectFile::static_runtime() const {
 
 Path path_of(const link_map& object) {
   Path path{};
-  if (*object.l_name != '\0' || readlink(kOwnProgram, path.data(), path.size() - 1) < 0) {
-    std::snprintf(path.data(), path.size(), "%s", object.l_name);
+  const char* file = file_of(object);
+  if (file != kOwnProgram || readlink(file, path.data(), path.size() - 1) < 0) {
+    std::snprintf(path.data(), path.size(), "%s", file);
   }
   return path;
 }

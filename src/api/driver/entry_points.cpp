@@ -75,14 +75,20 @@ CUresult cuGetProcAddress_v1(const char* name, void** function, int version, cuu
 /// nvJitLink ask for them and carry on, so that is silent. NVIDIA's runtime cannot do without.
 CUresult cuGetExportTable(const void** table, const CUuuid* /*id*/) {
   if (table != nullptr) *table = nullptr;
-  if (const auto path = calling_foreign_runtime()) {
-    throw Error(Status::NotSupported,
-                "{} holds NVIDIA's CUDA runtime, which cannot be replaced because the file is "
-                "stripped or is not from CUDA 12 or 13; if it is yours, link it with -cudart "
-                "shared or leave it unstripped",
-                *path);
+  const auto caller = calling_foreign_runtime();
+  if (!caller) return CUDA_ERROR_NOT_SUPPORTED;
+  if (caller->is_library) {
+    throw Error(
+        Status::NotSupported,
+        "{} is not supported: Softwarp has no version of this library, and NVIDIA's needs a "
+        "real driver",
+        caller->path);
   }
-  return CUDA_ERROR_NOT_SUPPORTED;
+  throw Error(Status::NotSupported,
+              "{} holds NVIDIA's CUDA runtime, which cannot be replaced because the file is "
+              "stripped or is not from CUDA 12 or 13; if it is yours, link it with -cudart "
+              "shared or leave it unstripped",
+              caller->path);
 }
 
 }  // namespace softwarp::api::driver

@@ -5,8 +5,13 @@
 
 namespace softwarp::api {
 
-/// If the present call comes from a copy of NVIDIA's runtime that was not replaced, the path of the
-/// file that holds the copy. src/loader implements it.
-std::optional<std::string> calling_foreign_runtime();
+/// NVIDIA's own code, which cannot work without the driver's private interface.
+struct ForeignRuntime {
+  std::string path;  ///< Of the file that holds it.
+  bool is_library;   ///< A library such as cuFFT, rather than a runtime that was not replaced.
+};
+
+/// The one that the present call comes from, if any. src/loader implements it.
+std::optional<ForeignRuntime> calling_foreign_runtime();
 
 }  // namespace softwarp::api
