@@ -14,7 +14,7 @@ CONFIGURE := cmake -S . -G Ninja -DSOFTWARP_SDK=$(SDK) -DPython_EXECUTABLE=$(CUR
 export CCACHE_BASEDIR := $(CURDIR)
 export CCACHE_NOHASHDIR := true
 
-.PHONY: build packages configure test demo compare bench lint format clean
+.PHONY: build packages configure coverage test demo compare bench lint format clean
 
 build: configure
 	cmake --build $(BUILD) -j $(JOBS)
@@ -55,6 +55,10 @@ lint: build
 
 format: | $(VENV)
 	$(PY) scripts/lint.py --format
+
+# Writes the page of implemented and refused functions.
+coverage: configure
+	cmake --build $(BUILD) --target coverage
 
 clean:
 	rm -rf $(BUILD)

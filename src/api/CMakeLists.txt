@@ -24,14 +24,15 @@ add_custom_target(api_table DEPENDS ${generated}/table.pickle)
 
 set(thin_files ${sonames})
 list(TRANSFORM thin_files REPLACE ".+" "${generated}/\\0.cpp;${generated}/\\0.map")
-add_custom_command(OUTPUT ${generated}/core.map ${thin_files}
+add_custom_command(OUTPUT ${generated}/core.map ${generated}/coverage.md ${thin_files}
                    COMMAND ${apigen} libraries
                    DEPENDS api_table ${generated}/table.pickle ${sources} ${sources12}
                    COMMENT "Generating the thin libraries")
 add_custom_target(api_wrappers DEPENDS ${generated}/core.map)
 
-add_custom_target(coverage COMMAND ${apigen} coverage DEPENDS api_table
-                  COMMENT "Writing ${generated}/coverage.md")
+add_custom_target(coverage
+                  COMMAND ${CMAKE_COMMAND} -E copy ${generated}/coverage.md ${PROJECT_SOURCE_DIR}/docs/
+                  DEPENDS api_wrappers COMMENT "Writing docs/coverage.md")
 
 function(export_only target script)
   target_link_options(${target} PRIVATE LINKER:--version-script=${script} LINKER:-z,nodelete)

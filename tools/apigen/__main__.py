@@ -1,4 +1,4 @@
-"""The steps that CMake runs. `table` reads the headers; the others start from its result."""
+"""The steps that CMake runs. `table` reads the headers; `libraries` starts from its result."""
 
 import argparse
 import pickle
@@ -55,11 +55,12 @@ def write_libraries(surfaces: dict[str, Surface], sources: Path, out: Path) -> N
         write(out / f"{library.soname}.map", emit_library.library_version_script(library, bindings))
     used = (target for bindings in libraries.values() for target in bindings.values() if target)
     write(out / "core.map", emit_library.core_version_script(used))
+    write(out / "coverage.md", coverage_page(libraries))
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="apigen", description=__doc__)
-    parser.add_argument("step", choices=["table", "libraries", "coverage"])
+    parser.add_argument("step", choices=["table", "libraries"])
     parser.add_argument("--compiler", required=True, help="C++ compiler, for its preprocessor")
     parser.add_argument("--sdk", type=Path, required=True)
     parser.add_argument("--sources", type=Path, required=True, help="the folder src/api")
@@ -68,12 +69,9 @@ def main() -> None:
 
     if options.step == "table":
         write_table(Preprocessor(options.compiler, options.sdk), options.out)
-        return
-    surfaces = pickle.loads((options.out / "table.pickle").read_bytes())
-    if options.step == "libraries":
-        write_libraries(surfaces, options.sources, options.out)
     else:
-        write(options.out / "coverage.md", coverage_page(bind(surfaces, options.sources)))
+        surfaces = pickle.loads((options.out / "table.pickle").read_bytes())
+        write_libraries(surfaces, options.sources, options.out)
 
 
 if __name__ == "__main__":

@@ -124,5 +124,8 @@ SHORTER_RESULTS = frozenset(
     }
 )
 
+# They are defined, but only to refuse in a way of their own.
+DEFINED_TO_REFUSE = frozenset({"cuGetExportTable", "cudaGetExportTable"})
+
 # They report the last error, so their result is not one.
 READS_LAST_ERROR = frozenset({"cudaGetLastError", "cudaPeekAtLastError"})

@@ -65,6 +65,11 @@ nvmlReturn_t nvmlDeviceGetComputeRunningProcesses(nvmlDevice_t device, unsigned*
   return list_processes(device, count, list, info);
 }
 
+nvmlReturn_t nvmlDeviceGetComputeRunningProcesses_v2(nvmlDevice_t device, unsigned* count,
+                                                     nvmlProcessInfo_v2_t* list) {
+  return nvml::nvmlDeviceGetComputeRunningProcesses(device, count, list);
+}
+
 nvmlReturn_t nvmlDeviceGetComputeRunningProcesses_v1(nvmlDevice_t device, unsigned* count,
                                                      nvmlProcessInfo_v1_t* list) {
   return list_processes(device, count, list, {});

@@ -1,5 +1,6 @@
 #include <span>
 
+#include "api/entry/call.h"
 #include "api/runtime/declarations.h"
 #include "api/runtime/via_driver.h"
 #include "device/thread_state.h"
@@ -46,6 +47,7 @@ cudaError_t cudaGetDeviceFlags(unsigned* flags) {
 
 cudaError_t cudaDeviceReset() {
   runtime_device().reset_primary();
+  last_runtime_error() = cudaSuccess;
   return cudaSuccess;
 }
 

@@ -1,5 +1,8 @@
 #include "api/common/device_properties.h"
 
+#include <cstddef>
+#include <cstring>
+
 #include "api/common/handles.h"
 #include "api/runtime12/declarations.h"
 
@@ -25,6 +28,14 @@ void describe(cudaDeviceProp& p, int ordinal) {
 
 cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int ordinal) {
   describe(out(properties), ordinal);
+  return cudaSuccess;
+}
+
+/// The symbol without a version fills CUDA 11's structure, which is the start of CUDA 12's.
+cudaError_t cudaGetDeviceProperties_v1(cudaDeviceProp* properties, int ordinal) {
+  cudaDeviceProp whole{};
+  describe(whole, ordinal);
+  std::memcpy(&out(properties), &whole, offsetof(cudaDeviceProp, hostRegisterSupported));
   return cudaSuccess;
 }
 
