@@ -165,6 +165,16 @@ TEST(Image, AnEntryPastTheSizeLimitIsRefusedBeforeItIsUnpacked) {
   EXPECT_THAT(select_in(bytes, 86), AllOf(is_malformed(), HasSubstr("1 GiB")));
 }
 
+TEST(Image, TheSizeLimitHoldsForTheEntriesOfATargetTogether) {
+  std::string bytes = file("only_ptx.fatbin");
+  bytes[16 + 41] = '\x80';
+  bytes[16 + 59] = 0x30;  // 768 MiB.
+  bytes += bytes.substr(16);
+  const uint64_t entries_size = bytes.size() - 16;
+  std::memcpy(&bytes[8], &entries_size, sizeof entries_size);
+  EXPECT_THAT(select_in(bytes), AllOf(is_malformed(), HasSubstr("1 GiB")));
+}
+
 TEST(Image, EveryTruncationIsRefusedWithAPosition) {
   Cliff cliff;
   for (const char* name : kBinaries) {

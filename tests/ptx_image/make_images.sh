@@ -20,6 +20,7 @@ pack() { name=$1; shift; fatbinary -64 --create="$name.fatbin" "$@"; }
 pack lz4 --compress-all --compress-mode=speed $(cubin 80) $(ptx 80)
 pack zstd --compress-all --compress-mode=size $(cubin 80) $(ptx 80)
 pack many $(ptx 86 75 100f 90a 90 120)
+pack only_ptx $(ptx 80)
 pack only_sm_90 $(cubin 90)
 pack only_sm_80 $(cubin 80)
 pack newer_ptx $(cubin 80) $(ptx 120 90)

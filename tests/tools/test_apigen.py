@@ -38,7 +38,8 @@ def test_a_definition_serves_the_symbols_that_share_its_layouts(surfaces, tmp_pa
     for api, text in {
         "driver": "CUresult cuEventDestroy(CUevent e) {}\nCUresult\ncuMemcpyHtoD(A a,\n  B b) {}\n"
         "CUresult cuInit(unsigned);\n  cuCtxSynchronize() {}",
-        "runtime": "cudaError_t cudaGraphGetEdges(A a) {}\ncudaError_t cudaPointerGetAttributes() {}",
+        "runtime": "cudaError_t cudaGraphGetEdges(A a) {}\n"
+        "cudaError_t cudaPointerGetAttributes() {}",
         "nvml": "nvmlReturn_t nvmlDeviceGetPciInfo(A a) {}",
     }.items():
         (tmp_path / api).mkdir()

@@ -9,7 +9,7 @@ namespace softwarp::api::nvml {
 namespace {
 
 template <class Predicate>
-nvmlReturn_t find(nvmlDevice_t* device, Predicate matches) {
+nvmlReturn_t find(nvmlDevice_t* device, const Predicate& matches) {
   if (device == nullptr) return NVML_ERROR_INVALID_ARGUMENT;
   const auto found = std::ranges::find_if(cards(), matches);
   return found == cards().end() ? NVML_ERROR_NOT_FOUND : store(device, to_handle(*found));

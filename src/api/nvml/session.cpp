@@ -3,7 +3,6 @@
 #include <cuda.h>
 
 #include <atomic>
-#include <bit>
 
 #include "api/nvml/declarations.h"
 #include "device/process.h"
@@ -34,7 +33,9 @@ const std::vector<machine::Card>& cards() {
   return device::global<Session>().cards;
 }
 
-nvmlDevice_t to_handle(const machine::Card& card) { return std::bit_cast<nvmlDevice_t>(&card); }
+nvmlDevice_t to_handle(const machine::Card& card) {
+  return reinterpret_cast<nvmlDevice_t>(const_cast<machine::Card*>(&card));
+}
 
 const machine::Card& to_card(nvmlDevice_t handle) {
   for (const machine::Card& card : cards()) {

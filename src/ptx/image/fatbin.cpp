@@ -65,12 +65,12 @@ FatbinEntry describe(const EntryHeader& header, Bytes padded, size_t offset) {
 }
 
 std::string unpack_lz4(const FatbinEntry& entry, std::string_view image) {
-  const std::string_view packed = as_text(entry.payload);
-  if (entry.unpacked_size <= packed.size() * kMaxLz4Ratio) {
+  const auto* packed = reinterpret_cast<const char*>(entry.payload.data());
+  if (entry.unpacked_size <= entry.payload.size() * kMaxLz4Ratio) {
     std::string data(entry.unpacked_size, '\0');
     const auto size = static_cast<int>(data.size());
-    const auto packed_size = static_cast<int>(packed.size());
-    if (LZ4_decompress_safe(packed.data(), data.data(), packed_size, size) == size) return data;
+    const auto packed_size = static_cast<int>(entry.payload.size());
+    if (LZ4_decompress_safe(packed, data.data(), packed_size, size) == size) return data;
   }
   throw malformed(image, entry.offset, "the lz4 data is damaged");
 }

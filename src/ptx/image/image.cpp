@@ -35,9 +35,14 @@ Wrapper read_wrapper(Bytes bytes, std::string_view image) {
   return wrapper;
 }
 
+/// The number of bytes before the first NUL, up to `limit`. It reads nothing past the NUL.
+size_t text_length(Bytes bytes, size_t limit) {
+  if (bytes.empty()) return 0;
+  return strnlen(reinterpret_cast<const char*>(bytes.data()), std::min(bytes.size(), limit));
+}
+
 Bytes text_extent(Bytes bytes, std::string_view image) {
-  const size_t limit = std::min(bytes.size(), kMaxUnitBytes + 1);
-  const size_t length = limit == 0 ? 0 : strnlen(as_text(bytes).data(), limit);
+  const size_t length = text_length(bytes, kMaxUnitBytes + 1);
   if (length > kMaxUnitBytes) {
     throw malformed(image, kMaxUnitBytes, "the PTX is larger than the limit of 1 GiB");
   }
@@ -110,7 +115,7 @@ std::vector<Source> select_from_cubin(Bytes cubin, int sm, std::string_view imag
 Image::Image(Bytes bytes, std::string name) : name_(std::move(name)) {
   // Text may be shorter than a magic number, and is not read past its NUL.
   uint32_t magic = 0;
-  if (bytes.size() >= sizeof magic && strnlen(as_text(bytes).data(), 4) == sizeof magic) {
+  if (text_length(bytes, sizeof magic) == sizeof magic) {
     std::memcpy(&magic, bytes.data(), sizeof magic);
   }
   switch (magic) {
