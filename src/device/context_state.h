@@ -29,6 +29,7 @@ struct ContextState {
   std::atomic<size_t> stack_bytes{1024};
   std::atomic<size_t> print_bytes{size_t{1} << 20};
   std::atomic<bool> printed{false};
+  std::atomic<unsigned> users{1};  ///< Its creator, and one for each cuCtxAttach.
 
   // These are kept for the program to read back, and change nothing that it can observe.
   std::atomic<size_t> sync_depth{2};

@@ -1,5 +1,7 @@
 #include "api/common/kernels.h"
 
+#include <cstdlib>
+#include <string_view>
 #include <vector>
 
 #include "api/common/handles.h"
@@ -14,6 +16,12 @@ std::shared_ptr<device::Kernel> find_kernel(const void* symbol) {
   device::Process::initialize();
   auto kernel = device::handles<device::Kernel>().find(symbol);
   return kernel ? kernel : device::global<device::Registry>().find_kernel(symbol);
+}
+
+bool launches_block() {
+  static const char* const setting = std::getenv("CUDA_LAUNCH_BLOCKING");
+  static const bool block = setting != nullptr && std::string_view(setting) == "1";
+  return block;
 }
 
 void refuse_clusters(const device::Function& function, Dim3 cluster) {
@@ -103,12 +111,14 @@ void launch(std::shared_ptr<device::Function> function, device::Stream& stream,
   for (const CUlaunchAttribute& attribute : attributes) {
     if (CUevent event = apply(attribute, *function, request)) {
       events.push_back(lookup<device::Event>(event));
+      if (&events.back()->context() != &stream.context()) throw Error(Status::InvalidHandle);
     }
   }
   device::KernelLaunch kernel = device::prepare_launch(std::move(function), request);
   stream.context().output().flush();
   stream.submit(std::move(kernel));
   for (const auto& event : events) event->record(stream);
+  if (launches_block() && !stream.capturing()) stream.synchronize();
 }
 
 }  // namespace softwarp::api

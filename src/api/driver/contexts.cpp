@@ -100,6 +100,23 @@ CUresult cuCtxDestroy(CUcontext handle) {
   return CUDA_SUCCESS;
 }
 
+CUresult cuCtxAttach(CUcontext* handle, unsigned flags) {
+  const device::Context& context = live_context(nullptr);
+  require(flags == 0);
+  out(handle) = context.handle();
+  ++context.state()->users;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuCtxDetach(CUcontext handle) {
+  const device::Context& context = live_context(nullptr);
+  if (context.handle() != handle) throw Error(Status::InvalidContext);
+  const auto state = context.state();
+  if (--state->users != 0) return CUDA_SUCCESS;
+  ++state->users;  // A primary context refuses to be destroyed, and keeps its count.
+  return driver::cuCtxDestroy(handle);
+}
+
 CUresult cuCtxPushCurrent(CUcontext handle) {
   require(handle != nullptr);
   device::this_thread().contexts.push_back(&any_context(handle));

@@ -1,10 +1,15 @@
 #include "api/common/graphs.h"
 
 #include <algorithm>
+#include <cerrno>
+#include <fstream>
+#include <string>
+#include <system_error>
 
 #include "api/common/handles.h"
 #include "api/driver/declarations.h"
 #include "device/graphs/capture.h"
+#include "device/graphs/dot.h"
 #include "device/graphs/user_object.h"
 #include "device/memory/process_memory.h"
 
@@ -64,6 +69,18 @@ CUresult cuGraphNodeFindInClone(CUgraphNode* node, CUgraphNode original, CUgraph
       std::ranges::find(graph->nodes(), to_node(original)->handle, &device::Node::cloned_from);
   require(found != graph->nodes().end());
   out(node) = (*found)->handle;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuGraphDebugDotPrint(CUgraph graph, const char* path, unsigned flags) {
+  const bool detailed = (flags & ~unsigned{CU_GRAPH_DEBUG_DOT_FLAGS_RUNTIME_TYPES}) != 0;
+  const std::string text = device::to_dot(*to_graph(graph), detailed);
+  require(path != nullptr);
+  std::ofstream file(path);
+  if (!(file << text).flush()) {
+    throw Error(static_cast<Status>(CUDA_ERROR_OPERATING_SYSTEM), "cannot write {}: {}", path,
+                std::generic_category().message(errno));
+  }
   return CUDA_SUCCESS;
 }
 

@@ -1,3 +1,7 @@
+#include <array>
+#include <cstring>
+#include <vector>
+
 #include "api/common/handles.h"
 #include "api/common/kernels.h"
 #include "api/driver/declarations.h"
@@ -5,11 +9,22 @@
 namespace softwarp::api::driver {
 namespace {
 
+constexpr size_t kMaxStagedBytes = 4096;  ///< The limit on arguments in the days of cuParamSetv.
+
 /// A CUkernel runs in the context of its stream.
 CUresult launch_on(CUstream handle, CUfunction function, const device::LaunchRequest& request,
                    std::span<const CUlaunchAttribute> attributes = {}) {
   const auto stream = to_stream(handle);
   launch(to_function(function, &stream->context()), *stream, request, attributes);
+  return CUDA_SUCCESS;
+}
+
+CUresult stage_argument(CUfunction handle, int offset, const void* value, size_t size) {
+  const auto function = to_function(handle);
+  require(offset >= 0 && value != nullptr && offset + size <= kMaxStagedBytes);
+  std::vector<std::byte>& parameters = function->staged.parameters;
+  parameters.resize(kMaxStagedBytes);
+  std::memcpy(parameters.data() + offset, value, size);
   return CUDA_SUCCESS;
 }
 
@@ -46,5 +61,58 @@ CUresult cuLaunchKernelEx(const CUlaunchConfig* config, CUfunction function, voi
                     extra},
                    {config->attrs, config->numAttrs});
 }
+
+// Before CUDA 4.0 a launch was put together on the function, one call at a time.
+CUresult cuFuncSetBlockShape(CUfunction handle, int x, int y, int z) {
+  const auto function = to_function(handle);
+  require(x > 0 && y > 0 && z > 0);
+  function->staged.block = {static_cast<uint32_t>(x), static_cast<uint32_t>(y),
+                            static_cast<uint32_t>(z)};
+  return CUDA_SUCCESS;
+}
+
+CUresult cuFuncSetSharedSize(CUfunction function, unsigned bytes) {
+  to_function(function)->staged.dynamic_shared_bytes = bytes;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuParamSetSize(CUfunction handle, unsigned bytes) {
+  const auto function = to_function(handle);
+  require(bytes <= kMaxStagedBytes);
+  function->staged.parameter_bytes = bytes;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuParamSeti(CUfunction function, int offset, unsigned value) {
+  return stage_argument(function, offset, &value, sizeof value);
+}
+
+CUresult cuParamSetf(CUfunction function, int offset, float value) {
+  return stage_argument(function, offset, &value, sizeof value);
+}
+
+CUresult cuParamSetv(CUfunction function, int offset, void* value, unsigned size) {
+  return stage_argument(function, offset, value, size);
+}
+
+CUresult cuLaunchGridAsync(CUfunction function, int width, int height, CUstream stream) {
+  device::StagedLaunch staged = to_function(function)->staged;
+  require(width > 0 && height > 0);
+  staged.parameters.resize(staged.parameter_bytes);
+  std::array<void*, 5> extra{CU_LAUNCH_PARAM_BUFFER_POINTER, staged.parameters.data(),
+                             CU_LAUNCH_PARAM_BUFFER_SIZE, &staged.parameter_bytes,
+                             CU_LAUNCH_PARAM_END};
+  return launch_on(stream, function,
+                   {.grid = {static_cast<uint32_t>(width), static_cast<uint32_t>(height), 1},
+                    .block = staged.block,
+                    .dynamic_shared_bytes = staged.dynamic_shared_bytes,
+                    .extra = extra.data()});
+}
+
+CUresult cuLaunchGrid(CUfunction function, int width, int height) {
+  return driver::cuLaunchGridAsync(function, width, height, nullptr);
+}
+
+CUresult cuLaunch(CUfunction function) { return driver::cuLaunchGrid(function, 1, 1); }
 
 }  // namespace softwarp::api::driver

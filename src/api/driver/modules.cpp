@@ -35,6 +35,7 @@ ptx::Image image_in(const std::string& contents, const char* name) {
 }
 
 CUmodule load_module(device::Context& context, const ptx::Image& image, const char* name) {
+  context.output().flush();
   const auto library = std::make_shared<device::Library>(name);
   library->prepare(image, sm_of(context.device()));
   library->require_well_formed(sm_of(context.device()));
@@ -47,8 +48,9 @@ CUmodule load_module(device::Context& context, const ptx::Image& image, const ch
 CUlibrary load_library(const ptx::Image& image, const char* name) {
   const device::Process& process = device::Process::get();
   const auto library = std::make_shared<device::Library>(name);
-  for (int i = 0; i < process.device_count(); ++i)
+  for (int i = 0; i < process.device_count(); ++i) {
     library->prepare(image, sm_of(process.device(i)));
+  }
   // Where the cards differ, only the thread's own must accept the PTX.
   library->require_well_formed(sm_of(runtime_device()));
   device::handles<device::Library>().insert(library->handle(), library);
@@ -128,6 +130,7 @@ CUresult cuModuleLoad(CUmodule* module, const char* path) {
 CUresult cuModuleUnload(CUmodule handle) {
   const auto module = to_module(handle);
   if (!module->standalone) throw Error(Status::NotPermitted);
+  module->context().output().flush();
   module->library().unload();
   return CUDA_SUCCESS;
 }

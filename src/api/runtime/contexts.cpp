@@ -3,6 +3,7 @@
 #include "api/entry/call.h"
 #include "api/runtime/declarations.h"
 #include "api/runtime/via_driver.h"
+#include "device/modules/registry.h"
 #include "device/thread_state.h"
 
 namespace softwarp::api::runtime {
@@ -45,8 +46,16 @@ cudaError_t cudaGetDeviceFlags(unsigned* flags) {
   return cudaSuccess;
 }
 
+// Under a context that the driver API created, only the runtime's own state goes: its modules.
 cudaError_t cudaDeviceReset() {
-  runtime_device().reset_primary();
+  device::Device& card = runtime_device();
+  device::Context* current = device::this_thread().current();
+  if (current == nullptr || current->primary()) {
+    card.reset_primary();
+  } else {
+    current->synchronize();
+    device::global<device::Registry>().unload_from(*current);
+  }
   last_runtime_error() = cudaSuccess;
   return cudaSuccess;
 }

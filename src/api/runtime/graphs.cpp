@@ -20,6 +20,10 @@ cudaError_t cudaGraphNodeFindInClone(cudaGraphNode_t* node, cudaGraphNode_t orig
   return via_driver(driver::cuGraphNodeFindInClone, node, original, clone);
 }
 
+cudaError_t cudaGraphDebugDotPrint(cudaGraph_t graph, const char* path, unsigned flags) {
+  return via_driver(driver::cuGraphDebugDotPrint, graph, path, flags);
+}
+
 cudaError_t cudaGraphGetId(cudaGraph_t graph, unsigned* id) {
   return via_driver(driver::cuGraphGetId, graph, id);
 }

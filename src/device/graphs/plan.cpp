@@ -78,8 +78,9 @@ std::optional<Mismatch> Plan::compare(const Plan& other) const {
   for (size_t i = 0; i < steps.size(); ++i) {
     const Step& old = steps[i];
     const Step& next = other.steps[i];
-    if (old.dependencies.size() != next.dependencies.size())
+    if (old.dependencies.size() != next.dependencies.size()) {
       return Mismatch{kTopology, next.origin};
+    }
     for (size_t j = 0; j < old.dependencies.size(); ++j) {
       if (old.dependencies[j] != next.dependencies[j]) {
         return Mismatch{kTopology, next.origin, other.steps[next.dependencies[j]].origin};

@@ -2,11 +2,13 @@
 
 #include <cuda.h>
 
+#include <cstddef>
 #include <map>
 #include <memory>
 #include <mutex>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "device/modules/kernel.h"
 #include "device/modules/module.h"
@@ -15,6 +17,14 @@
 #include "support/error.h"
 
 namespace softwarp::device {
+
+/// What cuFuncSetBlockShape, cuParamSetv and their relatives have set for cuLaunchGrid.
+struct StagedLaunch {
+  Dim3 block{0, 0, 0};
+  size_t dynamic_shared_bytes = 0;
+  std::vector<std::byte> parameters;
+  size_t parameter_bytes = 0;
+};
 
 /// A kernel in one context: CUfunction. It is lowered on first use, so a kernel that cannot be
 /// does no harm to the others of its module. Thread-safe.
@@ -42,6 +52,9 @@ class Function {
   /// Throws Error(InvalidValue) if the attribute cannot be set to this value.
   void check_setting(CUfunction_attribute which, int value);
   void set(CUfunction_attribute which, int value);
+
+  /// Only one thread at a time can make use of it, in CUDA too.
+  StagedLaunch staged;
 
  private:
   [[nodiscard]] int setting(CUfunction_attribute which, int otherwise) const;

@@ -129,4 +129,10 @@ void Library::unload() {
   handles<Library>().erase(handle_);
 }
 
+void Library::unload_from(const Context& context) {
+  const std::scoped_lock lock(mutex_);
+  const auto known = modules_.extract(context.id());
+  if (const auto module = known ? known.mapped().lock() : nullptr) module->unload();
+}
+
 }  // namespace softwarp::device

@@ -59,6 +59,8 @@ class Library : public std::enable_shared_from_this<Library> {
 
   /// Ends the handles of its kernels, modules and functions. Work in flight keeps what it needs.
   void unload();
+  /// The same for its module in one context. The next use there loads a new one.
+  void unload_from(const Context& context);
 
  private:
   struct Code {

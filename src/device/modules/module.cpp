@@ -36,8 +36,9 @@ Module::~Module() { free_variables(); }
 
 std::shared_ptr<ContextState> Module::context_state() const {
   auto state = state_.lock();
-  if (!state)
+  if (!state) {
     throw Error(Status::ContextIsDestroyed, "the kernel's context was destroyed or reset");
+  }
   return state;
 }
 

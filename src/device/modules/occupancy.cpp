@@ -47,7 +47,7 @@ uint64_t blocks_by_shared(const machine::Profile& profile, const Demand& demand,
 
 uint32_t resident_blocks(const machine::Profile& profile, const Demand& demand, uint64_t threads,
                          uint64_t dynamic_shared_bytes) {
-  if (threads == 0 || threads > demand.max_threads) return 0;
+  if (threads == 0 || threads > profile.max_threads_per_block) return 0;
   const auto warps = static_cast<uint32_t>(divide_up(threads, kWarpSize));
   return std::min<uint64_t>({profile.max_blocks_per_multiprocessor,
                              profile.max_threads_per_multiprocessor / kWarpSize / warps,

@@ -120,6 +120,16 @@ void Registry::bind_managed(void** binary, Context& context) {
   }
 }
 
+void Registry::unload_from(const Context& context) {
+  std::vector<std::shared_ptr<Library>> libraries;
+  std::unique_lock lock(mutex_);
+  for (const auto& [handle, binary] : binaries_) {
+    if (binary->library) libraries.push_back(binary->library);
+  }
+  lock.unlock();
+  for (const auto& library : libraries) library->unload_from(context);
+}
+
 Registry::Binary* Registry::find_binary(void** handle) {
   const auto found = binaries_.find(static_cast<void*>(handle));
   return found == binaries_.end() ? nullptr : found->second.get();

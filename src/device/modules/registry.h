@@ -30,6 +30,8 @@ class Registry {
   /// The variable behind a host symbol, in this context. Throws Error(InvalidSymbol).
   [[nodiscard]] Variable variable(const void* symbol, Context& context);
   void bind_managed(void** binary, Context& context);
+  /// Unloads their modules from this context, so that their next use there starts afresh.
+  void unload_from(const Context& context);
 
  private:
   struct Managed {

@@ -1,5 +1,6 @@
 #include "device/streams/queue.h"
 
+#include <cxxabi.h>
 #include <pthread.h>
 
 #include <algorithm>
@@ -102,8 +103,7 @@ void Queue::start_thread() {
 
 void Queue::serve() {
   pthread_setname_np(pthread_self(), "softwarp-stream");
-  // A thread inherits its creator's rounding and flush-to-zero modes, which a card knows nothing
-  // of.
+  // A thread inherits its creator's rounding and flush-to-zero modes, unlike a card.
   std::fesetenv(FE_DFL_ENV);
 
   std::unique_lock lock(mutex_);
@@ -112,7 +112,15 @@ void Queue::serve() {
     steps_.pop_front();
     lock.unlock();
     for (const Marker& marker : step.after) marker.queue->wait(marker.count);
-    if (step.body) step.body();
+    try {
+      if (step.body) step.body();
+    } catch (const abi::__forced_unwind&) {
+      // A Python that is shutting down ends any thread that calls into it. Another takes over.
+      lock.lock();
+      finish_step();
+      start_thread();
+      throw;
+    }
     step = {};  // What it owns is gone by the time that anyone sees it finished.
     lock.lock();
     finish_step();

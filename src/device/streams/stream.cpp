@@ -14,7 +14,7 @@ namespace {
 std::atomic<uint64_t> last_id{0};
 
 // After a fault a context does no more work, but its queues still drain, so that all waits end.
-void execute(Context& context, const Work& work) noexcept {
+void execute(Context& context, const Work& work) {
   if (context.fault() != CUDA_SUCCESS) return;
   try {
     if (std::holds_alternative<HostCall>(work)) context.output().flush();
