@@ -24,6 +24,16 @@ std::string library_folder() {
   return folder;
 }
 
+/// With an audit library, glibc fixes the size of static thread-local storage before it loads the
+/// program's libraries, and jemalloc alone needs more than the default spare. Every thread's stack
+/// pays for the spare, so it stays small. A value of the user's is kept.
+std::string with_spare_thread_storage(const char* tunables) {
+  const std::string name = "glibc.rtld.optional_static_tls=";
+  if (tunables == nullptr || *tunables == '\0') return name + "4096";
+  const std::string given = tunables;
+  return given.find(name) == std::string::npos ? given + ":" + name + "4096" : given;
+}
+
 }  // namespace
 
 Variables run_environment(Variables settings) {
@@ -37,6 +47,7 @@ Variables run_environment(Variables settings) {
   // For programs such as Triton, which search for libcuda themselves and link to it.
   put_first("LD_LIBRARY_PATH", folder, folder);
   put_first("LIBRARY_PATH", folder, folder);
+  settings["GLIBC_TUNABLES"] = with_spare_thread_storage(std::getenv("GLIBC_TUNABLES"));
   return settings;
 }
 

@@ -23,7 +23,9 @@ def cli(softwarp):
 
 def variables(listing):
     pairs = (entry.split("=", 1) for entry in listing.split("\0") if entry)
-    return {name: value for name, value in pairs if name.endswith(("PATH", "AUDIT", "_GPU"))}
+    return {
+        name: value for name, value in pairs if name.endswith(("PATH", "AUDIT", "_GPU", "TUNABLES"))
+    }
 
 
 def test_run_passes_on_arguments_input_output_and_status(cli):
@@ -48,6 +50,22 @@ def test_run_passes_on_the_terminal_and_signals(softwarp):
 def test_run_loads_nothing_into_a_program_that_does_not_use_cuda(cli):
     maps = cli("run", "cat", "/proc/self/maps").stdout
     assert set(re.findall(r"lib(?:softwarp|cuda|stdc)\w*", maps)) == {"libsoftwarp_audit"}
+
+
+def test_a_library_with_static_thread_storage_like_jemallocs_still_loads(cli, tmp_path):
+    source = "__thread char cache[3000]; char* get(void) { return cache; }"
+    build = ["cc", "-shared", "-fPIC", "-ftls-model=initial-exec", "-xc", "-", "-o", "cache.so"]
+    subprocess.run(build, input=source, text=True, cwd=tmp_path, check=True)
+    result = cli("run", "echo", "ran", env={"LD_PRELOAD": str(tmp_path / "cache.so")})
+    assert (result.stdout, result.stderr) == ("ran\n", "")
+
+
+def test_the_users_tunables_are_kept(cli):
+    def seen(tunables):
+        return cli("run", "printenv", "GLIBC_TUNABLES", env={"GLIBC_TUNABLES": tunables}).stdout
+
+    assert seen("glibc.malloc.check=0").startswith("glibc.malloc.check=0:")
+    assert seen("glibc.rtld.optional_static_tls=9000") == "glibc.rtld.optional_static_tls=9000\n"
 
 
 def test_a_flag_overrides_its_variable(cli):
