@@ -192,3 +192,19 @@ def compile_with_nvrtc():
 
 def test_nvrtc_probes_the_driver_and_carries_on_in_silence(run):
     assert run(*command(compile_with_nvrtc)).stderr == ""
+
+
+@pytest.mark.parametrize(
+    ("flags", "major"),
+    [
+        ("-lcudart -lcublas -lcublasLt", 13),
+        ("-l:libcudart.so.12 -l:libcublas.so.12 -l:libcublasLt.so.12", 12),
+    ],
+)
+def test_a_program_built_during_a_run_links_to_softwarps_libraries(
+    run, nvcc, root_dir, tmp_path, flags, major
+):
+    source, program = root_dir / "tests/loader/every_library.c", tmp_path / "program"
+    include = nvcc.parents[1] / "include"
+    run("cc", "-I", include, source, "-lcuda", "-lnvidia-ml", *flags.split(), "-o", program)
+    assert outcome(run(program, options=["--gpu", "a100:3"])) == (0, f"3 3 3 {major}\n", "")
