@@ -1,8 +1,10 @@
 #include "machine/fields.h"
 
+#include <yaml-cpp/depthguard.h>
 #include <yaml-cpp/yaml.h>
 
 #include <algorithm>
+#include <ranges>
 
 #include "machine/text.h"
 #include "support/error.h"
@@ -16,6 +18,20 @@ std::string describe(const YAML::Node& value) {
   return value.IsMap() ? "a section" : "nothing";
 }
 
+/// YAML allows a lone carriage return as a line break, but yaml-cpp does not.
+std::string with_line_feeds(std::string_view text) {
+  std::string result(text);
+  if (result.find('\n') == std::string::npos) std::ranges::replace(result, '\r', '\n');
+  return result;
+}
+
+/// The mistakes that an editor does not show, and that yaml-cpp's messages do not name.
+std::string_view likely_cause(std::string_view text) {
+  if (text.find("\n\t") != std::string_view::npos) return "; indent with spaces, not tabs";
+  if (text.find("\xc2\xa0") != std::string_view::npos) return "; replace the no-break spaces";
+  return "";
+}
+
 std::string section_of(const std::string& name) {
   const size_t dot = name.find('.');
   return dot == std::string::npos ? std::string() : name.substr(0, dot);
@@ -24,14 +40,22 @@ std::string section_of(const std::string& name) {
 }  // namespace
 
 Fields::Fields(std::string_view text, std::string_view file) : file_(file) {
-  YAML::Node root;
+  std::vector<YAML::Node> documents;
   try {
-    root = YAML::Load(std::string(text));
+    documents = YAML::LoadAll(with_line_feeds(text));
+  } catch (const YAML::DeepRecursion& error) {
+    fail_at(error.mark.line + 1, "nested too deeply; a profile has only sections and fields");
   } catch (const YAML::Exception& error) {
-    fail_at(std::max(error.mark.line, 0) + 1, fmt::format("not valid YAML: {}", error.msg));
+    const int line = std::max(error.mark.line, 0) + 1;
+    fail_at(line, fmt::format("not valid YAML: {}{}", error.msg, likely_cause(text)));
   }
-  if (!root.IsMap()) fail_at(1, "expected lines of the form 'field: value'");
-  add(root, "");
+  if (documents.empty() || !documents.front().IsMap()) {
+    fail_at(1, "expected lines of the form 'field: value'");
+  }
+  for (const YAML::Node& extra : documents | std::views::drop(1)) {
+    if (!extra.IsNull()) fail_at(extra.Mark().line + 1, "a profile is one YAML document");
+  }
+  add(documents.front(), "");
 }
 
 // NOLINTNEXTLINE(misc-no-recursion): sections do not nest, so this goes one level down.
@@ -57,7 +81,8 @@ const YAML::Node* Fields::find(const std::string& name) {
   }
   if (const auto section = fields_.find(section_of(name)); section != fields_.end()) {
     const YAML::Node& value = section->second.value;
-    if (!value.IsMap()) {
+    section->second.read = true;
+    if (!value.IsMap() && !value.IsNull()) {
       fail(section->first, fmt::format("expected indented fields, found {}", describe(value)));
     }
   }

@@ -35,9 +35,11 @@ uint32_t megahertz(Fields& fields, const std::string& name) {
 
 void read_identity(Fields& fields, Profile& profile) {
   profile.name = fields.text("name");
-  const auto control = [](unsigned char c) { return c < 0x20 || c == 0x7f; };
-  if (profile.name.size() > kMaxNameBytes || std::ranges::any_of(profile.name, control)) {
-    fields.fail("name", fmt::format("expected one line of at most {} bytes", kMaxNameBytes));
+  // Clients decode the name, each in its own way.
+  const auto printable = [](char c) { return c >= ' ' && c <= '~'; };
+  if (profile.name.size() > kMaxNameBytes || !std::ranges::all_of(profile.name, printable)) {
+    fields.fail("name",
+                fmt::format("expected at most {} printable ASCII characters", kMaxNameBytes));
   }
   profile.architecture = fields.text("architecture");
   if (fields.has("sources")) (void)fields.texts("sources");

@@ -1,0 +1,140 @@
+"""SPECs and profile files, as `softwarp gpus` reads them."""
+
+import re
+import subprocess
+from pathlib import Path
+
+import pytest
+
+A100 = "Fake NVIDIA A100-SXM4-80GB"
+SAMPLE = Path(__file__).with_name("distinct.yaml")
+TEXT = SAMPLE.read_text()
+
+
+@pytest.fixture
+def gpus(softwarp, tmp_path):
+    def run_gpus(spec):
+        command = [softwarp, "gpus", "--gpu", spec]
+        return subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=60)
+
+    return run_gpus
+
+
+@pytest.fixture
+def profile(tmp_path):
+    def write(content):
+        data = content.encode() if isinstance(content, str) else content
+        (tmp_path / "mine.yaml").write_bytes(data)
+        return "mine.yaml"
+
+    return write
+
+
+def cards(result):
+    assert result.returncode == 0, result.stderr
+    return re.findall(r"(?m)^GPU \d+: (.*) \(UUID: GPU-[-0-9a-f]{36}\)$", result.stdout)
+
+
+def refusal(result):
+    assert result.returncode > 0
+    (line,) = result.stderr.splitlines()
+    return line
+
+
+@pytest.mark.parametrize(
+    ("spec", "names"),
+    [
+        ("a100", [A100]),
+        ("A100:3", [A100] * 3),
+        ("a100:64", [A100] * 64),
+        ("mine.yaml:2, a100 : 1", ["Fake Distinct"] * 2 + [A100]),
+    ],
+)
+def test_a_spec_lists_cards_in_order(gpus, profile, spec, names):
+    profile(TEXT)
+    assert cards(gpus(spec)) == names
+
+
+@pytest.mark.parametrize(
+    ("spec", "cause"),
+    [
+        ("b7", "unknown card 'b7'; name one of a100"),
+        ("a100:0", "the count '0'"),
+        ("a100:two", "the count 'two'"),
+        ("a100:65", "from 1 to 64"),
+        ("a100:40,a100:40", "more than 64 cards"),
+        ("a100,", "lacks a card's name"),
+        ("gone.yaml", "gone.yaml: No such file"),
+        ("./", "Is a directory"),
+    ],
+)
+def test_a_wrong_spec_is_refused_with_its_cause(gpus, spec, cause):
+    assert cause in refusal(gpus(spec))
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        TEXT.replace("\n", "\r\n"),
+        TEXT.replace("\n", "\r"),
+        TEXT.encode("utf-8-sig"),
+        TEXT.encode("utf-16"),
+        f"---\n{TEXT}...\n",
+        f"{TEXT}---\n",
+        TEXT.replace('"8.6"', "8.6").replace("false", "No"),
+    ],
+    ids=["crlf", "cr", "bom", "utf-16", "markers", "empty-document", "plain-values"],
+)
+def test_a_profile_may_be_saved_in_other_ways(gpus, profile, content):
+    assert cards(gpus(profile(content))) == ["Fake Distinct"]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "cause"),
+    [
+        ("format: 1", "format: 2", "format: version 2 needs a newer Softwarp"),
+        ("size_mib: 300", "size_mib: 80 GB", "memory.size_mib: expected a whole number"),
+        ("size_mib: 300", "size_mib: 1,024", "found '1,024'"),
+        ("size_mib: 300", "size_mib: -1", "from 1 to 4194304, found '-1'"),
+        ("size_mib: 300", "size_mib:", "found nothing"),
+        ("size_mib: 300", "size_mb: 300", "no such field (and memory.size_mib is missing)"),
+        ("ecc: false", "ecc: maybe", "memory.ecc: expected true or false"),
+        ("nvlinks: 0", "clock_mhz: 1", "clock_mhz: already given on line 8"),
+        ("[512, 256, 16]", "[512, 256]", "expected [x, y, z], found a list of 2"),
+        ('"8.6"', "86", "expected MAJOR.MINOR"),
+        ("shared_kib: 40", "shared_kib: 91", "must not exceed block.shared_optin_kib"),
+        ("Fake Distinct", "x" * 96, "at most 95 printable ASCII characters"),
+        ("Fake Distinct", "Fake Caf\xe9", "printable ASCII"),
+        ("  bus_bits", "\tbus_bits", "indent with spaces, not tabs"),
+        ("pci:", "--- #\npci:", "one YAML document"),
+    ],
+)
+def test_a_wrong_profile_is_refused_with_its_line_and_cause(gpus, profile, old, new, cause):
+    line = TEXT[: TEXT.index(old)].count("\n") + 1 + new.count("\n")
+    message = refusal(gpus(profile(TEXT.replace(old, new).encode("latin-1"))))
+    assert f"mine.yaml:{line}: " in message
+    assert cause in message
+
+
+def test_every_field_of_the_sample_is_required(gpus, profile):
+    fields = list(re.finditer(r"(?m)^ *(\w+): .+\n", TEXT))
+    assert len(fields) == 34
+    for field in fields:
+        message = refusal(gpus(profile(TEXT[: field.start()] + TEXT[field.end() :])))
+        assert field[1] in message
+        assert "missing" in message
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        ("", "expected lines of the form 'field: value'"),
+        ("- a\n- b\n", "expected lines of the form 'field: value'"),
+        (TEXT + "#" * 65536, "at most 65536 bytes"),
+        ("name: " + "[" * 60000, "nested too deeply"),
+        (TEXT.replace("bus_bits: ", "bus_bits:\xa0"), "no-break spaces"),
+    ],
+    ids=["empty", "list", "long", "deep", "no-break-space"],
+)
+def test_what_is_no_profile_is_refused(gpus, profile, content, cause):
+    assert cause in refusal(gpus(profile(content)))
