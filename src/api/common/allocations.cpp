@@ -107,6 +107,12 @@ void await_users(const device::Context& context, const Allocation& allocation) {
   drain(context);
   const auto owner = device::handles<device::Context>().find(allocation.context);
   if (owner && owner.get() != &context && owner->active()) drain(*owner);
+  const device::Process& process = device::Process::get();
+  for (int ordinal = 0; ordinal < process.device_count(); ++ordinal) {
+    const device::Context& other = process.device(ordinal).primary_context();
+    if (&other == &context || &other == owner.get() || !other.active()) continue;
+    if (other.memory().can_access(allocation, device::Access::Read)) drain(other);
+  }
   context.check();
 }
 

@@ -42,7 +42,7 @@ void unregister_host(device::Context& context, uint64_t address);
 
 /// Waits for all work of the context. Unlike synchronize(), it leaves a stream capture alone.
 void drain(const device::Context& context);
-/// Before memory is freed: waits for the work of the context, and of the allocation's own.
+/// Before memory is freed: waits for this context, the owner, and every device that has access.
 void await_users(const device::Context& context, const device::Allocation& allocation);
 
 /// In stream order. A null `pool` is the current one of the stream's device.

@@ -9,6 +9,7 @@
 namespace softwarp::api {
 namespace {
 
+using device::Access;
 using device::Extent;
 using device::multiply_add;
 using device::Placement;
@@ -75,6 +76,26 @@ Placement place_run(const CopyOperand& side, uint64_t size, const char* role) {
   return {array->address + offset};
 }
 
+/// Gaps that could hold a page are left alone: they need not be mapped, and must not be committed.
+void check_pageable(const Placement& placement, Extent box, Access access, const char* role) {
+  const auto dense = [&](uint64_t step) { return step < box.width + device::page_size(); };
+  if (box.height == 1 || dense(placement.pitch)) {
+    box = {placement.span({box.width, box.height}), 1, box.depth};
+    if (dense(placement.slice_pitch)) box = {placement.span(box)};
+  }
+  const bool write = access == Access::Write;
+  const device::AddressSpace& space = process_memory().space();
+  for (uint64_t z = 0; z < box.depth; ++z) {
+    for (uint64_t y = 0; y < box.height; ++y) {
+      const uint64_t first = placement.address + z * placement.slice_pitch + y * placement.pitch;
+      if (space.reserves(first, box.width) || !device::populate(first, box.width, write)) {
+        throw Error(Status::InvalidValue, "the {}'s {} bytes at {:#x} are not all {} host memory",
+                    role, box.width, first, write ? "writable" : "readable");
+      }
+    }
+  }
+}
+
 std::optional<device::Allocation> check_side(const CopyOperand& side, const Placement& placement,
                                              const Extent& box, const char* role) {
   // From the program's pointer on, so that an offset cannot lead into a neighbouring allocation.
@@ -86,10 +107,6 @@ std::optional<device::Allocation> check_side(const CopyOperand& side, const Plac
     throw Error(Status::InvalidValue, "the {} {:#x} is not device memory; check the direction",
                 role, base);
   }
-  if (!device::is_mapped(placement.address, span)) {
-    throw Error(Status::InvalidValue, "the {}, {} bytes at {:#x}, is not all mapped host memory",
-                role, span, placement.address);
-  }
   return std::nullopt;
 }
 
@@ -100,6 +117,10 @@ CheckedCopy check(const device::Copy& work, const CopyOperand& destination,
                    check_side(source, work.source, work.extent, "source")};
   if (copy.destination && copy.destination->read_only) {
     throw Error(Status::InvalidValue, "the destination is registered as read-only");
+  }
+  if (!copy.source) check_pageable(work.source, work.extent, Access::Read, "source");
+  if (!copy.destination) {
+    check_pageable(work.destination, work.extent, Access::Write, "destination");
   }
   return copy;
 }

@@ -36,9 +36,10 @@ void submit_reading_now(device::Stream& stream, const device::Copy& work) {
   }
 }
 
-/// A copy between two cards follows all earlier work on both, and all later work follows it.
+/// A copy between two cards follows all earlier work on both and on the current one, and all their
+/// later work follows it.
 void submit_between_cards(device::Stream& stream, const CheckedCopy& copy) {
-  std::set<std::shared_ptr<device::Schedule>> schedules;
+  std::set<std::shared_ptr<device::Schedule>> schedules{stream.context().state()->schedule};
   for (const Side* side : {&copy.destination, &copy.source}) {
     auto owner = device::handles<device::Context>().find((*side)->context);
     const device::Context& context =

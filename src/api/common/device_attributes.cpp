@@ -111,7 +111,7 @@ std::optional<uint32_t> array_limit(CUdevice_attribute attribute) {
 
 /// What is the same on every card. A feature that is not listed reads as 0, so that programs which
 /// probe for it take their other path: pageable memory access, virtual memory management, IPC,
-/// stream memory operations, clusters, RDMA.
+/// clusters, RDMA.
 int common_value(CUdevice_attribute attribute) {
   switch (attribute) {
     case CU_DEVICE_ATTRIBUTE_WARP_SIZE: return 32;
@@ -132,6 +132,8 @@ int common_value(CUdevice_attribute attribute) {
     case CU_DEVICE_ATTRIBUTE_HOST_REGISTER_SUPPORTED:
     case CU_DEVICE_ATTRIBUTE_READ_ONLY_HOST_REGISTER_SUPPORTED:
     case CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED:
+    case CU_DEVICE_ATTRIBUTE_CAN_USE_64_BIT_STREAM_MEM_OPS:
+    case CU_DEVICE_ATTRIBUTE_CAN_USE_STREAM_WAIT_VALUE_NOR:
     case CU_DEVICE_ATTRIBUTE_MEM_SYNC_DOMAIN_COUNT:
     case CU_DEVICE_ATTRIBUTE_LOCALITY_DOMAIN_COUNT: return 1;
     default: return 0;

@@ -92,7 +92,7 @@ void Arena::return_pages() {
     Range pages = enclosing_pages({begin, end});
     if (!free_.contains({pages.begin, end})) pages.begin += page;
     if (!free_.contains({begin, pages.end})) pages.end -= page;
-    if (pages.begin < pages.end) madvise(to_pointer(pages.begin), pages.size(), MADV_DONTNEED);
+    if (pages.begin < pages.end) discard(pages);
   }
   resident_ = {};
 }

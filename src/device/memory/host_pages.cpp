@@ -13,6 +13,13 @@ namespace {
 constexpr int kPopulateRead = 22;
 constexpr int kPopulateWrite = 23;
 
+/// Tried on a real page, since some sandboxes accept any advice about no pages.
+bool kernel_can_populate() {
+  static char probe;
+  const Range page = enclosing_pages({to_address(&probe), to_address(&probe) + 1});
+  return madvise(to_pointer(page.begin), page.size(), kPopulateRead) == 0;
+}
+
 }  // namespace
 
 uint64_t page_size() {
@@ -37,11 +44,16 @@ bool is_mapped(uint64_t address, uint64_t size) {
 }
 
 bool populate(uint64_t address, uint64_t size, bool writable) {
+  static const bool supported = kernel_can_populate();
+  // Looking for holes first keeps a wild size from committing all that lies before one.
   if (!is_mapped(address, size)) return false;
   const Range pages = enclosing_pages({address, address + size});
   const int advice = writable ? kPopulateWrite : kPopulateRead;
-  const bool known_advice = madvise(to_pointer(pages.begin), 0, advice) == 0;
-  return !known_advice || madvise(to_pointer(pages.begin), pages.size(), advice) == 0;
+  return !supported || madvise(to_pointer(pages.begin), pages.size(), advice) == 0;
+}
+
+bool discard(Range pages) {
+  return madvise(to_pointer(pages.begin), pages.size(), MADV_DONTNEED) == 0;
 }
 
 }  // namespace softwarp::device

@@ -4,7 +4,7 @@
 
 #include "device/memory/range_set.h"
 
-// What the operating system says about the program's own memory.
+// What the operating system knows of the process's pages, and does with them.
 namespace softwarp::device {
 
 [[nodiscard]] uint64_t page_size();
@@ -18,5 +18,9 @@ namespace softwarp::device {
 
 /// Faults the pages in, as pinning does. False if one is not mapped for that kind of access.
 [[nodiscard]] bool populate(uint64_t address, uint64_t size, bool writable);
+
+/// Gives whole pages of an Arena back to the host, after which they read as 0. False if the program
+/// has locked them.
+bool discard(Range pages);
 
 }  // namespace softwarp::device

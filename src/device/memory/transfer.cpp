@@ -5,6 +5,10 @@
 
 #include "device/memory/allocation.h"
 #include "device/memory/checked.h"
+#include "device/memory/host_pages.h"
+#include "device/memory/process_memory.h"
+#include "device/process.h"
+#include "support/align.h"
 
 namespace softwarp::device {
 namespace {
@@ -33,6 +37,22 @@ void fill_row(std::byte* first, uint64_t bytes, Element value) {
     const uint64_t step = std::min({done, bytes - done, kLongestPattern});
     std::memcpy(first + done, first, step);
     done += step;
+  }
+}
+
+/// Clears a large range of our own by dropping its pages, so that zeros take no host memory.
+void clear_row(std::byte* first, uint64_t bytes) {
+  constexpr uint64_t kLargestWritten = uint64_t{256} << 20;
+  constexpr uint64_t kPage = AddressSpace::kHugePage;
+  const uint64_t begin = device::to_address(first);
+  const uint64_t end = begin + bytes;
+  const Range pages{align_up(begin, kPage), end - end % kPage};
+  if (bytes > kLargestWritten && Process::get().memory().space().reserves(begin, bytes) &&
+      discard(pages)) {
+    std::memset(first, 0, pages.begin - begin);
+    std::memset(to_pointer(pages.end), 0, end - pages.end);
+  } else {
+    std::memset(first, 0, bytes);
   }
 }
 
@@ -68,7 +88,9 @@ void Fill::run() const {
   for (uint64_t z = 0; z < box.depth; ++z) {
     for (uint64_t y = 0; y < box.height; ++y) {
       std::byte* first = row(destination, y, z);
-      if (element_bytes == 1 || value == 0) {
+      if (value == 0) {
+        clear_row(first, box.width);
+      } else if (element_bytes == 1) {
         std::memset(first, static_cast<uint8_t>(value), box.width);
       } else if (element_bytes == 2) {
         fill_row(first, box.width, static_cast<uint16_t>(value));
