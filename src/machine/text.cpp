@@ -31,9 +31,9 @@ std::vector<std::string_view> split(std::string_view text, char separator) {
 
 std::optional<uint32_t> parse_number(std::string_view digits, int base) {
   uint32_t value = 0;
-  const char* end = digits.data() + digits.size();
-  const auto [stop, error] = std::from_chars(digits.data(), end, value, base);
-  if (error != std::errc() || stop != end) return std::nullopt;
+  const auto [stop, error] =
+      std::from_chars(digits.data(), digits.data() + digits.size(), value, base);
+  if (error != std::errc() || stop != digits.data() + digits.size()) return std::nullopt;
   return value;
 }
 
