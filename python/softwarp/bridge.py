@@ -30,10 +30,13 @@ def install() -> None:
     register_compiled(path)
     register_python()
     keep_cudnn_off()
+    keep_cupti_off()
 
 
 def register_compiled(path: Path) -> None:
-    register = ctypes.PyDLL(str(path)).softwarp_route
+    library = ctypes.PyDLL(str(path))
+    library.softwarp_take_over_copies()
+    register = library.softwarp_route
     register.argtypes = [ctypes.c_char_p] * 4 + [ctypes.c_bool] * 2
     register.restype = ctypes.c_char_p
     for route in routes:
@@ -59,3 +62,13 @@ def keep_cudnn_off() -> None:
 
     torch._C._set_cudnn_enabled = ignore
     vars(type(torch.backends.cudnn))["enabled"].setter = ignore
+
+
+def keep_cupti_off() -> None:
+    """CUPTI crashes without the driver's private tables. The profiler then uses CUDA events."""
+
+    def supported() -> set[torch.profiler.ProfilerActivity]:
+        return {torch.profiler.ProfilerActivity.CPU}
+
+    for module in (torch.autograd, torch.autograd.profiler):
+        vars(module)["_supported_activities"] = supported

@@ -32,6 +32,9 @@ BOOKKEEPING = re.compile(
 WHOLE_ON_HOST = (
     "aten::_convolution",
     "aten::convolution_backward",
+    "aten::ldexp.Tensor",
+    "aten::ldexp.out",
+    "aten::ldexp_",
     "aten::_scaled_dot_product_flash_attention_for_cpu",
     "aten::_scaled_dot_product_flash_attention_for_cpu_backward",
 )
@@ -47,14 +50,13 @@ has_kernel = torch._C._dispatch_has_kernel_for_dispatch_key
 class Route(NamedTuple):
     operator: str  # Such as "aten::add.out".
     key: str  # The dispatch key whose kernel is replaced.
-    kernel: str  # "host", "copy", "refuse", or the dispatch key of a composite kernel.
+    kernel: str  # "host", "refuse", or the dispatch key of a composite kernel.
     checks_devices: bool = False
     widens: bool = True
 
 
 def plan(written_in_python: Collection[str]) -> Iterator[Route]:
     strict = strict_about_devices()
-    yield Route("aten::copy_", "CUDA", "copy")
     for operator in WHOLE_ON_HOST:
         yield Route(operator, "CUDA", "host")
     taken = {*WHOLE_ON_HOST, *written_in_python}

@@ -1,5 +1,6 @@
 #include "mirror.h"
 
+#include <ATen/EmptyTensor.h>
 #include <ATen/ops/empty.h>
 #include <c10/core/CPUAllocator.h>
 
@@ -53,6 +54,16 @@ at::Tensor rehouse(const at::Tensor& model, c10::Storage storage, c10::DispatchK
   return tensor;
 }
 
+/// A program can free or shrink a storage under its tensors. The CPU kernel would not notice.
+void check_storage(const at::Tensor& tensor) {
+  if (tensor.numel() == 0 || tensor._is_zerotensor()) return;
+  const size_t needed = at::detail::computeStorageNbytes(
+      tensor.sizes(), tensor.strides(), tensor.element_size(), tensor.storage_offset());
+  const size_t held = tensor.storage().data() == nullptr ? 0 : tensor.storage().nbytes();
+  TORCH_CHECK(held >= needed, "softwarp: a CUDA tensor spans ", needed,
+              " bytes, but its storage holds ", held);
+}
+
 }  // namespace
 
 bool is_plain(const at::Tensor& tensor) {
@@ -81,6 +92,7 @@ at::Tensor Mirror::host_tensor(const at::Tensor& tensor, bool written) {
   if (const auto known = places_.find(tensor.unsafeGetTensorImpl()); known != places_.end()) {
     return tensors_[known->second].host;
   }
+  if (is_plain(tensor)) check_storage(tensor);
   at::Tensor host = is_plain(tensor)
                         ? rehouse(tensor, host_storage(tensor, written), c10::DispatchKey::CPU)
                         : tensor.to(c10::kCPU);
@@ -94,8 +106,6 @@ c10::Storage Mirror::host_storage(const at::Tensor& tensor, bool written) {
     return storages_[known->second].host;
   }
   const void* const data = written ? storage.mutable_data() : storage.data();
-  TORCH_CHECK(data != nullptr || tensor.numel() == 0 || tensor._is_zerotensor(),
-              "softwarp: a CUDA tensor of ", tensor.numel(), " elements has no memory");
   c10::Storage host = borrow(data, storage.nbytes(), storage.resizable());
   if (stand_in_) {
     host.set_data_ptr_noswap(c10::GetCPUAllocator()->allocate(host.nbytes()));

@@ -16,8 +16,8 @@ using Values = std::vector<c10::IValue>;
 struct Operator {
   c10::OperatorHandle handle;
   c10::DispatchKey cpu_key;
-  bool checks_devices;  ///< On a card, it refuses even zero-dimensional CPU tensors.
-  bool widens;          ///< A card has kernels for 16-bit floats, whether or not the CPU does.
+  bool checks_devices = false;  ///< On a card, it refuses even zero-dimensional CPU tensors.
+  bool widens = true;  ///< A card has kernels for 16-bit floats, whether or not the CPU does.
 
   [[nodiscard]] const c10::FunctionSchema& schema() const { return handle.schema(); }
   [[nodiscard]] const c10::OperatorName& name() const { return handle.operator_name(); }

@@ -1,7 +1,6 @@
 // The CUDA kernels that the bridge puts in PyTorch's dispatcher. routes.py says which goes where.
 
 #include <ATen/Context.h>
-#include <c10/core/DeviceGuard.h>
 
 #include <exception>
 #include <memory>
@@ -12,7 +11,6 @@
 
 #include "operator.h"
 #include "run.h"
-#include "stream.h"
 
 namespace softwarp::bridge {
 namespace {
@@ -81,37 +79,6 @@ struct CompositeKernel : c10::OperatorKernel {
   }
 };
 
-/// copy_. PyTorch does transfers itself, with cudaMemcpyAsync, and comes back here for any change
-/// of type or layout. Only within a card, and between peers, would it launch a kernel.
-struct CopyKernel : HostKernel {
-  using HostKernel::HostKernel;
-
-  static bool is_transfer(const at::Tensor& to, const at::Tensor& from) {
-    if (!to.is_cuda() || !from.is_cuda()) return true;
-    return to.device() != from.device() && to.dtype() == from.dtype() && to.is_contiguous() &&
-           from.is_contiguous() && to.sizes() == from.sizes() && to.is_conj() == from.is_conj() &&
-           to.is_neg() == from.is_neg();
-  }
-
-  void operator()(const c10::OperatorHandle& handle, c10::DispatchKeySet /*keys*/,
-                  Stack* stack) const {
-    const at::Tensor& to = torch::jit::peek(*stack, 0, 3).toTensor();
-    c10::IValue& source = torch::jit::peek(*stack, 1, 3);
-    const at::Tensor from = source.toTensor();
-    if (is_transfer(to, from)) {
-      handle.callBoxedForDispatchKey(c10::DispatchKey::CompositeExplicitAutograd, *stack);
-      check_replays();
-      return;
-    }
-    if (to.device() != from.device()) {
-      const at::Tensor packed = from.resolve_conj().resolve_neg().contiguous();
-      source =
-          packed.to(to.device(), packed.scalar_type(), false, false, at::MemoryFormat::Contiguous);
-    }
-    run_on_host(op, to.device(), *stack);
-  }
-};
-
 void refuse(const c10::OperatorHandle& handle, Stack* /*stack*/) {
   TORCH_CHECK_NOT_IMPLEMENTED(false, "softwarp: ", handle.operator_name(), " is not supported: ",
                               "PyTorch has only a GPU kernel for it, with no PTX to run");
@@ -124,7 +91,6 @@ c10::KernelFunction boxed(Setting setting) {
 
 c10::KernelFunction make_kernel(std::string_view route, Operator op) {
   if (route == "host") return boxed<HostKernel>(std::move(op));
-  if (route == "copy") return boxed<CopyKernel>(std::move(op));
   if (route == "refuse") return c10::KernelFunction::makeFromBoxedFunction<refuse>();
   return boxed<CompositeKernel>(c10::parseDispatchKey(std::string(route)));
 }
@@ -137,7 +103,7 @@ struct Silence : c10::WarningHandler {
 }  // namespace
 }  // namespace softwarp::bridge
 
-/// Replaces an overload's kernel for the dispatch key `key`, for good. `route` is "host", "copy",
+/// Replaces an overload's kernel for the dispatch key `key`, for good. `route` is "host",
 /// "refuse" or the name of a composite dispatch key. Returns null, or what went wrong.
 extern "C" [[gnu::visibility("default")]] const char* softwarp_route(
     const char* name, const char* overload, const char* key, const char* route, bool checks_devices,

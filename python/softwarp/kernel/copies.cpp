@@ -1,0 +1,54 @@
+// Copies are taken over below the dispatcher, because native operators such as addmm make theirs
+// without it.
+
+#include <ATen/TensorIterator.h>
+#include <ATen/native/Copy.h>
+
+#include "operator.h"
+#include "run.h"
+#include "stream.h"
+
+namespace softwarp::bridge {
+namespace {
+
+at::native::copy_fn native_copy = nullptr;
+
+/// PyTorch does transfers itself, with cudaMemcpyAsync, and comes back here for any change of type
+/// or layout. Only within a card, and between peers, would it launch a kernel.
+bool is_transfer(const at::Tensor& to, const at::Tensor& from) {
+  if (!to.is_cuda() || !from.is_cuda()) return true;
+  return to.device() != from.device() && to.dtype() == from.dtype() && to.is_contiguous() &&
+         from.is_contiguous() && to.sizes() == from.sizes() && to.is_conj() == from.is_conj() &&
+         to.is_neg() == from.is_neg();
+}
+
+void copy(at::TensorIterator& operands, bool non_blocking) {
+  static const Operator& op = *new Operator{
+      c10::Dispatcher::singleton().findSchemaOrThrow("aten::copy_", ""), c10::DispatchKey::CPU};
+  const at::Tensor& to = operands.tensor(0);
+  at::Tensor from = operands.tensor(1);
+  if (is_transfer(to, from)) {
+    native_copy(operands, non_blocking);
+    check_replays();
+    return;
+  }
+  if (to.device() != from.device()) {
+    const at::Tensor packed = from.resolve_conj().resolve_neg().contiguous();
+    from = packed.to(to.device(), packed.scalar_type(), false, false, at::MemoryFormat::Contiguous);
+  }
+  torch::jit::Stack stack = {to, from, false};
+  run_on_host(op, to.device(), stack);
+}
+
+}  // namespace
+}  // namespace softwarp::bridge
+
+extern "C" [[gnu::visibility("default")]] void softwarp_take_over_copies() {
+  using namespace softwarp::bridge;
+  if (native_copy != nullptr) return;
+  // A stub has no getter. Its table is its only member.
+  static_assert(sizeof at::native::copy_stub == sizeof(at::native::DispatchStubImpl));
+  const auto& table = reinterpret_cast<at::native::DispatchStubImpl&>(at::native::copy_stub);
+  native_copy = reinterpret_cast<at::native::copy_fn>(table.cuda_dispatch_ptr);
+  at::native::copy_stub.set_cuda_dispatch_ptr(copy);
+}
