@@ -1,6 +1,7 @@
 """Switch Softwarp's bridge on when PyTorch is imported, and run the sitecustomize that this hides.
 
-Every Python under Softwarp runs this file, so it imports nothing that start-up has not loaded.
+Every Python under Softwarp runs this file, so it imports nothing that start-up has not loaded. If
+the file is not on a Python's path, Softwarp's library runs it later, under another name.
 """
 
 import sys
@@ -62,4 +63,10 @@ def run_hidden_sitecustomize() -> None:
 
 if not any(type(finder).__name__ == TorchFinder.__name__ for finder in sys.meta_path):
     sys.meta_path.insert(0, TorchFinder())
-run_hidden_sitecustomize()
+    if sys.modules.get("torch") is not None:
+        import_package()
+        from softwarp.startup import catch_up
+
+        catch_up(sys.modules["torch"])
+if __name__ == "sitecustomize":
+    run_hidden_sitecustomize()

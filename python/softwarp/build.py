@@ -59,10 +59,9 @@ class Kernel:
 
     def _compile(self, target: Path) -> None:
         compiler = find_compiler()
-        print(
-            f"softwarp: compiling the bridge for PyTorch {self.torch_version} (once; under a minute)",
-            file=sys.stderr,
-        )
+        if os.environ.get("SOFTWARP_QUIET") != "1":
+            notice = f"compiling the bridge for PyTorch {self.torch_version} (once; under a minute)"
+            print(f"softwarp: {notice}", file=sys.stderr)
         # One translation unit, because nearly all of the time goes on PyTorch's headers.
         unit = "".join(f'#include "{source.name}"\n' for source in sorted(SOURCES.glob("*.cpp")))
         with tempfile.TemporaryDirectory(dir=target.parent) as scratch:

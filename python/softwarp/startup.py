@@ -3,6 +3,7 @@
 import contextlib
 import ctypes
 import os
+import sys
 from collections.abc import Iterator
 from importlib.machinery import ModuleSpec, SourceFileLoader
 from types import ModuleType
@@ -19,16 +20,44 @@ class TorchLoader(SourceFileLoader):
     def exec_module(self, module: ModuleType) -> None:
         with default_environment(IMPORT_SETTINGS):
             super().exec_module(module)
-        if module.version.cuda is not None and runs_on_softwarp():
-            from softwarp.bridge import install
-
-            install()
+        switch_on(module)
 
 
 def hook(spec: ModuleSpec) -> ModuleSpec:
     if spec.origin is not None and isinstance(spec.loader, SourceFileLoader):
         spec.loader = TorchLoader(spec.name, spec.origin)
     return spec
+
+
+def catch_up(torch: ModuleType) -> None:
+    """For an import that began before the hook was in place."""
+    spec = torch.__spec__
+    if spec is None or not getattr(spec, "_initializing", False):
+        switch_on(torch)
+        return
+    settings = contextlib.ExitStack()
+    settings.enter_context(default_environment(IMPORT_SETTINGS))
+
+    class WatchedSpec(ModuleSpec):
+        """importlib clears `_initializing` as the last step of an import, even a failed one."""
+
+        def __setattr__(self, name: str, value: object) -> None:
+            super().__setattr__(name, value)
+            if name == "_initializing":
+                self.__class__ = ModuleSpec  # type: ignore[assignment]
+                settings.close()
+                if "torch" in sys.modules:
+                    switch_on(torch)
+
+    spec.__class__ = WatchedSpec
+
+
+def switch_on(torch: ModuleType) -> None:
+    # A user's own torch.py has no version module.
+    if getattr(getattr(torch, "version", None), "cuda", None) is not None and runs_on_softwarp():
+        from softwarp.bridge import install
+
+        install()
 
 
 @contextlib.contextmanager

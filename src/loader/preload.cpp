@@ -7,6 +7,7 @@
 
 #include "loader/libraries.h"
 #include "loader/object_file.h"
+#include "loader/python.h"
 #include "loader/redirect.h"
 #include "loader/search_path.h"
 
@@ -20,6 +21,7 @@ bool is_preloaded() {
 
 __attribute__((constructor)) void enter_process() {
   const std::string python = installed_path(kPythonFolder).data();
+  offer_bridge_to_python();
   if (!is_preloaded()) return;
   setenv("PYTHONPATH", put_first(python, std::getenv("PYTHONPATH"), kPythonFolder).c_str(), 1);
 
@@ -40,6 +42,7 @@ __attribute__((constructor)) void enter_process() {
 // is searched. It may run before the core library's own constructors.
 // NOLINTNEXTLINE(bugprone-reserved-identifier,readability-identifier-naming)
 extern "C" void __gmon_start__() {
+  softwarp::loader::offer_bridge_to_python();
   if (const link_map* caller = softwarp::loader::object_at(__builtin_return_address(0))) {
     softwarp::loader::redirect(*caller);
   }
