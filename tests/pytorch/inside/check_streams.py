@@ -1,0 +1,74 @@
+"""Bridged operators among streams, graphs, threads and worker processes."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+import torch
+from torch.utils.data import DataLoader
+
+
+def test_an_operator_waits_for_the_product_and_the_stream_before_it():
+    x = torch.ones(700, 700, device="cuda")
+    side = torch.cuda.Stream()
+    for factor in range(1, 4):
+        product = (x * factor) @ x
+        side.wait_stream(torch.cuda.current_stream())
+        with torch.cuda.stream(side):
+            assert (product + 1).unique().tolist() == [700 * factor + 1]
+
+
+def test_a_graph_replays_on_new_inputs_with_new_random_numbers():
+    layer, x = torch.nn.Linear(4, 3).cuda().requires_grad_(False), torch.zeros(2, 4, device="cuda")
+    layer(x)
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        y, noise = layer(x * 2).relu().sum(0), torch.rand_like(x)
+    draws = set()
+    for values in torch.randn(3, 2, 4):
+        x.copy_(values)
+        graph.replay()
+        expected = (values * 2 @ layer.weight.cpu().T + layer.bias.cpu()).relu().sum(0)
+        torch.testing.assert_close(y.cpu(), expected)
+        draws.add(noise.sum().item())
+    assert len(draws) == 3
+
+
+def test_reading_a_value_is_refused_under_capture():
+    x = torch.ones(2, device="cuda")
+    with torch.cuda.graph(torch.cuda.CUDAGraph()):
+        total = x.sum()
+        with pytest.raises(RuntimeError, match="not permitted when stream is capturing"):
+            total.item()
+
+
+def test_threads_compute_on_their_own_cards():
+    def work(card):
+        x = torch.full((32, 32), card + 1.0, device=card)
+        return {(x @ x + x).max().item() for _ in range(20)}
+
+    with ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(work, range(4))) == [{32 * n * n + n} for n in range(1, 5)]
+
+
+def test_a_loader_with_a_worker_process_feeds_the_card():
+    total = torch.zeros((), device="cuda")
+    for batch in DataLoader(torch.arange(100.0), batch_size=10, num_workers=1, pin_memory=True):
+        assert batch.is_pinned()
+        total += batch.cuda(non_blocking=True).sum()
+    assert total.item() == 4950
+
+
+def test_results_count_as_the_cards_memory():
+    x = torch.ones(1 << 18, device="cuda:5")
+    y = x.flip(0) + x
+    assert torch.cuda.memory_allocated(5) == x.nbytes + y.nbytes
+
+
+@pytest.mark.filterwarnings("ignore:.*Profiler clears events")
+def test_the_profiler_lists_the_operators():
+    x = torch.ones(8, 8, device="cuda")
+    activities = [torch.profiler.ProfilerActivity.CPU, torch.profiler.ProfilerActivity.CUDA]
+    for chosen in (None, activities):
+        with torch.profiler.profile(activities=chosen) as profile:
+            (x @ x).relu()
+        assert {"aten::mm", "aten::relu"} <= {event.key for event in profile.key_averages()}

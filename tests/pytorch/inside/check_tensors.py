@@ -1,0 +1,154 @@
+"""Operators, indexing, copies, printing and random numbers."""
+
+import io
+
+import pytest
+import torch
+from pytorch.inside.both import assert_same_on_both
+from torch.nn import functional
+
+# Each takes two 6 x 6 matrices.
+EXPRESSIONS = {
+    "reductions": lambda x, y: (x.sum(), x.mean(0), x.var(1), x.argmax(), *x.min(1), x.norm()),
+    "scans and sorts": lambda x, y: (x.cumsum(1), *x.sort(), *x.topk(2), x.round().unique()),
+    "shapes": lambda x, y: (torch.cat([x, y.T]), x.repeat(2, 1), x.flip(0), x.T.reshape(-1)),
+    "promotion": lambda x, y: (x.long() + y, x.half() * y.double(), x.int() // 2, (x > 0) + 1),
+    "cpu scalars": lambda x, y: (x * torch.tensor(3), torch.tensor(2.0) - x, x.ldexp(y.int())),
+    "masks": lambda x, y: (x[y > 0], x[(y > 0).cpu()], x.nonzero(), torch.where(x > y, x, 0)),
+    "indices": lambda x, y: (x[[4, 0, -1]], x[torch.tensor([1]), 2:], x.gather(1, y.argsort())),
+    "assignment": lambda x, y: x.index_put_((y > 0,), torch.tensor(7.0)).T[::2].add_(y[:3]),
+    "out": lambda x, y: (torch.add(x, y, out=x.new_empty(0)), torch.cat([x], out=y.new_empty(0))),
+    "products": lambda x, y: (x @ y.T, x @ y[0], x[:, 0] @ y[1], x[::2, ::2] @ y[::2], x[:0] @ y),
+    "batches": lambda x, y: (x.view(2, 3, 6) @ y.view(2, 6, 3), torch.einsum("ij,kj->ik", x, y)),
+    "addmm": lambda x, y: (torch.addmm(y[:, :1], x, y, beta=2), y.T.addmm(x, y), y[0].addmv(x, y[1])),
+    "baddbmm": lambda x, y: y[0].baddbmm(x.view(2, 3, 6), y.expand(2, 6, 6), alpha=3),
+    "complex": lambda x, y: (torch.complex(x, y).mH @ torch.complex(y, x), torch.fft.rfft2(x)),
+    "linalg": lambda x, y: (torch.linalg.solve(x, y), x.det(), torch.linalg.svdvals(x)),
+    "sparse": lambda x, y: (x.relu().to_sparse() @ y, x.relu().to_sparse_csr().to_dense()),
+}  # fmt: skip
+
+
+@pytest.mark.filterwarnings("ignore:Sparse CSR tensor support is in beta")
+@pytest.mark.parametrize("name", EXPRESSIONS)
+def test_expressions_equal_the_cpus(name):
+    assert_same_on_both(lambda device: EXPRESSIONS[name](*torch.randn(2, 6, 6).to(device)))
+
+
+@pytest.mark.parametrize("dtype", [torch.half, torch.bfloat16, torch.float, torch.double], ids=str)
+def test_products_of_random_shapes_are_exact_on_small_integers(dtype):
+    def program(device):
+        def matrix(*shape):
+            values = torch.randint(-2, 3, shape).to(device, dtype)
+            return values.mT.contiguous().mT if len(shape) > 1 and torch.rand(()) < 0.5 else values
+
+        results = []
+        for batch, m, n, k in torch.randint(1, 9, (40, 4)).tolist():
+            results.append(matrix(m, k) @ matrix(k, n))
+            results.append(matrix(batch, m, k) @ matrix(batch, k, n))
+            results.append(functional.linear(matrix(batch, m, k), matrix(n, k), matrix(n)))
+        return results
+
+    assert_same_on_both(program, tolerance=0)
+
+
+def test_views_share_memory_and_formats_are_kept():
+    x = torch.zeros(2, 3, 4, 5, device="cuda").to(memory_format=torch.channels_last)
+    x[1, :, 2] += 1
+    assert x.sum().item() == 15
+    assert (x * 2).stride() == x.stride() == (60, 1, 15, 3)
+
+
+def test_printing_shows_the_values():
+    x = torch.tensor([[1.5, -2], [0, float("inf")]])
+    assert str(x.cuda()) == str(x)[:-1] + ", device='cuda:0')"
+    assert x.cuda().tolist() == x.tolist()
+
+
+def test_copies_between_host_and_cards_convert_on_the_way():
+    x = torch.arange(24.0).reshape(4, 6)
+    for target in ("cuda:0", "cuda:1", "cpu"):
+        for source in (x, x.pin_memory(), x.cuda()):
+            for dtype in (torch.float, torch.int16):
+                moved = source.T.to(target, dtype, non_blocking=True)
+                into = torch.zeros(4, 12, dtype=dtype, device=target)
+                into[:, ::2] = source
+                for device in (0, 1):
+                    torch.cuda.synchronize(device)
+                assert moved.tolist() == x.T.tolist()
+                assert into[:, ::2].tolist() == x.tolist() and not into[:, 1::2].any()
+
+
+def test_a_checkpoint_returns_to_its_card():
+    file = io.BytesIO()
+    torch.save(torch.arange(5, device="cuda:2"), file)
+    file.seek(0)
+    loaded = torch.load(file)
+    assert (str(loaded.device), loaded.tolist()) == ("cuda:2", [0, 1, 2, 3, 4])
+
+
+def test_random_numbers_have_their_distribution():
+    torch.manual_seed(1)
+    count = 100_000
+    for sample, mean, deviation in [
+        (torch.randn(count, device="cuda"), 0, 1),
+        (torch.rand(count, device="cuda"), 0.5, 12**-0.5),
+        (torch.randint(2, (count,), device="cuda").float(), 0.5, 0.5),
+        (functional.dropout(torch.ones(count, device="cuda"), 0.2), 1, 0.5),
+    ]:
+        assert sample.mean().item() == pytest.approx(mean, abs=0.02)
+        assert sample.std().item() == pytest.approx(deviation, abs=0.02)
+    assert sorted(torch.randperm(50, device="cuda").tolist()) == list(range(50))
+
+
+DRAWS = {
+    "randn": lambda: torch.randn(64, device="cuda"),
+    "randperm": lambda: torch.randperm(64, device="cuda"),
+    "multinomial": lambda: torch.ones(64, device="cuda").multinomial(32),
+    "dropout": lambda: functional.dropout(torch.ones(64, device="cuda")),
+    "attention": lambda: functional.scaled_dot_product_attention(
+        *torch.ones(3, 1, 4, 8, 8, device="cuda"), dropout_p=0.5
+    ),
+}
+
+
+@pytest.mark.parametrize("name", DRAWS)
+def test_the_cards_generator_repeats_and_leaves_the_cpus_alone(name):
+    torch.manual_seed(2)
+    cpu_state = torch.get_rng_state()
+    first, state, second = DRAWS[name](), torch.cuda.get_rng_state(), DRAWS[name]()
+    assert not first.equal(second)
+    torch.cuda.set_rng_state(state)
+    assert DRAWS[name]().equal(second)
+    torch.cuda.manual_seed(2)
+    assert DRAWS[name]().equal(first)
+    assert torch.get_rng_state().equal(cpu_state)
+
+
+MISTAKES = {
+    "cpu operand": (lambda x: x + x.cpu(), "same device"),
+    "two cards": (lambda x: x * x.to("cuda:1"), "same device"),
+    "cpu factor": (lambda x: x @ x.cpu(), "same device"),
+    "cpu in a list": (lambda x: torch.cat([x, x.cpu()]), "same device"),
+    "cpu weights": (lambda x: torch.nn.Conv1d(3, 3, 1)(x), "same"),
+    "cpu generator": (lambda x: x.normal_(generator=torch.Generator()), "'cuda' device type"),
+    "numpy": (lambda x: x.numpy(), "can't convert cuda"),
+    "shapes": (lambda x: x + x[:2], "must match the size"),
+    "index": (lambda x: x[torch.tensor([3], device="cuda")], "out of bounds"),
+    "integer product": (lambda x: x.long() @ x.long(), "not implemented for 'Long'"),
+    "too large": (lambda x: x.new_empty(25 << 30), "out of memory"),
+    "no memory": (lambda x: (y := x + 1, y.untyped_storage().resize_(0), y + 1), "storage holds 0"),
+    "short memory": (lambda x: (y := x + 1, y.untyped_storage().resize_(4), y + 1), "holds 4"),
+    "gpu only": (
+        lambda x: torch._cslt_compress(x.half()),
+        "softwarp: aten::_cslt_compress is not supported",
+    ),
+}
+
+
+@pytest.mark.parametrize("name", MISTAKES)
+def test_a_mistake_raises_its_cause_and_the_card_carries_on(name):
+    mistake, words = MISTAKES[name]
+    x = torch.ones(3, 3, device="cuda")
+    with pytest.raises((RuntimeError, TypeError, IndexError), match=words):
+        mistake(x)
+    assert (x @ x).sum().item() == 27

@@ -1,0 +1,70 @@
+"""Whole PyTorch programs. This process never imports torch, which would load NVIDIA's libraries."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+HERE = Path(__file__).parent
+BASICS = ["tensor creation", "element-wise", "matmul", "nn.Linear", "model forward", "transfers"]
+PRELOADED = ["libcublas.so.13", "libcudart.so.13", "libcuda.so.1", "libnvidia-ml.so.1"]
+
+
+@pytest.fixture(params=["softwarp run", "LD_PRELOAD"])
+def python(request, run, build_dir):
+    """python(*arguments) runs it on Softwarp, by either way in, after the libraries in `first`."""
+
+    def start(*arguments, first=()):
+        preload = [*map(str, first)]
+        if request.param == "softwarp run":
+            return run(sys.executable, *arguments, env={"LD_PRELOAD": ":".join(preload)})
+        preload += [str(build_dir / "lib" / name) for name in PRELOADED]
+        env = os.environ | {"LD_PRELOAD": ":".join(preload)}
+        result = subprocess.run(
+            [sys.executable, *arguments], env=env, capture_output=True, text=True
+        )
+        assert result.returncode == 0, result.stdout + result.stderr
+        return result
+
+    return start
+
+
+def test_the_basics_equal_the_cpus_and_linear_reaches_our_lt_matmul(
+    python, root_dir, build_dir, tmp_path
+):
+    spy = tmp_path / "spy.so"
+    subprocess.run(["cc", "-shared", "-fPIC", HERE / "spy_lt_matmul.c", "-o", spy], check=True)
+    result = python(root_dir / "examples/pytorch_basics.py", first=[spy])
+    rows = [tuple(line.split("\t")) for line in result.stdout.splitlines()]
+    assert rows[0] == ("device", "Fake NVIDIA A100-SXM4-80GB")
+    assert [name for name, verdict in rows if verdict.startswith("ok")] == BASICS
+    before_linear = rows[[name for name, _ in rows].index("nn.Linear") - 1]
+    assert before_linear == ("cublasLtMatmul", f"0 in {build_dir}/lib/libcublasLt.so.13")
+    assert result.stderr == ""
+
+
+def test_the_bridge_starts_in_a_python_that_ignores_pythonpath(python):
+    program = "import torch; print(torch.arange(4, device='cuda').mul(2).tolist(), *dir()[-2:])"
+    assert python("-I", "-c", program).stdout == "[0, 2, 4, 6] __spec__ torch\n"
+
+
+def test_a_program_may_end_with_products_queued(run):
+    program = "import torch; x = torch.ones(900, 900, device='cuda'); [x @ x for _ in range(20)]"
+    assert run(sys.executable, "-c", f"{program}; exit(3)", check=False).returncode == 3
+
+
+def test_the_checks_that_run_inside(run):
+    files = sorted(HERE.glob("inside/check_*.py"))
+    result = run(sys.executable, "-m", "pytest", "-p", "no:cacheprovider", "--tb=short", *files)
+    assert " passed" in result.stdout and " skipped" not in result.stdout
+
+
+def test_compare_prints_the_basics_side_by_side(root_dir, build_dir):
+    command = [sys.executable, root_dir / "examples/compare.py", build_dir]
+    heading, device, *rows = subprocess.check_output(command, text=True).splitlines()
+    assert heading.split() == ["softwarp", "run", "LD_PRELOAD", "real", "card"]
+    assert device.count("Fake NVIDIA") == 2
+    assert [row.partition("  ")[0] for row in rows] == BASICS
+    assert all(row.count("ok, ") >= 2 for row in rows)

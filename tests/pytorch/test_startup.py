@@ -1,0 +1,86 @@
+"""How the bridge gets into a Python, and how its kernel is found or compiled."""
+
+import os
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+
+@pytest.fixture
+def bridge_folder(build_dir):
+    return build_dir / "lib/softwarp/python"
+
+
+@pytest.fixture
+def import_without_prebuilt(run, bridge_folder, tmp_path):
+    """Imports torch with a copy of the bridge that has no compiled kernel, as for another torch."""
+    copy = tmp_path / "python"
+    shutil.copytree(bridge_folder, copy, ignore=shutil.ignore_patterns("prebuilt"))
+    program = "import torch; print(torch.ones(3, device='cuda').sum().item())"
+
+    def start(**env):
+        env = {"XDG_CACHE_HOME": str(tmp_path / "cache"), **env}
+        command = [shutil.which("env"), f"PYTHONPATH={copy}", sys.executable, "-c", program]
+        return run(*command, env=env, check=False)
+
+    return start
+
+
+def test_another_sitecustomize_runs_once_and_keeps_its_name(run, bridge_folder, tmp_path):
+    (tmp_path / "sitecustomize.py").write_text("print('theirs')\nimport torch\n")
+    program = f"""
+import sitecustomize, sys
+print(sitecustomize.__file__, {str(bridge_folder)!r} in sys.path)
+print(sitecustomize.torch.ones(3, device="cuda").sum().item())
+"""
+    result = run(sys.executable, "-c", program, env={"PYTHONPATH": str(tmp_path)})
+    assert result.stdout.splitlines() == ["theirs", f"{tmp_path}/sitecustomize.py True", "3.0"]
+
+
+def test_a_failure_of_another_sitecustomize_is_shown(run, tmp_path):
+    (tmp_path / "sitecustomize.py").write_text("import absent_module\n")
+    result = run(sys.executable, "-c", "pass", env={"PYTHONPATH": str(tmp_path)})
+    assert "No module named 'absent_module'" in result.stderr
+
+
+def test_a_python_without_torch_imports_nothing_more(run):
+    command = [sys.executable, "-c", "import sys; print(*sorted({*sys.modules, 'sitecustomize'}))"]
+    assert run(*command).stdout == subprocess.check_output(command, text=True)
+
+
+def test_a_module_that_is_only_named_torch_is_left_alone(run, tmp_path):
+    (tmp_path / "torch.py").write_text("answer = 42\n")
+    program = "import torch; print(torch.answer)"
+    assert run(sys.executable, "-c", program, env={"PYTHONPATH": str(tmp_path)}).stdout == "42\n"
+
+
+def test_the_path_alone_does_not_bridge_a_real_card(bridge_folder):
+    program = "import sys, torch; print('softwarp.bridge' in sys.modules)"
+    env = os.environ | {"PYTHONPATH": str(bridge_folder)}
+    assert subprocess.check_output([sys.executable, "-c", program], env=env) == b"False\n"
+
+
+def test_the_kernel_is_compiled_once_and_then_needs_no_compiler(import_without_prebuilt):
+    first = import_without_prebuilt()
+    assert (first.stdout, first.stderr.count("compiling the bridge")) == ("3.0\n", 1)
+    second = import_without_prebuilt(CXX="absent-compiler")
+    assert (second.stdout, second.stderr) == ("3.0\n", "")
+
+
+@pytest.mark.parametrize(
+    ("env", "message"),
+    [
+        ({"PATH": "/absent", "CXX": ""}, "needs a C++20 compiler and there is none; install g++"),
+        ({"CXX": "absent-compiler"}, "CXX names 'absent-compiler', which is not there"),
+        ({"CXX": "c++ --absent-flag", "SOFTWARP_QUIET": "1"}, "--absent-flag"),
+        ({"XDG_CACHE_HOME": "/dev/null"}, "set XDG_CACHE_HOME to a folder that you can write to"),
+    ],
+    ids=["no compiler", "wrong CXX", "compiler fails", "no cache"],
+)
+def test_a_failed_build_names_its_cause(import_without_prebuilt, env, message):
+    result = import_without_prebuilt(**env)
+    _, _, cause = result.stderr.partition("ImportError: softwarp: cannot build the PyTorch bridge")
+    assert result.returncode == 1 and message in cause
+    assert "compiling the bridge" not in result.stderr
