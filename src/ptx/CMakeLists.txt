@@ -1,1 +1,2 @@
 add_subdirectory(image)
+softwarp_layer(ptx SOURCES *.cpp syntax/*.cpp lower/*.cpp instructions/*.cpp USES softwarp_ir)

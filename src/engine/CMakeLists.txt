@@ -1,0 +1,21 @@
+softwarp_layer(engine SOURCES *.cpp interpreter/*.cpp USES softwarp_ir)
+
+# interpreter/simd/ is plain loops over 32 lanes, compiled once for each instruction set.
+function(softwarp_simd_level level)
+  set(target softwarp_simd_${level})
+  add_library(${target} OBJECT interpreter/simd/arithmetic.cpp interpreter/simd/transfer.cpp)
+  target_link_libraries(${target} PRIVATE softwarp_ir)
+  target_compile_definitions(${target} PRIVATE SOFTWARP_SIMD_LEVEL=${level})
+  target_compile_options(${target} PRIVATE -fno-math-errno -fno-trapping-math ${ARGN})
+  if(NOT SOFTWARP_SANITIZE)
+    target_compile_options(${target} PRIVATE -O3)
+  endif()
+  target_sources(softwarp_engine PRIVATE $<TARGET_OBJECTS:${target}>)
+endfunction()
+
+softwarp_simd_level(portable)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64")
+  softwarp_simd_level(avx2 -mavx2 -mfma -mbmi2 -mtune=haswell)
+  softwarp_simd_level(avx512 -mavx512f -mavx512vl -mavx512bw -mavx512dq -mavx512cd -mfma -mbmi2
+                      -mtune=icelake-server -mprefer-vector-width=512)
+endif()

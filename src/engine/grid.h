@@ -1,0 +1,47 @@
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <cstdint>
+#include <vector>
+
+#include "engine/environment.h"
+#include "engine/program.h"
+#include "ir/kernel.h"
+
+namespace softwarp::engine {
+
+/// What all blocks of a running launch have in common.
+class Grid {
+ public:
+  Grid(const ir::Kernel& code, const Launch& request, Environment& device);
+
+  /// The environment's regions, and the workspace.
+  [[nodiscard]] Region find_region(uint64_t address) const;
+  /// The memory in which cooperative groups count arrivals, or 0.
+  [[nodiscard]] uint64_t workspace_address() const;
+  /// %tid's component `axis` for the 32 lanes of a warp.
+  [[nodiscard]] const uint32_t* thread_ids(uint32_t warp, uint32_t axis) const {
+    return &thread_ids_[(size_t{warp} * 3 + axis) * ir::kWarpSize];
+  }
+
+  const ir::Kernel& kernel;
+  const Launch& launch;
+  Environment& environment;
+  const uint64_t id;
+  const uint32_t warps_per_block;
+  const uint32_t shared_bytes;  ///< For each block, with the reserved part.
+  const uint32_t local_bytes;   ///< For each thread.
+
+  /// Set by the first fault, to stop the other workers.
+  std::atomic<bool> failed = false;
+
+ private:
+  std::vector<uint32_t> thread_ids_;
+  alignas(64) std::array<uint32_t, 16> workspace_{};
+};
+
+/// Nanoseconds, for the clock registers and for sleeping.
+uint64_t monotonic_time();
+
+}  // namespace softwarp::engine

@@ -1,0 +1,139 @@
+#include "engine/interpreter/block.h"
+
+#include <algorithm>
+#include <bit>
+#include <cstring>
+#include <span>
+
+#include "support/align.h"
+
+namespace softwarp::engine::interpreter {
+namespace {
+
+/// A block whose warps defer but keep changing memory still gives way after this many rounds.
+constexpr int kRoundsPerTurn = 16;
+/// Cooperative groups keep barriers at the start of reserved shared memory, and expect zeros.
+constexpr size_t kZeroedSharedBytes = 64;
+
+size_t local_bytes_per_warp(const Grid& grid) { return size_t{grid.local_bytes} * kWarpSize; }
+
+}  // namespace
+
+Block::Block(const Grid& grid, const Code& code, RegionCache& regions)
+    : memory_(grid.shared_bytes +
+              grid.warps_per_block * (code.register_bytes() + local_bytes_per_warp(grid))),
+      state_{grid, code, regions, memory_.data()} {
+  std::byte* registers = memory_.data() + grid.shared_bytes;
+  std::byte* local = registers + size_t{grid.warps_per_block} * code.register_bytes();
+  warps_.reserve(grid.warps_per_block);
+  for (uint32_t i = 0; i < grid.warps_per_block; ++i) {
+    warps_.emplace_back(state_, i, registers + size_t{i} * code.register_bytes(),
+                        local + i * local_bytes_per_warp(grid));
+  }
+}
+
+void Block::start(uint64_t index) {
+  state_.index = index;
+  state_.position = state_.grid.launch.grid.position(index);
+  std::memset(state_.shared, 0, kZeroedSharedBytes);
+  std::fill_n(barriers_.begin(), barriers_in_use_, Barrier{});
+  for (Warp& warp : warps_) warp.start();
+  live_ = runnable_ = ~WarpSet{0} >> (32 - warps_.size());
+}
+
+bool Block::run() {
+  int rounds = 0;
+  while (live_ != 0) {
+    if (runnable_ == 0) report_deadlock();
+    const uint64_t changes = state_.changes;
+    bool deferred = false;
+    for_each_lane(runnable_, [&](uint32_t i) {
+      warps_[i].run();
+      deferred = settle(warps_[i]) || deferred;
+    });
+    if (deferred && (state_.changes == changes || ++rounds == kRoundsPerTurn)) return false;
+  }
+  return true;
+}
+
+bool Block::settle(Warp& warp) {
+  if (!warp.deferred.empty()) return true;
+  runnable_ &= ~(1U << warp.index);
+  if (warp.alive == 0) {
+    // Threads that have exited no longer hold up a barrier.
+    live_ &= ~(1U << warp.index);
+    for (Barrier& barrier : std::span(barriers_).first(barriers_in_use_)) {
+      release_if_complete(barrier);
+    }
+  } else if (warp.at_collective.empty()) {
+    arrive(warp);
+  }
+  return false;
+}
+
+// A barrier counts warps, and a warp arrives when all its live threads have (PTX ISA, "bar").
+void Block::arrive(Warp& warp) {
+  const auto operand = [&](const LaneGroup& group, size_t i) {
+    return warp.at<uint32_t>(group.step->operands[i])[first_lane(group.lanes)];
+  };
+  const LaneGroup first = warp.at_barrier.front();
+  const uint32_t id = operand(first, 0);
+  if (id >= barriers_.size()) {
+    warp.fault(first.step, first_lane(first.lanes), Status::IllegalInstruction,
+               fmt::format("barrier {} does not exist; a block has {}", id, barriers_.size()));
+  }
+  if (std::ranges::any_of(warp.at_barrier, [&](const auto& g) { return operand(g, 0) != id; })) {
+    return;  // Its threads wait for each other at different barriers, for ever.
+  }
+
+  barriers_in_use_ = std::max(barriers_in_use_, id + 1);
+  Barrier& barrier = barriers_[id];
+  barrier.expected = divide_up(operand(first, 1), kWarpSize);
+  ++barrier.arrived;
+  bool waits = false;
+  for (const LaneGroup& group : warp.at_barrier) {
+    const ir::Instruction& instruction = state_.code.instruction(group.step);
+    waits = waits || instruction.op == ir::Op::BarrierSync;
+    if (instruction.results.empty()) continue;
+    barrier.votes += std::popcount(*warp.at<Mask>(group.step->operands[2]) & group.lanes);
+  }
+  if (waits) {
+    barrier.waiting |= 1U << warp.index;
+  } else {
+    resume(warp, 0);
+  }
+  release_if_complete(barrier);
+}
+
+void Block::release_if_complete(Barrier& barrier) {
+  if (barrier.waiting != live_ && (barrier.expected == 0 || barrier.arrived < barrier.expected)) {
+    return;
+  }
+  for_each_lane(barrier.waiting, [&](uint32_t i) { resume(warps_[i], barrier.votes); });
+  barrier = {};
+}
+
+void Block::resume(Warp& warp, uint32_t votes) {
+  for (const LaneGroup& group : warp.at_barrier) {
+    if (!state_.code.instruction(group.step).results.empty()) {
+      auto* result = warp.at<uint32_t>(group.step->results[0]);
+      for_each_lane(group.lanes, [&](uint32_t lane) { result[lane] = votes; });
+    }
+    warp.make_ready(group.step + 1, group.lanes);
+  }
+  warp.at_barrier.clear();
+  runnable_ |= 1U << warp.index;
+}
+
+void Block::report_deadlock() const {
+  // A warp stuck at a collective is the likely cause, and the barrier only a consequence.
+  auto warp = std::ranges::find_if(warps_, [](const Warp& w) { return !w.at_collective.empty(); });
+  const bool in_warp = warp != warps_.end();
+  if (!in_warp) warp = warps_.begin() + first_lane(live_);
+  const LaneGroup group = in_warp ? warp->at_collective.front() : warp->at_barrier.front();
+  warp->fault(group.step, first_lane(group.lanes), Status::LaunchFailure,
+              in_warp ? "deadlock: not every lane in the member mask reaches this warp operation"
+                      : "deadlock: not every expected thread reaches this barrier");
+}
+
+}  // namespace softwarp::engine::interpreter

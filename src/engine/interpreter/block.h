@@ -1,0 +1,47 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <vector>
+
+#include "engine/interpreter/warp.h"
+#include "engine/scratch.h"
+
+namespace softwarp::engine::interpreter {
+
+/// The warps, barriers and memory of one thread block. A worker reuses it for block after block.
+class Block {
+ public:
+  Block(const Grid& grid, const Code& code, RegionCache& regions);
+
+  void start(uint64_t index);
+  /// True when the block has ended; false when it is waiting for something outside itself.
+  bool run();
+
+ private:
+  using WarpSet = uint32_t;
+
+  struct Barrier {
+    WarpSet waiting = 0;
+    uint32_t arrived = 0;   ///< Warps, with those that did not wait.
+    uint32_t expected = 0;  ///< Warps, or 0 for all.
+    uint32_t votes = 0;
+  };
+
+  /// Deals with the state in which a warp has stopped. True if it has lanes that only deferred.
+  bool settle(Warp& warp);
+  void arrive(Warp& warp);
+  void release_if_complete(Barrier& barrier);
+  void resume(Warp& warp, uint32_t votes);
+  [[noreturn]] void report_deadlock() const;
+
+  Scratch memory_;
+  BlockState state_;
+  std::vector<Warp> warps_;
+  WarpSet live_ = 0;
+  WarpSet runnable_ = 0;
+  std::array<Barrier, 16> barriers_{};
+  uint32_t barriers_in_use_ = 0;  ///< One past the highest.
+};
+
+}  // namespace softwarp::engine::interpreter

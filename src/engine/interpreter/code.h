@@ -1,0 +1,53 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <vector>
+
+#include "engine/interpreter/simd.h"
+#include "engine/interpreter/step.h"
+#include "ir/kernel.h"
+
+namespace softwarp::engine::interpreter {
+
+/// A kernel decoded into steps, in the order of its blocks. It refers to the kernel.
+class Code {
+ public:
+  explicit Code(const ir::Kernel& kernel);
+
+  [[nodiscard]] const Step* entry() const { return &steps_[first_steps_[kernel_->entry]]; }
+  /// After every step, so it orders as the latest.
+  [[nodiscard]] const Step* end() const { return steps_.data() + steps_.size(); }
+  [[nodiscard]] const ir::Instruction& instruction(const Step* step) const {
+    return *instructions_[step - steps_.data()];
+  }
+  /// Where a Dispatch goes for `value`, or null.
+  [[nodiscard]] const Step* dispatch_target(const Step* step, uint64_t value) const;
+
+  [[nodiscard]] const SimdLevel& simd() const { return *simd_; }
+  [[nodiscard]] const std::byte* constants() const { return constants_.front().bytes.data(); }
+  [[nodiscard]] uint32_t register_bytes() const { return register_bytes_; }
+  [[nodiscard]] uint32_t live_registers() const { return live_registers_; }
+  /// Whether a block may wait for another.
+  [[nodiscard]] bool may_wait() const { return may_wait_; }
+
+ private:
+  struct alignas(64) ConstantRow {
+    std::array<std::byte, size_t{4} * kWarpSize> bytes;
+  };
+
+  Slot add_constant(ir::Value constant);
+
+  const ir::Kernel* kernel_;
+  const SimdLevel* simd_;
+  std::vector<Step> steps_;
+  std::vector<const ir::Instruction*> instructions_;
+  std::vector<uint32_t> first_steps_;
+  std::vector<ConstantRow> constants_;
+  uint32_t register_bytes_ = 0;
+  uint32_t live_registers_ = 0;
+  bool may_wait_ = false;
+};
+
+}  // namespace softwarp::engine::interpreter

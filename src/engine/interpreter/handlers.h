@@ -1,0 +1,49 @@
+#pragma once
+
+#include "engine/interpreter/step.h"
+
+/// The handlers that are the same for every instruction set, by the file that defines them.
+namespace softwarp::engine::interpreter {
+
+// control.cpp
+const Step* run_jump(const Step* step, Warp& warp);
+const Step* run_branch(const Step* step, Warp& warp);
+const Step* run_dispatch(const Step* step, Warp& warp);
+const Step* run_exit(const Step* step, Warp& warp);
+const Step* run_trap(const Step* step, Warp& warp);
+const Step* run_poll(const Step* step, Warp& warp);
+const Step* run_sleep(const Step* step, Warp& warp);
+const Step* run_barrier(const Step* step, Warp& warp);
+
+// collectives.cpp
+const Step* run_collective(const Step* step, Warp& warp);
+/// Completes the collectives for which all members are now waiting.
+void release_collectives(Warp& warp);
+
+// rounding.cpp
+const Step* run_rounded(const Step* step, Warp& warp);
+
+// special_registers.cpp
+const Step* run_special(const Step* step, Warp& warp);
+const Step* run_active_mask(const Step* step, Warp& warp);
+
+// memory.cpp: lane by lane, so these deal with every case and report the faults.
+const Step* run_load(const Step* step, Warp& warp);
+const Step* run_store(const Step* step, Warp& warp);
+
+// atomics.cpp
+const Step* run_atomic(const Step* step, Warp& warp);
+const Step* run_fence(const Step* step, Warp& warp);
+
+// async_copy.cpp
+const Step* run_copy_async(const Step* step, Warp& warp);
+const Step* run_copy_commit(const Step* step, Warp& warp);
+const Step* run_copy_wait(const Step* step, Warp& warp);
+
+// system_calls.cpp
+const Step* run_printf(const Step* step, Warp& warp);
+const Step* run_malloc(const Step* step, Warp& warp);
+const Step* run_free(const Step* step, Warp& warp);
+const Step* run_assert_fail(const Step* step, Warp& warp);
+
+}  // namespace softwarp::engine::interpreter

@@ -1,0 +1,66 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "engine/interpreter/warp.h"
+#include "ir/address.h"
+
+namespace softwarp::engine::interpreter {
+
+enum class Access : uint8_t { Read, Write };
+
+/// The addresses [begin, begin + size) that an access may use, and where they are on the host.
+struct Window {
+  uint64_t begin = 0;
+  uint64_t size = 0;
+  std::byte* host = nullptr;
+  ir::Space space = ir::Space::Global;  ///< Never Generic. Local memory is interleaved.
+
+  [[nodiscard]] bool holds(uint64_t address, uint64_t bytes) const {
+    return size >= bytes && address - begin <= size - bytes;
+  }
+};
+
+/// The window that `address` would have to be in. It may well not be.
+inline Window window_for(const Step* step, const Warp& warp, ir::Space space, uint64_t address,
+                         Access access) {
+  const Grid& grid = warp.block.grid;
+  uint64_t base = 0;
+  if (space == ir::Space::Generic) {
+    space = ir::space_of(address);
+    base = ir::window_of(space);
+  }
+  if (space == ir::Space::Shared) return {base, grid.shared_bytes, warp.block.shared, space};
+  if (space == ir::Space::Local) return {base, grid.local_bytes, warp.local, space};
+  if (space == ir::Space::Param) {
+    const auto& bytes = grid.launch.parameters;
+    return {base, access == Access::Read ? bytes.size() : 0, const_cast<std::byte*>(bytes.data()),
+            space};
+  }
+  const Region& region =
+      warp.block.regions.find(address, reinterpret_cast<uintptr_t>(step) / sizeof(Step));
+  const bool allowed = access == Access::Read || region.writable;
+  return {region.begin, allowed ? region.end - region.begin : 0,
+          reinterpret_cast<std::byte*>(region.begin), space};
+}
+
+/// One lane's checked access to 1, 2, 4, 8, 16 or 32 naturally aligned bytes.
+struct LaneAccess {
+  const Step* step;
+  const Warp& warp;
+  uint32_t lane;
+  ir::Space space;
+  uint64_t address;
+  uint32_t bytes;
+
+  /// The access that a load, store or atomic step makes through its first operand.
+  static LaneAccess of(const Step* step, const Warp& warp, uint32_t lane, uint32_t bytes);
+
+  /// Faults unless the access is aligned and allowed.
+  [[nodiscard]] Window check(Access access) const;
+  void read(void* data) const;
+  void write(const void* data) const;
+};
+
+}  // namespace softwarp::engine::interpreter

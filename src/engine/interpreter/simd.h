@@ -1,0 +1,28 @@
+#pragma once
+
+#include "engine/interpreter/step.h"
+#include "ir/function.h"
+
+namespace softwarp::engine::interpreter {
+
+/// The code that gains from vector instructions, as compiled for one instruction set.
+struct SimdLevel {
+  /// The handler of a lane-wise operation, which rounds in the thread's current mode.
+  Handler (*arithmetic)(const ir::Instruction&);
+  /// The handler of a load or a store.
+  Handler (*transfer)(const ir::Instruction&);
+  /// Write some lanes of a register. Narrower stores would stall the wide loads that follow.
+  void (*copy)(uint32_t* target, const uint32_t* source, Mask lanes);
+  void (*fill)(uint32_t* target, uint32_t value, Mask lanes);
+};
+
+/// The widest level that this CPU has, or the one that SOFTWARP_SIMD names.
+const SimdLevel& choose_simd_level();
+
+// clang-format off
+namespace portable { extern const SimdLevel kLevel; }
+namespace avx2 { extern const SimdLevel kLevel; }
+namespace avx512 { extern const SimdLevel kLevel; }
+// clang-format on
+
+}  // namespace softwarp::engine::interpreter

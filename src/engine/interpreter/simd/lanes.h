@@ -1,0 +1,49 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+
+#include "engine/interpreter/simd.h"
+#include "engine/interpreter/step.h"
+
+// This folder is compiled once for each SOFTWARP_SIMD_LEVEL, with that level's instructions. An
+// inline function from elsewhere that is emitted here could be the copy that the linker keeps for
+// everyone, so whatever is called from outside has [[gnu::flatten]]. A test looks for leaks.
+
+namespace softwarp::engine::interpreter::SOFTWARP_SIMD_LEVEL {
+
+template <class T>
+using Lanes = std::array<T, kWarpSize>;
+
+template <class T>
+alignas(64) inline constexpr Lanes<T> kLaneBits = [] {
+  Lanes<T> bits{};
+  for (size_t i = 0; i < kWarpSize; ++i) bits[i] = T{1} << i;
+  return bits;
+}();
+
+/// Tests a mask at the width of the values that it governs, which is the form that vectorises.
+template <class T>
+bool has_lane(Mask lanes, size_t lane) {
+  return (lanes & kLaneBits<T>[lane]) != 0;
+}
+
+/// Sets target[i] = value(i) for the given lanes. `value` may read the same lane of `target`.
+template <class T, class Value>
+void write_lanes(T* target, Mask lanes, Value value) {
+  alignas(64) Lanes<T> fresh;  // NOLINT(cppcoreguidelines-pro-type-member-init)
+  for (size_t i = 0; i < kWarpSize; ++i) fresh[i] = value(i);
+  if (lanes == kAllLanes) {
+    for (size_t i = 0; i < kWarpSize; ++i) target[i] = fresh[i];
+  } else {
+    for (size_t i = 0; i < kWarpSize; ++i) {
+      const T keep = has_lane<T>(lanes, i) ? 0 : ~T{0};
+      target[i] = (target[i] & keep) | (fresh[i] & ~keep);
+    }
+  }
+}
+
+Handler transfer_handler(const ir::Instruction& instruction);
+
+}  // namespace softwarp::engine::interpreter::SOFTWARP_SIMD_LEVEL

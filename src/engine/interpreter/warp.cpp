@@ -1,0 +1,76 @@
+#include "engine/interpreter/warp.h"
+
+#include "support/message.h"
+
+namespace softwarp::engine::interpreter {
+
+Warp::Warp(BlockState& state, uint32_t number, std::byte* registers, std::byte* local_memory)
+    : block(state),
+      index(number),
+      local(local_memory),
+      banks_{reinterpret_cast<uintptr_t>(registers),
+             reinterpret_cast<uintptr_t>(state.code.constants()) - kConstantSlot},
+      earliest_ready_(state.code.end()) {}
+
+void Warp::start() {
+  const uint64_t threads = block.grid.launch.block.volume() - uint64_t{index} * kWarpSize;
+  alive = threads >= kWarpSize ? kAllLanes : (1U << threads) - 1;
+  copies.clear();
+  make_ready(block.code.entry(), alive);
+}
+
+void Warp::run() {
+  if (!deferred.empty() && (wake_time == 0 || monotonic_time() >= wake_time)) {
+    for (const LaneGroup& group : deferred) make_ready(group.step, group.lanes);
+    deferred.clear();
+    wake_time = 0;
+  }
+  for (const Step* step = next_group(); step != nullptr;) step = step->run(step, *this);
+}
+
+uint64_t Warp::get(Slot slot, ir::Type type, uint32_t lane) const {
+  if (type == ir::Type::Pred) return *at<Mask>(slot) >> lane & 1;
+  return type == ir::Type::B64 ? at<uint64_t>(slot)[lane] : at<uint32_t>(slot)[lane];
+}
+
+void Warp::set(Slot slot, ir::Type type, uint32_t lane, uint64_t bits) const {
+  if (type == ir::Type::B64) {
+    at<uint64_t>(slot)[lane] = bits;
+  } else {
+    at<uint32_t>(slot)[lane] = static_cast<uint32_t>(bits);
+  }
+}
+
+void Warp::make_ready(const Step* step, Mask lanes) {
+  auto place = ready_.end();
+  while (place != ready_.begin() && place[-1].step < step) --place;
+  if (place != ready_.begin() && place[-1].step == step) {
+    place[-1].lanes |= lanes;
+  } else {
+    ready_.insert(place, {step, lanes});
+    earliest_ready_ = ready_.back().step;
+  }
+}
+
+const Step* Warp::next_group() {
+  if (ready_.empty()) return nullptr;
+  const LaneGroup group = ready_.back();
+  ready_.pop_back();
+  earliest_ready_ = ready_.empty() ? block.code.end() : ready_.back().step;
+  active = group.lanes;
+  return group.step;
+}
+
+Dim3 Warp::thread_position(uint32_t lane) const {
+  return block.grid.launch.block.position(uint64_t{index} * kWarpSize + lane);
+}
+
+void Warp::fault(const Step* step, uint32_t lane, Status status, std::string_view cause) const {
+  const Dim3 thread = thread_position(lane);
+  throw Error(status, "kernel '{}', block ({},{},{}), thread ({},{},{}): {} (PTX line {})",
+              demangle(block.grid.kernel.name), block.position.x, block.position.y,
+              block.position.z, thread.x, thread.y, thread.z, cause,
+              block.code.instruction(step).line);
+}
+
+}  // namespace softwarp::engine::interpreter

@@ -1,0 +1,98 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <string_view>
+#include <vector>
+
+#include "engine/grid.h"
+#include "engine/interpreter/code.h"
+#include "engine/interpreter/step.h"
+#include "engine/region_cache.h"
+#include "support/dim3.h"
+#include "support/error.h"
+
+namespace softwarp::engine::interpreter {
+
+/// What the warps of a block have in common.
+struct BlockState {
+  const Grid& grid;
+  const Code& code;
+  RegionCache& regions;
+  std::byte* shared = nullptr;
+  uint64_t index = 0;
+  Dim3 position{};
+  uint64_t changes = 0;  ///< Counts steps that changed memory, which tells work from waiting.
+};
+
+/// Lanes that are at the same step.
+struct LaneGroup {
+  const Step* step;
+  Mask lanes;
+};
+
+/// A cp.async that has read its source and not yet written.
+struct PendingCopy {
+  std::array<std::byte, 16> data;
+  std::byte* target;
+  uint8_t bytes;
+  uint8_t lane;
+  uint32_t commits;  ///< How many the lane has made since; 0 while its group is open.
+};
+
+/// 32 threads as a resumable state machine. Each live lane is active, ready to run, deferred after
+/// waiting in a loop, or parked at a collective or a barrier.
+class Warp {
+ public:
+  Warp(BlockState& state, uint32_t number, std::byte* registers, std::byte* local_memory);
+
+  /// Puts every thread at the kernel's entry.
+  void start();
+  /// Runs until no lane can go on.
+  void run();
+
+  template <class T>
+  [[nodiscard]] T* at(Slot slot) const {
+    return reinterpret_cast<T*>(banks_[slot & kConstantSlot] + slot);
+  }
+  [[nodiscard]] uint64_t get(Slot slot, ir::Type type, uint32_t lane) const;
+  void set(Slot slot, ir::Type type, uint32_t lane, uint64_t bits) const;
+
+  /// Moves the active lanes to `target`, unless others wait there or earlier and so come first.
+  const Step* go_to(const Step* target) {
+    if (target < earliest_ready_) return target;
+    make_ready(target, active);
+    return next_group();
+  }
+  void make_ready(const Step* step, Mask lanes);
+  /// Activates the earliest ready lanes and returns their step, or null if there are none.
+  const Step* next_group();
+
+  [[nodiscard]] Dim3 thread_position(uint32_t lane) const;
+  [[noreturn]] void fault(const Step* step, uint32_t lane, Status status,
+                          std::string_view cause) const;
+
+  Mask active = 0;
+  Mask alive = 0;
+  BlockState& block;
+  const uint32_t index;
+  /// Interleaved by words, as on a card: word w of lane l is word 32 w + l.
+  std::byte* const local;
+
+  std::vector<LaneGroup> deferred;
+  std::vector<LaneGroup> at_collective;
+  std::vector<LaneGroup> at_barrier;
+  std::vector<PendingCopy> copies;
+
+  uint32_t patience_used = 0;
+  uint64_t changes_seen = 0;
+  uint64_t wake_time = 0;  ///< Deferred lanes sleep until then.
+
+ private:
+  std::array<uintptr_t, 2> banks_;
+  const Step* earliest_ready_;
+  std::vector<LaneGroup> ready_;  ///< Latest first.
+};
+
+}  // namespace softwarp::engine::interpreter

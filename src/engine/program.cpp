@@ -1,0 +1,38 @@
+#include "engine/program.h"
+
+#include <utility>
+
+#include "engine/grid.h"
+#include "engine/interpreter/code.h"
+#include "engine/scheduler.h"
+#include "engine/workers.h"
+
+namespace softwarp::engine {
+
+struct Program::State {
+  explicit State(ir::Kernel lowered)
+      : kernel(std::move(lowered)),
+        code(kernel),
+        resources{kernel.static_shared_bytes, kernel.local_bytes, code.live_registers()} {}
+
+  ir::Kernel kernel;
+  interpreter::Code code;
+  Resources resources;
+};
+
+Program::Program(ir::Kernel kernel) : state_(std::make_unique<State>(std::move(kernel))) {
+  worker_count();  // A bad setting is refused now, rather than as a fault of the kernel.
+}
+
+Program::Program(Program&&) noexcept = default;
+Program& Program::operator=(Program&&) noexcept = default;
+Program::~Program() = default;
+
+const Resources& Program::resources() const { return state_->resources; }
+
+void Program::run(const Launch& launch, Environment& environment) const {
+  Grid grid(state_->kernel, launch, environment);
+  run_blocks(grid, state_->code);
+}
+
+}  // namespace softwarp::engine

@@ -1,0 +1,126 @@
+#include "engine/scheduler.h"
+
+#include <algorithm>
+#include <cfenv>
+#include <chrono>
+#include <exception>
+#include <list>
+#include <thread>
+
+#include "engine/interpreter/block.h"
+#include "engine/region_cache.h"
+#include "engine/workers.h"
+
+namespace softwarp::engine {
+namespace {
+
+/// Kernels round to nearest and keep subnormals, whatever the program has set for its own threads.
+class DefaultFloatEnvironment {
+ public:
+  DefaultFloatEnvironment() {
+    std::fegetenv(&previous_);
+    std::fesetenv(FE_DFL_ENV);
+  }
+  DefaultFloatEnvironment(const DefaultFloatEnvironment&) = delete;
+  DefaultFloatEnvironment& operator=(const DefaultFloatEnvironment&) = delete;
+  ~DefaultFloatEnvironment() { std::fesetenv(&previous_); }
+
+ private:
+  std::fenv_t previous_{};
+};
+
+/// The blocks [next, end) that one worker has claimed.
+struct Claim {
+  uint64_t next = 0;
+  uint64_t end = 0;
+};
+
+class Scheduler {
+ public:
+  Scheduler(Grid& grid, const interpreter::Code& code, uint32_t workers)
+      : grid_(grid),
+        code_(code),
+        blocks_(grid.launch.grid.volume()),
+        // A block that is claimed but not started would keep others waiting.
+        batch_(code.may_wait() ? 1 : std::clamp<uint64_t>(blocks_ / workers / 64, 1, 64)) {}
+
+  void work() noexcept {
+    const DefaultFloatEnvironment float_environment;
+    try {
+      run_until_done();
+    } catch (...) {
+      if (!grid_.failed.exchange(true)) fault_ = std::current_exception();
+    }
+  }
+
+  void rethrow() const {
+    if (fault_) std::rethrow_exception(fault_);
+  }
+
+ private:
+  /// A worker runs one block at a time. When blocks stall, waiting on something outside themselves,
+  /// it takes them in turn and starts a further one every second turn, up to what the card holds.
+  void run_until_done() {
+    RegionCache regions(grid_);
+    std::list<interpreter::Block> resident;
+    std::list<interpreter::Block> finished;
+    Claim claim;
+    uint64_t stalls = 0;
+    while (!grid_.failed.load(std::memory_order_relaxed)) {
+      const bool crowded_out = stalls != 0 && stalls % 2 == 0 && has_room();
+      if ((resident.empty() || crowded_out) && refill(claim)) {
+        if (!resident.empty()) ++extra_blocks_;
+        if (finished.empty()) finished.emplace_back(grid_, code_, regions);
+        resident.splice(resident.begin(), finished, finished.begin());
+        resident.front().start(claim.next++);
+      }
+      if (resident.empty()) return;
+      if (resident.front().run()) {
+        finished.splice(finished.begin(), resident, resident.begin());
+        if (!resident.empty()) --extra_blocks_;
+        stalls = 0;
+      } else {
+        resident.splice(resident.end(), resident, resident.begin());
+        if (++stalls % (2 * resident.size()) == 0) rest(stalls / resident.size());
+      }
+    }
+  }
+
+  [[nodiscard]] bool has_room() const { return extra_blocks_ < grid_.launch.resident_blocks; }
+
+  bool refill(Claim& claim) {
+    if (claim.next < claim.end) return true;
+    claim.next = unclaimed_.fetch_add(batch_, std::memory_order_relaxed);
+    claim.end = std::min(claim.next + batch_, blocks_);
+    return claim.next < claim.end;
+  }
+
+  /// Whoever is being waited for may need this core.
+  static void rest(uint64_t rounds) {
+    if (rounds % 256 == 0) {
+      std::this_thread::sleep_for(std::chrono::microseconds(20));
+    } else {
+      std::this_thread::yield();
+    }
+  }
+
+  Grid& grid_;
+  const interpreter::Code& code_;
+  const uint64_t blocks_;
+  const uint64_t batch_;
+  std::exception_ptr fault_;
+  alignas(64) std::atomic<uint64_t> unclaimed_ = 0;
+  std::atomic<uint32_t> extra_blocks_ = 0;  ///< Resident beyond each worker's first.
+};
+
+}  // namespace
+
+void run_blocks(Grid& grid, const interpreter::Code& code) {
+  const auto workers =
+      static_cast<uint32_t>(std::clamp<uint64_t>(grid.launch.grid.volume(), 1, worker_count()));
+  Scheduler scheduler(grid, code, workers);
+  share_work(workers - 1, [&] { scheduler.work(); });
+  scheduler.rethrow();
+}
+
+}  // namespace softwarp::engine

@@ -1,0 +1,1 @@
+softwarp_layer(ir USES softwarp_support softwarp_numerics)

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <cstdint>
+
+namespace softwarp::ir {
+
+/// Constant variables live in global memory, and a device function's parameters in local memory.
+enum class Space : uint8_t { Generic, Global, Shared, Local, Param };
+
+/// Generic addresses. A global address is a host address. Each other space has a 4 GiB window
+/// above the 47 bits that Linux hands out, so that no host pointer is ever mistaken for one.
+inline constexpr uint64_t kSharedWindow = 0x8001'0000'0000;
+inline constexpr uint64_t kLocalWindow = 0x8002'0000'0000;
+inline constexpr uint64_t kParamWindow = 0x8003'0000'0000;
+inline constexpr uint64_t kFunctionWindow = 0x8004'0000'0000;
+
+constexpr bool is_windowed(Space space) { return space >= Space::Shared; }
+
+constexpr uint64_t window_of(Space space) {
+  switch (space) {
+    case Space::Shared: return kSharedWindow;
+    case Space::Local: return kLocalWindow;
+    case Space::Param: return kParamWindow;
+    default: return 0;
+  }
+}
+
+constexpr Space space_of(uint64_t generic_address) {
+  switch (generic_address >> 32 << 32) {
+    case kSharedWindow: return Space::Shared;
+    case kLocalWindow: return Space::Local;
+    case kParamWindow: return Space::Param;
+    default: return Space::Global;
+  }
+}
+
+/// Shared memory starts with the part that the driver reserves; cooperative groups use it.
+inline constexpr uint32_t kReservedSharedBytes = 1024;
+
+}  // namespace softwarp::ir

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+namespace softwarp::ir {
+
+/// The successors of each node.
+using Graph = std::vector<std::vector<uint32_t>>;
+
+/// The strongly connected components among the nodes reachable from `root`, each before those it
+/// leads to. A component starts with the node by which it was first entered. Where the edges leave
+/// a choice, earlier successors come first.
+std::vector<std::vector<uint32_t>> strong_components(const Graph& graph, uint32_t root);
+
+/// Whether control can go round in a component.
+bool is_cyclic(const Graph& graph, const std::vector<uint32_t>& component);
+
+}  // namespace softwarp::ir

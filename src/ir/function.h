@@ -1,0 +1,94 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "ir/address.h"
+#include "ir/opcode.h"
+#include "ir/value.h"
+#include "numerics/rounding.h"
+
+namespace softwarp::ir {
+
+using numerics::Rounding;
+
+/// The x, y and z of a vector follow one another.
+enum class SpecialRegister : uint8_t {
+  ThreadX,
+  ThreadY,
+  ThreadZ,
+  BlockSizeX,
+  BlockSizeY,
+  BlockSizeZ,
+  BlockX,
+  BlockY,
+  BlockZ,
+  GridSizeX,
+  GridSizeY,
+  GridSizeZ,
+  Lane,
+  Warp,
+  Multiprocessor,
+  MultiprocessorCount,
+  DynamicSharedBase,
+  DynamicSharedBytes,
+  TotalSharedBytes,
+  // These have 64 bits.
+  GridId,
+  GridWorkspace,  ///< Zero unless the launch is cooperative.
+  Clock,
+  GlobalTimer,
+};
+
+constexpr Type type_of(SpecialRegister which) {
+  return which >= SpecialRegister::GridId ? Type::B64 : Type::B32;
+}
+
+struct Instruction {
+  Op op = Op::Exit;
+  std::vector<Value> operands{};
+  std::vector<Value> results{};
+  int64_t immediate = 0;
+  Rounding rounding = Rounding::NearestEven;
+  bool flush = false;  ///< .ftz: subnormal f32 operands and results become zero.
+  Space space = Space::Generic;
+  uint8_t element_bytes = 0;
+  bool ordered = false;  ///< Another thread may be watching or changing this memory.
+  Op combine = Op::Add;
+  uint32_t line = 0;  ///< In the PTX.
+};
+
+using BlockId = uint32_t;
+
+/// A basic block. Its last instruction, and no other, is a terminator.
+struct Block {
+  std::vector<Instruction> instructions;
+  std::vector<BlockId> successors;
+  /// For Dispatch, the value that leads to each successor. For Call, the addresses of the functions
+  /// that it may reach.
+  std::vector<uint64_t> cases;
+};
+
+/// A kernel or device function before linking. It is entered at block 0.
+struct Function {
+  uint64_t address = 0;
+  std::vector<Value> parameters;  ///< 32-bit registers.
+  std::vector<Block> blocks;
+  uint32_t frame_bytes = 0;  ///< The most that it adds to the stack pointer, alloca aside.
+};
+
+/// The type of each register. All functions of a kernel share one numbering.
+class Registers {
+ public:
+  Value add(Type type) {
+    types_.push_back(type);
+    return (*this)[types_.size() - 1];
+  }
+  Value operator[](uint64_t number) const { return {number, types_[number], true}; }
+  [[nodiscard]] size_t size() const { return types_.size(); }
+
+ private:
+  std::vector<Type> types_;
+};
+
+}  // namespace softwarp::ir

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <vector>
+
+#include "ir/function.h"
+#include "ir/kernel.h"
+
+/// The passes, in the order in which they run.
+namespace softwarp::ir {
+
+/// Deeper loops are refused.
+inline constexpr int kMaxLoopDepth = 256;
+
+/// Puts the blocks in scheduling order and drops unreachable ones. Each loop gets a single back
+/// edge, where its lanes meet again, with a Poll if the loop may be waiting for another thread.
+void order_blocks(Function& function, const Registers& registers);
+
+/// Joins ordered functions, of which the first is the kernel's own, into `kernel`'s one graph.
+/// Recursive calls save live registers in local memory at `stack_pointer`.
+void link(std::vector<Function> functions, Value stack_pointer, Kernel& kernel);
+
+/// Removes unused pure results, and moves that only pass a result on.
+void simplify(Kernel& kernel);
+
+/// Throws Error(Unknown) if the kernel breaks the IR's rules, which is a fault in Softwarp.
+void verify(const Kernel& kernel);
+
+}  // namespace softwarp::ir

@@ -1,0 +1,117 @@
+#include <algorithm>
+#include <bit>
+
+#include "ir/lane_op.h"
+#include "ir/passes.h"
+#include "support/error.h"
+
+namespace softwarp::ir {
+namespace {
+
+using Types = std::vector<Type>;
+
+struct Signature {
+  Types operands{};
+  Types results{};
+};
+
+Signature lane_op_signature(Op op, Type first) {
+  const LaneOpInfo info = lane_op_info(op, first);
+  return {{info.operands.begin(), info.operands.begin() + info.arity}, {info.result}};
+}
+
+Signature memory_signature(const Instruction& instruction) {
+  const Type address = is_windowed(instruction.space) ? Type::B32 : Type::B64;
+  const Type element = instruction.element_bytes == 8 ? Type::B64 : Type::B32;
+  const auto elements = [&](size_t count) {
+    return Types(std::bit_floor(std::clamp<size_t>(count, 1, 4)), element);
+  };
+  if (instruction.op == Op::Load) return {{address}, elements(instruction.results.size())};
+  Signature signature = instruction.op == Op::Atomic
+                            ? lane_op_signature(instruction.combine, element)
+                            : Signature{elements(instruction.operands.size() - 1)};
+  if (instruction.op == Op::Store) signature.operands.push_back(element);
+  signature.operands[0] = address;
+  return signature;
+}
+
+/// The types that an instruction must have, given its opcode and fields.
+Signature expected_signature(const Instruction& instruction) {
+  using enum Type;
+  switch (instruction.op) {
+    case Op::Special: return {{}, {type_of(static_cast<SpecialRegister>(instruction.immediate))}};
+    case Op::ActiveMask: return {{}, {B32}};
+    case Op::Load:
+    case Op::Store:
+    case Op::Atomic: return memory_signature(instruction);
+    case Op::CopyAsync: return {{B32, B64, B32}};
+    case Op::Ballot: return {{Pred, B32}, {B32}};
+    case Op::Shuffle: return {{B32, B32, B32}, {B32}};
+    case Op::Match: return {{B64, B32}, {B32}};
+    case Op::Reduce: return {{B32, B32}, {B32}};
+    case Op::BarrierSync:
+      if (!instruction.results.empty()) return {{B32, B32, Pred}, {B32}};
+      [[fallthrough]];
+    case Op::BarrierArrive: return {{B32, B32}};
+    case Op::Printf: return {{B64, B64}, {B32}};
+    case Op::Malloc: return {{B64}, {B64}};
+    case Op::Free:
+    case Op::Dispatch: return {{B64}};
+    case Op::AssertFail: return {{B64, B64, B32, B64}};
+    case Op::Sleep: return {{B32}};
+    case Op::Branch: return {{Pred}};
+    default: break;
+  }
+  if (!is_lane_op(instruction.op)) return {};
+  return lane_op_signature(instruction.op,
+                           instruction.operands.empty() ? B32 : instruction.operands[0].type);
+}
+
+size_t expected_successors(const Block& block) {
+  switch (block.instructions.back().op) {
+    case Op::Jump: return 1;
+    case Op::Branch: return 2;
+    case Op::Dispatch: return block.cases.size();
+    default: return 0;
+  }
+}
+
+}  // namespace
+
+void verify(const Kernel& kernel) {
+  uint32_t line = 0;
+  const auto require = [&](bool holds, const char* rule) {
+    if (!holds) {
+      throw Error(Status::Unknown, "internal error in lowering PTX line {}: {}", line, rule);
+    }
+  };
+  const auto declared = [&](Value value) {
+    return value.is_register && value.bits < kernel.registers.size() &&
+           kernel.registers[value.bits] == value;
+  };
+
+  require(kernel.entry < kernel.blocks.size(), "no entry block");
+  for (const Block& block : kernel.blocks) {
+    require(!block.instructions.empty(), "empty block");
+    for (const Instruction& instruction : block.instructions) {
+      line = instruction.line;
+      const Signature signature = expected_signature(instruction);
+      require(instruction.op != Op::Call && instruction.op != Op::Return, "unlinked call");
+      require(is_terminator(instruction.op) == (&instruction == &block.instructions.back()),
+              "misplaced or missing terminator");
+      require(std::ranges::equal(instruction.operands, signature.operands, {}, &Value::type) &&
+                  std::ranges::equal(instruction.results, signature.results, {}, &Value::type),
+              "wrong operand types");
+      require(std::ranges::all_of(instruction.operands,
+                                  [&](Value v) { return !v.is_register || declared(v); }) &&
+                  std::ranges::all_of(instruction.results, declared),
+              "undeclared register");
+    }
+    require(block.successors.size() == expected_successors(block) &&
+                std::ranges::all_of(block.successors,
+                                    [&](BlockId id) { return id < kernel.blocks.size(); }),
+            "wrong successors");
+  }
+}
+
+}  // namespace softwarp::ir

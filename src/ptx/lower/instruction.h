@@ -1,0 +1,86 @@
+#pragma once
+
+#include <cstdint>
+#include <initializer_list>
+#include <optional>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "ir/builder.h"
+#include "ptx/lower/function_lowering.h"
+#include "ptx/syntax/body.h"
+
+namespace softwarp::ptx {
+
+/// One instruction while it is lowered. A rule takes the modifiers that it understands, then reads
+/// and writes operands. Whatever it leaves gets the instruction refused, so nothing is ignored.
+class Instruction {
+ public:
+  Instruction(FunctionLowering& owner, const Statement& statement);
+
+  [[nodiscard]] std::string_view mnemonic() const { return statement_.name; }
+  [[nodiscard]] Position position() const { return statement_.position; }
+
+  // Modifiers. `choices` is a list with spaces between.
+  bool take(std::string_view modifier);
+  /// The first that is present, or "".
+  std::string_view take_any(std::string_view choices);
+  std::string_view take_one(std::string_view choices);
+  void take_all(std::string_view choices);
+  /// The next type, which must be one of `choices`.
+  Type take_type(std::string_view choices);
+  [[nodiscard]] std::optional<Type> last_type() const;
+  /// .rn, .rz, .rm or .rp.
+  std::optional<ir::Rounding> take_rounding();
+  /// 1, or the length from .v2 or .v4.
+  size_t take_vector();
+  /// Generic if there is none.
+  ir::Space take_space();
+
+  // Operands. Integers under 32 bits are read extended, except by read_bits; in a register their
+  // upper bits mean nothing.
+  [[nodiscard]] size_t operand_count() const { return statement_.operands.size(); }
+  const Operand& operand(size_t index);
+  ir::Term read(size_t index, Type type) { return read(operand(index), type); }
+  ir::Term read(const Operand& source, Type type);
+  ir::Term read_bits(const Operand& source, Type type);
+  /// The elements of "{a, b}", of a vector register, or of a lone scalar; b128 gives two.
+  std::vector<ir::Term> read_vector(size_t index, Type type, size_t length);
+  uint64_t read_constant(size_t index);
+  Address read_address(size_t index, ir::Space space);
+
+  /// Writes take effect when the rule has finished. A wider register gets the value extended.
+  void write(size_t index, Type type, ir::Term value) { write(operand(index), type, value); }
+  void write(const Operand& target, Type type, ir::Term value);
+  void write_vector(size_t index, Type type, const std::vector<ir::Term>& values);
+  /// For "d" or "d|p".
+  void write_pair(size_t index, Type type, ir::Term value, ir::Term predicate);
+
+  /// Checks that all was used, and makes the writes.
+  void finish();
+
+  /// Says that the instruction is not supported.
+  [[noreturn]] void refuse() const;
+  /// Says that it is malformed, unless modifiers remain, which may be what explains it.
+  [[noreturn]] void reject(Position where, std::string_view cause) const;
+
+  FunctionLowering& function;
+  ir::Builder& builder;
+
+ private:
+  /// The registers that an operand names, or none.
+  std::vector<ir::Value> registers_of(const Operand& name);
+  ir::Term read_name(const Operand& source, Type type);
+  void write_register(ir::Value target, Position where, Type type, ir::Term value);
+
+  const Statement& statement_;
+  std::vector<std::string_view> modifiers_;
+  size_t operands_used_ = 0;
+  std::vector<std::pair<ir::Value, ir::Term>> writes_;
+};
+
+/// Whether `word` is in a list with spaces between.
+bool is_among(std::string_view word, std::string_view choices);
+
+}  // namespace softwarp::ptx

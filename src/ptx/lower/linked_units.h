@@ -1,0 +1,66 @@
+#pragma once
+
+#include <cstdint>
+#include <mutex>
+#include <optional>
+#include <span>
+#include <string_view>
+#include <unordered_map>
+#include <vector>
+
+#include "ptx/source.h"
+#include "ptx/syntax/unit.h"
+
+namespace softwarp::ptx {
+
+/// What a module-level name stands for: exactly one of a function and a variable.
+struct Definition {
+  const Signature* function = nullptr;
+  const Variable* variable = nullptr;
+
+  [[nodiscard]] bool is_defined() const;
+};
+
+/// Translation units with the names between them resolved.
+class LinkedUnits {
+ public:
+  explicit LinkedUnits(std::vector<Source> sources);
+
+  /// A name as it is seen from `where`. The result may be a declaration that nothing defines.
+  [[nodiscard]] std::optional<Definition> find(std::string_view name, Position where) const;
+
+  /// The defined functions, kernels included.
+  [[nodiscard]] std::span<const Signature* const> functions() const { return functions_; }
+  /// The defined variables that need device memory.
+  [[nodiscard]] std::span<const Variable* const> variables() const { return variables_; }
+  [[nodiscard]] int target_sm(Position where) const { return units_[unit_of(where)].target_sm; }
+  [[nodiscard]] int newest_target_sm() const;
+
+  /// Of a function, or of one of variables(), given where those are. A function that nothing
+  /// defines has an address at which calls fault: vtables point to __cxa_pure_virtual.
+  [[nodiscard]] uint64_t address_of(Definition definition, Position use,
+                                    std::span<const uint64_t> addresses) const;
+
+  /// The functions that a pointer may lead to. Finding them reads the whole module, once.
+  [[nodiscard]] std::span<const Signature* const> address_taken() const;
+
+ private:
+  using Names = std::unordered_map<std::string_view, Definition>;
+
+  [[nodiscard]] size_t unit_of(Position where) const { return where.source - sources_.data(); }
+  void declare(Definition definition);
+  void number(Definition definition);
+
+  std::vector<Source> sources_;
+  std::vector<Unit> units_;
+  std::vector<Names> private_names_;
+  Names public_names_;
+  std::vector<const Signature*> functions_;
+  std::vector<const Variable*> variables_;
+  std::unordered_map<const void*, size_t> numbers_;
+
+  mutable std::once_flag searched_;
+  mutable std::vector<const Signature*> address_taken_;
+};
+
+}  // namespace softwarp::ptx

@@ -1,0 +1,166 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "ptx/lower/instruction.h"
+#include "ptx/lower/special_registers.h"
+
+// The part of Instruction that reads and writes operands.
+
+namespace softwarp::ptx {
+namespace {
+
+using ir::Term;
+
+[[noreturn]] void undeclared(const Operand& name) {
+  malformed(name.position, fmt::format("'{}' is not declared", name.name));
+}
+
+/// The operand "name.x", "name.y", ...
+Operand component(Operand vector, size_t index) {
+  vector.suffix = std::string_view("xyzw").substr(index, 1);
+  return vector;
+}
+
+}  // namespace
+
+const Operand& Instruction::operand(size_t index) {
+  if (index >= operand_count()) {
+    reject(position(), fmt::format("too few operands for '{}'", mnemonic()));
+  }
+  operands_used_ = std::max(operands_used_, index + 1);
+  return statement_.operands[index];
+}
+
+std::vector<ir::Value> Instruction::registers_of(const Operand& name) {
+  const Symbol* symbol = function.scopes.find(name.name);
+  if (symbol == nullptr || symbol->registers.empty()) return {};
+  if (name.suffix.empty()) return symbol->registers;
+  const size_t index = std::string_view("xyzwrgba").find(name.suffix);
+  if (name.suffix.size() != 1 || index == std::string_view::npos ||
+      index % 4 >= symbol->variable->components) {
+    malformed(name.position, fmt::format("'{}' has no component '{}'", name.name, name.suffix));
+  }
+  return {symbol->registers[index % 4]};
+}
+
+Term Instruction::read_name(const Operand& source, Type type) {
+  const ir::Type wanted = register_type(type);
+  const std::vector<ir::Value> registers = registers_of(source);
+  if (!registers.empty()) {
+    const ir::Type held = registers[0].type;
+    const bool fits = held == wanted || (held == ir::Type::B64 && wanted == ir::Type::B32);
+    if (registers.size() != 1 || !fits || source.indexed || (source.negated && type != kPred)) {
+      reject(source.position, fmt::format("'{}' is no .{} operand", source.name, type.name));
+    }
+    const Term value = resize(builder.term(registers[0]), wanted);
+    if (type == kPred) return source.negated ? ~value : value;
+    return value + source.offset;
+  }
+
+  std::optional<Term> value;
+  if (const auto address = function.locate(source)) {
+    value = address->sum();
+  } else {
+    value = read_special_register(builder, source);
+  }
+  if (!value) undeclared(source);
+  if (type == kPred) reject(source.position, fmt::format("'{}' is no predicate", source.name));
+  return resize(*value, wanted);
+}
+
+Term Instruction::read_bits(const Operand& source, Type type) {
+  if (source.kind == Operand::Kind::Name) return read_name(source, type);
+  if (source.kind != Operand::Kind::Constant) reject(source.position, "expected a single value");
+  if (type.bits < 32 && !source.constant.is_integer()) refuse();
+  return builder.constant(register_type(type), source.constant.as(type));
+}
+
+Term Instruction::read(const Operand& source, Type type) {
+  const Term bits = read_bits(source, type);
+  return type.is_integer() && type.bits < 32 ? extract(bits, 0, type.bits, type.is_signed()) : bits;
+}
+
+std::vector<Term> Instruction::read_vector(size_t index, Type type, size_t length) {
+  const Operand& source = operand(index);
+  std::vector<Term> values;
+  if (type.bits == 128) {
+    length *= 2;
+    for (const ir::Value half : registers_of(source)) {
+      if (half.type == ir::Type::B64) values.push_back(builder.term(half));
+    }
+  } else if (source.kind == Operand::Kind::Vector) {
+    for (const Operand& item : source.items) values.push_back(read_bits(item, type));
+  } else if (length == 1) {
+    values.push_back(read_bits(source, type));
+  } else if (source.kind == Operand::Kind::Name) {
+    for (size_t i = 0; i < length; ++i) values.push_back(read_bits(component(source, i), type));
+  }
+  if (values.size() != length) reject(source.position, fmt::format("expected {} values", length));
+  return values;
+}
+
+uint64_t Instruction::read_constant(size_t index) {
+  const Operand& source = operand(index);
+  if (source.kind != Operand::Kind::Constant) reject(source.position, "expected a constant");
+  return source.constant.bits;
+}
+
+Address Instruction::read_address(size_t index, ir::Space space) {
+  const Operand& source = operand(index);
+  if (source.kind != Operand::Kind::Address && !source.indexed) {
+    reject(source.position, "expected an address in brackets");
+  }
+  const ir::Type width = ir::is_windowed(space) ? ir::Type::B32 : ir::Type::B64;
+  if (source.name.empty()) return {space, builder.constant(width, 0), source.offset};
+  if (const auto variable = function.locate(source)) return *variable;
+  const std::vector<ir::Value> registers = registers_of(source);
+  if (registers.empty()) undeclared(source);
+  if (registers[0].type == ir::Type::Pred) reject(source.position, "a predicate is no address");
+  return {space, resize(builder.term(registers[0]), width), source.offset};
+}
+
+void Instruction::write_register(ir::Value target, Position where, Type type, Term value) {
+  const bool widens = target.type == ir::Type::B64 && value.type() == ir::Type::B32;
+  if (target.type != value.type() && !widens) {
+    reject(where, fmt::format("this register cannot hold a .{}", type.name));
+  }
+  writes_.emplace_back(target, resize(value, target.type, type.is_signed()));
+}
+
+void Instruction::write(const Operand& target, Type type, Term value) {
+  if (target.is_sink()) return;
+  if (target.kind != Operand::Kind::Name || target.negated || target.offset != 0) {
+    reject(target.position, "expected a register");
+  }
+  const std::vector<ir::Value> registers = registers_of(target);
+  if (registers.empty() && !function.locate(target)) undeclared(target);
+  if (registers.size() != 1) reject(target.position, "expected a single register");
+  write_register(registers[0], target.position, type, value);
+}
+
+void Instruction::write_vector(size_t index, Type type, const std::vector<Term>& values) {
+  const Operand& target = operand(index);
+  const bool listed = target.kind == Operand::Kind::Vector;
+  if (!listed && values.size() == 1) return write(target, type, values[0]);
+  const std::vector<ir::Value> registers = listed ? std::vector<ir::Value>() : registers_of(target);
+  if ((listed ? target.items.size() : registers.size()) != values.size()) {
+    reject(target.position, fmt::format("expected {} registers", values.size()));
+  }
+  for (size_t i = 0; i < values.size(); ++i) {
+    if (listed) {
+      write(target.items[i], type, values[i]);
+    } else {
+      write_register(registers[i], target.position, type, values[i]);
+    }
+  }
+}
+
+void Instruction::write_pair(size_t index, Type type, Term value, Term predicate) {
+  const Operand& target = operand(index);
+  if (target.kind != Operand::Kind::Pair) return write(target, type, value);
+  write(target.items[0], type, value);
+  write(target.items[1], kPred, predicate);
+}
+
+}  // namespace softwarp::ptx

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string_view>
+#include <vector>
+
+#include "ptx/syntax/constant.h"
+#include "ptx/syntax/declaration.h"
+
+namespace softwarp::ptx {
+
+struct Operand {
+  enum class Kind : uint8_t {
+    Name,      ///< {!|-}name{.suffix}{+offset}, or name[offset] if `indexed`
+    Constant,  ///< constant
+    Address,   ///< [name+offset], or [offset]
+    Vector,    ///< {items}
+    Pair,      ///< item|item
+    List,      ///< (items) of a call, or [items] of a texture
+  };
+
+  Kind kind = Kind::Name;
+  Position position;
+  std::string_view name{};
+  std::string_view suffix{};  ///< Without the dot.
+  bool negated = false;
+  bool indexed = false;
+  int64_t offset = 0;
+  ptx::Constant constant{};
+  std::vector<Operand> items{};
+
+  [[nodiscard]] bool is_sink() const { return kind == Kind::Name && name == "_"; }
+};
+
+struct Statement {
+  enum class Kind : uint8_t {
+    Instruction,  ///< {@guard} name.modifiers operands;
+    Label,        ///< name:
+    Targets,      ///< name: .branchtargets or .calltargets operands;
+    Prototype,    ///< name: .callprototype signature;
+    Variables,
+    Scope,  ///< { body }
+  };
+
+  Kind kind = Kind::Instruction;
+  Position position;
+  std::string_view name{};
+  std::optional<Operand> guard{};
+  std::vector<std::string_view> modifiers{};  ///< Without their dots.
+  std::vector<Operand> operands{};
+  std::vector<Variable> variables{};  ///< For a prototype, its parameters.
+  std::vector<Statement> body{};
+};
+
+/// Parses the { ... } that starts at `start`.
+std::vector<Statement> parse_body(Position start);
+
+}  // namespace softwarp::ptx

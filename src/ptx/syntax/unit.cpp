@@ -1,0 +1,79 @@
+#include "ptx/syntax/unit.h"
+
+#include <algorithm>
+#include <charconv>
+#include <iterator>
+
+namespace softwarp::ptx {
+namespace {
+
+int parse_target(Lexer& lexer) {
+  int sm = 0;
+  const Position position = lexer.peek().position;
+  do {
+    const std::string_view name = lexer.expect(TokenKind::Word, "a target").text;
+    if (name.starts_with("sm_") || name.starts_with("compute_")) {
+      const std::string_view digits = name.substr(name.find('_') + 1);
+      std::from_chars(digits.data(), digits.data() + digits.size(), sm);
+    }
+  } while (lexer.accept(","));
+  if (sm <= 0) malformed(position, "expected a target such as sm_80");
+  return sm;
+}
+
+Linkage parse_linkage(Lexer& lexer) {
+  if (lexer.accept(".visible")) return Linkage::Visible;
+  if (lexer.accept(".extern")) return Linkage::Extern;
+  return lexer.accept(".weak") || lexer.accept(".common") ? Linkage::Weak : Linkage::Internal;
+}
+
+void parse_definition(Lexer& lexer, Unit& unit) {
+  const Linkage linkage = parse_linkage(lexer);
+  if (lexer.at(".entry") || lexer.at(".func")) {
+    const bool is_kernel = lexer.next().text == ".entry";
+    Signature& function = unit.functions.emplace_back(parse_signature(lexer));
+    function.is_kernel = is_kernel;
+    function.linkage = linkage;
+  } else if (find_state_space(lexer.peek().text)) {
+    std::ranges::move(parse_variables(lexer, linkage), std::back_inserter(unit.variables));
+  } else {
+    lexer.fail_expecting("a function, a variable or a directive");
+  }
+}
+
+}  // namespace
+
+Unit parse_unit(const Source& source) {
+  Lexer lexer({&source});
+  Unit unit;
+  lexer.expect(".version");
+  lexer.expect(TokenKind::Number, "a version");
+  lexer.expect(".target");
+  unit.target_sm = parse_target(lexer);
+  // Without the directive addresses have 32 bits, which no current driver runs either.
+  lexer.expect(".address_size");
+  lexer.expect("64");
+
+  while (!lexer.at(TokenKind::End)) {
+    if (lexer.at(".file")) {
+      lexer.skip_line(lexer.peek().position.line);
+    } else if (lexer.accept(".section")) {
+      lexer.next();
+      lexer.skip_braces();
+    } else if (lexer.accept(".pragma")) {
+      skip_pragma(lexer);
+    } else if (lexer.accept(".target")) {
+      unit.target_sm = std::max(unit.target_sm, parse_target(lexer));
+    } else if (lexer.accept(".alias")) {
+      const Token name = lexer.expect(TokenKind::Word, "a name");
+      lexer.expect(",");
+      unit.aliases.push_back({name, lexer.expect(TokenKind::Word, "a name")});
+      lexer.expect(";");
+    } else if (!lexer.accept(";")) {
+      parse_definition(lexer, unit);
+    }
+  }
+  return unit;
+}
+
+}  // namespace softwarp::ptx

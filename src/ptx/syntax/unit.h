@@ -1,0 +1,25 @@
+#pragma once
+
+#include <vector>
+
+#include "ptx/source.h"
+#include "ptx/syntax/declaration.h"
+
+namespace softwarp::ptx {
+
+struct Alias {
+  Token name;
+  Token target;
+};
+
+/// The top level of one source, which it refers to. Bodies and initializers are only located.
+struct Unit {
+  int target_sm = 0;
+  std::vector<Variable> variables;
+  std::vector<Signature> functions;
+  std::vector<Alias> aliases;
+};
+
+Unit parse_unit(const Source& source);
+
+}  // namespace softwarp::ptx
