@@ -80,7 +80,9 @@ Window LaneAccess::check(Access access) const {
   const bool aligned = (address & (bytes - 1)) == 0;
   if (aligned && window.holds(address, bytes)) return window;
   const bool only_misaligned = !aligned && window.holds(address, 1);
-  warp.fault(step, lane, only_misaligned ? Status::MisalignedAddress : Status::IllegalAddress,
+  const bool overflows = window.space == ir::Space::Local && warp.block.grid.kernel.unbounded_stack;
+  const Status outside = overflows ? Status::HardwareStackError : Status::IllegalAddress;
+  warp.fault(step, lane, only_misaligned ? Status::MisalignedAddress : outside,
              fmt::format("{} of {} bytes at {:#x} {}", access == Access::Read ? "read" : "write",
                          bytes, address,
                          only_misaligned ? "is misaligned" : describe_bounds(*this, window)));

@@ -42,6 +42,8 @@ class Instruction {
   // upper bits mean nothing.
   [[nodiscard]] size_t operand_count() const { return statement_.operands.size(); }
   const Operand& operand(size_t index);
+  /// Whether an operand is a predicate register.
+  bool is_predicate(size_t index);
   ir::Term read(size_t index, Type type) { return read(operand(index), type); }
   ir::Term read(const Operand& source, Type type);
   ir::Term read_bits(const Operand& source, Type type);

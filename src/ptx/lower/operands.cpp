@@ -44,6 +44,11 @@ std::vector<ir::Value> Instruction::registers_of(const Operand& name) {
   return {symbol->registers[index % 4]};
 }
 
+bool Instruction::is_predicate(size_t index) {
+  const std::vector<ir::Value> registers = registers_of(operand(index));
+  return !registers.empty() && registers[0].type == ir::Type::Pred;
+}
+
 Term Instruction::read_name(const Operand& source, Type type) {
   const ir::Type wanted = register_type(type);
   const std::vector<ir::Value> registers = registers_of(source);

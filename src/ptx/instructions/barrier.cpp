@@ -1,0 +1,129 @@
+#include <utility>
+
+#include "ir/semantics/atomic.h"
+#include "ptx/instructions/access.h"
+#include "ptx/instructions/operations.h"
+#include "ptx/instructions/rules.h"
+#include "ptx/lower/instruction.h"
+
+// PTX ISA, "bar", "bar.warp.sync", "membar" and "mbarrier".
+
+namespace softwarp::ptx {
+namespace {
+
+using ir::semantics::kMbarrierCountBits;
+using ir::semantics::kMbarrierCountMask;
+using ir::semantics::kMbarrierPhaseBit;
+
+/// The barrier's number at `index`, and the thread count after it if there is room for one.
+std::vector<ir::Value> read_barrier(Instruction& in, size_t index, size_t operands_after) {
+  const bool counted = in.operand_count() > index + 1 + operands_after;
+  return {in.read(index, kU32).value,
+          (counted ? in.read(index + 1, kU32) : in.builder.word(0)).value};
+}
+
+void reduce_at_barrier(Instruction& in) {
+  const std::string_view mode = in.take_one("popc and or");
+  const Type type = in.take_type(mode == "popc" ? "u32" : "pred");
+  std::vector<ir::Value> operands = read_barrier(in, 1, 1);
+  const Term vote = in.read(in.operand_count() > 3 ? 3 : 2, kPred);
+  operands.push_back((mode == "and" ? ~vote : vote).value);
+  const Term count =
+      in.builder.emit({.op = Op::BarrierSync, .operands = std::move(operands)}, ir::Type::B32);
+  if (mode == "popc") return in.write(0, type, count);
+  in.write(0, type, mode == "and" ? equal(count, 0) : not_equal(count, 0));
+}
+
+void barrier(Instruction& in) {
+  if (in.mnemonic() == "bar" && in.take("warp")) {
+    in.take_one("sync");
+    const ir::Value anything = ir::Value::constant(ir::Type::Pred, 1);
+    in.builder.emit({.op = Op::Ballot, .operands = {anything, in.read(0, kU32).value}},
+                    ir::Type::B32);
+    return;
+  }
+  in.take_all("cta aligned");
+  const std::string_view mode = in.take_one("sync arrive red");
+  if (mode == "red") return reduce_at_barrier(in);
+  if (mode == "arrive") in.operand(1);
+  in.builder.emit({.op = mode == "sync" ? Op::BarrierSync : Op::BarrierArrive,
+                   .operands = read_barrier(in, 0, 0)});
+}
+
+void fence(Instruction& in) {
+  if (in.take("proxy")) {
+    in.take_one("alias");
+    return in.builder.emit({.op = Op::Fence, .ordered = true});
+  }
+  const bool sequential = in.mnemonic() == "membar" || in.take("sc");
+  in.take(kMemoryOrders);
+  // One host thread runs a whole block.
+  const bool beyond_block = in.take_one("cta gl gpu sys") != "cta";
+  in.builder.emit({.op = Op::Fence, .ordered = sequential && beyond_block});
+}
+
+/// Takes the modifiers that are left, and reads the address of an mbarrier.
+Address read_mbarrier(Instruction& in, size_t index) {
+  in.take(kMemoryOrders);
+  in.take("cta");
+  const bool shared = in.take("shared shared::cta");
+  in.take_type("b64");
+  return in.read_address(index, shared ? ir::Space::Shared : ir::Space::Generic);
+}
+
+/// Returns the state from before.
+Term arrive(const Address& address, Term count, bool drops) {
+  count = resize(count, ir::Type::B64);
+  ir::Instruction access = access_at(Op::Atomic, address, 8);
+  access.combine = Op::MbarrierArrive;
+  access.operands.push_back(count.value);
+  access.operands.push_back(drops ? count.value : ir::Value::constant(ir::Type::B64, 0));
+  return count.builder->emit(std::move(access), ir::Type::B64);
+}
+
+void test_phase(Instruction& in, bool may_suspend) {
+  const bool by_parity = in.take("parity");
+  ir::Instruction load = access_at(Op::Load, read_mbarrier(in, 1), 8);
+  load.ordered = true;
+  const Term awaited = by_parity ? resize(in.read(2, kU32) & 1, ir::Type::B64)
+                                 : in.read(2, kU64) >> kMbarrierPhaseBit;
+  if (may_suspend && in.operand_count() > 3) in.read(3, kU32);
+  const Term state = in.builder.emit(std::move(load), ir::Type::B64);
+  in.write(0, kPred, not_equal(state >> kMbarrierPhaseBit, awaited));
+}
+
+void mbarrier(Instruction& in) {
+  const std::string_view action =
+      in.take_one("init inval arrive arrive_drop test_wait try_wait pending_count");
+  if (action.ends_with("wait")) return test_phase(in, action == "try_wait");
+  if (action == "pending_count") {
+    const Term state = in.read(1, in.take_type("b64"));
+    return in.write(0, kU32, resize(state & kMbarrierCountMask, ir::Type::B32));
+  }
+  if (action.starts_with("arrive")) {
+    in.take("noComplete");
+    const Address address = read_mbarrier(in, 1);
+    const Term count = in.operand_count() > 2 ? in.read(2, kU32) : in.builder.word(1);
+    return in.write(0, kU64, arrive(address, count, action == "arrive_drop"));
+  }
+  const Address address = read_mbarrier(in, 0);
+  const Term count = resize(action == "init" ? in.read(1, kU32) : in.builder.word(0), ir::Type::B64);
+  in.builder.store(address.space, address.base, address.offset, count << kMbarrierCountBits | count);
+}
+
+}  // namespace
+
+// The copies land at once. Without .noinc the arrival only undoes an increment made for it.
+void arrive_after_copies(Instruction& in) {
+  in.take_one("arrive");
+  const bool counts = in.take("noinc");
+  const Address address = read_mbarrier(in, 0);
+  in.builder.emit({.op = Op::CopyWait, .immediate = -1});
+  if (counts) arrive(address, in.builder.word(1), false);
+}
+
+Rules barrier_rules() {
+  return {{"bar barrier", barrier}, {"membar fence", fence}, {"mbarrier", mbarrier}};
+}
+
+}  // namespace softwarp::ptx

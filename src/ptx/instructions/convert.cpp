@@ -1,0 +1,183 @@
+#include <optional>
+
+#include "ptx/instructions/operations.h"
+#include "ptx/instructions/rules.h"
+#include "ptx/lower/instruction.h"
+
+// PTX ISA, "cvt" and "cvt.pack".
+
+namespace softwarp::ptx {
+namespace {
+
+using ir::Rounding;
+
+constexpr std::string_view kTypes =
+    "u8 u16 u32 u64 s8 s16 s32 s64 f16 f32 f64 bf16 f16x2 bf16x2 tf32 e4m3x2 e5m2x2";
+
+double largest_finite(Type type) {
+  if (type.name == "e4m3x2") return 448;
+  if (type.name == "e5m2x2") return 57344;
+  if (type.name == "tf32") return 0x1.ffcp127;
+  return type.kind == Type::Kind::BrainFloat ? 0x1.fep127 : 65504;
+}
+
+std::optional<Op> take_integer_rounding(Instruction& in) {
+  if (in.take("rni")) return Op::RoundNearest;
+  if (in.take("rzi")) return Op::RoundToZero;
+  if (in.take("rmi")) return Op::RoundDown;
+  if (in.take("rpi")) return Op::RoundUp;
+  return std::nullopt;
+}
+
+/// Takes .relu and .satfinite, and applies them to f32 values that are about to be narrowed.
+class Limits {
+ public:
+  Limits(Instruction& in, Type to)
+      : to_(to), rectifies_(in.take("relu")), stays_finite_(in.take("satfinite")) {}
+
+  Term operator()(Term a) const {
+    if (rectifies_) a = rectify(a);
+    if (!stays_finite_) return a;
+    const Term largest = float_constant(a, largest_finite(to_));
+    const Term beyond = apply(Op::FloatLess, largest, a & ~sign_bits(kF32));
+    return select(beyond, (a & sign_bits(kF32)) | largest, a);
+  }
+
+ private:
+  Type to_;
+  bool rectifies_;
+  bool stays_finite_;
+};
+
+Term read_float(Instruction& in, Type from, bool flushes) {
+  const Term a = widen_elements(in.read(1, from), from)[0];
+  return flushes && from == kF32 ? apply(Op::Flush, a) : a;
+}
+
+Term integer_to_integer(Instruction& in, Type to, Type from) {
+  const bool saturates = in.take("sat");
+  Term a = in.read(1, from);
+  if (saturates) a = saturate_integer(a, from.is_signed(), to);
+  a = resize(a, register_type(to), from.is_signed());
+  return to.bits < 32 ? extract(a, 0, to.bits, to.is_signed()) : a;
+}
+
+Term float_to_integer(Instruction& in, Type to, Type from) {
+  const std::optional<Op> rounding = take_integer_rounding(in);
+  if (!rounding) in.refuse();
+  in.take("sat");  // It always saturates.
+  Term a = read_float(in, from, in.take("ftz"));
+  if (rounding != Op::RoundToZero) a = apply(*rounding, a);
+  if (to.bits == 64) return apply(to.is_signed() ? Op::ToS64 : Op::ToU64, a);
+  const Term d =
+      saturate_integer(apply(to.is_signed() ? Op::ToS32 : Op::ToU32, a), to.is_signed(), to);
+  const bool moves_top_bit = from == kF64 && to.bits < 32 && !to.is_signed();
+  return moves_top_bit ? select(is_nan(a), sign_bits(to), d) : d;
+}
+
+Term integer_to_float(Instruction& in, Type to, Type from) {
+  const Rounding rounding = in.take_rounding().value_or(Rounding::NearestEven);
+  const bool saturates = in.take("sat");
+  in.take("ftz");  // No integer is subnormal.
+  const Term a = in.read(1, from);
+  const auto convert = [&](Rounding mode) {
+    const Op to_f32 = from.is_signed() ? Op::SignedToF32 : Op::UnsignedToF32;
+    const Op to_f64 = from.is_signed() ? Op::SignedToF64 : Op::UnsignedToF64;
+    const Term d = apply(to == kF32 ? to_f32 : to_f64, a, ir::FloatMode{mode});
+    // Some of the host's sequences for unsigned values subtract, and give -0 when rounding down.
+    return mode == Rounding::Down && !from.is_signed()
+               ? d & ~sign_bits(to == kF32 ? kF32 : kF64)
+               : d;
+  };
+  Term d = convert(to.is_half() ? Rounding::NearestEven : rounding);
+  if (to.is_half() && from.bits == 64) {
+    // Rounding to the odd neighbour keeps the second rounding from meeting a false tie.
+    const Term down = convert(Rounding::Down);
+    d = select(equal(down & 1, 0), convert(Rounding::Up), down);
+  }
+  if (saturates) d = apply(Op::Saturate, d);
+  return to.is_half() ? narrow_to_half(d, to, rounding) : d;
+}
+
+Term float_to_float(Instruction& in, Type to, Type from) {
+  const std::optional<Op> to_integer = to == from ? take_integer_rounding(in) : std::nullopt;
+  const ir::FloatMode mode{in.take_rounding().value_or(Rounding::NearestEven), in.take("ftz")};
+  const bool saturates = in.take("sat");
+  const auto limits = from == kF32 && to.is_half() ? std::optional(Limits(in, to)) : std::nullopt;
+  Term a = read_float(in, from, mode.flush);
+  if (to_integer) a = apply(*to_integer, a);
+  if (saturates) a = apply(Op::Saturate, a);
+  if (to.is_half()) return narrow_to_half(limits ? (*limits)(a) : a, to, mode.rounding);
+  if (to == kF64) return from == kF64 ? a : apply(Op::F32ToF64, a);
+  if (from == kF64) return apply(Op::F64ToF32, a, mode);
+  return mode.flush && from != kF32 ? apply(Op::Flush, a) : a;
+}
+
+Term to_tf32(Instruction& in, Type to, Type from) {
+  constexpr uint32_t kDropped = 0x1fff;
+  const std::string_view rounding = in.take_one("rna rn rz");
+  const Limits limits(in, to);
+  const Term a = limits(in.read(1, from));
+  if (rounding == "rn") return apply(Op::F32ToTf32, a);
+  const Term rounded = rounding == "rna" ? a + (kDropped + 1) / 2 : a;
+  return select(is_nan(a), low_bits(31), rounded) & ~kDropped;
+}
+
+/// The elements that go into a pair, lowest first, as f32.
+std::vector<Term> read_two(Instruction& in, Type from) {
+  if (from == kF32) return {in.read(2, from), in.read(1, from)};
+  const Term a = in.read(1, from);
+  if (from.is_float()) return widen_elements(a, from);
+  const Op widen = from.name == "e4m3x2" ? Op::E4m3ToF32 : Op::E5m2ToF32;
+  return {apply(widen, a), apply(widen, a >> 8)};
+}
+
+Term to_pair(Instruction& in, Type to, Type from) {
+  const Rounding rounding =
+      in.take_one(to.is_half() ? "rn rz" : "rn") == "rz" ? Rounding::TowardZero : Rounding::NearestEven;
+  const Limits limits(in, to);
+  std::vector<Term> elements = read_two(in, from);
+  for (Term& element : elements) {
+    element = to.is_half() ? narrow_to_half(limits(element), to, rounding)
+                           : apply(to.name == "e4m3x2" ? Op::F32ToE4m3 : Op::F32ToE5m2, limits(element));
+  }
+  return elements[1] << to.bits / 2 | elements[0];
+}
+
+void pack(Instruction& in) {
+  in.take_one("sat");
+  const Type to = in.take_type("u16 s16 u8 s8 u4 s4 u2 s2");
+  const Type from = in.take_type("s32");
+  if (to.bits < 16) in.take_type("b32");
+  Term d = to.bits < 16 ? in.read(3, kU32) : in.builder.word(0);
+  for (const size_t index : {1, 2}) {
+    const Term field = saturate_integer(in.read(index, from), true, to) & low_bits(to.bits);
+    d = field | d << to.bits;
+  }
+  in.write(0, kU32, d);
+}
+
+using Conversion = Term (*)(Instruction&, Type, Type);
+
+Conversion find_conversion(Type to, Type from) {
+  if (to.name == "tf32") return from == kF32 ? to_tf32 : nullptr;
+  if (to.is_pair()) return from == kF32 || (from.is_pair() && from.bits != to.bits) ? to_pair : nullptr;
+  if (from.is_pair() || from.name == "tf32") return nullptr;
+  if (from.is_integer()) return to.is_integer() ? integer_to_integer : integer_to_float;
+  return to.is_integer() ? float_to_integer : float_to_float;
+}
+
+void convert(Instruction& in) {
+  if (in.take("pack")) return pack(in);
+  const Type to = in.take_type(kTypes);
+  const Type from = in.take_type(kTypes);
+  const Conversion conversion = find_conversion(to, from);
+  if (conversion == nullptr) in.refuse();
+  in.write(0, to, conversion(in, to, from));
+}
+
+}  // namespace
+
+Rules convert_rules() { return {{"cvt", convert}}; }
+
+}  // namespace softwarp::ptx

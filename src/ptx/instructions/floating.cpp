@@ -1,0 +1,180 @@
+#include <limits>
+
+#include "ptx/instructions/operations.h"
+#include "ptx/instructions/rules.h"
+#include "ptx/lower/instruction.h"
+
+// PTX ISA, "Floating-Point Instructions" and "Half Precision Floating-Point Instructions".
+// Halves are computed in f32, where rounding twice changes no sum, and no product of f16.
+
+namespace softwarp::ptx {
+namespace {
+
+using Terms = std::vector<Term>;
+
+/// An instruction that does the same to each element of its operands.
+struct Elementwise {
+  explicit Elementwise(Instruction& instruction, std::string_view types = kFloatTypes)
+      : in(instruction), type(in.take_type(types)), flushes(type != kF64 && in.take("ftz")) {
+    mode.flush = flushes && type == kF32;
+  }
+
+  void take_rounding() {
+    mode.rounding = in.take_rounding().value_or(ir::Rounding::NearestEven);
+    if (type.is_half() && mode.rounding != ir::Rounding::NearestEven) in.refuse();
+  }
+
+  /// The IR flushes f32 as part of an operation; halves need it spelled out.
+  [[nodiscard]] Term flushed(Term bits) const {
+    return flushes && type.is_half() ? flush_bits(bits, type) : bits;
+  }
+
+  /// Writes `compute(elements of the operands, which element)` to operand 0.
+  template <class Compute>
+  void run(size_t arity, Compute compute) const {
+    std::vector<Terms> inputs(type.is_pair() ? 2 : 1);
+    for (size_t index = 1; index <= arity; ++index) {
+      const Terms elements = widen_elements(flushed(in.read(index, type)), type);
+      for (size_t i = 0; i < elements.size(); ++i) inputs[i].push_back(elements[i]);
+    }
+    Term result = compute(inputs[0], 0);
+    if (type.is_half()) result = narrow_to_half(result, type);
+    if (type.is_pair()) result = narrow_to_half(compute(inputs[1], 1), type) << 16 | result;
+    in.write(0, type, flushed(result));
+  }
+
+  Instruction& in;
+  Type type;
+  bool flushes;
+  ir::FloatMode mode;
+};
+
+void arithmetic(Instruction& in) {
+  Elementwise each(in);
+  each.take_rounding();
+  const std::string_view name = in.mnemonic();
+  const bool fused = is_among(name, "fma mad");
+  const bool saturates = each.type != kF64 && in.take("sat");
+  const bool rectifies = fused && each.type.is_half() && in.take("relu");
+  const auto compute = [&](const Terms& x) {
+    if (fused) return apply(each.type.is_half() ? Op::FmaToOdd : Op::Fma, x[0], x[1], x[2], each.mode);
+    if (name != "mul") return apply(name == "add" ? Op::FloatAdd : Op::FloatSub, x[0], x[1], each.mode);
+    // A product of bf16 can be inexact among f32's subnormals.
+    return each.type.kind == Type::Kind::BrainFloat
+               ? apply(Op::FmaToOdd, x[0], x[1], float_constant(x[0], -0.0))
+               : apply(Op::FloatMul, x[0], x[1], each.mode);
+  };
+  each.run(fused ? 3 : 2, [&](const Terms& x, int) {
+    const Term result = compute(x);
+    if (saturates) return apply(Op::Saturate, result);
+    return rectifies ? rectify(result) : result;
+  });
+}
+
+void divide(Instruction& in) {
+  Elementwise each(in, "f32 f64");
+  const std::string_view accuracy = each.type == kF32 ? in.take_any("approx full") : "";
+  if (accuracy.empty()) each.take_rounding();
+  each.run(2, [&](const Terms& x, int) {
+    return apply(accuracy == "approx" ? Op::DivApproximate : Op::FloatDiv, x[0], x[1], each.mode);
+  });
+}
+
+void reciprocal_or_root(Instruction& in) {
+  Elementwise each(in, "f32 f64");
+  const bool approximate = in.take("approx");
+  if (!approximate) each.take_rounding();
+  // rcp and rsqrt .approx.ftz.f64 work on the upper word alone.
+  const bool coarse = approximate && each.type == kF64 && in.take("ftz");
+  const auto upper = [](Term a) { return apply(Op::Flush, a) & ~low_bits(32); };
+  each.run(1, [&](const Terms& x, int) {
+    const Term a = coarse ? upper(x[0]) : x[0];
+    const Term d = in.mnemonic() == "rcp"
+                       ? apply(Op::FloatDiv, float_constant(a, 1), a, each.mode)
+                       : apply(in.mnemonic() == "sqrt" ? Op::Sqrt : Op::Rsqrt, a, each.mode);
+    if (!coarse) return d;
+    return select(is_nan(x[0]) | is_nan(d), in.builder.constant(d.type(), low_bits(31) << 32),
+                  upper(d));
+  });
+}
+
+template <Op Function>
+void transcendental(Instruction& in) {
+  constexpr bool kHasHalves = Function == Op::Exp2 || Function == Op::Tanh;
+  const Elementwise each(in, kHasHalves ? "f32 f16 f16x2 bf16 bf16x2" : "f32");
+  in.take_one("approx");
+  each.run(1, [&](const Terms& x, int) { return apply(Function, x[0], each.mode); });
+}
+
+void extreme(Instruction& in) {
+  const Elementwise each(in);
+  const Type type = each.type;
+  const bool keeps_nan = type != kF64 && in.take("NaN");
+  const bool xors_signs = type != kF64 && in.take("xorsign");
+  const bool absolute = type != kF64 && in.take("abs");
+  const Op op = in.mnemonic() == "min" ? Op::FloatMin : Op::FloatMax;
+  const size_t arity = type == kF32 && !xors_signs && in.operand_count() == 4 ? 3 : 2;
+  each.run(arity, [&](Terms x, int element) {
+    for (Term& operand : x) operand = absolute ? operand & low_bits(31) : operand;
+    Term d = x[0];
+    for (size_t i = 1; i < arity; ++i) {
+      const Term better = apply(op, d, x[i], each.mode);
+      d = keeps_nan ? select(apply(Op::Unordered, d, x[i]), low_bits(31), better) : better;
+    }
+    if (!xors_signs) return d;
+    // From the registers, since widening drops the sign of a NaN.
+    const Term a = in.read(1, type);
+    const Term signs = (a ^ in.read(2, type)) << (type.is_half() && element == 0 ? 16 : 0);
+    return select(is_nan(d), d, d | (signs & sign_bits(kF32)));
+  });
+}
+
+void change_sign(Instruction& in) {
+  const Elementwise each(in);
+  const Type type = each.type;
+  const Term a = each.flushes ? flush_bits(in.read(1, type), type) : in.read(1, type);
+  in.write(0, type, in.mnemonic() == "neg" ? a ^ sign_bits(type) : a & ~sign_bits(type));
+}
+
+void copy_sign(Instruction& in) {
+  const Type type = in.take_type("f32 f64");
+  const Term sign = in.read(1, type) & sign_bits(type);
+  in.write(0, type, (in.read(2, type) & ~sign_bits(type)) | sign);
+}
+
+void test_property(Instruction& in) {
+  const std::string_view property =
+      in.take_one("finite infinite number notanumber normal subnormal");
+  const Type type = in.take_type("f32 f64");
+  const Term magnitude = in.read(1, type) & ~sign_bits(type);
+  const Term infinity = float_constant(magnitude, std::numeric_limits<double>::infinity());
+  const auto holds = [&] {
+    if (property == "finite") return below(magnitude, infinity);
+    if (property == "infinite") return equal(magnitude, infinity);
+    if (property == "notanumber") return below(infinity, magnitude);
+    if (property == "number") return ~below(infinity, magnitude);
+    const Term subnormal = not_equal(apply(Op::Flush, magnitude), magnitude);
+    // The manual counts zero as normal.
+    return property == "subnormal" ? subnormal : ~subnormal & below(magnitude, infinity);
+  };
+  in.write(0, kPred, holds());
+}
+
+}  // namespace
+
+Rules floating_rules() {
+  return {{"add sub mul fma mad", arithmetic},
+          {"div", divide},
+          {"rcp sqrt rsqrt", reciprocal_or_root},
+          {"sin", transcendental<Op::Sin>},
+          {"cos", transcendental<Op::Cos>},
+          {"lg2", transcendental<Op::Log2>},
+          {"ex2", transcendental<Op::Exp2>},
+          {"tanh", transcendental<Op::Tanh>},
+          {"min max", extreme},
+          {"neg abs", change_sign},
+          {"copysign", copy_sign},
+          {"testp", test_property}};
+}
+
+}  // namespace softwarp::ptx

@@ -1,0 +1,148 @@
+#include "ptx/instructions/operations.h"
+#include "ptx/instructions/rules.h"
+#include "ptx/lower/instruction.h"
+
+// PTX ISA, "Integer Arithmetic Instructions" and "Extended-Precision Integer Arithmetic".
+
+namespace softwarp::ptx {
+namespace {
+
+/// .sat is for s32 alone, and clamps what 64 bits hold exactly.
+Term saturated_sum(Instruction& in, Type type, Op op, Term a, Term b) {
+  if (type != kS32) in.refuse();
+  const Term exact = apply(op, resize(a, ir::Type::B64, true), resize(b, ir::Type::B64, true));
+  return resize(saturate_integer(exact, true, kS32), ir::Type::B32);
+}
+
+/// a + b or a - b, with the carry or borrow taken from and left in CC.CF as asked.
+Term with_carry(Instruction& in, Op op, Term a, Term b, bool carry_in, bool carry_out) {
+  const auto carries = [op](Term before, Term after) {
+    return op == Op::Add ? below(after, before) : below(before, after);
+  };
+  const Term flag = in.function.carry_flag();
+  const Term partial = apply(op, a, b);
+  const Term result = carry_in ? apply(op, partial, resize(flag, a.type())) : partial;
+  if (carry_out) {
+    const Term first = carries(a, partial);
+    in.builder.assign(flag, select(carry_in ? first | carries(partial, result) : first, 1, 0));
+  }
+  return result;
+}
+
+void add_or_subtract(Instruction& in) {
+  const Op op = in.mnemonic().starts_with("add") ? Op::Add : Op::Sub;
+  const bool carry_in = in.mnemonic().ends_with('c');
+  const bool carry_out = in.take("cc");
+  const bool carries = carry_in || carry_out;
+  const bool saturates = !carries && in.take("sat");
+  const Type type = in.take_type(carries ? "u32 s32 u64 s64" : kIntegerTypes);
+  const Term a = in.read_bits(in.operand(1), type);
+  const Term b = in.read_bits(in.operand(2), type);
+  in.write(0, type,
+           saturates ? saturated_sum(in, type, op, a, b)
+                     : with_carry(in, op, a, b, carry_in, carry_out));
+}
+
+Term wide_product(Term a, Term b, bool is_signed) {
+  return apply(is_signed ? Op::MulWideS : Op::MulWideU, a, b);
+}
+
+/// The "lo", "hi" or "wide" part of a product of operands that were read extended.
+Term product(std::string_view part, Term a, Term b, Type type) {
+  if (part == "lo") return a * b;
+  if (type.bits == 16) return part == "hi" ? a * b >> 16 : a * b;
+  if (part == "wide") return wide_product(a, b, type.is_signed());
+  return apply(type.is_signed() ? Op::MulHighS : Op::MulHighU, a, b);
+}
+
+Term product_24(std::string_view part, Term a, Term b, Type type) {
+  const bool is_signed = type.is_signed();
+  const Term all =
+      wide_product(extract(a, 0, 24, is_signed), extract(b, 0, 24, is_signed), is_signed);
+  return resize(part == "hi" ? all >> 16 : all, ir::Type::B32);
+}
+
+void multiply(Instruction& in) {
+  const bool is_24 = in.mnemonic().ends_with("24");
+  const bool adds = in.mnemonic().starts_with("mad");
+  const bool carry_in = in.mnemonic() == "madc";
+  const bool carry_out = adds && !is_24 && in.take("cc");
+  const bool carries = carry_in || carry_out;
+  const std::string_view part = in.take_one(is_24 || carries ? "lo hi" : "lo hi wide");
+  const bool saturates = adds && part == "hi" && !carries && in.take("sat");
+  const Type type = in.take_type(is_24 ? kWordTypes : kIntegerTypes);
+  if ((part == "wide" && type.bits == 64) || (carries && type.bits == 16)) in.refuse();
+  const Type result = part == "wide" ? with_bits(type, type.bits * 2) : type;
+
+  const Term a = in.read(1, type);
+  const Term b = in.read(2, type);
+  if (adds && part == "lo" && !is_24 && !carries) {
+    return in.write(0, type, apply(Op::Mad, a, b, in.read(3, type)));
+  }
+  const Term p = is_24 ? product_24(part, a, b, type) : product(part, a, b, type);
+  if (!adds) return in.write(0, result, p);
+  const Term c = in.read(3, result);
+  in.write(0, result,
+           saturates ? saturated_sum(in, type, Op::Add, p, c)
+                     : with_carry(in, Op::Add, p, c, carry_in, carry_out));
+}
+
+void sum_of_absolute_difference(Instruction& in) {
+  const Type type = in.take_type(kIntegerTypes);
+  const Term a = in.read(1, type);
+  const Term b = in.read(2, type);
+  const Term high = maximum(a, b, type.is_signed());
+  in.write(0, type, high - minimum(a, b, type.is_signed()) + in.read(3, type));
+}
+
+void divide(Instruction& in) {
+  const Type type = in.take_type(kIntegerTypes);
+  const Term a = in.read(1, type);
+  const Term b = in.read(2, type);
+  const Term quotient = apply(type.is_signed() ? Op::DivS : Op::DivU, a, b);
+  in.write(0, type, in.mnemonic() == "div" ? quotient : a - quotient * b);
+}
+
+void negate(Instruction& in) {
+  const Type type = in.take_type("s16 s32 s64");
+  const Term a = in.read(1, type);
+  in.write(0, type, in.mnemonic() == "neg" ? -a : maximum(a, -a, true));
+}
+
+void extreme(Instruction& in) {
+  const Type type = in.take_type(kIntegerTypes);
+  const bool rectifies = type == kS32 && in.take("relu");
+  const Term a = in.read(1, type);
+  const Term d = (in.mnemonic() == "min" ? minimum : maximum)(a, in.read(2, type), type.is_signed());
+  in.write(0, type, rectifies ? maximum(d, 0, true) : d);
+}
+
+void dot_product(Instruction& in) {
+  const uint32_t count = in.mnemonic() == "dp4a" ? 4 : 2;
+  const uint32_t first_byte = count == 2 && in.take_one("lo hi") == "hi" ? 2 : 0;
+  const bool a_signed = in.take_type(kWordTypes).is_signed();
+  const bool b_signed = in.take_type(kWordTypes).is_signed();
+  const Term a = in.read(1, kU32);
+  const Term b = in.read(2, kU32);
+  Term sum = in.read(3, kU32);
+  const uint32_t width = 32 / count;
+  for (uint32_t i = 0; i < count; ++i) {
+    const Term left = extract(a, i * width, width, a_signed);
+    sum = apply(Op::Mad, left, extract(b, (first_byte + i) * 8, 8, b_signed), sum);
+  }
+  in.write(0, kU32, sum);
+}
+
+}  // namespace
+
+Rules integer_rules() {
+  return {{"add addc sub subc", add_or_subtract},
+          {"mul mad madc mul24 mad24", multiply},
+          {"sad", sum_of_absolute_difference},
+          {"div rem", divide},
+          {"neg abs", negate},
+          {"min max", extreme},
+          {"dp4a dp2a", dot_product}};
+}
+
+}  // namespace softwarp::ptx

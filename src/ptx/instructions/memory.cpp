@@ -1,0 +1,130 @@
+#include <algorithm>
+#include <utility>
+
+#include "ptx/instructions/access.h"
+#include "ptx/instructions/operations.h"
+#include "ptx/instructions/rules.h"
+#include "ptx/lower/instruction.h"
+
+// PTX ISA, "ld", "st", "cp.async" and the cache instructions. An ordered access is acquire or
+// release on the host whatever the instruction asks for, so none needs a fence.
+
+namespace softwarp::ptx {
+namespace {
+
+constexpr std::string_view kTypes =
+    "b8 b16 b32 b64 b128 u8 u16 u32 u64 s8 s16 s32 s64 f16 f16x2 bf16 bf16x2 f32 f64";
+
+/// The modifiers of ld and st.
+struct Transfer {
+  explicit Transfer(Instruction& in)
+      : space(in.take_space()), length(in.take_vector()), type(in.take_type(kTypes)) {
+    // Code from before the memory model waits for other blocks with .cg and .cv.
+    ordered = in.take("volatile cg cv wt");
+    ordered = in.take(kMemoryOrders) || ordered;
+    ordered = !in.take("nc") && ordered;
+    in.take(kMemoryScopes);
+    in.take_all("weak mmio ca cs lu wb");
+    if (type.bits == 128 && length != 1) in.refuse();
+    take_cache_hints(in);
+  }
+
+  [[nodiscard]] ir::Instruction access(Op op, const Address& address) const {
+    ir::Instruction instruction = access_at(op, address, std::min(type.bytes(), 8U));
+    instruction.ordered = ordered;
+    return instruction;
+  }
+
+  ir::Space space;
+  size_t length;
+  Type type;
+  bool ordered;
+};
+
+void load(Instruction& in) {
+  const Transfer transfer(in);
+  const Type type = transfer.type;
+  ir::Instruction access = transfer.access(Op::Load, in.read_address(1, transfer.space));
+  std::vector<Term> values(type.bits == 128 ? 2 : transfer.length);
+  for (Term& value : values) {
+    value = in.builder.add_register(register_type(type));
+    access.results.push_back(value.value);
+  }
+  in.builder.emit(std::move(access));
+  if (type.is_signed() && type.bits < 32) {
+    for (Term& value : values) value = extract(value, 0, type.bits, true);
+  }
+  in.write_vector(0, type, values);
+}
+
+void store(Instruction& in) {
+  const Transfer transfer(in);
+  ir::Instruction access = transfer.access(Op::Store, in.read_address(0, transfer.space));
+  for (const Term value : in.read_vector(1, transfer.type, transfer.length)) {
+    access.operands.push_back(value.value);
+  }
+  in.builder.emit(std::move(access));
+}
+
+/// Caches are not modelled, and none of these changes a value that a program may rely on.
+void manage_cache(Instruction& in) {
+  const ir::Space space = in.take_space();
+  in.take_all("L1 L2");
+  take_cache_hints(in);
+  in.read_address(0, space);
+  if (is_among(in.mnemonic(), "applypriority discard")) in.read_constant(1);
+}
+
+/// A policy is opaque, and whatever takes one ignores it.
+void create_policy(Instruction& in) {
+  in.take_all("range fractional cvt global L2");
+  take_cache_hints(in);
+  const Type type = in.take_type("b64");
+  for (size_t i = 1; i < in.operand_count(); ++i) in.operand(i);
+  in.write(0, type, in.builder.constant(ir::Type::B64, 0));
+}
+
+void copy(Instruction& in) {
+  in.take_one("ca cg");
+  in.take_one("shared shared::cta");
+  in.take_one("global");
+  const size_t hints = take_cache_hints(in);
+  const Address target = in.read_address(0, ir::Space::Shared);
+  const Address source = in.read_address(1, ir::Space::Global);
+  const uint64_t bytes = in.read_constant(2);
+  if (target.space != ir::Space::Shared || source.space != ir::Space::Global ||
+      (bytes != 4 && bytes != 8 && bytes != 16)) {
+    in.reject(in.position(), "cp.async copies 4, 8 or 16 bytes from global to shared memory");
+  }
+  Term to_read = in.builder.word(bytes);
+  if (in.operand_count() > 3 + hints) {
+    to_read = in.is_predicate(3) ? select(in.read(3, kPred), 0, to_read) : in.read(3, kU32);
+  }
+  in.builder.emit({.op = Op::CopyAsync,
+                   .operands = {target.sum().value, source.sum().value, to_read.value},
+                   .element_bytes = static_cast<uint8_t>(bytes)});
+}
+
+void copy_async(Instruction& in) {
+  in.take_one("async");
+  if (in.take("commit_group")) return in.builder.emit({.op = Op::CopyCommit});
+  if (in.take("wait_all")) return in.builder.emit({.op = Op::CopyWait, .immediate = -1});
+  if (in.take("wait_group")) {
+    return in.builder.emit(
+        {.op = Op::CopyWait, .immediate = static_cast<uint32_t>(in.read_constant(0))});
+  }
+  if (in.take("mbarrier")) return arrive_after_copies(in);
+  copy(in);
+}
+
+}  // namespace
+
+Rules memory_rules() {
+  return {{"ld ldu", load},
+          {"st", store},
+          {"prefetch prefetchu applypriority discard", manage_cache},
+          {"createpolicy", create_policy},
+          {"cp", copy_async}};
+}
+
+}  // namespace softwarp::ptx

@@ -1,0 +1,48 @@
+#include "ptx/instructions/rules.h"
+
+#include <initializer_list>
+#include <ranges>
+#include <unordered_map>
+
+#include "ptx/lower/instruction.h"
+
+namespace softwarp::ptx {
+namespace {
+
+using Table = std::unordered_map<std::string_view, void (*)(Instruction&)>;
+
+/// Of two rules for a mnemonic, the earlier counts.
+Table make_table(std::initializer_list<Rules> families) {
+  Table table;
+  for (const Rules& family : families) {
+    for (const Rule& rule : family) {
+      for (const auto word : std::views::split(rule.mnemonics, ' ')) {
+        table.emplace(std::string_view(word.begin(), word.end()), rule.lower);
+      }
+    }
+  }
+  return table;
+}
+
+struct Tables {
+  Table floating = make_table({floating_rules()});
+  Table general = make_table({atomic_rules(), barrier_rules(), bit_rules(), call_rules(),
+                              compare_rules(), control_rules(), convert_rules(), integer_rules(),
+                              memory_rules(), move_rules(), video_rules(), warp_rules()});
+};
+
+}  // namespace
+
+void lower_instruction(Instruction& in) {
+  // Never destroyed: a stream may still be lowering a kernel while the process exits.
+  static const Tables& tables = *new Tables;
+  const auto type = in.last_type();
+  const bool floating = type && type->is_float() && tables.floating.contains(in.mnemonic());
+  const Table& table = floating ? tables.floating : tables.general;
+  const auto rule = table.find(in.mnemonic());
+  if (rule == table.end()) in.refuse();
+  rule->second(in);
+  in.finish();
+}
+
+}  // namespace softwarp::ptx

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <string_view>
+#include <vector>
+
+namespace softwarp::ptx {
+
+class Instruction;
+
+/// Emits the IR for one instruction, or refuses it by name.
+void lower_instruction(Instruction& in);
+
+/// How the instructions with some mnemonics, listed with spaces between, are lowered.
+struct Rule {
+  std::string_view mnemonics;
+  void (*lower)(Instruction&);
+};
+using Rules = std::vector<Rule>;
+
+// One for each file of this folder.
+Rules atomic_rules();
+Rules barrier_rules();
+Rules bit_rules();
+Rules call_rules();
+Rules compare_rules();
+Rules control_rules();
+Rules convert_rules();
+Rules integer_rules();
+Rules memory_rules();
+Rules move_rules();
+Rules video_rules();
+Rules warp_rules();
+/// These come first for an instruction whose last type is a float.
+Rules floating_rules();
+
+}  // namespace softwarp::ptx
