@@ -48,7 +48,8 @@ class Formatter {
   }
 
   int number() {
-    if (take("*")) return std::clamp(static_cast<int>(argument(4)), -kMaxPrintfField, kMaxPrintfField);
+    if (take("*"))
+      return std::clamp(static_cast<int>(argument(4)), -kMaxPrintfField, kMaxPrintfField);
     int value = 0;
     while (const auto digit = take("0123456789")) {
       value = std::min(value * 10 + (*digit - '0'), kMaxPrintfField);

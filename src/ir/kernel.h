@@ -21,7 +21,7 @@ struct Kernel {
   std::vector<std::string> trap_reasons;
 
   uint32_t static_shared_bytes = 0;
-  uint32_t local_bytes = 0;  ///< For each thread, if no function is entered twice at once.
+  uint32_t local_bytes = 0;      ///< For each thread, if no function is entered twice at once.
   bool unbounded_stack = false;  ///< It recurses or uses alloca.
 
   /// Aligned for the strictest user, a swizzled tensor-core tile.

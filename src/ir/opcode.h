@@ -61,15 +61,15 @@ enum class Op : uint8_t {
   SOFTWARP_LANE_OPS(SOFTWARP_ENUMERATOR)
 #undef SOFTWARP_ENUMERATOR
 
-  Special,     ///< () -> value; `immediate` is the SpecialRegister.
-  ActiveMask,  ///< () -> the lanes that execute it together.
+      Special,  ///< () -> value; `immediate` is the SpecialRegister.
+  ActiveMask,   ///< () -> the lanes that execute it together.
 
   // Memory. The address is 64 bits for the global and generic spaces and 32 for the others;
   // `immediate` is added to it.
-  Load,    ///< (address) -> 1, 2 or 4 elements, zero-extended.
-  Store,   ///< (address, 1, 2 or 4 elements)
-  Atomic,  ///< (address, b [, c]) -> old value; stores combine(old, b, c).
-  Fence,   ///< (); `ordered` makes it sequentially consistent, not just acquire and release.
+  Load,        ///< (address) -> 1, 2 or 4 elements, zero-extended.
+  Store,       ///< (address, 1, 2 or 4 elements)
+  Atomic,      ///< (address, b [, c]) -> old value; stores combine(old, b, c).
+  Fence,       ///< (); `ordered` makes it sequentially consistent, not just acquire and release.
   CopyAsync,   ///< (shared address, global address, bytes to read); writes `element_bytes`.
   CopyCommit,  ///< (); closes a group of copies.
   CopyWait,    ///< (); lands all but the `immediate` newest groups, or if negative every copy.

@@ -56,7 +56,8 @@ Handler handler_for(const ir::Instruction& instruction, const SimdLevel& simd) {
 
 }  // namespace
 
-Code::Code(const ir::Kernel& kernel) : kernel_(&kernel), simd_(&choose_simd_level()), constants_(1) {
+Code::Code(const ir::Kernel& kernel)
+    : kernel_(&kernel), simd_(&choose_simd_level()), constants_(1) {
   const RegisterFile file = lay_out_registers(kernel);
   register_bytes_ = file.bytes;
   live_registers_ = file.words;

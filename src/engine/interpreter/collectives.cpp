@@ -40,8 +40,9 @@ void complete(const Warp& warp, LaneGroup group, Mask present, const void* value
   } else if (instruction.op == ir::Op::Match) {
     const auto* keys = static_cast<const uint64_t*>(values);
     for_each_lane(group.lanes, [&](uint32_t lane) {
-      for_each_lane(members[lane] & present,
-                    [&](uint32_t other) { out[lane] |= keys[other] == keys[lane] ? 1U << other : 0; });
+      for_each_lane(members[lane] & present, [&](uint32_t other) {
+        out[lane] |= keys[other] == keys[lane] ? 1U << other : 0;
+      });
     });
   } else {
     const ir::Evaluator combine = ir::lane_op_info(instruction.combine, ir::Type::B32).evaluate;
@@ -75,7 +76,8 @@ Mask complete_teams(const Warp& warp) {
     const Mask team = requests[lane].second & warp.alive;
     if ((ready >> lane & 1) != 0 || (team & ~parked) != 0) return;
     bool agreed = true;
-    for_each_lane(team, [&](uint32_t other) { agreed = agreed && requests[other] == requests[lane]; });
+    for_each_lane(team,
+                  [&](uint32_t other) { agreed = agreed && requests[other] == requests[lane]; });
     if (agreed) ready |= team | 1U << lane;
   });
   return ready;

@@ -69,9 +69,10 @@ void for_each_piece(const LaneAccess& access, const Window& window, Copy copy) {
 
 LaneAccess LaneAccess::of(const Step* step, const Warp& warp, uint32_t lane, uint32_t bytes) {
   const Slot slot = step->operands[0];
-  const uint64_t address = ir::is_windowed(step->space)
-                               ? warp.at<uint32_t>(slot)[lane] + static_cast<uint32_t>(step->immediate)
-                               : warp.at<uint64_t>(slot)[lane] + step->immediate;
+  const uint64_t address =
+      ir::is_windowed(step->space)
+          ? warp.at<uint32_t>(slot)[lane] + static_cast<uint32_t>(step->immediate)
+          : warp.at<uint64_t>(slot)[lane] + step->immediate;
   return {step, warp, lane, step->space, address, bytes};
 }
 
@@ -82,10 +83,10 @@ Window LaneAccess::check(Access access) const {
   const bool only_misaligned = !aligned && window.holds(address, 1);
   const bool overflows = window.space == ir::Space::Local && warp.block.grid.kernel.unbounded_stack;
   const Status outside = overflows ? Status::HardwareStackError : Status::IllegalAddress;
-  warp.fault(step, lane, only_misaligned ? Status::MisalignedAddress : outside,
-             fmt::format("{} of {} bytes at {:#x} {}", access == Access::Read ? "read" : "write",
-                         bytes, address,
-                         only_misaligned ? "is misaligned" : describe_bounds(*this, window)));
+  warp.fault(
+      step, lane, only_misaligned ? Status::MisalignedAddress : outside,
+      fmt::format("{} of {} bytes at {:#x} {}", access == Access::Read ? "read" : "write", bytes,
+                  address, only_misaligned ? "is misaligned" : describe_bounds(*this, window)));
 }
 
 void LaneAccess::read(void* data) const {

@@ -51,7 +51,8 @@ void place(ir::Type type, const ir::Kernel& kernel, const std::vector<Interval>&
            RegisterFile& file) {
   std::vector<uint32_t> numbers;
   for (uint32_t number = 0; number < intervals.size(); ++number) {
-    if (kernel.registers[number].type == type && intervals[number].first <= intervals[number].last) {
+    if (kernel.registers[number].type == type &&
+        intervals[number].first <= intervals[number].last) {
       numbers.push_back(number);
     }
   }

@@ -38,7 +38,8 @@ uint64_t uniform_value(SpecialRegister which, const Warp& warp) {
     case TotalSharedBytes: return grid.shared_bytes - ir::kReservedSharedBytes;
     case GridId: return grid.id;
     case GridWorkspace: return grid.workspace_address();
-    case Clock: return static_cast<uint64_t>(__uint128_t{monotonic_time()} * launch.clock_khz / 1'000'000);
+    case Clock:
+      return static_cast<uint64_t>(__uint128_t{monotonic_time()} * launch.clock_khz / 1'000'000);
     case GlobalTimer: return monotonic_time();
     default: std::abort();
   }

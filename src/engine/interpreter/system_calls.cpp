@@ -23,8 +23,8 @@ uint64_t argument(const Step* step, const Warp& warp, size_t index, uint32_t lan
 
 const Step* run_printf(const Step* step, Warp& warp) {
   for_each_lane(warp.active, [&](uint32_t lane) {
-    const Printed printed = format_printf(argument(step, warp, 0, lane),
-                                          argument(step, warp, 1, lane), reader_for(step, warp, lane));
+    const Printed printed = format_printf(
+        argument(step, warp, 0, lane), argument(step, warp, 1, lane), reader_for(step, warp, lane));
     warp.block.grid.environment.print(printed.text);
     warp.at<uint32_t>(step->results[0])[lane] = printed.arguments;
   });

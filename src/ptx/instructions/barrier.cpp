@@ -107,8 +107,10 @@ void mbarrier(Instruction& in) {
     return in.write(0, kU64, arrive(address, count, action == "arrive_drop"));
   }
   const Address address = read_mbarrier(in, 0);
-  const Term count = resize(action == "init" ? in.read(1, kU32) : in.builder.word(0), ir::Type::B64);
-  in.builder.store(address.space, address.base, address.offset, count << kMbarrierCountBits | count);
+  const Term count =
+      resize(action == "init" ? in.read(1, kU32) : in.builder.word(0), ir::Type::B64);
+  in.builder.store(address.space, address.base, address.offset,
+                   count << kMbarrierCountBits | count);
 }
 
 }  // namespace

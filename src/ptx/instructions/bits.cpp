@@ -11,7 +11,9 @@ namespace softwarp::ptx {
 namespace {
 
 /// A mask of the lowest `count` bits, or of all if that is past the width.
-Term mask_of(Term like, Term count) { return ~(like.builder->constant(like.type(), ~0ULL) << count); }
+Term mask_of(Term like, Term count) {
+  return ~(like.builder->constant(like.type(), ~0ULL) << count);
+}
 
 /// The lowest `count` bits, extended.
 Term extend(Term a, Term count, Type type) {
@@ -28,8 +30,9 @@ Term limit_count(Term count, std::string_view mode) {
 void logic(Instruction& in) {
   const Type type = in.take_type("pred b16 b32 b64");
   const Term a = in.read_bits(in.operand(1), type);
-  in.write(0, type,
-           in.mnemonic() == "not" ? ~a : combine(in.mnemonic(), a, in.read_bits(in.operand(2), type)));
+  in.write(
+      0, type,
+      in.mnemonic() == "not" ? ~a : combine(in.mnemonic(), a, in.read_bits(in.operand(2), type)));
 }
 
 void c_not(Instruction& in) {
@@ -136,8 +139,9 @@ void whole_word(Instruction& in) {
 
 void find_nth_set(Instruction& in) {
   const Type type = in.take_type("b32");
-  in.write(0, type,
-           in.builder.apply(Op::FindNthSet, {in.read(1, type), in.read(2, kU32), in.read(3, kS32)}));
+  in.write(
+      0, type,
+      in.builder.apply(Op::FindNthSet, {in.read(1, type), in.read(2, kU32), in.read(3, kS32)}));
 }
 
 void sign_or_zero_extend(Instruction& in) {

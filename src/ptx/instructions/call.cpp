@@ -49,7 +49,8 @@ class Call {
   }
 
   void lower() {
-    const Words returned = next_ < in_.operand_count() ? call_pointer(in_.operand(next_)) : call_name();
+    const Words returned =
+        next_ < in_.operand_count() ? call_pointer(in_.operand(next_)) : call_name();
     std::span<const ir::Value> rest = returned;
     for (const Operand& result : results_) {
       const size_t count = word_count(*symbol(result).variable);
@@ -67,7 +68,8 @@ class Call {
   [[nodiscard]] const Symbol& symbol(const Operand& name) const {
     const Symbol* found = in_.function.scopes.find(name.name);
     if (name.kind != Operand::Kind::Name || found == nullptr ||
-        (found->variable->space != StateSpace::Reg && found->variable->space != StateSpace::Param)) {
+        (found->variable->space != StateSpace::Reg &&
+         found->variable->space != StateSpace::Param)) {
       in_.reject(name.position, "expected a register or a parameter");
     }
     return *found;

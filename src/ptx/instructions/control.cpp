@@ -48,7 +48,8 @@ void leave_function(Instruction& in) {
 void exit_thread(Instruction& in) { in.function.terminate({.op = Op::Exit}); }
 
 void trap(Instruction& in) {
-  const int64_t reason = in.function.kernel.add_trap_reason(fmt::format("executed '{}'", in.mnemonic()));
+  const int64_t reason =
+      in.function.kernel.add_trap_reason(fmt::format("executed '{}'", in.mnemonic()));
   in.function.terminate({.op = Op::Trap, .immediate = reason});
 }
 
@@ -66,8 +67,8 @@ void monitor_event(Instruction& in) {
 }  // namespace
 
 Rules control_rules() {
-  return {{"bra", branch},      {"brx", indexed_branch}, {"ret", leave_function},
-          {"exit", exit_thread}, {"trap brkpt", trap},    {"nanosleep", sleep},
+  return {{"bra", branch},           {"brx", indexed_branch}, {"ret", leave_function},
+          {"exit", exit_thread},     {"trap brkpt", trap},    {"nanosleep", sleep},
           {"pmevent", monitor_event}};
 }
 

@@ -85,9 +85,8 @@ Term integer_to_float(Instruction& in, Type to, Type from) {
     const Op to_f64 = from.is_signed() ? Op::SignedToF64 : Op::UnsignedToF64;
     const Term d = apply(to == kF32 ? to_f32 : to_f64, a, ir::FloatMode{mode});
     // Some of the host's sequences for unsigned values subtract, and give -0 when rounding down.
-    return mode == Rounding::Down && !from.is_signed()
-               ? d & ~sign_bits(to == kF32 ? kF32 : kF64)
-               : d;
+    return mode == Rounding::Down && !from.is_signed() ? d & ~sign_bits(to == kF32 ? kF32 : kF64)
+                                                       : d;
   };
   Term d = convert(to.is_half() ? Rounding::NearestEven : rounding);
   if (to.is_half() && from.bits == 64) {
@@ -133,13 +132,15 @@ std::vector<Term> read_two(Instruction& in, Type from) {
 }
 
 Term to_pair(Instruction& in, Type to, Type from) {
-  const Rounding rounding =
-      in.take_one(to.is_half() ? "rn rz" : "rn") == "rz" ? Rounding::TowardZero : Rounding::NearestEven;
+  const Rounding rounding = in.take_one(to.is_half() ? "rn rz" : "rn") == "rz"
+                                ? Rounding::TowardZero
+                                : Rounding::NearestEven;
   const Limits limits(in, to);
   std::vector<Term> elements = read_two(in, from);
   for (Term& element : elements) {
-    element = to.is_half() ? narrow_to_half(limits(element), to, rounding)
-                           : apply(to.name == "e4m3x2" ? Op::F32ToE4m3 : Op::F32ToE5m2, limits(element));
+    element = to.is_half()
+                  ? narrow_to_half(limits(element), to, rounding)
+                  : apply(to.name == "e4m3x2" ? Op::F32ToE4m3 : Op::F32ToE5m2, limits(element));
   }
   return elements[1] << to.bits / 2 | elements[0];
 }
@@ -161,7 +162,8 @@ using Conversion = Term (*)(Instruction&, Type, Type);
 
 Conversion find_conversion(Type to, Type from) {
   if (to.name == "tf32") return from == kF32 ? to_tf32 : nullptr;
-  if (to.is_pair()) return from == kF32 || (from.is_pair() && from.bits != to.bits) ? to_pair : nullptr;
+  if (to.is_pair())
+    return from == kF32 || (from.is_pair() && from.bits != to.bits) ? to_pair : nullptr;
   if (from.is_pair() || from.name == "tf32") return nullptr;
   if (from.is_integer()) return to.is_integer() ? integer_to_integer : integer_to_float;
   return to.is_integer() ? float_to_integer : float_to_float;

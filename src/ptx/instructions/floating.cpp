@@ -57,8 +57,10 @@ void arithmetic(Instruction& in) {
   const bool saturates = each.type != kF64 && in.take("sat");
   const bool rectifies = fused && each.type.is_half() && in.take("relu");
   const auto compute = [&](const Terms& x) {
-    if (fused) return apply(each.type.is_half() ? Op::FmaToOdd : Op::Fma, x[0], x[1], x[2], each.mode);
-    if (name != "mul") return apply(name == "add" ? Op::FloatAdd : Op::FloatSub, x[0], x[1], each.mode);
+    if (fused)
+      return apply(each.type.is_half() ? Op::FmaToOdd : Op::Fma, x[0], x[1], x[2], each.mode);
+    if (name != "mul")
+      return apply(name == "add" ? Op::FloatAdd : Op::FloatSub, x[0], x[1], each.mode);
     // A product of bf16 can be inexact among f32's subnormals.
     return each.type.kind == Type::Kind::BrainFloat
                ? apply(Op::FmaToOdd, x[0], x[1], float_constant(x[0], -0.0))

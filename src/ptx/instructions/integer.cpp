@@ -113,7 +113,8 @@ void extreme(Instruction& in) {
   const Type type = in.take_type(kIntegerTypes);
   const bool rectifies = type == kS32 && in.take("relu");
   const Term a = in.read(1, type);
-  const Term d = (in.mnemonic() == "min" ? minimum : maximum)(a, in.read(2, type), type.is_signed());
+  const Term d =
+      (in.mnemonic() == "min" ? minimum : maximum)(a, in.read(2, type), type.is_signed());
   in.write(0, type, rectifies ? maximum(d, 0, true) : d);
 }
 

@@ -7,7 +7,9 @@
 namespace softwarp::ptx {
 namespace {
 
-Term active_lanes(Instruction& in) { return in.builder.emit({.op = Op::ActiveMask}, ir::Type::B32); }
+Term active_lanes(Instruction& in) {
+  return in.builder.emit({.op = Op::ActiveMask}, ir::Type::B32);
+}
 
 /// The forms without .sync, from before sm_70, take whichever lanes are there.
 Term read_members(Instruction& in, bool synchronises, size_t index) {

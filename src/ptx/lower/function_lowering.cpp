@@ -83,7 +83,8 @@ void FunctionLowering::declare(const Variable& variable) {
     const uint32_t alignment = std::max(variable.alignment, 4U);
     symbol.offset = align_up(frame_used_, alignment);
     if (symbol.offset + variable.bytes() > kMaxLocalBytes) {
-      malformed(variable.position, fmt::format("local variables take over {} bytes", kMaxLocalBytes));
+      malformed(variable.position,
+                fmt::format("local variables take over {} bytes", kMaxLocalBytes));
     }
     frame_used_ = symbol.offset + static_cast<uint32_t>(align_up(variable.bytes(), 4));
     frame_bytes_ = std::max(frame_bytes_, align_up(frame_used_, 16));

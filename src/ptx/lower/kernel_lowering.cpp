@@ -75,8 +75,8 @@ uint64_t KernelLowering::reach(const Signature& function, bool through_pointer) 
 uint32_t KernelLowering::place_in_shared(const Variable& variable) {
   const auto [entry, is_new] = shared_addresses_.try_emplace(variable.name.data());
   if (is_new) {
-    const uint64_t start = align_up(
-        uint64_t{ir::kReservedSharedBytes} + kernel.static_shared_bytes, variable.alignment);
+    const uint64_t start = align_up(uint64_t{ir::kReservedSharedBytes} + kernel.static_shared_bytes,
+                                    variable.alignment);
     if (start + variable.bytes() > kMaxSharedBytes) {
       malformed(variable.position,
                 fmt::format("shared variables take over {} bytes", kMaxSharedBytes));

@@ -11,7 +11,8 @@
 namespace softwarp::ptx {
 
 bool is_among(std::string_view word, std::string_view choices) {
-  for (size_t at = choices.find(word); at != std::string_view::npos; at = choices.find(word, at + 1)) {
+  for (size_t at = choices.find(word); at != std::string_view::npos;
+       at = choices.find(word, at + 1)) {
     const size_t end = at + word.size();
     if ((at == 0 || choices[at - 1] == ' ') && (end == choices.size() || choices[end] == ' ')) {
       return true;
@@ -21,7 +22,10 @@ bool is_among(std::string_view word, std::string_view choices) {
 }
 
 Instruction::Instruction(FunctionLowering& owner, const Statement& statement)
-    : function(owner), builder(owner.builder), statement_(statement), modifiers_(statement.modifiers) {}
+    : function(owner),
+      builder(owner.builder),
+      statement_(statement),
+      modifiers_(statement.modifiers) {}
 
 bool Instruction::take(std::string_view modifier) { return !take_any(modifier).empty(); }
 

@@ -44,7 +44,7 @@ constexpr auto kHighWords = std::to_array<Entry>({
 });
 
 constexpr auto kConstants = std::to_array<std::pair<std::string_view, uint32_t>>({
-    {"%nwarpid", 64},  // An upper bound on %warpid, which here counts within the block.
+    {"%nwarpid", 64},            // An upper bound on %warpid, which here counts within the block.
     {"%current_graph_exec", 0},  // Nonzero only in graphs launched from the device.
     {"%reserved_smem_offset_begin", 0},
     {"%reserved_smem_offset_0", 0},

@@ -28,7 +28,8 @@ Constant from_bool(bool value) { return {Kind::Signed, value ? 1U : 0U}; }
 Constant parse_literal(const Token& token) {
   std::string_view text = token.text;
   const auto read = [&](auto value, auto... base) {
-    const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value, base...);
+    const auto [end, error] =
+        std::from_chars(text.data(), text.data() + text.size(), value, base...);
     if (error != std::errc() || end != text.data() + text.size()) {
       malformed(token.position, fmt::format("'{}' is not a number", token.text));
     }
@@ -56,10 +57,24 @@ Constant parse_literal(const Token& token) {
 
 /// C's, as PTX's are; 0 for what is no binary operator.
 int precedence(const Token& token) {
-  static constexpr auto kLevels = std::to_array<std::pair<std::string_view, int>>(
-      {{"||", 1}, {"&&", 2}, {"|", 3}, {"^", 4}, {"&", 5}, {"==", 6}, {"!=", 6}, {"<", 7}, {">", 7},
-       {"<=", 7}, {">=", 7}, {"<<", 8}, {">>", 8}, {"+", 9}, {"-", 9}, {"*", 10}, {"/", 10},
-       {"%", 10}});
+  static constexpr auto kLevels = std::to_array<std::pair<std::string_view, int>>({{"||", 1},
+                                                                                   {"&&", 2},
+                                                                                   {"|", 3},
+                                                                                   {"^", 4},
+                                                                                   {"&", 5},
+                                                                                   {"==", 6},
+                                                                                   {"!=", 6},
+                                                                                   {"<", 7},
+                                                                                   {">", 7},
+                                                                                   {"<=", 7},
+                                                                                   {">=", 7},
+                                                                                   {"<<", 8},
+                                                                                   {">>", 8},
+                                                                                   {"+", 9},
+                                                                                   {"-", 9},
+                                                                                   {"*", 10},
+                                                                                   {"/", 10},
+                                                                                   {"%", 10}});
   for (const auto& [text, level] : kLevels) {
     if (token.text == text) return level;
   }
@@ -168,7 +183,8 @@ uint64_t Constant::as(Type type) const {
 
 bool starts_constant(const Token& token) {
   return token.kind == TokenKind::Number || token.text == "WARP_SZ" ||
-         (token.text.size() == 1 && std::string_view("(+-!~").find(token.text) != std::string_view::npos);
+         (token.text.size() == 1 &&
+          std::string_view("(+-!~").find(token.text) != std::string_view::npos);
 }
 
 Constant parse_constant(Lexer& lexer) { return parse_conditional(lexer, 0); }

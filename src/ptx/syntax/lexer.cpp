@@ -40,11 +40,10 @@ Token Lexer::expect(TokenKind kind, std::string_view description) {
 }
 
 void Lexer::fail_expecting(std::string_view description) const {
-  malformed(token_.position,
-            at(TokenKind::End)
-                ? fmt::format("expected {}, but the text ends", description)
-                : fmt::format("expected {}, not '{}'", description,
-                              token_.text.substr(0, kLongestQuote)));
+  malformed(token_.position, at(TokenKind::End)
+                                 ? fmt::format("expected {}, but the text ends", description)
+                                 : fmt::format("expected {}, not '{}'", description,
+                                               token_.text.substr(0, kLongestQuote)));
 }
 
 void Lexer::skip_braces() {
@@ -52,7 +51,8 @@ void Lexer::skip_braces() {
   if (!at("{")) fail_expecting("'{'");
   for (size_t depth = 1; depth != 0;) {
     if (cursor_.offset >= text_.size()) {
-      malformed(cursor_, fmt::format("the text ends before the '{{' of line {} is closed", first_line));
+      malformed(cursor_,
+                fmt::format("the text ends before the '{{' of line {} is closed", first_line));
     }
     switch (text_[cursor_.offset]) {
       case '{': ++depth; break;

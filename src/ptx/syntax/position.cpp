@@ -8,7 +8,8 @@ namespace softwarp::ptx {
 namespace {
 
 std::string describe(Position where) {
-  const size_t line_break = std::string_view(where.source->text).substr(0, where.offset).rfind('\n');
+  const size_t line_break =
+      std::string_view(where.source->text).substr(0, where.offset).rfind('\n');
   return fmt::format("{}, line {}, column {}", where.source->name, where.line,
                      where.offset - line_break);  // npos is -1, as the first line needs.
 }

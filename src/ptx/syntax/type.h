@@ -8,7 +8,16 @@ namespace softwarp::ptx {
 
 /// One of PTX's fundamental types, or an alternate format.
 struct Type {
-  enum class Kind : uint8_t { Bits, Unsigned, Signed, Float, BrainFloat, Format, Predicate, Opaque };
+  enum class Kind : uint8_t {
+    Bits,
+    Unsigned,
+    Signed,
+    Float,
+    BrainFloat,
+    Format,
+    Predicate,
+    Opaque
+  };
 
   std::string_view name;  ///< Without the dot.
   Kind kind = Kind::Bits;

@@ -32,17 +32,26 @@ void write_predicate(const Step* step, const Warp& warp, Mask value) {
   target = (target & ~warp.active) | (value & warp.active);
 }
 
+/// The function from a lane's number to its result.
+template <auto Function, bool Flush, class... Readers>
+auto bind(Readers... operands) {
+  return [=](size_t i) { return flushed<Flush>(Function(flushed<Flush>(operands(i))...)); };
+}
+
+template <auto Function, bool Flush, class Result, class... Operands, size_t... Index>
+auto bind_step(const Step* step, const Warp& warp, std::index_sequence<Index...> /*operands*/) {
+  return bind<Function, Flush>(operand<Operands, Result>(warp, step->operands[Index])...);
+}
+
 template <auto Function, bool Flush, class Result, class... Operands>
 [[gnu::flatten]] const Step* run_lanes(const Step* step, Warp& warp) {
-  const auto compute = [&]<size_t... Index>(std::index_sequence<Index...>) {
-    return [... operands = operand<Operands, Result>(warp, step->operands[Index])](size_t i) {
-      return flushed<Flush>(Function(flushed<Flush>(operands(i))...));
-    };
-  }(std::index_sequence_for<Operands...>());
+  const auto compute = bind_step<Function, Flush, Result, Operands...>(
+      step, warp, std::index_sequence_for<Operands...>());
 
   if constexpr (std::is_same_v<Result, bool>) {
     Mask mask = 0;
-    for (size_t i = 0; i < kWarpSize; ++i) mask |= (compute(i) ? kAllLanes : 0) & kLaneBits<Mask>[i];
+    for (size_t i = 0; i < kWarpSize; ++i)
+      mask |= (compute(i) ? kAllLanes : 0) & kLaneBits<Mask>[i];
     write_predicate(step, warp, mask);
   } else {
     write_lanes(warp.at<Word<Result>>(step->results[0]), warp.active,
@@ -70,17 +79,17 @@ template <auto Function, size_t Arity>
 }
 
 [[gnu::flatten]] Handler arithmetic_handler(const ir::Instruction& instruction) {
-  return ir::visit_lane_op(
-      instruction.op, instruction.operands[0].type,
-      [&]<auto Function, class R, class... A>(R (*)(A...)) -> Handler {
-        constexpr bool kHasF32 = (std::is_same_v<R, float> || ... || std::is_same_v<A, float>);
-        if constexpr ((std::is_same_v<A, bool> && ...)) {
-          return &run_logic<Function, sizeof...(A)>;
-        } else {
-          return instruction.flush ? &run_lanes<Function, kHasF32, R, A...>
-                                   : &run_lanes<Function, false, R, A...>;
-        }
-      });
+  return ir::visit_lane_op(instruction.op, instruction.operands[0].type,
+                           [&]<auto Function, class R, class... A>(R (*)(A...)) -> Handler {
+                             constexpr bool kHasF32 =
+                                 (std::is_same_v<R, float> || ... || std::is_same_v<A, float>);
+                             if constexpr ((std::is_same_v<A, bool> && ...)) {
+                               return &run_logic<Function, sizeof...(A)>;
+                             } else {
+                               return instruction.flush ? &run_lanes<Function, kHasF32, R, A...>
+                                                        : &run_lanes<Function, false, R, A...>;
+                             }
+                           });
 }
 
 [[gnu::flatten]] void copy(uint32_t* target, const uint32_t* source, Mask lanes) {

@@ -68,7 +68,8 @@ Plan<Address> plan_access(const Step* step, const Warp& warp, Access access) {
   const Address span = addresses[trailer] - first;
   if (span == 0 && is_uniform()) return plan(Pattern::Uniform, offset);
   const Address before = leader * Bytes;
-  if (span == (trailer - leader) * Bytes && window.holds(uint64_t{start} - before, kWarpSize * Bytes) &&
+  if (span == (trailer - leader) * Bytes &&
+      window.holds(uint64_t{start} - before, kWarpSize * Bytes) &&
       or_of_lanes<Address>(lanes, [&](size_t i) {
         return addresses[i] ^ (first - before + static_cast<Address>(i) * Bytes);
       }) == 0) {
@@ -125,9 +126,7 @@ template <class Address, class T, size_t Count>
   const std::byte* units = buffer.lane(0);
   switch (plan.pattern) {
     case Pattern::Other: return run_load(step, warp);
-    case Pattern::Uniform:
-      deliver(plan.host, std::integral_constant<size_t, 0>());
-      return step + 1;
+    case Pattern::Uniform: deliver(plan.host, std::integral_constant<size_t, 0>()); return step + 1;
     case Pattern::Contiguous: units = plan.host; break;
     case Pattern::Scattered:
       for_active_lanes(warp.active,
@@ -153,10 +152,12 @@ template <class Address, class T, size_t Count>
   ++warp.block.changes;
 
   std::array<const typename U::Register*, Count> values{};
-  for (size_t k = 0; k < Count; ++k) values[k] = warp.at<typename U::Register>(step->operands[1 + k]);
+  for (size_t k = 0; k < Count; ++k)
+    values[k] = warp.at<typename U::Register>(step->operands[1 + k]);
   typename U::Buffer buffer;
   for (size_t i = 0; i < kWarpSize; ++i) {
-    for (size_t k = 0; k < Count; ++k) buffer.elements[i * Count + k] = static_cast<T>(values[k][i]);
+    for (size_t k = 0; k < Count; ++k)
+      buffer.elements[i * Count + k] = static_cast<T>(values[k][i]);
   }
 
   // Inactive lanes' memory is never written, not even with its old value: others may own it.
@@ -172,8 +173,9 @@ template <class Address, class T, size_t Count>
   } else if (warp.active == kAllLanes) {
     std::memcpy(plan.host, buffer.lane(0), sizeof(buffer.elements));
   } else {
-    for_each_lane(warp.active,
-                  [&](size_t i) { std::memcpy(plan.host + i * U::kBytes, buffer.lane(i), U::kBytes); });
+    for_each_lane(warp.active, [&](size_t i) {
+      std::memcpy(plan.host + i * U::kBytes, buffer.lane(i), U::kBytes);
+    });
   }
   return step + 1;
 }
