@@ -35,7 +35,8 @@ add_custom_target(coverage
                   DEPENDS api_wrappers COMMENT "Writing docs/coverage.md")
 
 function(export_only target script)
-  target_link_options(${target} PRIVATE LINKER:--version-script=${script} LINKER:-z,nodelete)
+  target_link_options(${target} PRIVATE LINKER:--version-script=${script} LINKER:-z,nodelete
+                      LINKER:-z,defs)
   set_property(TARGET ${target} APPEND PROPERTY LINK_DEPENDS ${script})
   add_dependencies(${target} api_wrappers)
 endfunction()
@@ -47,7 +48,7 @@ target_include_directories(api_definitions SYSTEM INTERFACE ${generated})
 target_compile_options(api_definitions INTERFACE
   $<IF:$<CXX_COMPILER_ID:GNU>,-Werror=missing-declarations,-Werror=missing-prototypes>)
 foreach(layer support numerics ptx_image ptx engine machine device hostmath)
-  target_link_libraries(api_definitions INTERFACE $<TARGET_NAME_IF_EXISTS:softwarp_${layer}>)
+  target_link_libraries(api_definitions INTERFACE softwarp_${layer})
 endforeach()
 
 add_library(softwarp_core SHARED ${sources})
@@ -55,14 +56,12 @@ set_target_properties(softwarp_core PROPERTIES OUTPUT_NAME softwarp)
 target_link_libraries(softwarp_core PRIVATE api_definitions cuda13_headers ${CMAKE_DL_LIBS})
 export_only(softwarp_core ${generated}/core.map)
 
-if(sources12)
-  add_library(softwarp_runtime12 OBJECT ${sources12})
-  # Ahead of the CUDA 13 headers that the layers bring with them.
-  target_include_directories(softwarp_runtime12 SYSTEM BEFORE PRIVATE ${SOFTWARP_SDK}/cuda12/include)
-  target_link_libraries(softwarp_runtime12 PRIVATE api_definitions)
-  add_dependencies(softwarp_runtime12 api_table)
-  target_link_libraries(softwarp_core PRIVATE softwarp_runtime12)
-endif()
+add_library(softwarp_runtime12 OBJECT ${sources12})
+# Ahead of the CUDA 13 headers that the layers bring with them.
+target_include_directories(softwarp_runtime12 SYSTEM BEFORE PRIVATE ${SOFTWARP_SDK}/cuda12/include)
+target_link_libraries(softwarp_runtime12 PRIVATE api_definitions)
+add_dependencies(softwarp_runtime12 api_table)
+target_link_libraries(softwarp_core PRIVATE softwarp_runtime12)
 
 # Targets to link: softwarp_cuda, softwarp_cudart, softwarp_nvml, softwarp_cublas and
 # softwarp_cublasLt, and softwarp_cudart12 and the like. Each brings NVIDIA's headers.
@@ -82,7 +81,6 @@ foreach(soname ${sonames})
   target_include_directories(${target} SYSTEM PRIVATE ${generated})
   target_compile_options(${target} PRIVATE -O0)  # They only forward; this compiles much faster.
   target_link_libraries(${target} PRIVATE softwarp_core)
-  target_link_options(${target} INTERFACE LINKER:--allow-shlib-undefined)
   if(soname STREQUAL libcudart.so.12)
     target_link_libraries(${target} PUBLIC cuda12_headers)
   else()

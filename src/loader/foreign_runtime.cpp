@@ -11,9 +11,9 @@
 namespace softwarp::api {
 namespace {
 
-constexpr std::array kUnreplaced{"libcudnn",    "libcudss",    "libcufft", "libcurand",
-                                 "libcusolver", "libcusparse", "libnpp",   "libnvinfer",
-                                 "libnvjpeg",   "libcutensor"};
+constexpr std::array kUnreplaced{"libcudnn",   "libcudss",    "libcufft",    "libcupti",
+                                 "libcurand",  "libcusolver", "libcusparse", "libnpp",
+                                 "libnvinfer", "libnvjpeg",   "libcutensor"};
 
 }  // namespace
 

@@ -6,4 +6,10 @@ add_custom_command(OUTPUT ${folder}/done
                    DEPENDS make_programs.sh old_runtime.c probe.cu triple.cu
                    COMMENT "Linking the loader's test programs")
 add_custom_target(loader_programs DEPENDS ${folder}/done)
+
+# Its test links it.
+add_library(every_library STATIC EXCLUDE_FROM_ALL every_library.c)
+target_link_libraries(every_library PRIVATE cuda13_headers)
+
+add_dependencies(loader_programs every_library)
 add_dependencies(tests loader_programs)

@@ -202,9 +202,8 @@ def test_nvrtc_probes_the_driver_and_carries_on_in_silence(run):
     ],
 )
 def test_a_program_built_during_a_run_links_to_softwarps_libraries(
-    run, nvcc, root_dir, tmp_path, flags, major
+    run, build_dir, tmp_path, flags, major
 ):
-    source, program = root_dir / "tests/loader/every_library.c", tmp_path / "program"
-    include = nvcc.parents[1] / "include"
-    run("cc", "-I", include, source, "-lcuda", "-lnvidia-ml", *flags.split(), "-o", program)
+    code, program = build_dir / "tests/loader/libevery_library.a", tmp_path / "program"
+    run("cc", code, "-lcuda", "-lnvidia-ml", *flags.split(), "-o", program)
     assert outcome(run(program, options=["--gpu", "a100:3"])) == (0, f"3 3 3 {major}\n", "")
