@@ -111,7 +111,7 @@ void await_users(const device::Context& context, const Allocation& allocation) {
   for (int ordinal = 0; ordinal < process.device_count(); ++ordinal) {
     const device::Context& other = process.device(ordinal).primary_context();
     if (&other == &context || &other == owner.get() || !other.active()) continue;
-    if (other.memory().can_access(allocation, device::Access::Read)) drain(other);
+    if (other.state()->memory.can_access(allocation, device::Access::Read)) drain(other);
   }
   context.check();
 }
