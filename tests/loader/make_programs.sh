@@ -27,5 +27,7 @@ shared "$lib12/libcudart.so.12" 12.o rpath12
 
 nvcc -c -gencode arch=compute_80,code=sm_80 "$here/probe.cu" -o no_ptx.o
 static "$lib13" no_ptx.o -o no_ptx
+nvcc -dc -gencode arch=compute_80,code=sm_80 "$here/probe.cu" -o part.o
+nvcc -rdc=true -arch=sm_80 part.o "$here/triple.cu" -o partly_ptx
 cc "$here/old_runtime.c" -ldl -o old_runtime
 touch done

@@ -110,6 +110,13 @@ def test_a_kernel_without_ptx_is_named_with_the_cure(run, built):
         )
 
 
+def test_a_linked_unit_without_ptx_gets_the_same_cure(run, built):
+    result = run(built / "partly_ptx")
+    assert result.stdout == "8 13 108 5\n"
+    assert "kernel 'compute(int*)' is not in the PTX" in result.stderr
+    assert "-arch=sm_80 or add code=compute_80" in result.stderr
+
+
 def test_a_static_runtime_older_than_cuda_12_is_left_alone(enter, built):
     assert outcome(enter(built / "old_runtime")) == (0, "-1\n", "")
 

@@ -8,6 +8,7 @@
 #include "device/modules/library.h"
 #include "device/modules/registry.h"
 #include "device/streams/event.h"
+#include "support/message.h"
 
 namespace softwarp::api {
 namespace {
@@ -95,9 +96,10 @@ std::shared_ptr<device::Function> runtime_function(const void* symbol) {
   } catch (const Error& error) {
     if (error.status() != Status::NotFound) throw;
     throw Error(Status::InvalidDeviceFunction,
-                "kernel '{}' is not in the PTX that {} has for this card; build it for the card's "
-                "own architecture",
-                kernel->name(), kernel->library().name());
+                "kernel '{0}' is not in the PTX that {1} has for this card; rebuild its source "
+                "file with -arch=sm_{2} or add code=compute_{2}",
+                demangle(kernel->name()), kernel->library().name(),
+                context.device().profile().sm());
   }
 }
 
