@@ -59,7 +59,7 @@ class Formatter {
 
   /// False for an unknown conversion, which is printed as it stands.
   bool convert() {
-    spec_ = "%";
+    spec_.assign(1, '%');
     while (const auto flag = take("#0- +")) spec_ += *flag;
     spec_ += "*.*";
     width_ = number();

@@ -111,6 +111,18 @@ def test_carry_runs_through_three_words(check, opcode, t, bits, signed):
     check(Form(code, [t] * 4, [t] * 6, reference) for code in (text, in_place))
 
 
+def test_the_flag_of_a_subtraction_is_set_when_nothing_is_borrowed(check):
+    """Not in the manual; nvcc's 128-bit division, in tests/programs, is right only this way."""
+    after_sub = "sub.cc.u32 d, a, b; addc.u32 d, 0, 0"
+    after_add = "add.cc.u32 d, a, b; subc.u32 d, 0, 0"
+    check(
+        [
+            Form(after_sub, "u32", "u32 u32", lambda a, b: int(a >= b)),
+            Form(after_add, "u32", "u32 u32", lambda a, b: (a + b >> 32) - 1),
+        ]
+    )
+
+
 @pytest.mark.parametrize(("t", "bits", "signed"), integers(widths=(32, 64)))
 def test_multiply_add_with_carry(check, t, bits, signed):
     def form(first, second):

@@ -14,18 +14,16 @@ Term saturated_sum(Instruction& in, Type type, Op op, Term a, Term b) {
   return resize(saturate_integer(exact, true, kS32), ir::Type::B32);
 }
 
-/// a + b or a - b, with the carry or borrow taken from and left in CC.CF as asked.
+/// a + b or a - b, with the carry taken from and left in CC.CF as asked.
+///
+/// The manual calls the flag of a subtraction a borrow, but a card computes a + ~b + 1, so the flag
+/// is set when there is none. nvcc's 128-bit division depends on that: it follows subc with addc.
 Term with_carry(Instruction& in, Op op, Term a, Term b, bool carry_in, bool carry_out) {
-  const auto carries = [op](Term before, Term after) {
-    return op == Op::Add ? below(after, before) : below(before, after);
-  };
+  if (!carry_in && !carry_out) return apply(op, a, b);
   const Term flag = in.function.carry_flag();
-  const Term partial = apply(op, a, b);
-  const Term result = carry_in ? apply(op, partial, resize(flag, a.type())) : partial;
-  if (carry_out) {
-    const Term first = carries(a, partial);
-    in.builder.assign(flag, select(carry_in ? first | carries(partial, result) : first, 1, 0));
-  }
+  const Term partial = a + (op == Op::Sub ? ~b : b);
+  const Term result = carry_in ? partial + resize(flag, a.type()) : partial + (op == Op::Sub ? 1 : 0);
+  if (carry_out) in.builder.assign(flag, select(below(partial, a) | below(result, partial), 1, 0));
   return result;
 }
 

@@ -116,6 +116,7 @@ void change_stack(Instruction& in) {
   const Term size = resize(minimum(in.read(1, type), kMaxLocalBytes, false), ir::Type::B32);
   const Term start = align(stack, std::max<uint64_t>(alignment, kStackAlignment));
   in.builder.assign(stack, align(start + size, kStackAlignment));
+  in.builder.load(ir::Space::Local, stack, 0, ir::Type::B32);  // Faults if the stack overflowed.
   kernel.kernel.unbounded_stack = true;
   in.write(0, type, start);
 }

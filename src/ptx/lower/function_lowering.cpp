@@ -129,7 +129,8 @@ void FunctionLowering::lower_guarded(const Statement& statement) {
 
   Operand predicate = *statement.guard;
   const bool negated = std::exchange(predicate.negated, false);
-  const ir::Value condition = instruction.read(predicate, kPred).value;
+  const Statement guard{.position = statement.position};
+  const ir::Value condition = Instruction(*this, guard).read(predicate, kPred).value;
   const ir::BlockId guarded = builder.add_block();
   const ir::BlockId after = builder.add_block();
   builder.terminate({.op = Op::Branch, .operands = {condition}},

@@ -54,7 +54,9 @@ Term Instruction::read_name(const Operand& source, Type type) {
   const std::vector<ir::Value> registers = registers_of(source);
   if (!registers.empty()) {
     const ir::Type held = registers[0].type;
-    const bool fits = held == wanted || (held == ir::Type::B64 && wanted == ir::Type::B32);
+    // PTX ISA, "Operand Size Exceeding Instruction-Type Size".
+    const bool fits = held == wanted || (held == ir::Type::B64 && wanted == ir::Type::B32 &&
+                                         is_among(mnemonic(), "st cvt"));
     if (registers.size() != 1 || !fits || source.indexed || (source.negated && type != kPred)) {
       reject(source.position, fmt::format("'{}' is no .{} operand", source.name, type.name));
     }

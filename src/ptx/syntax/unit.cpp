@@ -4,8 +4,25 @@
 #include <charconv>
 #include <iterator>
 
+#include "support/error.h"
+
 namespace softwarp::ptx {
 namespace {
+
+/// A newer minor version passes: whatever it adds is refused by name.
+constexpr int kNewestMajorVersion = 9;
+
+void parse_version(Lexer& lexer) {
+  lexer.expect(".version");
+  const std::string_view version = lexer.expect(TokenKind::Number, "a version").text;
+  int major = 0;
+  std::from_chars(version.data(), version.data() + version.size(), major);
+  if (major > kNewestMajorVersion) {
+    throw Error(Status::UnsupportedPtxVersion,
+                "PTX version {} is newer than {}.x; build with an older CUDA toolkit", version,
+                kNewestMajorVersion);
+  }
+}
 
 int parse_target(Lexer& lexer) {
   int sm = 0;
@@ -46,8 +63,7 @@ void parse_definition(Lexer& lexer, Unit& unit) {
 Unit parse_unit(const Source& source) {
   Lexer lexer({&source});
   Unit unit;
-  lexer.expect(".version");
-  lexer.expect(TokenKind::Number, "a version");
+  parse_version(lexer);
   lexer.expect(".target");
   unit.target_sm = parse_target(lexer);
   // Without the directive addresses have 32 bits, which no current driver runs either.
