@@ -11,6 +11,9 @@ namespace softwarp::ir {
 /// Deeper loops are refused.
 inline constexpr int kMaxLoopDepth = 256;
 
+/// Points edges past blocks that only jump, and joins blocks that always run one after the other.
+void straighten(Function& function);
+
 /// Puts the blocks in scheduling order and drops unreachable ones. Each loop gets a single back
 /// edge, where its lanes meet again, with a Poll if the loop may be waiting for another thread.
 void order_blocks(Function& function, const Registers& registers);

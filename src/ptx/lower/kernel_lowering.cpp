@@ -44,6 +44,7 @@ ir::Kernel KernelLowering::run(const Signature& entry) && {
     if (std::exchange(lowered_[&next], true)) continue;
     ir::Function& function = functions.emplace_back(lower_or_trap(next));
     function.address = address_of({.function = &next}, next.position);
+    ir::straighten(function);
     ir::order_blocks(function, kernel.registers);
   }
   ir::link(std::move(functions), stack_pointer, kernel);

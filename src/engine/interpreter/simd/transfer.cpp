@@ -110,6 +110,24 @@ void for_active_lanes(Mask lanes, Body body) {
   for (size_t i = 0; i < kWarpSize; ++i) body(i);
 }
 
+/// Straight into the registers: lanes stored one by one would stall the wide loads that follow.
+template <class Address, class T, size_t Count>
+void gather(const Step* step, const Warp& warp, const Plan<Address>& plan) {
+  using Register = typename Unit<T, Count>::Register;
+  using Element [[gnu::may_alias]] = T;
+  using Distance = std::make_signed_t<Address>;
+  alignas(64) Lanes<Distance> indices;  // NOLINT(cppcoreguidelines-pro-type-member-init)
+  for (size_t i = 0; i < kWarpSize; ++i) {
+    const Address distance = has_lane<Address>(warp.active, i) ? plan.addresses[i] - plan.first : 0;
+    indices[i] = static_cast<Distance>(distance) >> std::countr_zero(sizeof(T));
+  }
+  for (size_t k = 0; k < Count; ++k) {
+    const auto* elements = reinterpret_cast<const Element*>(plan.host) + k;
+    write_lanes(warp.at<Register>(step->results[k]), warp.active,
+                [&](size_t i) { return Register{elements[indices[i]]}; });
+  }
+}
+
 template <class Address, class T, size_t Count>
 [[gnu::flatten]] const Step* load(const Step* step, Warp& warp) {
   using U = Unit<T, Count>;
@@ -129,9 +147,8 @@ template <class Address, class T, size_t Count>
     case Pattern::Uniform: deliver(plan.host, std::integral_constant<size_t, 0>()); return step + 1;
     case Pattern::Contiguous: units = plan.host; break;
     case Pattern::Scattered:
-      for_active_lanes(warp.active,
-                       [&](size_t i) { std::memcpy(buffer.lane(i), plan.host_of(i), U::kBytes); });
-      break;
+      gather<Address, T, Count>(step, warp, plan);
+      return step + 1;
     case Pattern::LocalRow:
       for (size_t i = 0; i < kWarpSize; ++i) {
         for (size_t at = 0; at < U::kBytes; at += 4) {
