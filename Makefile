@@ -49,6 +49,16 @@ bench: build
 	cmake --build $(BUILD) -j $(JOBS) --target benchmarks
 	$(PY) bench/measure.py $(BUILD)
 
+# Eight threads at once under ASan with UBSan, and under TSan. Each needs a build of its own.
+.PHONY: sanitize sanitize-address sanitize-thread
+sanitize: sanitize-address sanitize-thread
+sanitize-address: SANITIZERS := address,undefined
+sanitize-thread: SANITIZERS := thread
+sanitize-address sanitize-thread: | $(SDK) $(VENV)
+	@$(CONFIGURE) -B $(BUILD)/$@ --log-level=WARNING -DSOFTWARP_SANITIZE=$(SANITIZERS)
+	cmake --build $(BUILD)/$@ -j $(JOBS) --target threads_program
+	$(BUILD)/$@/tests/device/threads
+
 # clang-tidy reads generated headers, so the build comes first.
 lint: build
 	$(PY) scripts/lint.py --build $(BUILD) --jobs $(JOBS)

@@ -1,0 +1,101 @@
+// Built against CUDA 12's headers and libcudart.so.12, with per-thread default streams.
+
+#include "support.cuh"
+
+// What nvcc 12 writes into a program.
+extern "C" {
+void** __cudaRegisterFatBinary(void*);
+void __cudaRegisterFunction(void**, const char*, char*, const char*, int, void*, void*, void*,
+                            void*, int*);
+void __cudaRegisterVar(void**, char*, char*, const char*, int, size_t, int, int);
+}
+
+namespace {
+
+char fill_stub;
+int offset_shadow;
+
+void register_fill() {
+  void** binary = __cudaRegisterFatBinary(const_cast<char*>(kFillPtx));
+  __cudaRegisterFunction(binary, &fill_stub, nullptr, "fill", -1, nullptr, nullptr, nullptr,
+                         nullptr, nullptr);
+  __cudaRegisterVar(binary, reinterpret_cast<char*>(&offset_shadow), nullptr, "offset", 0, 4, 0, 0);
+}
+
+void launch_fill(int* result, int base, cudaStream_t stream) {
+  void* arguments[] = {&result, &base};
+  CUDA(cudaLaunchKernel(&fill_stub, 1, 1, arguments, 0, stream));
+}
+
+}  // namespace
+
+CASE(a_registered_kernel_runs_on_the_per_thread_stream) {
+  register_fill();
+  int* result = pinned();
+  const int offset = 40;
+  cudaEvent_t start = new_event();
+  cudaEvent_t end = new_event();
+  const Gate gate(new_stream());  // It would hold the legacy stream up.
+  CUDA(cudaEventRecord(start));
+  CUDA(cudaMemcpyToSymbol(&offset_shadow, &offset, 4));
+  launch_fill(result, 2, nullptr);
+  CUDA(cudaEventRecord(end));
+  CUDA(cudaStreamSynchronize(nullptr));
+  float milliseconds = -1;
+  CUDA(cudaEventElapsedTime(&milliseconds, start, end));
+  EXPECT(*result == 42 && milliseconds >= 0);
+  gate.open();
+  CUDA(cudaThreadSynchronize());
+}
+
+CASE(function_attributes_fit_the_older_structure) {
+  register_fill();
+  struct {
+    cudaFuncAttributes attributes{};
+    int canary = 77;
+  } guarded;
+  CUDA(cudaFuncGetAttributes(&guarded.attributes, &fill_stub));
+  EXPECT(guarded.attributes.maxThreadsPerBlock == 1024 && guarded.attributes.ptxVersion == 75);
+  EXPECT(guarded.attributes.preferredShmemCarveout == -1 && guarded.canary == 77);
+}
+
+CASE(graphs_work_without_edge_data) {
+  register_fill();
+  int* result = pinned();
+  CUDA(cudaStreamBeginCapture(nullptr, cudaStreamCaptureModeGlobal));
+  launch_fill(result, 1, nullptr);
+  cudaStreamCaptureStatus status{};
+  cudaGraph_t graph = nullptr;
+  const cudaGraphNode_t* last = nullptr;
+  size_t count = 0;
+  CUDA(cudaStreamGetCaptureInfo(nullptr, &status, nullptr, &graph, &last, &count));
+  EXPECT(status == cudaStreamCaptureStatusActive && count == 1);
+  cudaGraphNode_t first = *last;
+  CUDA(cudaStreamUpdateCaptureDependencies(nullptr, nullptr, 0, cudaStreamSetCaptureDependencies));
+  launch_fill(result, 2, nullptr);
+  CUDA(cudaStreamEndCapture(nullptr, &graph));
+  cudaGraphNode_t second = nodes_of(graph)[1];
+  CUDA(cudaGraphAddDependencies(graph, &second, &first, 1));
+  cudaGraphNode_t from = nullptr;
+  cudaGraphNode_t to = nullptr;
+  CUDA(cudaGraphGetEdges(graph, &from, &to, &count));
+  EXPECT(from == second && to == first);
+  run_graph(instantiate(graph));
+  EXPECT(*result == 101);
+
+  int base = 3;
+  void* arguments[] = {&result, &base};
+  cudaGraphNodeParams kernel{cudaGraphNodeTypeKernel, {}, {}, {}};
+  kernel.kernel = {&fill_stub, dim3(1), dim3(1), 0, arguments, nullptr};
+  cudaGraphNode_t third = nullptr;
+  CUDA(cudaGraphAddNode(&third, graph, &first, 1, &kernel));
+  CUDA(cudaGraphNodeGetDependentNodes(first, &to, &count));
+  CUDA(cudaGraphNodeGetDependencies(third, &from, &count));
+  run_graph(instantiate(graph));
+  EXPECT(*result == 103 && to == third && from == first);
+  CUDA(cudaGraphRemoveDependencies(graph, &first, &third, 1));
+  CUDA(cudaGraphGetEdges(graph, nullptr, nullptr, &count));
+  EXPECT(count == 1);
+}
+
+int main(int argc, char** argv) { return run_case(argc, argv); }

@@ -1,0 +1,296 @@
+#include <algorithm>
+
+#include "driver.cuh"
+
+namespace {
+
+__device__ int stored;
+
+/// The parameters of a kernel node for append(number, digit).
+struct Append {
+  Append(int* number_to_extend, int new_digit) : number(number_to_extend), digit(new_digit) {}
+  Append(const Append&) = delete;
+
+  [[nodiscard]] const cudaKernelNodeParams* get() const { return &parameters; }
+
+  int* number;
+  int digit;
+  void* arguments[2] = {&number, &digit};
+  cudaKernelNodeParams parameters{reinterpret_cast<void*>(append), 1, 1, 0, arguments, nullptr};
+};
+
+/// A graph that appends these digits, one node after another.
+cudaGraph_t chain(int* number, std::initializer_list<int> digits) {
+  cudaGraph_t graph = new_graph();
+  cudaGraphNode_t last = nullptr;
+  for (const int digit : digits) {
+    cudaGraphNode_t node = nullptr;
+    CUDA(cudaGraphAddKernelNode(&node, graph, &last, last != nullptr ? 1 : 0,
+                                Append(number, digit).get()));
+    last = node;
+  }
+  return graph;
+}
+
+int result_of(cudaGraphExec_t executable, int* number) {
+  *number = 0;
+  run_graph(executable);
+  return *number;
+}
+
+}  // namespace
+
+CASE(explicit_nodes_of_each_type_run_and_read_back) {
+  const DeviceArray<int> memory(6);
+  int* host = pinned(6);
+  cudaGraph_t graph = new_graph();
+  cudaGraphNode_t n[7] = {};
+  const cudaMemsetParams fill{memory.data(), 12, 4, 4, 2, 2};
+  CUDA(cudaGraphAddMemsetNode(&n[0], graph, nullptr, 0, &fill));
+  CUDA(cudaGraphAddKernelNode(&n[1], graph, &n[0], 1, Append(memory.data(), 2).get()));
+  CUDA(cudaGraphAddEmptyNode(&n[2], graph, &n[1], 1));
+  CUDA(cudaGraphAddMemcpyNodeToSymbol(&n[3], graph, &n[2], 1, stored, memory.data(), 4, 0,
+                                      cudaMemcpyDeviceToDevice));
+  CUDA(cudaGraphAddMemcpyNode1D(&n[4], graph, &n[3], 1, host, memory.data(), 24,
+                                cudaMemcpyDeviceToHost));
+  CUDA(cudaGraphAddMemcpyNodeFromSymbol(&n[5], graph, &n[4], 1, host + 5, stored, 4, 0,
+                                        cudaMemcpyDeviceToHost));
+  cudaGraphNodeParams call{};
+  call.type = cudaGraphNodeTypeHost;
+  call.host.fn = [](void* values) { static_cast<int*>(values)[5] += 1; };
+  call.host.userData = host;
+  CUDA(cudaGraphAddNode(&n[6], graph, &n[5], nullptr, 1, &call));
+  run_graph(instantiate(graph));
+  EXPECT((std::vector<int>(host, host + 6) == std::vector<int>{42, 4, 0, 4, 4, 43}));
+
+  cudaMemsetParams fill_back{};
+  cudaKernelNodeParams kernel{};
+  cudaMemcpy3DParms copy{};
+  cudaGraphNodeType type{};
+  CUDA(cudaGraphMemsetNodeGetParams(n[0], &fill_back));
+  CUDA(cudaGraphKernelNodeGetParams(n[1], &kernel));
+  CUDA(cudaGraphMemcpyNodeGetParams(n[4], &copy));
+  CUDA(cudaGraphNodeGetType(n[2], &type));
+  EXPECT(fill_back.pitch == 12 && fill_back.width == 2 && fill_back.height == 2);
+  EXPECT(kernel.func == reinterpret_cast<void*>(append));
+  EXPECT(*static_cast<int*>(kernel.kernelParams[1]) == 2);
+  EXPECT(copy.dstPtr.ptr == host && copy.extent.width == 24 && type == cudaGraphNodeTypeEmpty);
+  RETURNS(cudaErrorInvalidValue, cudaGraphKernelNodeGetParams(n[0], &kernel));
+}
+
+CASE(the_driver_builds_a_graph_that_allocates_its_own_memory) {
+  CUfunction fill = function_in(load_module(kFillPtx), "fill");
+  CUcontext context = nullptr;
+  DRIVER(cuCtxGetCurrent(&context));
+  CUgraph graph = new_graph();
+  CUgraphNode n[4] = {};
+  CUDA_MEM_ALLOC_NODE_PARAMS allocation{};
+  allocation.poolProps.allocType = CU_MEM_ALLOCATION_TYPE_PINNED;
+  allocation.poolProps.location.type = CU_MEM_LOCATION_TYPE_DEVICE;
+  allocation.bytesize = 12;
+  DRIVER(cuGraphAddMemAllocNode(&n[0], graph, nullptr, 0, &allocation));
+  int base = 5;
+  void* arguments[] = {&allocation.dptr, &base};
+  const CUDA_KERNEL_NODE_PARAMS kernel{fill, 1, 1, 1, 3, 1, 1, 0, arguments, nullptr, {}, {}};
+  DRIVER(cuGraphAddKernelNode(&n[1], graph, &n[0], 1, &kernel));
+  std::vector<int> values(3);
+  CUDA_MEMCPY3D copy{};
+  copy.srcMemoryType = CU_MEMORYTYPE_DEVICE;
+  copy.srcDevice = allocation.dptr;
+  copy.dstMemoryType = CU_MEMORYTYPE_HOST;
+  copy.dstHost = values.data();
+  copy.WidthInBytes = 12;
+  copy.Height = copy.Depth = 1;
+  DRIVER(cuGraphAddMemcpyNode(&n[2], graph, &n[1], 1, &copy, context));
+  DRIVER(cuGraphAddMemFreeNode(&n[3], graph, &n[2], 1, allocation.dptr));
+  CUgraphExec executable = nullptr;
+  DRIVER(cuGraphInstantiate(&executable, graph, 0));
+  DRIVER(cuGraphLaunch(executable, nullptr));
+  DRIVER(cuCtxSynchronize());
+  EXPECT((values == std::vector<int>{105, 106, 107}));
+  CUgraph clone = nullptr;
+  RETURNS(CUDA_ERROR_INVALID_VALUE, cuGraphClone(&clone, graph));
+  RETURNS(CUDA_ERROR_INVALID_VALUE, cuGraphInstantiate(&executable, graph, 0));
+}
+
+CASE(random_graphs_and_their_clones_run_each_node_once_after_its_dependencies) {
+  constexpr int kNodes = 24;
+  int* clock = pinned();
+  int* stamps = pinned(kNodes);
+  std::mt19937 random(3);
+  for (int round = 0; round < 30; ++round) {
+    cudaGraph_t graph = new_graph();
+    const auto nodes = tabulate(kNodes, [&](int i) {
+      int* place = stamps + i;
+      void* arguments[] = {&clock, &place};
+      const cudaKernelNodeParams kernel{reinterpret_cast<void*>(stamp), 1, 1, 0, arguments, {}};
+      cudaGraphNode_t node = nullptr;
+      CUDA(cudaGraphAddKernelNode(&node, graph, nullptr, 0, &kernel));
+      return node;
+    });
+    auto rank = tabulate(kNodes, [](int i) { return i; });
+    std::shuffle(rank.begin(), rank.end(), random);
+    std::vector<std::pair<int, int>> edges;
+    for (int i = 0; i < kNodes * kNodes; ++i) {
+      const int from = i / kNodes;
+      const int to = i % kNodes;
+      if (rank[from] >= rank[to] || random() % 6 != 0) continue;
+      CUDA(cudaGraphAddDependencies(graph, &nodes[from], &nodes[to], nullptr, 1));
+      edges.emplace_back(from, to);
+    }
+    if (round % 2 == 1) CUDA(cudaGraphClone(&graph, graph));
+    EXPECT(result_of(instantiate(graph), clock) == kNodes);
+    for (const auto& [from, to] : edges) EXPECT(stamps[from] < stamps[to]);
+  }
+}
+
+CASE(edges_and_nodes_come_and_go_and_a_refused_change_changes_nothing) {
+  int* number = pinned();
+  cudaGraph_t graph = chain(number, {1, 2, 3});
+  const auto n = nodes_of(graph);
+  const cudaGraphNode_t from[] = {n[0], n[0]};
+  const cudaGraphNode_t to[] = {n[2], n[1]};
+  RETURNS(cudaErrorInvalidValue, cudaGraphAddDependencies(graph, from, to, nullptr, 2));
+  RETURNS(cudaErrorInvalidValue, cudaGraphAddDependencies(new_graph(), from, to, nullptr, 1));
+  size_t count = 0;
+  CUDA(cudaGraphGetEdges(graph, nullptr, nullptr, nullptr, &count));
+  EXPECT(count == 2);
+
+  CUDA(cudaGraphAddDependencies(graph, &n[2], &n[0], nullptr, 1));
+  cudaGraphExec_t executable = nullptr;
+  RETURNS(cudaErrorInvalidValue, cudaGraphInstantiate(&executable, graph));
+  CUDA(cudaGraphRemoveDependencies(graph, &n[0], &n[1], nullptr, 1));
+  EXPECT(result_of(instantiate(graph), number) == 231);
+  CUDA(cudaGraphDestroyNode(n[1]));
+  EXPECT(result_of(instantiate(graph), number) == 31);
+  cudaGraphNode_t roots[2] = {n[0], n[0]};
+  CUDA(cudaGraphGetRootNodes(graph, roots, &count));
+  EXPECT(count == 1 && roots[0] == n[2] && roots[1] == nullptr);
+  RETURNS(cudaErrorInvalidValue, cudaGraphDestroyNode(n[1]));
+}
+
+CASE(clones_children_and_instances_are_independent_of_the_original) {
+  int* number = pinned();
+  cudaGraph_t graph = chain(number, {1, 2});
+  cudaGraphExec_t early = instantiate(graph);
+  cudaGraph_t clone = nullptr;
+  CUDA(cudaGraphClone(&clone, graph));
+  cudaGraph_t parent = chain(number, {5});
+  cudaGraphNode_t child = nullptr;
+  CUDA(cudaGraphAddChildGraphNode(&child, parent, nodes_of(parent).data(), 1, graph));
+
+  cudaGraphNode_t twin = nullptr;
+  CUDA(cudaGraphNodeFindInClone(&twin, nodes_of(graph)[1], clone));
+  CUDA(cudaGraphKernelNodeSetParams(twin, Append(number, 8).get()));
+  CUDA(cudaGraphKernelNodeSetParams(nodes_of(graph)[0], Append(number, 9).get()));
+  EXPECT(result_of(instantiate(graph), number) == 92);
+  CUDA(cudaGraphDestroy(graph));
+  EXPECT(result_of(early, number) == 12 && result_of(instantiate(clone), number) == 18);
+  cudaGraphExec_t outer = instantiate(parent);
+  EXPECT(result_of(outer, number) == 512);
+  CUDA(cudaGraphExecChildGraphNodeSetParams(outer, child, clone));
+  EXPECT(result_of(outer, number) == 518);
+}
+
+CASE(child_graphs_nest_64_deep) {
+  int* number = pinned();
+  cudaGraph_t inner = chain(number, {7});
+  cudaGraphNode_t node = nullptr;
+  for (int depth = 2; depth <= 64; ++depth) {
+    cudaGraph_t outer = new_graph();
+    CUDA(cudaGraphAddChildGraphNode(&node, outer, nullptr, 0, inner));
+    inner = outer;
+  }
+  EXPECT(result_of(instantiate(inner), number) == 7);
+  RETURNS(cudaErrorInvalidValue, cudaGraphAddChildGraphNode(&node, new_graph(), nullptr, 0, inner));
+}
+
+CASE(a_change_to_an_instance_affects_later_launches_only) {
+  int* number = pinned();
+  cudaGraph_t graph = chain(number, {1, 2});
+  const auto nodes = nodes_of(graph);
+  cudaGraphExec_t executable = instantiate(graph);
+  // Each launch goes to a stream of its own, and still follows the last.
+  cudaStream_t first = new_stream();
+  const Gate gate(first);
+  CUDA(cudaGraphLaunch(executable, first));
+  CUDA(cudaGraphExecKernelNodeSetParams(executable, nodes[1], Append(number, 3).get()));
+  CUDA(cudaGraphLaunch(executable, new_stream()));
+  CUDA(cudaGraphNodeSetEnabled(executable, nodes[0], 0));
+  CUDA(cudaGraphLaunch(executable, new_stream()));
+  cudaGraphExecUpdateResultInfo info{};
+  CUDA(cudaGraphExecUpdate(executable, chain(number, {4, 5}), &info));
+  CUDA(cudaGraphLaunch(executable, new_stream()));
+  CUDA(cudaGraphExecDestroy(executable));
+  gate.open();
+  CUDA(cudaDeviceSynchronize());
+  EXPECT(*number == 121335 && info.result == cudaGraphExecUpdateSuccess);
+}
+
+CASE(a_refused_update_says_why_and_changes_nothing) {
+  int* number = pinned();
+  cudaGraphExec_t executable = instantiate(chain(number, {1, 2}));
+  const auto refusal = [&](cudaGraph_t graph) {
+    cudaGraphExecUpdateResultInfo info{};
+    RETURNS(cudaErrorGraphExecUpdateFailure, cudaGraphExecUpdate(executable, graph, &info));
+    EXPECT(result_of(executable, number) == 12);
+    return info;
+  };
+  auto info = refusal(chain(number, {3, 4, 5}));
+  EXPECT(info.result == cudaGraphExecUpdateErrorTopologyChanged && info.errorNode == nullptr);
+
+  cudaGraph_t graph = chain(number, {3});
+  cudaGraphNode_t node = nullptr;
+  CUDA(cudaGraphAddEmptyNode(&node, graph, nodes_of(graph).data(), 1));
+  info = refusal(graph);
+  EXPECT(info.result == cudaGraphExecUpdateErrorNodeTypeChanged && info.errorNode == node);
+  RETURNS(cudaErrorInvalidValue, cudaGraphExecKernelNodeSetParams(executable, nodes_of(graph)[0],
+                                                                  Append(number, 9).get()));
+
+  graph = chain(number, {3, 4});
+  cudaKernelNodeAttrValue value{};
+  value.cooperative = 1;
+  CUDA(cudaGraphKernelNodeSetAttribute(nodes_of(graph)[1], cudaLaunchAttributeCooperative, &value));
+  EXPECT(refusal(graph).result == cudaGraphExecUpdateErrorAttributesChanged);
+  CUDA(cudaSetDevice(1));
+  graph = chain(number, {3, 4});
+  CUDA(cudaSetDevice(0));
+  EXPECT(refusal(graph).result == cudaGraphExecUpdateErrorUnsupportedFunctionChange);
+}
+
+CASE(a_user_object_ends_after_the_last_launch_that_needs_it) {
+  int* number = pinned();
+  cudaGraph_t graph = chain(number, {1});
+  static std::atomic<int> seen_at_the_end{-1};
+  cudaUserObject_t object = nullptr;
+  const auto destroy = [](void* value) { seen_at_the_end = *static_cast<int*>(value); };
+  CUDA(cudaUserObjectCreate(&object, number, destroy, 1, cudaUserObjectNoDestructorSync));
+  CUDA(cudaGraphRetainUserObject(graph, object, 1, cudaGraphUserObjectMove));
+  cudaGraphExec_t executable = instantiate(graph);
+  const Gate gate(nullptr);
+  CUDA(cudaGraphLaunch(executable, nullptr));
+  CUDA(cudaGraphDestroy(graph));
+  CUDA(cudaGraphExecDestroy(executable));
+  gate.open();
+  while (seen_at_the_end == -1) usleep(200);
+  EXPECT(seen_at_the_end == 1);
+}
+
+CASE(graph_features_that_need_device_side_calls_are_refused_by_name) {
+  cudaGraph_t graph = new_graph();
+  cudaGraphExec_t executable = nullptr;
+  RETURNS(cudaErrorNotSupported,
+          cudaGraphInstantiate(&executable, graph, cudaGraphInstantiateFlagDeviceLaunch));
+  cudaGraphNodeParams conditional{};
+  conditional.type = cudaGraphNodeTypeConditional;
+  cudaGraphNode_t node = nullptr;
+  RETURNS(cudaErrorNotSupported, cudaGraphAddNode(&node, graph, nullptr, nullptr, 0, &conditional));
+}
+
+CASE(a_graph_prints_as_dot) {
+  cudaGraph_t graph = chain(pinned(), {1, 2});
+  cudaGraphNode_t node = nullptr;
+  CUDA(cudaGraphAddChildGraphNode(&node, graph, nodes_of(graph).data(), 2, chain(pinned(), {3})));
+  CUDA(cudaGraphDebugDotPrint(graph, "graph.dot", cudaGraphDebugDotFlagsVerbose));
+  RETURNS(cudaErrorOperatingSystem, cudaGraphDebugDotPrint(graph, "absent/graph.dot", 0));
+}
