@@ -8,7 +8,7 @@ from typing import Any
 
 import torch
 
-from softwarp import attention, fused
+from softwarp import attention, detours, fused
 from softwarp.build import BuildError, Kernel
 from softwarp.routes import Route, plan
 
@@ -29,12 +29,19 @@ def install() -> None:
     routes[:] = plan(written_in_python=PYTHON_KERNELS.keys())
     register_compiled(path)
     register_python()
-    keep_cudnn_off()
-    keep_cupti_off()
+    detours.avoid_cudnn()
+    detours.avoid_cupti()
+    detours.avoid_nccl()
 
 
 def register_compiled(path: Path) -> None:
-    library = ctypes.PyDLL(str(path))
+    try:
+        library = ctypes.PyDLL(str(path))
+    except OSError as error:
+        raise ImportError(
+            f"softwarp: cannot load the bridge into PyTorch {torch.__version__}: {error}; "
+            "delete that file if it is damaged, or use PyTorch 2.8 or later"
+        ) from None
     library.softwarp_take_over_copies()
     register = library.softwarp_route
     register.argtypes = [ctypes.c_char_p] * 4 + [ctypes.c_bool] * 2
@@ -51,24 +58,3 @@ def register_python() -> None:
         warnings.simplefilter("ignore")  # Overriding a kernel makes PyTorch warn.
         for name, kernel in PYTHON_KERNELS.items():
             _library.impl(name, kernel, "CUDA")  # type: ignore[no-untyped-call]
-
-
-def keep_cudnn_off() -> None:
-    """Softwarp has no cuDNN, and many programs switch it on as a matter of course."""
-    torch._C._set_cudnn_enabled(False)
-
-    def ignore(arg: bool) -> None:
-        pass
-
-    torch._C._set_cudnn_enabled = ignore
-    vars(type(torch.backends.cudnn))["enabled"].setter = ignore
-
-
-def keep_cupti_off() -> None:
-    """CUPTI crashes without the driver's private tables. The profiler then uses CUDA events."""
-
-    def supported() -> set[torch.profiler.ProfilerActivity]:
-        return {torch.profiler.ProfilerActivity.CPU}
-
-    for module in (torch.autograd, torch.autograd.profiler):
-        vars(module)["_supported_activities"] = supported

@@ -35,6 +35,7 @@ WHOLE_ON_HOST = (
     "aten::ldexp.Tensor",
     "aten::ldexp.out",
     "aten::ldexp_",
+    "aten::mode.values",
     "aten::_scaled_dot_product_flash_attention_for_cpu",
     "aten::_scaled_dot_product_flash_attention_for_cpu_backward",
 )
@@ -58,7 +59,9 @@ class Route(NamedTuple):
 def plan(written_in_python: Collection[str]) -> Iterator[Route]:
     strict = strict_about_devices()
     for operator in WHOLE_ON_HOST:
-        yield Route(operator, "CUDA", "host")
+        # In releases where it is made of other operators, so is its gradient.
+        if not has_kernel(operator, "CompositeImplicitAutograd"):
+            yield Route(operator, "CUDA", "host")
     taken = {*WHOLE_ON_HOST, *written_in_python}
     for key in KEYS:
         for operator in torch._C._dispatch_get_registrations_for_dispatch_key(key):

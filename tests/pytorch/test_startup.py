@@ -62,11 +62,14 @@ def test_the_path_alone_does_not_bridge_a_real_card(bridge_folder):
     assert subprocess.check_output([sys.executable, "-c", program], env=env) == b"False\n"
 
 
-def test_the_kernel_is_compiled_once_and_then_needs_no_compiler(import_without_prebuilt):
+def test_the_kernel_is_compiled_once_and_then_needs_no_compiler(import_without_prebuilt, tmp_path):
     first = import_without_prebuilt()
     assert (first.stdout, first.stderr.count("compiling the bridge")) == ("3.0\n", 1)
     second = import_without_prebuilt(CXX="absent-compiler")
     assert (second.stdout, second.stderr) == ("3.0\n", "")
+    (kernel,) = tmp_path.glob("cache/softwarp/bridge/*.so")
+    kernel.write_bytes(b"")
+    assert f"{kernel}: file too short; delete that file" in import_without_prebuilt().stderr
 
 
 @pytest.mark.parametrize(

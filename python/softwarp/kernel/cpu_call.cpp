@@ -119,6 +119,37 @@ void call_in_some_precision(const Operator& op, Values& values) {
   call_widened(op, *narrow, values);
 }
 
+bool is_plain_tensor(const c10::IValue& value) {
+  return value.isTensor() && value.toTensor().defined() && is_plain(value.toTensor());
+}
+
+/// Whether a kernel would expect this layout of its result: contiguous, or that of its first input.
+bool is_expected(const at::Tensor& out, const c10::IValue& first) {
+  if (out.is_contiguous()) return true;
+  if (!is_plain_tensor(first) || !out.is_non_overlapping_and_dense()) return false;
+  const at::Tensor& input = first.toTensor();
+  return out.strides() == input.strides() || out.is_contiguous(input.suggest_memory_format());
+}
+
+/// Some CPU kernels (gelu, avg_pool3d) ignore the strides of `out`, which a card's respect.
+void call_with_packed_outputs(const Operator& op, Values& values) {
+  std::vector<std::pair<at::Tensor, at::Tensor>> staged;
+  for (size_t i = 0; i < values.size(); ++i) {
+    if (!op.schema().arguments()[i].is_out() || !is_plain_tensor(values[i])) continue;
+    if (is_expected(values[i].toTensor(), values[0])) continue;
+    staged.emplace_back(values[i].toTensor(), values[i].toTensor().contiguous());
+    values[i] = staged.back().second;
+  }
+  call_in_some_precision(op, values);
+  for (const auto& [out, packed] : staged) {
+    if (out.sizes() != packed.sizes()) out.resize_(packed.sizes());
+    out.copy_(packed);
+    for (c10::IValue& result : values) {
+      if (result.isTensor() && result.toTensor().is_same(packed)) result = out;
+    }
+  }
+}
+
 }  // namespace
 
 std::optional<Draw> take_draw(const Operator& op, Arguments arguments, c10::Device device) {
@@ -139,7 +170,7 @@ void call_cpu_kernel(const Operator& op, const std::optional<Draw>& draw, Values
       c10::autograd_dispatch_keyset_with_ADInplaceOrView | c10::autocast_dispatch_keyset);
   if (draw) values[draw->argument] = cpu_generator(draw->state);
   try {
-    call_in_some_precision(op, values);
+    call_with_packed_outputs(op, values);
   } catch (c10::NotImplementedError& error) {
     error.add_context(c10::str("softwarp: ", op.name(), " runs on PyTorch's CPU kernel"));
     throw;

@@ -66,10 +66,6 @@ void check_storage(const at::Tensor& tensor) {
 
 }  // namespace
 
-bool is_plain(const at::Tensor& tensor) {
-  return tensor.layout() == at::kStrided && !tensor.is_nested() && !tensor.is_quantized();
-}
-
 Values Mirror::to_host(const Operator& op, Arguments arguments) {
   Values values(arguments.size());
   // Written tensors go first, because asking to write moves a copy-on-write storage.

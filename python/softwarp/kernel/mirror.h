@@ -11,9 +11,6 @@
 
 namespace softwarp::bridge {
 
-/// Whether the tensor is just sizes and strides over a storage: not sparse, nested or quantized.
-bool is_plain(const at::Tensor& tensor);
-
 /// The CPU twins of one call's CUDA tensors. A twin uses its tensor's own memory, and twins share a
 /// storage, or are the same tensor, exactly when their originals do or are. Tensors that are not
 /// plain are copied instead.

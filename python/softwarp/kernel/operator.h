@@ -35,6 +35,11 @@ struct Operator {
   }
 };
 
+/// Whether the tensor is just sizes and strides over a storage: not sparse, nested or quantized.
+inline bool is_plain(const at::Tensor& tensor) {
+  return tensor.layout() == at::kStrided && !tensor.is_nested() && !tensor.is_quantized();
+}
+
 /// Calls `visit` with each defined tensor in `value`, which may be a list.
 template <class Visit>
 void for_each_tensor(const c10::IValue& value, const Visit& visit) {

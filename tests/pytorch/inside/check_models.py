@@ -152,3 +152,23 @@ def test_a_model_split_over_two_cards_trains():
         return train(model, lambda model: model[1](model[0](x).to(second)).square().mean())
 
     assert_same_on_both(program)
+
+
+# PyTorch warns when a product is the first CUDA work of a thread.
+@pytest.mark.filterwarnings("ignore:Attempting to run cuBLAS")
+def test_data_parallel_trains_like_one_device():
+    def program(device):
+        model = perceptron().to(device)
+        loss = classification(device, 12, 8)
+        spread = nn.DataParallel(model, [0, 1, 2]) if device == "cuda" else model
+        return train(model, lambda _: loss(spread))
+
+    assert_same_on_both(program)
+
+
+def test_nccl_is_refused_by_name():
+    store = torch.distributed.HashStore()
+    with pytest.raises(NotImplementedError, match="softwarp: NCCL is not supported"):
+        torch.distributed.init_process_group("nccl", store=store, rank=0, world_size=1)
+    with pytest.raises(NotImplementedError, match="softwarp: NCCL is not supported"):
+        torch.cuda.nccl.all_reduce([torch.ones(2, device=card) for card in (0, 1)])

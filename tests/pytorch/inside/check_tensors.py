@@ -18,6 +18,7 @@ EXPRESSIONS = {
     "indices": lambda x, y: (x[[4, 0, -1]], x[torch.tensor([1]), 2:], x.gather(1, y.argsort())),
     "assignment": lambda x, y: x.index_put_((y > 0,), torch.tensor(7.0)).T[::2].add_(y[:3]),
     "out": lambda x, y: (torch.add(x, y, out=x.new_empty(0)), torch.cat([x], out=y.new_empty(0))),
+    "mode": lambda x, y: tuple(torch.mode(x.round(), out=(y[0], y[1].long()))),
     "products": lambda x, y: (x @ y.T, x @ y[0], x[:, 0] @ y[1], x[::2, ::2] @ y[::2], x[:0] @ y),
     "batches": lambda x, y: (x.view(2, 3, 6) @ y.view(2, 6, 3), torch.einsum("ij,kj->ik", x, y)),
     "addmm": lambda x, y: (torch.addmm(y[:, :1], x, y, beta=2), y.T.addmm(x, y), y[0].addmv(x, y[1])),
@@ -49,6 +50,23 @@ def test_products_of_random_shapes_are_exact_on_small_integers(dtype):
         return results
 
     assert_same_on_both(program, tolerance=0)
+
+
+@pytest.mark.parametrize("layout", ["gaps", "transposed"])
+def test_out_arguments_keep_their_strides(layout):
+    x = torch.randn(2, 4, 6, 6).round()
+    for function in (
+        functional.gelu,
+        lambda x, **out: torch._C._nn.avg_pool3d(x, 2, **out),
+        lambda x, **out: torch.cumsum(x, 1, **out),
+    ):
+        expected = function(x)
+        room = torch.zeros(*expected.shape, 2, device="cuda")
+        out = room[..., 0] if layout == "gaps" else room[..., 0].mT.contiguous().mT
+        strides = out.stride()
+        assert function(x.cuda(), out=out) is out and out.stride() == strides
+        torch.testing.assert_close(out.cpu(), expected)
+        assert not room[..., 1].any()
 
 
 def test_views_share_memory_and_formats_are_kept():

@@ -1,0 +1,62 @@
+"""Keep PyTorch away from the libraries of NVIDIA's that cannot work on Softwarp."""
+
+from collections.abc import Sequence
+from typing import NoReturn
+
+import torch
+from torch import Tensor
+
+
+def avoid_cudnn() -> None:
+    """Many programs switch it on as a matter of course."""
+    torch._C._set_cudnn_enabled(False)
+
+    def ignore(arg: bool) -> None:
+        pass
+
+    torch._C._set_cudnn_enabled = ignore
+    vars(type(torch.backends.cudnn))["enabled"].setter = ignore
+
+
+def avoid_cupti() -> None:
+    """It crashes without the driver's private tables. The profiler then uses CUDA events."""
+
+    def supported() -> set[torch.profiler.ProfilerActivity]:
+        return {torch.profiler.ProfilerActivity.CPU}
+
+    for module in (torch.autograd, torch.autograd.profiler):
+        vars(module)["_supported_activities"] = supported
+
+
+def avoid_nccl() -> None:
+    """It would spend minutes loading its kernels. DataParallel makes do with copies."""
+    vars(torch.cuda.nccl)["is_available"] = lambda tensors: False
+    vars(torch._C).update(
+        _broadcast=broadcast,
+        _broadcast_out=lambda tensor, out: [each.copy_(tensor) for each in out],
+        _broadcast_coalesced=broadcast_each,
+    )
+    for name in ("init_rank", "all_reduce", "reduce", "broadcast", "all_gather", "reduce_scatter"):
+        vars(torch._C)[f"_nccl_{name}"] = refuse_nccl
+    if group := getattr(torch.distributed, "ProcessGroupNCCL", None):
+        group.__init__ = refuse_nccl
+
+
+def broadcast(tensor: Tensor, devices: Sequence[int]) -> list[Tensor]:
+    return [tensor.to(torch.device("cuda", device)) for device in devices]
+
+
+def broadcast_each(
+    tensors: Sequence[Tensor], devices: Sequence[int], buffer_size: int
+) -> list[list[Tensor]]:
+    """The first card, which holds the tensors, gets them back as they are."""
+    if any(tensor.get_device() != devices[0] for tensor in tensors):
+        raise RuntimeError("All tensors must be on devices[0]")
+    cards = [torch.device("cuda", device) for device in devices[1:]]
+    return [list(tensors), *([tensor.detach().to(card) for tensor in tensors] for card in cards)]
+
+
+def refuse_nccl(*arguments: object, **options: object) -> NoReturn:
+    raise NotImplementedError(
+        'softwarp: NCCL is not supported; give init_process_group backend="gloo"'
+    )
