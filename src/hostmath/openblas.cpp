@@ -73,8 +73,10 @@ void* open_library() {
 struct Library {
   void* handle = open_library();
 
+  // NOLINTBEGIN(bugprone-macro-parentheses): the argument is the name being declared
 #define SOFTWARP_IMPORT(name) \
   decltype(&scipy_##name) name = reinterpret_cast<decltype(name)>(dlsym(handle, "scipy_" #name))
+  // NOLINTEND(bugprone-macro-parentheses)
   SOFTWARP_IMPORT(cblas_sgemm);
   SOFTWARP_IMPORT(cblas_dgemm);
   SOFTWARP_IMPORT(cblas_cgemm);

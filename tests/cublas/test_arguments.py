@@ -1,9 +1,9 @@
 """Handles, their settings, and the statuses that the cuBLAS manual gives for bad arguments."""
 
 import ctypes
-import sys
 from ctypes import byref, c_int, c_int64, c_size_t, c_void_p
 
+import inside
 import numpy as np
 import pytest
 from cublas import library as lib
@@ -85,18 +85,15 @@ def test_the_message_names_the_call_and_the_argument(blas, capfd):
     )
 
 
-def test_a_bad_pointer_in_a_batch_is_a_sticky_error(run, root_dir, build_dir):
-    program = f"""
-import sys; sys.path.insert(0, {str(root_dir / "tests")!r})
-from cublas.library import *
-blas = Blas({str(build_dir / "lib")!r}, 13)
-good, bad = (blas.upload(np.int64(at)) for at in (blas.upload(F32(1)).value, 4096))
-one = scalar(1)
-print(blas.call("SgemmBatched", 0, 0, 1, 1, 1, one, good, 1, bad, 1, one, good, 1, 1))
-print(blas.runtime.cudaDeviceSynchronize(), blas.runtime.cudaDeviceSynchronize())
-"""
-    result = run(sys.executable, "-c", program)
-    assert result.stdout.split() == ["0", "700", "700"]
+def multiply_with_a_bad_item(folder):
+    blas, one = lib.Blas(folder, 13), scalar(1)
+    good, bad = (blas.upload(np.int64(at)) for at in (blas.upload(F32(1)).value, 4096))
+    assert blas.call("SgemmBatched", 0, 0, 1, 1, 1, one, good, 1, bad, 1, one, good, 1, 1) == 0
+    assert [blas.runtime.cudaDeviceSynchronize() for _ in range(2)] == [700, 700]
+
+
+def test_a_bad_pointer_in_a_batch_is_a_sticky_error(run, build_dir):
+    result = run(*inside.command(multiply_with_a_bad_item, build_dir / "lib"))
     assert "an item of B (0x1000) is not in device memory" in result.stderr
 
 

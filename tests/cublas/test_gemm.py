@@ -3,6 +3,7 @@
 import itertools
 from ctypes import byref, c_int, c_int64, c_void_p
 
+import inside
 import numpy as np
 import pytest
 from cublas import library as lib
@@ -164,6 +165,24 @@ def test_fast_modes_round_the_factors(blas, rng, compute, math_mode, fraction_bi
     assert blas.call("SetMathMode", math_mode) == SUCCESS
     gemm.run("GemmEx")
     gemm.c.assert_holds(np.round(gemm.a.values * 2**fraction_bits) / 2**fraction_bits)
+
+
+def multiply_by_identity_in_tf32(folder):
+    blas, rng = lib.Blas(folder, 13), np.random.default_rng(0)
+    gemm = single(blas, rng, (8, 8, 8), alpha=1, beta=0, compute=lib.COMPUTE_FAST_TF32)
+    gemm.b.fill(np.eye(8))
+    gemm.run("GemmEx")
+    gemm.c.assert_holds(gemm.a.values)
+
+
+def test_the_tf32_override_keeps_every_bit(run, build_dir):
+    command = inside.command(multiply_by_identity_in_tf32, build_dir / "lib")
+    for override, status in (("0", 0), ("", 1)):
+        result = run(*command, env={"NVIDIA_TF32_OVERRIDE": override}, check=False)
+        assert (result.returncode, result.stderr.count("AssertionError: off by")) == (
+            status,
+            status,
+        )
 
 
 def test_a_product_waits_its_turn_on_the_stream(blas, rng):

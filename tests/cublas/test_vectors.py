@@ -51,7 +51,8 @@ def test_gemv_matches_numpy(blas, rng, letter, width, integer):
 @each_width
 @pytest.mark.parametrize("on_device", [False, True])
 def test_dot_matches_numpy(blas, rng, on_device, width, integer):
-    forms = [(f"{n}_v2", lib.LETTERS[n[0]]) for n in "Sdot Ddot Cdotu Cdotc Zdotu Zdotc".split(" ")]
+    typed = ["Sdot", "Ddot", "Cdotu", "Cdotc", "Zdotu", "Zdotc"]
+    forms = [(f"{name}_v2", lib.LETTERS[name[0]]) for name in typed]
     types = [*lib.LETTERS.values(), lib.BF16]
     forms += [(name, dtype) for name in ("DotEx", "DotcEx") for dtype in types]
     assert blas.call("SetPointerMode_v2", int(on_device)) == SUCCESS

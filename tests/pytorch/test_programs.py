@@ -55,8 +55,8 @@ def test_a_program_may_end_with_products_queued(run):
     assert run(sys.executable, "-c", f"{program}; exit(3)", check=False).returncode == 3
 
 
-def test_the_checks_that_run_inside(run):
-    files = sorted(HERE.glob("inside/check_*.py"))
+def test_the_checks_that_import_torch(run):
+    files = sorted(HERE.glob("bridged/check_*.py"))
     result = run(sys.executable, "-m", "pytest", "-p", "no:cacheprovider", "--tb=short", *files)
     assert " passed" in result.stdout and " skipped" not in result.stdout
 

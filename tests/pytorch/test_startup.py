@@ -72,18 +72,31 @@ def test_the_kernel_is_compiled_once_and_then_needs_no_compiler(import_without_p
     assert f"{kernel}: file too short; delete that file" in import_without_prebuilt().stderr
 
 
+def test_a_missing_compiler_is_named(import_without_prebuilt):
+    assert import_without_prebuilt(PATH="/absent", CXX="").stderr.endswith(
+        "ImportError: softwarp: cannot build the PyTorch bridge: it needs a C++20 compiler and "
+        "there is none; install g++, or set CXX to one\n"
+    )
+
+
+def test_an_unwritable_cache_is_named(import_without_prebuilt):
+    result = import_without_prebuilt(XDG_CACHE_HOME="/dev/null")
+    assert result.stderr.endswith("set XDG_CACHE_HOME to a folder that you can write to\n")
+
+
 @pytest.mark.parametrize(
-    ("env", "message"),
+    ("compiler", "message"),
     [
-        ({"PATH": "/absent", "CXX": ""}, "needs a C++20 compiler and there is none; install g++"),
-        ({"CXX": "absent-compiler"}, "CXX names 'absent-compiler', which is not there"),
-        ({"CXX": "c++ --absent-flag", "SOFTWARP_QUIET": "1"}, "--absent-flag"),
-        ({"XDG_CACHE_HOME": "/dev/null"}, "set XDG_CACHE_HOME to a folder that you can write to"),
+        ("absent-compiler", "CXX names 'absent-compiler', which is not there"),
+        ("c++ --absent-flag", "--absent-flag"),
     ],
-    ids=["no compiler", "wrong CXX", "compiler fails", "no cache"],
 )
-def test_a_failed_build_names_its_cause(import_without_prebuilt, env, message):
-    result = import_without_prebuilt(**env)
-    _, _, cause = result.stderr.partition("ImportError: softwarp: cannot build the PyTorch bridge")
-    assert result.returncode == 1 and message in cause
-    assert "compiling the bridge" not in result.stderr
+def test_a_failed_build_names_its_cause_and_leaves_no_kernel(
+    bridge_folder, tmp_path, compiler, message
+):
+    command = [sys.executable, "-I", bridge_folder / "softwarp/build.py", tmp_path]
+    env = os.environ | {"CXX": compiler, "SOFTWARP_QUIET": "1"}
+    result = subprocess.run(command, env=env, capture_output=True, text=True)
+    assert result.returncode == 1 and message in result.stderr
+    assert result.stderr.startswith("softwarp: cannot build the PyTorch bridge")
+    assert not list(tmp_path.rglob("*.so"))

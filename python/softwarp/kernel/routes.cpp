@@ -23,7 +23,7 @@ bool may_be_on_cpu(const Operator& op, size_t index, const at::Tensor& tensor) {
   if (!tensor.is_cpu() || op.writes(index)) return false;
   if (op.checks_devices && !argument.kwarg_only()) return false;
   const std::string& name = argument.name();
-  return tensor.dim() == 0 || name.rfind("cpu_", 0) == 0 || name == "input_lengths" ||
+  return tensor.dim() == 0 || name.starts_with("cpu_") || name == "input_lengths" ||
          name == "target_lengths" || (name == "indices" && argument.type()->cast<c10::ListType>());
 }
 

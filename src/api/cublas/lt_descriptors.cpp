@@ -99,7 +99,7 @@ Bytes field(Preference& p, int attribute) {
 template <class T, class Opaque, uint64_t Mark>
 class Descriptor {
  public:
-  static constexpr size_t kBytes = sizeof(T) + sizeof Mark;
+  static constexpr size_t kBytes = sizeof(T) + sizeof(uint64_t);
 
   static cublasStatus_t initialize(Opaque* opaque, size_t size, const T& value) {
     if (opaque == nullptr) return CUBLAS_STATUS_INVALID_VALUE;
@@ -170,7 +170,7 @@ class Descriptor {
     std::unordered_set<Opaque*> taken_;
   };
 
-  static uint64_t& mark(Opaque* opaque) { return opaque->data[sizeof(T) / sizeof Mark]; }
+  static uint64_t& mark(Opaque* opaque) { return opaque->data[sizeof(T) / sizeof(uint64_t)]; }
 
   static Error not_a_descriptor() {
     return {Status::InvalidValue, "a descriptor is null, was never made, or has been destroyed"};

@@ -4,7 +4,7 @@ import io
 
 import pytest
 import torch
-from pytorch.inside.both import assert_same_on_both
+from pytorch.bridged.both import assert_same_on_both
 from torch.nn import functional
 
 # Each takes two 6 x 6 matrices.
@@ -21,12 +21,12 @@ EXPRESSIONS = {
     "mode": lambda x, y: tuple(torch.mode(x.round(), out=(y[0], y[1].long()))),
     "products": lambda x, y: (x @ y.T, x @ y[0], x[:, 0] @ y[1], x[::2, ::2] @ y[::2], x[:0] @ y),
     "batches": lambda x, y: (x.view(2, 3, 6) @ y.view(2, 6, 3), torch.einsum("ij,kj->ik", x, y)),
-    "addmm": lambda x, y: (torch.addmm(y[:, :1], x, y, beta=2), y.T.addmm(x, y), y[0].addmv(x, y[1])),
+    "addmm": lambda x, y: (y[:, :1].addmm(x, y, beta=2), y.T.addmm(x, y), y[0].addmv(x, y[1])),
     "baddbmm": lambda x, y: y[0].baddbmm(x.view(2, 3, 6), y.expand(2, 6, 6), alpha=3),
     "complex": lambda x, y: (torch.complex(x, y).mH @ torch.complex(y, x), torch.fft.rfft2(x)),
     "linalg": lambda x, y: (torch.linalg.solve(x, y), x.det(), torch.linalg.svdvals(x)),
     "sparse": lambda x, y: (x.relu().to_sparse() @ y, x.relu().to_sparse_csr().to_dense()),
-}  # fmt: skip
+}
 
 
 @pytest.mark.filterwarnings("ignore:Sparse CSR tensor support is in beta")

@@ -2,7 +2,7 @@
 
 import pytest
 import torch
-from pytorch.inside.both import assert_same_on_both, train
+from pytorch.bridged.both import assert_same_on_both, train
 from torch import nn
 from torch.nn import functional
 from torch.nn.attention import SDPBackend, sdpa_kernel
