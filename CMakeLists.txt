@@ -8,9 +8,7 @@ include(cmake/CudaPrograms.cmake)
 
 # Each folder depends only on those before it.
 foreach(folder support numerics ir ptx engine machine device hostmath api loader cli)
-  if(EXISTS ${PROJECT_SOURCE_DIR}/src/${folder}/CMakeLists.txt)
-    add_subdirectory(src/${folder})
-  endif()
+  add_subdirectory(src/${folder})
 endforeach()
 
 add_subdirectory(python)

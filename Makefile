@@ -2,13 +2,15 @@
 BUILD ?= build
 PYTHON ?= python3
 JOBS ?= $(shell nproc)
+WERROR ?= OFF
 CACHE ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/softwarp-build
 
 digest = $(shell sha256sum $(1) | sha256sum | cut -c1-12)
 SDK := $(CACHE)/sdk-$(call digest,requirements/sdk.txt scripts/fetch_sdk.py)
 VENV := .venv/.installed-$(call digest,requirements/test.txt)
 PY := .venv/bin/python
-CONFIGURE := cmake -S . -G Ninja -DSOFTWARP_SDK=$(SDK) -DPython_EXECUTABLE=$(CURDIR)/$(PY)
+CONFIGURE := cmake -S . -G Ninja -DSOFTWARP_SDK=$(SDK) -DPython_EXECUTABLE=$(CURDIR)/$(PY) \
+  -DSOFTWARP_WERROR=$(WERROR)
 
 # Lets every checkout share one compiler cache.
 export CCACHE_BASEDIR := $(CURDIR)
@@ -23,7 +25,7 @@ packages:
 	@scripts/install_packages.sh
 
 $(VENV): | packages
-	$(PYTHON) -m venv .venv
+	test -x $(PY) || $(PYTHON) -m venv .venv
 	$(PY) -m pip install --quiet -r requirements/test.txt
 	touch $@
 

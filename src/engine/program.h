@@ -20,8 +20,8 @@ struct Launch {
   bool cooperative = false;
   uint32_t stack_bytes = 1024;   ///< cudaLimitStackSize; it bounds recursion and alloca.
   uint32_t multiprocessors = 1;  ///< For %smid and %nsmid.
-  uint32_t resident_blocks =
-      1;  ///< How many the card holds at once, and so may wait on each other.
+  /// How many the card holds at once, and so may wait on each other.
+  uint32_t resident_blocks = 1;
   uint32_t clock_khz = 1000000;  ///< The rate of %clock.
 };
 

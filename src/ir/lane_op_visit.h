@@ -18,6 +18,7 @@ namespace softwarp::ir {
 /// argument is there to deduce F's types from.
 template <class Visitor>
 auto visit_lane_op(Op op, Type first, Visitor visitor) {
+// NOLINTBEGIN(bugprone-macro-parentheses): the arguments are names of templates.
 #define SOFTWARP_VISIT(function) \
   visitor.template operator()<&semantics::function>(&semantics::function)
 #define SOFTWARP_VISIT_INTEGER(name, function)                     \
@@ -29,6 +30,7 @@ auto visit_lane_op(Op op, Type first, Visitor visitor) {
     return first == Type::B64 ? SOFTWARP_VISIT(function<double>) : SOFTWARP_VISIT(function<float>);
 #define SOFTWARP_VISIT_FIXED(name, function) \
   case Op::name: return SOFTWARP_VISIT(function);
+  // NOLINTEND(bugprone-macro-parentheses)
 
   switch (op) {
     SOFTWARP_INTEGER_OPS(SOFTWARP_VISIT_INTEGER)

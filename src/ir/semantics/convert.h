@@ -20,7 +20,7 @@ Word<Integer> to_integer(F a) {
   using Limits = std::numeric_limits<Integer>;
   using U = Word<Integer>;
   constexpr auto kLow = static_cast<F>(Limits::min());
-  constexpr F kPastHigh = static_cast<F>(Limits::max() / 2 + 1) * 2;
+  constexpr F kPastHigh = static_cast<F>((Limits::max() >> 1) + 1) * 2;
   constexpr U kForNan = sizeof(F) == 4 && sizeof(U) == 4 ? 0 : U{1} << (kBits<U> - 1);
   const F floored = a > kLow ? a : kLow;
   U result = static_cast<Integer>(floored < kPastHigh ? floored : F{0});

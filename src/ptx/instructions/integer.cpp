@@ -22,7 +22,8 @@ Term with_carry(Instruction& in, Op op, Term a, Term b, bool carry_in, bool carr
   if (!carry_in && !carry_out) return apply(op, a, b);
   const Term flag = in.function.carry_flag();
   const Term partial = a + (op == Op::Sub ? ~b : b);
-  const Term result = carry_in ? partial + resize(flag, a.type()) : partial + (op == Op::Sub ? 1 : 0);
+  const Term result =
+      carry_in ? partial + resize(flag, a.type()) : partial + (op == Op::Sub ? 1 : 0);
   if (carry_out) in.builder.assign(flag, select(below(partial, a) | below(result, partial), 1, 0));
   return result;
 }

@@ -146,9 +146,7 @@ template <class Address, class T, size_t Count>
     case Pattern::Other: return run_load(step, warp);
     case Pattern::Uniform: deliver(plan.host, std::integral_constant<size_t, 0>()); return step + 1;
     case Pattern::Contiguous: units = plan.host; break;
-    case Pattern::Scattered:
-      gather<Address, T, Count>(step, warp, plan);
-      return step + 1;
+    case Pattern::Scattered: gather<Address, T, Count>(step, warp, plan); return step + 1;
     case Pattern::LocalRow:
       for (size_t i = 0; i < kWarpSize; ++i) {
         for (size_t at = 0; at < U::kBytes; at += 4) {
