@@ -21,6 +21,10 @@ class Environment {
   /// launch ends, so the pages must stay mapped that long even if the program frees them.
   [[nodiscard]] virtual Region find_region(uint64_t address) = 0;
 
+  /// Whether the launch should end, because another of its context has faulted. Only blocks that
+  /// are waiting ask.
+  [[nodiscard]] virtual bool cancelled() const = 0;
+
   /// Device-side malloc: 16-byte aligned, or 0 when the heap is full.
   [[nodiscard]] virtual uint64_t heap_allocate(uint64_t size) = 0;
   /// Device-side free. False if `address` is not a live result of heap_allocate().

@@ -80,6 +80,7 @@ class Scheduler {
         if (!resident.empty()) --extra_blocks_;
         stalls = 0;
       } else {
+        if (grid_.environment.cancelled()) throw Error(Status::LaunchFailure);
         resident.splice(resident.end(), resident, resident.begin());
         if (++stalls % (2 * resident.size()) == 0) rest(stalls / resident.size());
       }

@@ -20,6 +20,7 @@ class ContextEnvironment final : public engine::Environment {
   engine::Region find_region(uint64_t address) override {
     return state_->memory.find_region(address);
   }
+  [[nodiscard]] bool cancelled() const override { return state_->context.fault() != CUDA_SUCCESS; }
   uint64_t heap_allocate(uint64_t size) override { return state_->memory.heap().allocate(size); }
   bool heap_free(uint64_t address) override { return state_->memory.heap().free(address); }
   void print(std::string_view text) override {
