@@ -5,6 +5,7 @@
 // What nvcc 12 writes into a program.
 extern "C" {
 void** __cudaRegisterFatBinary(void*);
+void __cudaUnregisterFatBinary(void**);
 void __cudaRegisterFunction(void**, const char*, char*, const char*, int, void*, void*, void*,
                             void*, int*);
 void __cudaRegisterVar(void**, char*, char*, const char*, int, size_t, int, int);
@@ -15,11 +16,12 @@ namespace {
 char fill_stub;
 int offset_shadow;
 
-void register_fill() {
-  void** binary = __cudaRegisterFatBinary(const_cast<char*>(kFillPtx));
+void** register_fill(const char* image = kFillPtx) {
+  void** binary = __cudaRegisterFatBinary(const_cast<char*>(image));
   __cudaRegisterFunction(binary, &fill_stub, nullptr, "fill", -1, nullptr, nullptr, nullptr,
                          nullptr, nullptr);
   __cudaRegisterVar(binary, reinterpret_cast<char*>(&offset_shadow), nullptr, "offset", 0, 4, 0, 0);
+  return binary;
 }
 
 void launch_fill(int* result, int base, cudaStream_t stream) {
@@ -46,6 +48,23 @@ CASE(a_registered_kernel_runs_on_the_per_thread_stream) {
   EXPECT(*result == 42 && milliseconds >= 0);
   gate.open();
   CUDA(cudaThreadSynchronize());
+}
+
+// As when a shared library is closed, and then another is opened at the same address.
+CASE(an_unregistered_binary_is_forgotten_but_its_queued_work_runs) {
+  std::string image = kFillPtx;
+  void** binary = register_fill(image.c_str());
+  int* results = pinned(2);
+  const Gate gate(nullptr);
+  launch_fill(results, 1, nullptr);
+  __cudaUnregisterFatBinary(binary);
+  RETURNS(cudaErrorInvalidDeviceFunction, cudaLaunchKernel(&fill_stub, 1, 1, nullptr, 0, nullptr));
+  image[image.find("100")] = '3';
+  register_fill(image.c_str());
+  launch_fill(results + 1, 1, nullptr);
+  gate.open();
+  CUDA(cudaDeviceSynchronize());
+  EXPECT(results[0] == 101 && results[1] == 301);
 }
 
 CASE(function_attributes_fit_the_older_structure) {

@@ -190,6 +190,10 @@ CASE(clones_children_and_instances_are_independent_of_the_original) {
   EXPECT(result_of(outer, number) == 512);
   CUDA(cudaGraphExecChildGraphNodeSetParams(outer, child, clone));
   EXPECT(result_of(outer, number) == 518);
+  cudaGraph_t embedded = nullptr;
+  CUDA(cudaGraphChildGraphNodeGetGraph(child, &embedded));
+  CUDA(cudaGraphExecKernelNodeSetParams(outer, nodes_of(embedded)[0], Append(number, 6).get()));
+  EXPECT(result_of(outer, number) == 568);
 }
 
 CASE(child_graphs_nest_64_deep) {
@@ -225,6 +229,42 @@ CASE(a_change_to_an_instance_affects_later_launches_only) {
   gate.open();
   CUDA(cudaDeviceSynchronize());
   EXPECT(*number == 121335 && info.result == cudaGraphExecUpdateSuccess);
+}
+
+CASE(an_instance_takes_new_fills_copies_host_calls_and_word_writes) {
+  const DeviceArray<int> memory(2);
+  int* host = pinned(3);
+  CUcontext context = nullptr;
+  DRIVER(cuCtxGetCurrent(&context));
+  cudaGraph_t graph = captured([&](cudaStream_t stream) {
+    CUDA(cudaMemsetAsync(memory.data(), 1, 4, stream));
+    CUDA(cudaMemcpyAsync(host, memory.data(), 4, cudaMemcpyDefault, stream));
+    DRIVER(cuStreamWriteValue32(stream, reinterpret_cast<CUdeviceptr>(host + 2), 5, 0));
+    CUDA(cudaLaunchHostFunc(stream, [](void* value) { *static_cast<int*>(value) += 1; }, host + 2));
+  });
+  const auto n = nodes_of(graph);
+  cudaGraphExec_t executable = instantiate(graph);
+  run_graph(executable);
+  EXPECT((std::vector<int>(host, host + 3) == std::vector<int>{0x01010101, 0, 6}));
+
+  const cudaMemsetParams fill{memory.data(), 0, 9, 4, 2, 1};
+  CUDA(cudaGraphExecMemsetNodeSetParams(executable, n[0], &fill));
+  CUDA(cudaGraphExecMemcpyNodeSetParams1D(executable, n[1], host, memory.data(), 8,
+                                          cudaMemcpyDefault));
+  CUDA_BATCH_MEM_OP_NODE_PARAMS words{};
+  DRIVER(cuGraphBatchMemOpNodeGetParams(n[2], &words));
+  EXPECT(words.ctx == context && words.count == 1);
+  CUstreamBatchMemOpParams write = words.paramArray[0];
+  write.writeValue.value = 7;
+  words.paramArray = &write;
+  DRIVER(cuGraphExecBatchMemOpNodeSetParams(executable, n[2], &words));
+  const cudaHostNodeParams call{[](void* value) { *static_cast<int*>(value) *= 3; }, host + 2};
+  CUDA(cudaGraphExecHostNodeSetParams(executable, n[3], &call));
+  // An operand may not move between the host and a device.
+  RETURNS(cudaErrorInvalidValue, cudaGraphExecMemcpyNodeSetParams1D(
+                                     executable, n[1], host, host + 2, 4, cudaMemcpyDefault));
+  run_graph(executable);
+  EXPECT((std::vector<int>(host, host + 3) == std::vector<int>{9, 9, 21}));
 }
 
 CASE(a_refused_update_says_why_and_changes_nothing) {

@@ -210,6 +210,7 @@ CASE(a_host_function_may_not_wait_for_the_device) {
 CASE(a_stream_survives_a_host_function_that_ends_its_thread) {
   int* order = pinned();
   CUDA(cudaLaunchHostFunc(nullptr, [](void*) { pthread_exit(nullptr); }, nullptr));
+  CUDA(cudaLaunchHostFunc(nullptr, append_nine, order));
   append<<<1, 1>>>(order, 1);
   CUDA(cudaDeviceSynchronize());
   EXPECT(*order == 1);

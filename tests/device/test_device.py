@@ -26,6 +26,7 @@ MESSAGES = {
     ),
     "a_function_that_is_defined_twice_or_never_is_named": "cuFuncLoad: kernel 'fill'.*triple",
     "a_host_function_may_not_wait_for_the_device": "cudaDeviceSynchronize: .*must not wait",
+    "a_stream_survives_a_host_function_that_ends_its_thread": "no more host functions",
     "an_invalid_launch_is_refused_and_leaves_the_device_usable": "append.*a block of 32x33x1",
     "child_graphs_nest_64_deep": "nest more than 64 deep",
     "graph_features_that_need_device_side_calls_are_refused_by_name": "conditional graph nodes",

@@ -1,5 +1,6 @@
 #include "device/graphs/plan.h"
 
+#include <algorithm>
 #include <functional>
 #include <queue>
 #include <unordered_map>
@@ -64,8 +65,10 @@ Plan::Plan(const Graph& graph) {
 }
 
 Plan::Step* Plan::find(CUgraphNode origin) {
+  // Steps are in the order of their nodes' creation, and handles only ever rise.
+  const auto found = std::ranges::lower_bound(steps, origin, {}, &Step::origin);
+  if (found != steps.end() && found->origin == origin) return &*found;
   for (Step& step : steps) {
-    if (step.origin == origin) return &step;
     if (step.child.empty()) continue;
     if (Step* inner = step.child.front().find(origin)) return inner;
   }

@@ -115,7 +115,7 @@ void Queue::serve() {
     try {
       if (step.body) step.body();
     } catch (const abi::__forced_unwind&) {
-      // A Python that is shutting down ends any thread that calls into it. Another takes over.
+      // A host function is ending this thread, so another takes over.
       lock.lock();
       finish_step();
       start_thread();

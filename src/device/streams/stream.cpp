@@ -101,9 +101,8 @@ void Stream::add_callback(std::function<void(CUresult)> callback) {
   refuse_if_capturing(*this);
   notify([&context = context_, callback = std::move(callback)] {
     context.output().flush();
-    this_thread().in_host_function = true;
-    callback(context.fault());
-    this_thread().in_host_function = false;
+    auto call = [&] { callback(context.fault()); };
+    HostCall{[](void* bound) { (*static_cast<decltype(call)*>(bound))(); }, &call}.run();
   });
 }
 

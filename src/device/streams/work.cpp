@@ -1,5 +1,7 @@
 #include "device/streams/work.h"
 
+#include <cxxabi.h>
+
 #include <algorithm>
 #include <atomic>
 #include <chrono>
@@ -10,6 +12,7 @@
 #include "device/context.h"
 #include "device/streams/exit_gate.h"
 #include "device/thread_state.h"
+#include "support/message.h"
 
 namespace softwarp::device {
 namespace {
@@ -57,9 +60,19 @@ void check_flags(unsigned flags, unsigned known) {
 }  // namespace
 
 void HostCall::run() const {
+  // A Python that is shutting down ends any thread that calls into it, and soon after would crash.
+  static std::atomic<bool> thread_was_ended{false};
+  if (thread_was_ended) return;
   bool& inside = this_thread().in_host_function;
   const bool before = std::exchange(inside, true);
-  function(user_data);
+  try {
+    function(user_data);
+  } catch (const abi::__forced_unwind&) {
+    if (!thread_was_ended.exchange(true)) {
+      print_message("a host function ended its thread; no more host functions will be called");
+    }
+    throw;
+  }
   inside = before;
 }
 
