@@ -115,6 +115,7 @@ CASE(a_fault_in_a_graph_is_sticky) {
 
 CASE(a_fault_ends_the_work_that_waits_in_other_streams) {
   int* flag = pinned();
+  spin_until_set<<<1, 1, 0, new_stream()>>>(flag);
   DRIVER(cuStreamWaitValue32(new_stream(), reinterpret_cast<CUdeviceptr>(flag), 1, 0));
   cudaStream_t stream = new_stream();
   const Gate gate(stream);
