@@ -55,6 +55,7 @@ std::vector<device::Edge> to_edges(const CUgraphNode* nodes, const CUgraphEdgeDa
                                    size_t count) {
   require(count == 0 || nodes != nullptr);
   std::vector<device::Edge> edges;
+  edges.reserve(count);
   for (size_t i = 0; i < count; ++i) {
     edges.push_back({to_node(nodes[i]).get(), data != nullptr ? data[i] : CUgraphEdgeData{}});
   }
