@@ -11,6 +11,13 @@
 // inline function from elsewhere that is emitted here could be the copy that the linker keeps for
 // everyone, so whatever is called from outside has [[gnu::flatten]]. A test looks for leaks.
 
+/// Spares the loop that follows its run-time tests for overlap.
+#ifdef __clang__
+#define SOFTWARP_INDEPENDENT_LANES _Pragma("clang loop vectorize(assume_safety)")
+#else
+#define SOFTWARP_INDEPENDENT_LANES _Pragma("GCC ivdep")
+#endif
+
 namespace softwarp::engine::interpreter::SOFTWARP_SIMD_LEVEL {
 
 template <class T>
@@ -33,14 +40,14 @@ bool has_lane(Mask lanes, size_t lane) {
 template <class T, class Value>
 void write_lanes(T* target, Mask lanes, Value value) {
   alignas(64) Lanes<T> fresh;  // NOLINT(cppcoreguidelines-pro-type-member-init)
-  for (size_t i = 0; i < kWarpSize; ++i) fresh[i] = value(i);
-  if (lanes == kAllLanes) {
-    for (size_t i = 0; i < kWarpSize; ++i) target[i] = fresh[i];
-  } else {
-    for (size_t i = 0; i < kWarpSize; ++i) {
-      const T keep = has_lane<T>(lanes, i) ? 0 : ~T{0};
-      target[i] = (target[i] & keep) | (fresh[i] & ~keep);
-    }
+  T* results = lanes == kAllLanes ? target : fresh.data();
+  SOFTWARP_INDEPENDENT_LANES
+  for (size_t i = 0; i < kWarpSize; ++i) results[i] = value(i);
+  if (lanes == kAllLanes) return;
+  SOFTWARP_INDEPENDENT_LANES
+  for (size_t i = 0; i < kWarpSize; ++i) {
+    const T keep = has_lane<T>(lanes, i) ? 0 : ~T{0};
+    target[i] = (target[i] & keep) | (fresh[i] & ~keep);
   }
 }
 
