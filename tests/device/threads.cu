@@ -60,8 +60,7 @@ void release(Memory kind, int* values, cudaStream_t stream) {
   }
 }
 
-void launch_as_graph(int blocks, int* values, int offset, cudaStream_t stream) {
-  void* arguments[] = {&values, &offset};
+void launch_as_graph(int blocks, void** arguments, cudaStream_t stream) {
   const cudaKernelNodeParams kernel{
       reinterpret_cast<void*>(mirror), dim3(blocks), kBlock, 0, arguments, nullptr};
   cudaGraph_t graph = nullptr;
@@ -86,7 +85,7 @@ void run_round(std::mt19937& random) {
 
   const auto kind = static_cast<Memory>(random() % 4);
   const int blocks = 1 + random() % 12;
-  const int offset = random() % 1000;
+  int offset = random() % 1000;
   std::vector<int> input(blocks * kBlock);
   for (int& value : input) value = random() % 1000;
   std::vector<int> output(input.size());
@@ -94,11 +93,12 @@ void run_round(std::mt19937& random) {
 
   int* values = allocate(kind, bytes, stream);
   CUDA(cudaMemcpyAsync(values, input.data(), bytes, cudaMemcpyDefault, stream));
+  void* arguments[] = {&values, &offset};
   if (random() % 4 == 0) {
-    launch_as_graph(blocks, values, offset, stream);
+    launch_as_graph(blocks, arguments, stream);
   } else {
-    mirror<<<blocks, kBlock, 0, stream>>>(values, offset);
-    CUDA(cudaGetLastError());
+    // Not <<<...>>>: the stub that nvcc writes for it races on a static variable of its own.
+    CUDA(cudaLaunchKernel(mirror, blocks, kBlock, arguments, 0, stream));
   }
   blocks_launched += blocks;
   CUDA(cudaLaunchHostFunc(stream, [](void*) { ++host_calls; }, nullptr));
