@@ -6,6 +6,8 @@ endif()
 
 find_package(Threads REQUIRED)
 find_package(fmt REQUIRED)
+# For BLAKE2b. Linked statically, it adds a few functions and nothing to load.
+find_library(SODIUM_LIBRARY NAMES libsodium.a sodium REQUIRED)
 find_package(Python 3.11 REQUIRED COMPONENTS Interpreter)
 
 foreach(major 12 13)

@@ -10,6 +10,15 @@ import pytest
 ROOT = Path(__file__).resolve().parent.parent
 
 
+@pytest.fixture(scope="session", autouse=True)
+def kernel_cache(tmp_path_factory):
+    """Keeps compiled kernels out of the user's cache, and the user's out of the tests."""
+    folder = tmp_path_factory.mktemp("kernels")
+    os.environ["SOFTWARP_CACHE_DIR"] = str(folder)
+    os.environ.pop("SOFTWARP_CACHE_SIZE", None)
+    return folder
+
+
 @pytest.fixture(scope="session")
 def root_dir():
     """The top of the source tree."""

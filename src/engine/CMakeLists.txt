@@ -1,4 +1,5 @@
-softwarp_layer(engine SOURCES *.cpp interpreter/*.cpp USES softwarp_ir)
+softwarp_layer(engine SOURCES *.cpp interpreter/*.cpp jit/*.cpp USES softwarp_ir)
+target_link_libraries(softwarp_engine PRIVATE ${SODIUM_LIBRARY} ${CMAKE_DL_LIBS})
 
 # interpreter/simd/ is plain loops over 32 lanes, compiled once for each instruction set.
 function(softwarp_simd_level level)

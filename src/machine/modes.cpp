@@ -31,9 +31,9 @@ std::string unsupported_switch(std::string_view value) {
 }
 
 std::string check_engine(std::string_view value) {
-  if (is_one_of(value, {"auto", "interpreter"})) return std::string(value);
-  throw Error(Status::InvalidValue, "'{}' is {}; choose auto or interpreter", value,
-              value == "jit" ? "not supported in this version" : "not an engine");
+  if (is_one_of(value, {"auto", "interpreter", "jit"})) return std::string(value);
+  throw Error(Status::InvalidValue, "'{}' is not an engine; choose auto, interpreter or jit",
+              value);
 }
 
 std::string check_torch(std::string_view value) {

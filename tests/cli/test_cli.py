@@ -134,7 +134,7 @@ def test_version_and_help(cli):
         ("run --check echo ran", 2, "--check: not supported"),
         ("run --report out echo ran", 2, "--report: not supported"),
         ("run --trace out echo ran", 2, "--trace: not supported"),
-        ("run --engine jit echo ran", 2, "--engine: 'jit' is not supported"),
+        ("run --engine fast echo ran", 2, "--engine: 'fast' is not an engine"),
         ("run --torch kernels echo ran", 2, "--torch: 'kernels' is not supported"),
         ("env extra", 2, "unexpected argument 'extra'"),
         ("smi", 2, "'smi' is not supported"),

@@ -1,0 +1,199 @@
+// A child that is cloned with no exit signal is hidden from SIGCHLD and wait(), but execve undoes
+// that. So the host's child is a keeper that never calls execve, and the program is the keeper's.
+// The keeper shares the host's memory, because fork would copy page tables and make every later
+// write fault. It also shares its thread's local storage, so it makes bare system calls only.
+//
+// The standard streams are files in memory. Unlike pipes they never fill, raise SIGPIPE, or stay
+// open because the host has forked.
+#include "engine/jit/process.h"
+
+#include <fcntl.h>
+#include <sched.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <array>
+#include <cerrno>
+#include <csignal>
+#include <cstdlib>
+#include <cstring>
+#include <new>
+
+#include "engine/jit/file.h"
+#include "support/error.h"
+
+// glibc's other name for clone, which the sanitizers do not mistake for a fork.
+extern "C" int __clone(int (*body)(void*), void* stack, int flags, void* argument, ...);
+
+#define SOFTWARP_BARE __attribute__((no_sanitize("address", "thread", "undefined")))
+
+namespace softwarp::engine::jit {
+namespace {
+
+constexpr size_t kStackBytes = size_t{64} << 10;
+constexpr size_t kMaxOutput = size_t{256} << 20;
+constexpr size_t kMaxComplaint = 500;
+constexpr int kStreams = 3;
+
+/// What host, keeper and program tell each other.
+struct Errand {
+  const char* program;
+  int streams[kStreams];
+  int niceness;
+  timespec time_limit;
+  pid_t host;
+  std::byte* program_stack;
+
+  pid_t keeper = 0;
+  int start_error = 0;
+  int status = SIGKILL;  ///< As from wait(). It stands if the keeper itself is killed.
+  bool late = false;
+};
+
+/// Has `signal` sent when the parent ends. False if it has ended already.
+SOFTWARP_BARE bool follow_parent(pid_t parent, int signal) {
+  syscall(SYS_setpgid, 0, 0);
+  syscall(SYS_prctl, PR_SET_PDEATHSIG, signal, 0, 0, 0);
+  return syscall(SYS_getppid) == parent;
+}
+
+SOFTWARP_BARE void keep_only_streams(const Errand& errand) {
+  // A host that has closed its own standard streams may have got their numbers for ours.
+  long copies[kStreams];
+  for (int i = 0; i < kStreams; ++i) {
+    copies[i] = syscall(SYS_fcntl, errand.streams[i], F_DUPFD, kStreams);
+  }
+  for (int i = 0; i < kStreams; ++i) syscall(SYS_dup3, copies[i], i, 0);
+  if (syscall(SYS_close_range, kStreams, ~0U, 0) == 0) return;
+  rlimit limit{};  // Linux before 5.9.
+  syscall(SYS_prlimit64, 0, RLIMIT_NOFILE, nullptr, &limit);
+  for (rlim_t i = kStreams; i < limit.rlim_cur; ++i) syscall(SYS_close, i);
+}
+
+SOFTWARP_BARE int become_program(void* argument) {
+  Errand& errand = *static_cast<Errand*>(argument);
+  if (!follow_parent(errand.keeper, SIGKILL)) return 1;
+  const long niceness = 20 - syscall(SYS_getpriority, PRIO_PROCESS, 0);
+  syscall(SYS_setpriority, PRIO_PROCESS, 0, niceness + errand.niceness);
+  const rlimit no_core{};
+  syscall(SYS_prlimit64, 0, RLIMIT_CORE, &no_core, nullptr);
+  const uint64_t no_signals = 0;
+  syscall(SYS_rt_sigprocmask, SIG_SETMASK, &no_signals, nullptr, sizeof(no_signals));
+  const char* const arguments[] = {errand.program, nullptr};
+  syscall(SYS_execve, errand.program, arguments, &arguments[1]);
+  errand.start_error = errno;
+  return 1;
+}
+
+SOFTWARP_BARE int keep_program(void* argument) {
+  Errand& errand = *static_cast<Errand*>(argument);
+  if (!follow_parent(errand.host, SIGTERM)) return 0;
+  keep_only_streams(errand);
+  const uint64_t default_action[4] = {};
+  for (int signal = 1; signal < NSIG; ++signal) {
+    syscall(SYS_rt_sigaction, signal, default_action, nullptr, sizeof(uint64_t));
+  }
+
+  errand.keeper = static_cast<pid_t>(syscall(SYS_getpid));
+  const pid_t child =
+      __clone(become_program, errand.program_stack, CLONE_VM | CLONE_VFORK | SIGCHLD, &errand);
+  if (child < 0) {
+    errand.start_error = errno;
+    return 0;
+  }
+  const uint64_t awaited = 1U << (SIGCHLD - 1) | 1U << (SIGTERM - 1);
+  while (syscall(SYS_wait4, child, &errand.status, WNOHANG, nullptr) != child) {
+    const long signal =
+        syscall(SYS_rt_sigtimedwait, &awaited, nullptr, &errand.time_limit, sizeof(awaited));
+    errand.late = signal < 0 && errno == EAGAIN;
+    if (errand.late || signal == SIGTERM) {
+      syscall(SYS_kill, -child, SIGKILL);
+      syscall(SYS_wait4, child, &errand.status, 0, nullptr);
+      break;
+    }
+  }
+  return 0;
+}
+
+/// Valgrind aborts on a process that shares memory and goes on running, so there it gets a copy.
+int keeper_flags() {
+  const char* preloaded = std::getenv("LD_PRELOAD");
+  return preloaded != nullptr && std::strstr(preloaded, "vgpreload") != nullptr ? 0 : CLONE_VM;
+}
+
+Error cannot_start(const std::string& program, int cause) {
+  return {Status::Unknown, "cannot start {}: {}", program, describe_errno(cause)};
+}
+
+void check_ending(const Errand& errand, const File& complaints) {
+  if (errand.start_error != 0) throw cannot_start(errand.program, errand.start_error);
+  if (errand.late) {
+    throw Error(Status::Unknown, "{} took more than {} s", errand.program,
+                errand.time_limit.tv_sec);
+  }
+  if (errand.status == 0) return;
+  std::string line = complaints.read(kMaxComplaint).value_or("");
+  line = line.substr(0, line.find('\n'));
+  if (WIFSIGNALED(errand.status)) {
+    throw Error(Status::Unknown, "{} was ended by signal {}{}{}", errand.program,
+                WTERMSIG(errand.status), line.empty() ? "" : ": ", line);
+  }
+  if (!line.empty()) throw Error(Status::Unknown, "{}", line);
+  throw Error(Status::Unknown, "{} exited with {}", errand.program, WEXITSTATUS(errand.status));
+}
+
+}  // namespace
+
+std::string HiddenProcess::run(const std::string& program, std::string_view input,
+                               const Settings& settings) {
+  const auto make_stream = [&](std::string_view contents) {
+    File stream(memfd_create("softwarp-compiler", MFD_CLOEXEC));
+    if (!stream || !stream.write(contents)) throw cannot_start(program, errno);
+    return stream;
+  };
+  const std::array streams{make_stream(input), make_stream(""), make_stream("")};
+  const Pages stacks(2 * kStackBytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS);
+  const Pages shared(sizeof(Errand), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS);
+  auto* errand = new (shared.data())
+      Errand{.program = program.c_str(),
+             .streams = {streams[0].descriptor(), streams[1].descriptor(), streams[2].descriptor()},
+             .niceness = settings.niceness,
+             .time_limit = {settings.time_limit.count(), 0},
+             .host = static_cast<pid_t>(syscall(SYS_getpid)),  // Binds syscall() for the keeper.
+             .program_stack = stacks.data() + kStackBytes};
+
+  std::unique_lock lock(mutex_);
+  if (cancelled_) throw cannot_start(program, ECANCELED);
+  const pid_t keeper = __clone(keep_program, stacks.data() + stacks.size(), keeper_flags(), errand);
+  if (keeper < 0) throw cannot_start(program, errno);
+  keeper_ = keeper;
+  lock.unlock();
+
+  // Its id must stay taken for as long as cancel() may use it.
+  siginfo_t ending{};
+  while (waitid(P_PID, keeper, &ending, WEXITED | WNOWAIT | __WCLONE) != 0 && errno != ECHILD) {
+  }
+  lock.lock();
+  keeper_ = 0;
+  lock.unlock();
+  waitid(P_PID, keeper, &ending, WEXITED | __WCLONE);
+
+  check_ending(*errand, streams[2]);
+  auto output = streams[1].read(kMaxOutput + 1);
+  if (!output || output->size() > kMaxOutput) {
+    throw Error(Status::Unknown, "{} wrote more than {} MiB", program, kMaxOutput >> 20);
+  }
+  return std::move(*output);
+}
+
+void HiddenProcess::cancel() {
+  const std::scoped_lock lock(mutex_);
+  cancelled_ = true;
+  if (keeper_ != 0) kill(keeper_, SIGTERM);
+}
+
+}  // namespace softwarp::engine::jit
