@@ -1,88 +1,149 @@
 #include "engine/workers.h"
 
-#include <pthread.h>
 #include <sched.h>
 
 #include <algorithm>
+#include <atomic>
 #include <charconv>
+#include <chrono>
 #include <condition_variable>
-#include <csignal>
 #include <cstdlib>
 #include <mutex>
 #include <string_view>
-#include <system_error>
 #include <thread>
+#include <utility>
 #include <vector>
 
 #include "support/error.h"
+#include "support/poll.h"
+#include "support/thread.h"
 
 namespace softwarp::engine {
 namespace {
 
 constexpr uint32_t kMaxWorkers = 1024;
 
+using Clock = std::chrono::steady_clock;
+using namespace std::chrono_literals;
+
+/// Help with a shorter job would cost more than it gives.
+constexpr auto kWorthJoining = 4us;
+/// How long a worker stays awake after a job, so that the next needs no system call.
+constexpr auto kPollTime = 100us;
+constexpr auto kNap = 100us;
+
+/// Posting a job wakes nobody while someone keeps watch. Workers that have just helped poll. While
+/// all jobs are too short to join, one worker looks in between naps. Whoever joins a job wakes
+/// others for its vacancies.
 class Pool {
  public:
   explicit Pool(uint32_t threads) {
-    // The program's signals are for the program's threads.
-    sigset_t all;
-    sigset_t previous;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &previous);
-    for (uint32_t i = 0; i < threads && start_thread(); ++i) {
+    // If the system has no more threads to give, kernels run on fewer.
+    for (uint32_t i = 0; i < threads && start_thread("softwarp-worker", [this] { serve(); }); ++i) {
     }
-    pthread_sigmask(SIG_SETMASK, &previous, nullptr);
   }
 
   void run(uint32_t helpers, const std::function<void()>& work) {
-    Job job{&work, helpers};
+    Job job{&work, Clock::now() + kWorthJoining, helpers};
     std::unique_lock lock(mutex_);
     open_.push_back(&job);
+    publish();
+    ++posts_;
+    const bool unwatched = pollers_ == 0 && !napping_;
     lock.unlock();
-    posted_.notify_all();
+    if (unwatched) wanted_.notify_one();
+
     work();
+
     lock.lock();
-    std::erase(open_, &job);
-    left_.wait(lock, [&] { return job.running == 0; });
+    close(job);
+    if (job.running == 0) return;
+    lock.unlock();
+    const auto all_left = [&] { return job.running == 0; };
+    if (poll_for(kPollTime, all_left)) return;
+    lock.lock();
+    left_.wait(lock, all_left);
   }
 
  private:
+  using Lock = std::unique_lock<std::mutex>;
+
   struct Job {
     const std::function<void()>* work;
+    Clock::time_point ripe_at;
     uint32_t vacancies;
-    uint32_t running = 0;
+    std::atomic<uint32_t> running = 0;
   };
 
-  /// False when the system has no more threads to give: kernels then run on fewer.
-  bool start_thread() {
-    try {
-      std::thread([this] { serve(); }).detach();
-      return true;
-    } catch (const std::system_error&) {
-      return false;
-    }
+  void publish() {
+    ripe_at_.store(open_.empty() ? Clock::time_point::max() : open_.front()->ripe_at,
+                   std::memory_order_relaxed);
+  }
+
+  void close(Job& job) {
+    std::erase(open_, &job);
+    publish();
+  }
+
+  [[nodiscard]] bool has_ripe_job() const {
+    const auto now = Clock::now();  // First, so that a job that has since ended does not count.
+    return now >= ripe_at_.load(std::memory_order_relaxed);
   }
 
   void serve() {
-    pthread_setname_np(pthread_self(), "softwarp-worker");
-    std::unique_lock lock(mutex_);
+    Lock lock(mutex_);
     while (true) {
-      posted_.wait(lock, [this] { return !open_.empty(); });
-      Job* job = open_.front();
-      if (--job->vacancies == 0) std::erase(open_, job);
-      ++job->running;
-      lock.unlock();
-      (*job->work)();
-      lock.lock();
-      std::erase(open_, job);
-      if (--job->running == 0) left_.notify_all();
+      if (!poll(lock)) sleep(lock);
+      if (has_ripe_job()) join(*open_.front(), lock);
     }
   }
 
+  bool poll(Lock& lock) {
+    ++pollers_;
+    lock.unlock();
+    const bool found = poll_for(kPollTime, [this] { return has_ripe_job(); });
+    lock.lock();
+    --pollers_;
+    return found;
+  }
+
+  void sleep(Lock& lock) {
+    if (!napping_) {
+      napping_ = true;
+      uint64_t seen = 0;
+      bool woken = false;
+      while (!woken && !has_ripe_job() &&
+             (std::exchange(seen, posts_) != posts_ || !open_.empty())) {
+        woken = wanted_.wait_for(lock, kNap) == std::cv_status::no_timeout;
+      }
+      napping_ = false;
+      if (woken || !open_.empty()) return;
+    }
+    if (!has_ripe_job()) wanted_.wait(lock);
+  }
+
+  void join(Job& job, Lock& lock) {
+    ++job.running;
+    if (--job.vacancies == 0) close(job);
+    const bool more_wanted = !open_.empty() && pollers_ == 0;
+    lock.unlock();
+    if (more_wanted) wanted_.notify_all();
+    (*job.work)();
+    lock.lock();
+    close(job);
+    // The job may be gone as soon as this is 0.
+    if (--job.running == 0) left_.notify_all();
+  }
+
   std::mutex mutex_;
-  std::condition_variable posted_;
+  std::condition_variable wanted_;
   std::condition_variable left_;
   std::vector<Job*> open_;
+  uint64_t posts_ = 0;
+  uint32_t pollers_ = 0;
+  bool napping_ = false;
+  /// When the oldest open job is worth joining.
+  alignas(64) std::atomic<Clock::time_point> ripe_at_{Clock::time_point::max()};
 };
 
 uint32_t choose_worker_count() {

@@ -12,6 +12,7 @@
 #include "device/streams/exit_gate.h"
 #include "device/thread_state.h"
 #include "support/error.h"
+#include "support/poll.h"
 
 namespace softwarp::device {
 namespace {
@@ -22,16 +23,8 @@ constexpr auto kThreadLinger = 2s;
 constexpr auto kStall = 250ms;
 // About what it costs to sleep and be woken, so polling first at most doubles the cost of a wait.
 constexpr auto kPollTime = 20us;
-
-template <class Condition>
-bool poll(Condition done) {
-  const auto deadline = std::chrono::steady_clock::now() + kPollTime;
-  while (!done()) {
-    if (std::chrono::steady_clock::now() > deadline) return false;
-    std::this_thread::yield();
-  }
-  return true;
-}
+// Long enough for a program that slept through a step to wake up and queue the next.
+constexpr auto kIdlePollTime = 100us;
 
 }  // namespace
 
@@ -84,7 +77,7 @@ void Queue::throttle() {
 }
 
 void Queue::wait(uint64_t count) {
-  if (poll([&] { return reached(count); })) return;
+  if (poll_for(kPollTime, [&] { return reached(count); })) return;
   std::unique_lock lock(mutex_);
   while (!reached(count)) {
     awaited_ = std::min(awaited_, count);
@@ -132,7 +125,7 @@ bool Queue::await_step(std::unique_lock<std::mutex>& lock) {
   const auto ready = [&] { return !steps_.empty() && !claimed_; };
   if (ready()) return true;
   lock.unlock();
-  poll([&] { return !idle(); });
+  poll_for(kIdlePollTime, [&] { return !idle(); });
   lock.lock();
   while (!step_ready_.wait_for(lock, kThreadLinger, ready)) {
     if (steps_.empty()) return false;
