@@ -8,6 +8,7 @@ CACHE ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/softwarp-build
 digest = $(shell sha256sum $(1) | sha256sum | cut -c1-12)
 SDK := $(CACHE)/sdk-$(call digest,requirements/sdk.txt scripts/fetch_sdk.py)
 VENV := .venv/.installed-$(call digest,requirements/test.txt)
+BENCH_TOOLS := .venv/.installed-bench-$(call digest,requirements/bench.txt)
 PY := .venv/bin/python
 CONFIGURE := cmake -S . -G Ninja -DSOFTWARP_SDK=$(SDK) -DPython_EXECUTABLE=$(CURDIR)/$(PY) \
   -DSOFTWARP_WERROR=$(WERROR)
@@ -47,9 +48,15 @@ demo: build
 compare: build
 	$(PY) examples/compare.py $(BUILD)
 
-bench: build
+$(BENCH_TOOLS): | $(VENV)
+	$(PY) -m pip install --quiet -r requirements/bench.txt
+	touch $@
+
+# BENCH holds options of bench/measure.py, such as the names of kernels.
+bench: build | $(BENCH_TOOLS)
+	@scripts/install_packages.sh requirements/bench-apt.txt
 	cmake --build $(BUILD) -j $(JOBS) --target benchmarks
-	$(PY) bench/measure.py $(BUILD)
+	$(PY) bench/measure.py $(BUILD) --json $(BUILD)/bench/results.json $(BENCH)
 
 # Eight threads at once under ASan with UBSan, and under TSan. Each needs a build of its own.
 .PHONY: sanitize sanitize-address sanitize-thread

@@ -4,3 +4,6 @@ add_custom_target(benchmarks)
 softwarp_cuda_program(throughput SOURCES throughput.cu PART_OF benchmarks)
 softwarp_cuda_program(trivial SOURCES trivial.cu PART_OF benchmarks)
 softwarp_cuda_program(launch SOURCES launch.cu PART_OF benchmarks)
+softwarp_cuda_program(smooth SOURCES smooth.cu PART_OF benchmarks)
+
+add_subdirectory(kernels)

@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
-# Installs those Debian or Ubuntu packages of requirements/apt.txt that are missing.
+# Installs those Debian or Ubuntu packages of a list that are missing.
 set -euo pipefail
-list="$(dirname "$0")/../requirements/apt.txt"
+list="${1:-$(dirname "$0")/../requirements/apt.txt}"
 
 if ! command -v dpkg-query >/dev/null; then
   echo "This is not Debian or Ubuntu: assuming that the equivalents of $list are installed." >&2

@@ -1,0 +1,53 @@
+"""This machine, and running a program under Softwarp on it."""
+
+import os
+import platform
+import re
+import subprocess
+import sys
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+CPU_INFO = Path("/proc/cpuinfo").read_text()
+CORES = len(os.sched_getaffinity(0))
+NEEDED_FLAGS: dict[str, set[str]] = {
+    "portable": set(),
+    "avx2": {"avx2", "fma", "f16c", "bmi2"},
+    "avx512": {"avx512f", "avx512vl", "avx512bw", "avx512dq"},
+}
+LEVELS = [level for level, flags in NEEDED_FLAGS.items() if flags <= set(CPU_INFO.split())]
+
+
+def describe() -> str:
+    fields = dict(re.findall(r"^(.*?)\s*: (.*)$", CPU_INFO, re.M))
+    model = fields.get("model name", platform.machine())
+    family = f" (family {fields['cpu family']})" if "cpu family" in fields else ""
+    virtual = "virtual " if "hypervisor" in fields.get("flags", "") else ""
+    return f"{model}{family}, {CORES} {virtual}cores, {LEVELS[-1]}"
+
+
+def start(build: Path, command: list[str], **settings: str) -> "subprocess.Popen[str]":
+    """`settings` are environment variables. The caller reads the output, and waits."""
+    full = [f"{build}/bin/softwarp", "run", "--quiet", "--", *command]
+    return subprocess.Popen(full, env={**os.environ, **settings}, stdout=subprocess.PIPE, text=True)
+
+
+@dataclass(frozen=True)
+class Run:
+    output: str
+    seconds: float
+    # Linux counts the size of the parent as the least peak, so measure.py imports nothing large.
+    peak_bytes: int
+
+
+def run(build: Path, program: str, *arguments: object, **settings: str) -> Run:
+    """Runs one of this folder's programs to its end."""
+    began = time.perf_counter()
+    with start(build, [f"{build}/bench/{program}", *map(str, arguments)], **settings) as process:
+        assert process.stdout
+        output = process.stdout.read()
+        _, process.returncode, usage = os.wait4(process.pid, 0)
+    if process.returncode != 0:
+        sys.exit(f"bench: the program '{program}' failed")
+    return Run(output, time.perf_counter() - began, usage.ru_maxrss * 1024)

@@ -1,0 +1,26 @@
+# Each family of kernels has three files: CUDA (.cu), OpenCL (.cl, built by PoCL) and OpenMP (.cpp).
+file(GLOB cuda_sources CONFIGURE_DEPENDS *.cu)
+set(modules)
+foreach(source ${cuda_sources})
+  get_filename_component(family ${source} NAME_WE)
+  add_custom_command(OUTPUT ${family}.ptx
+    COMMAND ${SOFTWARP_NVCC} -ptx ${source} -o ${family}.ptx DEPENDS ${source} VERBATIM)
+  list(APPEND modules ${family}.ptx)
+endforeach()
+add_custom_target(benchmark_kernels DEPENDS ${modules})
+add_dependencies(benchmarks benchmark_kernels)
+
+# -ffast-math is kept from the linker, where it would set flush-to-zero for the whole process.
+file(GLOB openmp_sources CONFIGURE_DEPENDS *.cpp)
+function(softwarp_openmp_rival name)
+  add_library(${name} MODULE EXCLUDE_FROM_ALL ${openmp_sources})
+  target_compile_options(${name} PRIVATE -O3 -ffast-math -ffp-contract=fast -fopenmp ${ARGN})
+  target_link_options(${name} PRIVATE -fopenmp)
+  set_target_properties(${name} PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+  add_dependencies(benchmarks ${name})
+endfunction()
+
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64")
+  softwarp_openmp_rival(openmp_native -march=native -mprefer-vector-width=512)
+  softwarp_openmp_rival(openmp_avx2 -march=x86-64-v3 -mtune=native)
+endif()
