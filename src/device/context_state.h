@@ -7,11 +7,13 @@
 #include <memory>
 
 #include "device/context.h"
+#include "device/handle_table.h"
 #include "device/memory/context_memory.h"
 
 namespace softwarp::device {
 
 class Schedule;
+struct TextureObject;
 
 /// What an active context holds. Resetting the context drops it.
 struct ContextState {
@@ -25,6 +27,7 @@ struct ContextState {
   mutable ContextMemory memory;
   std::shared_ptr<Schedule> schedule;
   std::shared_ptr<Stream> legacy_stream;
+  mutable HandleTable<const TextureObject> textures;  ///< And surfaces.
 
   std::atomic<size_t> stack_bytes{1024};
   std::atomic<size_t> print_bytes{size_t{1} << 20};

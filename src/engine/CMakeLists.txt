@@ -1,4 +1,4 @@
-softwarp_layer(engine SOURCES *.cpp interpreter/*.cpp jit/*.cpp USES softwarp_ir)
+softwarp_layer(engine SOURCES *.cpp interpreter/*.cpp texture/*.cpp jit/*.cpp USES softwarp_ir)
 target_link_libraries(softwarp_engine PRIVATE ${SODIUM_LIBRARY} ${CMAKE_DL_LIBS})
 
 # interpreter/simd/ is plain loops over 32 lanes, compiled once for each instruction set.

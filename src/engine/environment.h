@@ -1,9 +1,12 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <string_view>
 
 namespace softwarp::engine {
+
+struct Texture;
 
 /// Host addresses [begin, end) that a kernel may use as global memory.
 struct Region {
@@ -20,6 +23,9 @@ class Environment {
   /// The accessible region around `address`, or an empty one. Workers keep the answer until the
   /// launch ends, so the pages must stay mapped that long even if the program frees them.
   [[nodiscard]] virtual Region find_region(uint64_t address) = 0;
+
+  /// The texture or surface object with this handle, or null.
+  [[nodiscard]] virtual std::shared_ptr<const Texture> find_texture(uint64_t handle) = 0;
 
   /// Whether the launch should end, because another of its context has faulted. Only blocks that
   /// are waiting ask.

@@ -90,6 +90,14 @@ enum class Op : uint8_t {
   Free,        ///< (address)
   AssertFail,  ///< (condition, file, line, function)
 
+  // The first operand is an object's handle, and `immediate` is a TextureForm.
+  TextureFetch,   ///< (texture, x, y, z, detail) -> 4 channels. The low word of `detail` is the
+                  ///< level, as f32; the high word has a signed 4-bit offset for each axis.
+  TextureQuery,   ///< (texture or surface, level) -> value
+  SurfaceLoad,    ///< (surface, x and y, z) -> low and high half of `element_bytes` bytes
+  SurfaceStore,   ///< (surface, x and y, z, low half, high half)
+  SurfaceReduce,  ///< (surface, x and y, z, value); atomically, by `combine`.
+
   // Terminators.
   Jump,      ///< (); to the one successor.
   Branch,    ///< (predicate); to the first successor if true, else the second.

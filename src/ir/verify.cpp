@@ -58,6 +58,11 @@ Signature expected_signature(const Instruction& instruction) {
     case Op::Free:
     case Op::Dispatch: return {{B64}};
     case Op::AssertFail: return {{B64, B64, B32, B64}};
+    case Op::TextureFetch: return {{B64, B32, B32, B32, B64}, {B32, B32, B32, B32}};
+    case Op::TextureQuery: return {{B64, B32}, {B32}};
+    case Op::SurfaceLoad: return {{B64, B64, B32}, {B64, B64}};
+    case Op::SurfaceStore: return {{B64, B64, B32, B64, B64}};
+    case Op::SurfaceReduce: return {{B64, B64, B32, B64}};
     case Op::Sleep: return {{B32}};
     case Op::Branch: return {{Pred}};
     default: break;

@@ -38,14 +38,14 @@ const std::string kCallee = kHeader + R"(
   ret;
 })";
 
-const std::string kWithTexture = std::string(kFillPtx) + R"(
+const std::string kWithMultiSampleTexture = std::string(kFillPtx) + R"(
 .visible .entry sample(.param .u64 texture) {
   .reg .u64 %t;
   .reg .s32 %i;
   .reg .f32 %f<4>;
   ld.param.u64 %t, [texture];
   mov.s32 %i, 0;
-  tex.1d.v4.f32.s32 {%f0, %f1, %f2, %f3}, [%t, {%i}];
+  tex.2dms.v4.f32.s32 {%f0, %f1, %f2, %f3}, [%t, {%i, %i, %i, %i}];
   ret;
 })";
 
@@ -139,7 +139,7 @@ CASE(ptx_that_a_card_would_refuse_is_refused_with_a_log) {
 }
 
 CASE(only_the_launch_of_an_unsupported_kernel_fails) {
-  CUmodule module = load_module(kWithTexture.c_str());
+  CUmodule module = load_module(kWithMultiSampleTexture.c_str());
   unsigned long long texture = 0;
   void* arguments[] = {&texture};
   RETURNS(CUDA_ERROR_NOT_SUPPORTED, cuLaunchKernel(function_in(module, "sample"), 1, 1, 1, 1, 1, 1,

@@ -30,7 +30,7 @@ MESSAGES = {
     "an_invalid_launch_is_refused_and_leaves_the_device_usable": "append.*a block of 32x33x1",
     "child_graphs_nest_64_deep": "nest more than 64 deep",
     "graph_features_that_need_device_side_calls_are_refused_by_name": "conditional graph nodes",
-    "only_the_launch_of_an_unsupported_kernel_fails": "kernel 'sample'.*tex",
+    "only_the_launch_of_an_unsupported_kernel_fails": "kernel 'sample'.*tex.2dms",
     "ptx_that_a_card_would_refuse_is_refused_with_a_log": "sm_90.*compute_80",
     "shared_memory_past_48_kib_needs_the_attribute": "MaxDynamicSharedMemorySize.*166912",
 }

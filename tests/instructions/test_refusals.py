@@ -80,14 +80,18 @@ def test_a_version_from_the_future_is_refused(any_gpu):
 def test_an_unsupported_instruction_fails_only_its_own_launch(any_gpu, capfd):
     out = words(32)
     good = entry("good", "st.global.u32 [my_out], lane;", {"out": out})
-    bad = entry("bad", "suq.width.b32 %r1, [out]; st.global.u32 [my_out], %r1;", {"out": out})
+    bad = entry(
+        "bad",
+        "movmatrix.sync.aligned.m8n8.trans.b16 %r1, lane; st.global.u32 [my_out], %r1;",
+        {"out": out},
+    )
     module = any_gpu.load(bad + good)
 
     with pytest.raises(CudaError) as caught:
         any_gpu.driver.launch(module, "bad", [out])
     assert (caught.value.function, caught.value.code) == ("cuLaunchKernel", NOT_SUPPORTED)
     message = capfd.readouterr().err
-    assert "suq" in message
+    assert "movmatrix" in message
     assert "bad" in message
 
     any_gpu.driver.launch(module, "good", [out])

@@ -1,6 +1,8 @@
 #include "api/common/arrays.h"
 
 #include <algorithm>
+#include <bit>
+#include <utility>
 
 #include "api/common/allocations.h"
 #include "api/common/device_attributes.h"
@@ -35,6 +37,41 @@ bool valid_shape(const CUDA_ARRAY3D_DESCRIPTOR& shape) {
   return within(shape, limits.volume) || (!surface && within(shape, limits.deep_volume));
 }
 
+void check_shape(const CUDA_ARRAY3D_DESCRIPTOR& shape) {
+  constexpr unsigned kKnown = CUDA_ARRAY3D_LAYERED | CUDA_ARRAY3D_SURFACE_LDST |
+                              CUDA_ARRAY3D_CUBEMAP | CUDA_ARRAY3D_TEXTURE_GATHER;
+  if ((shape.Flags & (CUDA_ARRAY3D_SPARSE | CUDA_ARRAY3D_DEFERRED_MAPPING)) != 0) {
+    throw Error(Status::NotSupported, "sparse and deferred-mapping arrays are unsupported");
+  }
+  require((shape.Flags & ~kKnown) == 0);
+  (void)array_element_bytes(shape.Format, shape.NumChannels);
+  if (!valid_shape(shape)) {
+    throw Error(Status::InvalidValue, "an array with flags {:#x} cannot be {} x {} x {}",
+                shape.Flags, shape.Width, shape.Height, shape.Depth);
+  }
+}
+
+void* add_array(device::Context& context, const CUDA_ARRAY3D_DESCRIPTOR& shape, bool is_level) {
+  device::refuse_if_unsafe_during_capture();
+  const uint32_t element = array_element_bytes(shape.Format, shape.NumChannels);
+  const device::Extent extent{shape.Width * element, std::max<uint64_t>(shape.Height, 1),
+                              std::max<uint64_t>(shape.Depth, 1)};
+  device::ContextMemory& memory = context.memory();
+  const uint64_t address = memory.allocate_internal(extent.bytes());
+  return process_memory().arrays().add(std::make_shared<const device::Array>(
+      device::Array{shape, element, extent, address, &memory, is_level}));
+}
+
+void await_array_users(const device::Context& context, const void* handle) {
+  const auto storage = process_memory().space().find(to_array(handle)->address);
+  if (!storage) throw Error(Status::InvalidHandle);
+  await_users(context, *storage);
+}
+
+void remove_array(device::Context& context, const void* handle) {
+  context.memory().free_internal(process_memory().arrays().take(handle)->address);
+}
+
 }  // namespace
 
 uint32_t array_element_bytes(CUarray_format format, unsigned channels) {
@@ -57,31 +94,65 @@ uint32_t array_element_bytes(CUarray_format format, unsigned channels) {
 }
 
 void* create_array(device::Context& context, const CUDA_ARRAY3D_DESCRIPTOR& shape) {
-  constexpr unsigned kKnown = CUDA_ARRAY3D_LAYERED | CUDA_ARRAY3D_SURFACE_LDST |
-                              CUDA_ARRAY3D_CUBEMAP | CUDA_ARRAY3D_TEXTURE_GATHER;
-  if ((shape.Flags & (CUDA_ARRAY3D_SPARSE | CUDA_ARRAY3D_DEFERRED_MAPPING)) != 0) {
-    throw Error(Status::NotSupported, "sparse and deferred-mapping arrays are unsupported");
-  }
-  require((shape.Flags & ~kKnown) == 0);
-  const uint32_t element = array_element_bytes(shape.Format, shape.NumChannels);
-  if (!valid_shape(shape)) {
-    throw Error(Status::InvalidValue, "an array with flags {:#x} cannot be {} x {} x {}",
-                shape.Flags, shape.Width, shape.Height, shape.Depth);
-  }
-  device::refuse_if_unsafe_during_capture();
-  const device::Extent extent{shape.Width * element, std::max<uint64_t>(shape.Height, 1),
-                              std::max<uint64_t>(shape.Depth, 1)};
-  device::ContextMemory& memory = context.memory();
-  const uint64_t address = memory.allocate_internal(extent.bytes());
-  return process_memory().arrays().add(std::make_shared<const device::Array>(
-      device::Array{shape, element, extent, address, &memory}));
+  check_shape(shape);
+  return add_array(context, shape, false);
 }
 
 void destroy_array(device::Context& context, const void* handle) {
-  const auto storage = process_memory().space().find(to_array(handle)->address);
-  if (!storage) throw Error(Status::InvalidHandle);
-  await_users(context, *storage);
-  context.memory().free_internal(process_memory().arrays().take(handle)->address);
+  if (to_array(handle)->is_level) {
+    throw Error(Status::InvalidValue, "a level ends with its mipmapped array; destroy that");
+  }
+  await_array_users(context, handle);
+  remove_array(context, handle);
+}
+
+void* create_mipmap(device::Context& context, const CUDA_ARRAY3D_DESCRIPTOR& shape,
+                    unsigned levels) {
+  check_shape(shape);
+  const bool depth_counts_layers =
+      (shape.Flags & (CUDA_ARRAY3D_LAYERED | CUDA_ARRAY3D_CUBEMAP)) != 0;
+  const size_t longest =
+      std::max({shape.Width, shape.Height, depth_counts_layers ? 0 : shape.Depth});
+  if (longest > kArrayLimits.mipmapped.x) {
+    throw Error(Status::InvalidValue, "a mipmapped array is at most {} elements across, not {}",
+                kArrayLimits.mipmapped.x, longest);
+  }
+  levels = std::clamp<unsigned>(levels, 1, std::bit_width(longest));
+
+  device::MipmappedArray mipmap{.levels = {}, .owner = &context.memory()};
+  const auto halve = [](size_t& extent) { extent = extent > 1 ? extent / 2 : extent; };
+  try {
+    for (CUDA_ARRAY3D_DESCRIPTOR level = shape; mipmap.levels.size() < levels;) {
+      mipmap.levels.push_back(add_array(context, level, true));
+      halve(level.Width);
+      halve(level.Height);
+      if (!depth_counts_layers) halve(level.Depth);
+    }
+  } catch (const Error&) {
+    for (const void* level : mipmap.levels) remove_array(context, level);
+    throw;
+  }
+  return process_memory().mipmaps().add(
+      std::make_shared<const device::MipmappedArray>(std::move(mipmap)));
+}
+
+void destroy_mipmap(device::Context& context, const void* handle) {
+  await_array_users(context, to_mipmap(handle)->levels[0]);
+  const auto mipmap = process_memory().mipmaps().take(handle);
+  for (const void* level : mipmap->levels) remove_array(context, level);
+}
+
+void* mipmap_level(const void* handle, unsigned level) {
+  const auto mipmap = to_mipmap(handle);
+  if (level >= mipmap->levels.size()) {
+    throw Error(Status::InvalidValue, "the mipmapped array has levels 0 to {}, and no level {}",
+                mipmap->levels.size() - 1, level);
+  }
+  return mipmap->levels[level];
+}
+
+std::shared_ptr<const device::MipmappedArray> to_mipmap(const void* handle) {
+  return process_memory().mipmaps().get(handle);
 }
 
 std::shared_ptr<const device::Array> to_array(const void* handle) {

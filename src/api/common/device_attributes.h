@@ -20,8 +20,15 @@ struct ArrayLimits {
   Dim3 deep_volume{8192, 8192, 32768};
   Dim3 layered{32768, 32768, 2048};
   Dim3 cubemap{32768, 32768, 2046};
+  Dim3 mipmapped{32768, 32768, 0};
+  // Textures in linear memory.
+  Dim3 linear{1U << 28, 0, 0};
+  Dim3 pitched{131072, 65000, 0};
 };
 inline constexpr ArrayLimits kArrayLimits;
+inline constexpr uint32_t kMaxTexturePitch = 2097120;
+inline constexpr uint32_t kTextureAlignment = 512;
+inline constexpr uint32_t kTexturePitchAlignment = 32;
 
 /// The one statement of each attribute, which every query and structure of both APIs reads.
 /// cudaDeviceAttr has the same numbers. Throws InvalidValue for an unknown one.

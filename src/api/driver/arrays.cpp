@@ -35,4 +35,22 @@ CUresult cuArrayDestroy(CUarray array) {
   return CUDA_SUCCESS;
 }
 
+CUresult cuMipmappedArrayCreate(CUmipmappedArray* result, const CUDA_ARRAY3D_DESCRIPTOR* shape,
+                                unsigned levels) {
+  device::Context& context = driver_context();
+  require(result != nullptr);
+  *result = static_cast<CUmipmappedArray>(create_mipmap(context, in(shape), levels));
+  return CUDA_SUCCESS;
+}
+
+CUresult cuMipmappedArrayGetLevel(CUarray* result, CUmipmappedArray mipmap, unsigned level) {
+  out(result) = static_cast<CUarray>(mipmap_level(mipmap, level));
+  return CUDA_SUCCESS;
+}
+
+CUresult cuMipmappedArrayDestroy(CUmipmappedArray mipmap) {
+  destroy_mipmap(driver_context(), mipmap);
+  return CUDA_SUCCESS;
+}
+
 }  // namespace softwarp::api::driver

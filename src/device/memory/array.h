@@ -3,6 +3,7 @@
 #include <cuda.h>
 
 #include <cstdint>
+#include <vector>
 
 #include "device/memory/allocation.h"
 #include "device/memory/transfer.h"
@@ -15,6 +16,12 @@ struct Array {
   uint32_t element_bytes = 0;
   Extent extent;  ///< An unused dimension is 1.
   uint64_t address = 0;
+  const ContextMemory* owner = nullptr;
+  bool is_level = false;  ///< Of a mipmapped array, which alone can end it.
+};
+
+struct MipmappedArray {
+  std::vector<void*> levels;  ///< Handles of arrays, the largest first.
   const ContextMemory* owner = nullptr;
 };
 

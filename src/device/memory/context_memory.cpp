@@ -16,6 +16,7 @@ ContextMemory::ContextMemory(ProcessMemory& memory, int device, void* context)
     : memory_(memory), device_(device), context_(context), heap_(*this) {}
 
 ContextMemory::~ContextMemory() {
+  memory_.mipmaps().erase_if([&](const MipmappedArray& mipmap) { return mipmap.owner == this; });
   memory_.arrays().erase_if([&](const Array& array) { return array.owner == this; });
   memory_.peers().remove_all(this);
   space().release_all(this);

@@ -10,6 +10,7 @@
 namespace softwarp::device {
 
 struct Array;
+struct MipmappedArray;
 class GraphMemory;
 class PeerLinks;
 class Pools;
@@ -27,6 +28,7 @@ class ProcessMemory {
   [[nodiscard]] Pools& pools() { return *pools_; }
   [[nodiscard]] GraphMemory& graphs() { return *graphs_; }
   [[nodiscard]] HandleTable<const Array>& arrays() { return arrays_; }
+  [[nodiscard]] HandleTable<const MipmappedArray>& mipmaps() { return mipmaps_; }
   [[nodiscard]] PeerLinks& peers() { return *peers_; }
 
  private:
@@ -34,6 +36,7 @@ class ProcessMemory {
   std::unique_ptr<Pools> pools_;
   std::unique_ptr<GraphMemory> graphs_;
   HandleTable<const Array> arrays_;
+  HandleTable<const MipmappedArray> mipmaps_;
   std::unique_ptr<PeerLinks> peers_;
 };
 

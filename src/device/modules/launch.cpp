@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "device/context_state.h"
+#include "device/memory/texture_object.h"
 #include "device/modules/function.h"
 #include "engine/environment.h"
 
@@ -19,6 +20,10 @@ class ContextEnvironment final : public engine::Environment {
 
   engine::Region find_region(uint64_t address) override {
     return state_->memory.find_region(address);
+  }
+  std::shared_ptr<const engine::Texture> find_texture(uint64_t handle) override {
+    const auto object = state_->textures.find(to_pointer(handle));
+    return {object, object ? &object->texture : nullptr};
   }
   [[nodiscard]] bool cancelled() const override { return state_->context.fault() != CUDA_SUCCESS; }
   uint64_t heap_allocate(uint64_t size) override { return state_->memory.heap().allocate(size); }

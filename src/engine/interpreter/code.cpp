@@ -45,6 +45,11 @@ Handler handler_for(const ir::Instruction& instruction, const SimdLevel& simd) {
     case Malloc: return &run_malloc;
     case Free: return &run_free;
     case AssertFail: return &run_assert_fail;
+    case TextureFetch: return &run_texture_fetch;
+    case TextureQuery: return &run_texture_query;
+    case SurfaceLoad: return &run_surface_load;
+    case SurfaceStore: return &run_surface_store;
+    case SurfaceReduce: return &run_surface_reduce;
     case Jump: return &run_jump;
     case Branch: return &run_branch;
     case Dispatch: return &run_dispatch;

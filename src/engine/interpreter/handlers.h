@@ -40,6 +40,15 @@ const Step* run_copy_async(const Step* step, Warp& warp);
 const Step* run_copy_commit(const Step* step, Warp& warp);
 const Step* run_copy_wait(const Step* step, Warp& warp);
 
+// textures.cpp
+const Step* run_texture_fetch(const Step* step, Warp& warp);
+const Step* run_texture_query(const Step* step, Warp& warp);
+
+// surfaces.cpp
+const Step* run_surface_load(const Step* step, Warp& warp);
+const Step* run_surface_store(const Step* step, Warp& warp);
+const Step* run_surface_reduce(const Step* step, Warp& warp);
+
 // system_calls.cpp
 const Step* run_printf(const Step* step, Warp& warp);
 const Step* run_malloc(const Step* step, Warp& warp);

@@ -3,7 +3,9 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "engine/grid.h"
@@ -24,6 +26,8 @@ struct BlockState {
   uint64_t index = 0;
   Dim3 position{};
   uint64_t changes = 0;  ///< Counts steps that changed memory, which tells work from waiting.
+  /// The texture and surface objects that it has used, by handle.
+  std::vector<std::pair<uint64_t, std::shared_ptr<const Texture>>> textures{};
 };
 
 /// Lanes that are at the same step.

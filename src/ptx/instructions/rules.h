@@ -28,6 +28,8 @@ Rules convert_rules();
 Rules integer_rules();
 Rules memory_rules();
 Rules move_rules();
+Rules surface_rules();
+Rules texture_rules();
 Rules video_rules();
 Rules warp_rules();
 /// These come first for an instruction whose last type is a float.

@@ -55,7 +55,10 @@ class Instruction {
   /// Writes take effect when the rule has finished. A wider register gets the value extended.
   void write(size_t index, Type type, ir::Term value) { write(operand(index), type, value); }
   void write(const Operand& target, Type type, ir::Term value);
-  void write_vector(size_t index, Type type, const std::vector<ir::Term>& values);
+  void write_vector(size_t index, Type type, const std::vector<ir::Term>& values) {
+    write_vector(operand(index), type, values);
+  }
+  void write_vector(const Operand& target, Type type, const std::vector<ir::Term>& values);
   /// For "d" or "d|p".
   void write_pair(size_t index, Type type, ir::Term value, ir::Term predicate);
 

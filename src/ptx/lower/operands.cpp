@@ -56,7 +56,7 @@ Term Instruction::read_name(const Operand& source, Type type) {
     const ir::Type held = registers[0].type;
     // PTX ISA, "Operand Size Exceeding Instruction-Type Size".
     const bool fits = held == wanted || (held == ir::Type::B64 && wanted == ir::Type::B32 &&
-                                         is_among(mnemonic(), "st cvt"));
+                                         is_among(mnemonic(), "st sust cvt"));
     if (registers.size() != 1 || !fits || source.indexed || (source.negated && type != kPred)) {
       reject(source.position, fmt::format("'{}' is no .{} operand", source.name, type.name));
     }
@@ -146,8 +146,7 @@ void Instruction::write(const Operand& target, Type type, Term value) {
   write_register(registers[0], target.position, type, value);
 }
 
-void Instruction::write_vector(size_t index, Type type, const std::vector<Term>& values) {
-  const Operand& target = operand(index);
+void Instruction::write_vector(const Operand& target, Type type, const std::vector<Term>& values) {
   const bool listed = target.kind == Operand::Kind::Vector;
   if (!listed && values.size() == 1) return write(target, type, values[0]);
   const std::vector<ir::Value> registers = listed ? std::vector<ir::Value>() : registers_of(target);

@@ -1,0 +1,59 @@
+#include "api/common/runtime_textures.h"
+#include "api/runtime/declarations.h"
+#include "api/runtime/via_driver.h"
+
+namespace softwarp::api::runtime {
+
+cudaError_t cudaCreateTextureObject(cudaTextureObject_t* result, const cudaResourceDesc* resource,
+                                    const cudaTextureDesc* sampling,
+                                    const cudaResourceViewDesc* view) {
+  create_texture(result, resource, sampling, view);
+  return cudaSuccess;
+}
+
+cudaError_t cudaGetTextureObjectResourceDesc(cudaResourceDesc* resource,
+                                             cudaTextureObject_t texture) {
+  out(resource) = resource_of(texture, ObjectKind::Texture);
+  return cudaSuccess;
+}
+
+cudaError_t cudaGetTextureObjectResourceViewDesc(cudaResourceViewDesc* view,
+                                                 cudaTextureObject_t texture) {
+  out(view) = view_of(texture);
+  return cudaSuccess;
+}
+
+cudaError_t cudaCreateSurfaceObject(cudaSurfaceObject_t* result, const cudaResourceDesc* resource) {
+  create_surface(result, resource);
+  return cudaSuccess;
+}
+
+cudaError_t cudaGetSurfaceObjectResourceDesc(cudaResourceDesc* resource,
+                                             cudaSurfaceObject_t surface) {
+  out(resource) = resource_of(surface, ObjectKind::Surface);
+  return cudaSuccess;
+}
+
+cudaError_t cudaGetTextureObjectTextureDesc(cudaTextureDesc* sampling,
+                                            cudaTextureObject_t texture) {
+  out(sampling) =
+      to_runtime_sampling(to_object(runtime_context(), texture, ObjectKind::Texture)->sampling);
+  return cudaSuccess;
+}
+
+cudaError_t cudaDestroyTextureObject(cudaTextureObject_t texture) {
+  return via_context(driver::cuTexObjectDestroy, texture);
+}
+
+cudaError_t cudaDestroySurfaceObject(cudaSurfaceObject_t surface) {
+  return via_context(driver::cuSurfObjectDestroy, surface);
+}
+
+cudaError_t cudaDeviceGetTexture1DLinearMaxWidth(size_t* width,
+                                                 const cudaChannelFormatDesc* channels,
+                                                 int ordinal) {
+  const auto [format, count] = to_element_format(in(channels));
+  return via_driver(driver::cuDeviceGetTexture1DLinearMaxWidth, width, format, count, ordinal);
+}
+
+}  // namespace softwarp::api::runtime

@@ -1,0 +1,36 @@
+#include "api/common/runtime_textures.h"
+#include "api/runtime12/declarations.h"
+
+namespace softwarp::api::runtime12 {
+
+cudaError_t cudaCreateTextureObject(cudaTextureObject_t* result, const cudaResourceDesc* resource,
+                                    const cudaTextureDesc* sampling,
+                                    const cudaResourceViewDesc* view) {
+  create_texture(result, resource, sampling, view);
+  return cudaSuccess;
+}
+
+cudaError_t cudaGetTextureObjectResourceDesc(cudaResourceDesc* resource,
+                                             cudaTextureObject_t texture) {
+  out(resource) = resource_of(texture, ObjectKind::Texture);
+  return cudaSuccess;
+}
+
+cudaError_t cudaGetTextureObjectResourceViewDesc(cudaResourceViewDesc* view,
+                                                 cudaTextureObject_t texture) {
+  out(view) = view_of(texture);
+  return cudaSuccess;
+}
+
+cudaError_t cudaCreateSurfaceObject(cudaSurfaceObject_t* result, const cudaResourceDesc* resource) {
+  create_surface(result, resource);
+  return cudaSuccess;
+}
+
+cudaError_t cudaGetSurfaceObjectResourceDesc(cudaResourceDesc* resource,
+                                             cudaSurfaceObject_t surface) {
+  out(resource) = resource_of(surface, ObjectKind::Surface);
+  return cudaSuccess;
+}
+
+}  // namespace softwarp::api::runtime12
