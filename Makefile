@@ -17,7 +17,7 @@ CONFIGURE := cmake -S . -G Ninja -DSOFTWARP_SDK=$(SDK) -DPython_EXECUTABLE=$(CUR
 export CCACHE_BASEDIR := $(CURDIR)
 export CCACHE_NOHASHDIR := true
 
-.PHONY: build packages configure coverage test demo compare bench lint format clean
+.PHONY: build packages configure coverage test demo compare bench bench-docs lint format clean
 
 build: configure
 	cmake --build $(BUILD) -j $(JOBS)
@@ -57,6 +57,10 @@ bench: build | $(BENCH_TOOLS)
 	@scripts/install_packages.sh requirements/bench-apt.txt
 	cmake --build $(BUILD) -j $(JOBS) --target benchmarks
 	$(PY) bench/measure.py $(BUILD) --json $(BUILD)/bench/results.json $(BENCH)
+
+# Also writes the tables and the plot of docs/performance.md.
+bench-docs: bench
+	$(PY) bench/document.py $(BUILD)/bench/results.json
 
 # Eight threads at once under ASan with UBSan, and under TSan. Each needs a build of its own.
 .PHONY: sanitize sanitize-address sanitize-thread

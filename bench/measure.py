@@ -58,7 +58,9 @@ def main() -> None:
     if args.json:
         tables: dict[str, list[Any]] = {"native": native, "avx2": avx2, "figures": figures}
         results = {name: [asdict(entry) for entry in table] for name, table in tables.items()}
-        args.json.write_text(json.dumps({"machine": host.describe(), **results}, indent=1))
+        selected = args.only or args.kernels or args.no_pocl or args.engine != "jit"
+        about = {"version": 1, "machine": host.describe(), "complete": bool(avx2) and not selected}
+        args.json.write_text(json.dumps({**about, **results}, indent=1))
 
 
 if __name__ == "__main__":

@@ -13,8 +13,10 @@ ARITHMETIC = Path(__file__).resolve().with_name("arithmetic.ptx")
 
 
 def launch(build: Path) -> Iterator[Figure]:
-    best = min(float(run(build, "launch").output) for _ in range(3))
-    yield Figure("empty launch, back to back", best, "us", at_most=5)
+    for line in run(build, "launch").output.splitlines():
+        case, microseconds = line.split("\t")
+        target = 5 if case.startswith("empty") and case.endswith("back to back") else None
+        yield Figure(f"launch, {case}", float(microseconds), "us", at_most=target)
 
 
 def start_up(build: Path) -> Iterator[Figure]:
@@ -29,7 +31,7 @@ def cold(build: Path) -> Iterator[Figure]:
 
     def seconds(engine: str, steps: int) -> float:
         with tempfile.TemporaryDirectory() as cache:
-            settings = {"SOFTWARP_ENGINE": engine, "XDG_CACHE_HOME": cache}
+            settings = {"SOFTWARP_ENGINE": engine, "SOFTWARP_CACHE_DIR": cache}
             return run(build, "smooth", 1 << 18, steps, **settings).seconds
 
     for steps in (10, 100, 1000):
