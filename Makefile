@@ -72,6 +72,13 @@ sanitize-address sanitize-thread: | $(SDK) $(VENV)
 	cmake --build $(BUILD)/$@ -j $(JOBS) --target threads_program
 	$(BUILD)/$@/tests/device/threads
 
+# Compares the tiers on many more random kernels than `make test` does.
+.PHONY: fuzz
+SEEDS ?= 0:3000
+fuzz: build
+	SOFTWARP_BUILD=$(abspath $(BUILD)) SOFTWARP_TEST_SEEDS=$(SEEDS) \
+	  $(PY) -m pytest -n $(JOBS) tests/engine/test_random_kernels.py
+
 # clang-tidy reads generated headers, so the build comes first.
 lint: build
 	$(PY) scripts/lint.py --build $(BUILD) --jobs $(JOBS)
