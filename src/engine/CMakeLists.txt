@@ -1,6 +1,12 @@
 softwarp_layer(engine SOURCES *.cpp interpreter/*.cpp texture/*.cpp jit/*.cpp USES softwarp_ir)
 target_link_libraries(softwarp_engine PRIVATE ${SODIUM_LIBRARY} ${CMAKE_DL_LIBS})
 
+# The sampler's loops over lanes vectorise only if comparisons cannot trap.
+if(NOT SOFTWARP_SANITIZE)
+  set_source_files_properties(texture/addressing.cpp texture/sampler.cpp texture/texels.cpp
+                              PROPERTIES COMPILE_OPTIONS "-O3;-fno-trapping-math")
+endif()
+
 # interpreter/simd/ is plain loops over 32 lanes, compiled once for each instruction set.
 function(softwarp_simd_level level)
   set(target softwarp_simd_${level})

@@ -45,7 +45,7 @@ class Comparison {
   std::vector<Term> compare() {
     const std::string_view relation =
         in_.take_one(type_.is_float() ? kFloatComparisons : kIntegerComparisons);
-    const bool flushes = in_.take("ftz") && type_.is_float() && type_ != kF64;
+    const bool flushes = in_.take_flush() && type_.is_float() && type_ != kF64;
     Term a = in_.read(1, type_);
     Term b = in_.read(2, type_);
     if (!type_.is_float()) return {compare_integers(relation, a, b, type_.is_signed())};
@@ -101,7 +101,7 @@ void select_by_predicate(Instruction& in) {
 void select_by_sign(Instruction& in) {
   const Type type = in.take_type(kSelectableTypes);
   const Type tested = in.take_type("s32 f32");
-  const ir::FloatMode mode{.flush = tested == kF32 && in.take("ftz")};
+  const ir::FloatMode mode{.flush = tested == kF32 && in.take_flush()};
   const Op op = tested == kF32 ? Op::FloatLessEqual : Op::LessEqualS;
   write_choice(in, type, apply(op, in.builder.word(0), in.read(3, tested), mode));
 }

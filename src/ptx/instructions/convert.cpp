@@ -66,7 +66,7 @@ Term float_to_integer(Instruction& in, Type to, Type from) {
   const std::optional<Op> rounding = take_integer_rounding(in);
   if (!rounding) in.refuse();
   in.take("sat");  // It always saturates.
-  Term a = read_float(in, from, in.take("ftz"));
+  Term a = read_float(in, from, in.take_flush());
   if (rounding != Op::RoundToZero) a = apply(*rounding, a);
   if (to.bits == 64) return apply(to.is_signed() ? Op::ToS64 : Op::ToU64, a);
   const Term d =
@@ -100,7 +100,7 @@ Term integer_to_float(Instruction& in, Type to, Type from) {
 
 Term float_to_float(Instruction& in, Type to, Type from) {
   const std::optional<Op> to_integer = to == from ? take_integer_rounding(in) : std::nullopt;
-  const ir::FloatMode mode{in.take_rounding().value_or(Rounding::NearestEven), in.take("ftz")};
+  const ir::FloatMode mode{in.take_rounding().value_or(Rounding::NearestEven), in.take_flush()};
   const bool saturates = in.take("sat");
   const auto limits = from == kF32 && to.is_half() ? std::optional(Limits(in, to)) : std::nullopt;
   Term a = read_float(in, from, mode.flush);

@@ -15,7 +15,7 @@ using Terms = std::vector<Term>;
 /// An instruction that does the same to each element of its operands.
 struct Elementwise {
   explicit Elementwise(Instruction& instruction, std::string_view types = kFloatTypes)
-      : in(instruction), type(in.take_type(types)), flushes(type != kF64 && in.take("ftz")) {
+      : in(instruction), type(in.take_type(types)), flushes(type != kF64 && in.take_flush()) {
     mode.flush = flushes && type == kF32;
   }
 

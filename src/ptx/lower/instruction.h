@@ -33,6 +33,8 @@ class Instruction {
   [[nodiscard]] std::optional<Type> last_type() const;
   /// .rn, .rz, .rm or .rp.
   std::optional<ir::Rounding> take_rounding();
+  /// .ftz, which the sm_1x targets imply for f32.
+  bool take_flush();
   /// 1, or the length from .v2 or .v4.
   size_t take_vector();
   /// Generic if there is none.

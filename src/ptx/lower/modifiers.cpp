@@ -5,6 +5,7 @@
 #include <string>
 
 #include "ptx/lower/instruction.h"
+#include "ptx/lower/kernel_lowering.h"
 
 // The part of Instruction that deals with its name and modifiers.
 
@@ -25,7 +26,11 @@ Instruction::Instruction(FunctionLowering& owner, const Statement& statement)
     : function(owner),
       builder(owner.builder),
       statement_(statement),
-      modifiers_(statement.modifiers) {}
+      modifiers_(statement.modifiers) {
+  if (function.kernel.units.target_sm(position()) < 13 && std::ranges::count(modifiers_, "f64") != 0) {
+    unsupported(position(), "f64 for a target before sm_13, which computes it as f32,");
+  }
+}
 
 bool Instruction::take(std::string_view modifier) { return !take_any(modifier).empty(); }
 
@@ -72,6 +77,11 @@ std::optional<ir::Rounding> Instruction::take_rounding() {
   if (take("rm")) return ir::Rounding::Down;
   if (take("rp")) return ir::Rounding::Up;
   return std::nullopt;
+}
+
+bool Instruction::take_flush() {
+  return take("ftz") || (function.kernel.units.target_sm(position()) < 20 &&
+                         std::ranges::count(statement_.modifiers, "f32") != 0);
 }
 
 size_t Instruction::take_vector() {

@@ -66,9 +66,11 @@ Unit parse_unit(const Source& source) {
   parse_version(lexer);
   lexer.expect(".target");
   unit.target_sm = parse_target(lexer);
-  // Without the directive addresses have 32 bits, which no current driver runs either.
-  lexer.expect(".address_size");
-  lexer.expect("64");
+  // PTX before 2.3 has no such directive, and takes the host's size.
+  if (lexer.accept(".address_size")) {
+    if (lexer.at("32")) unsupported(lexer.peek().position, "PTX with 32-bit addresses");
+    lexer.expect("64");
+  }
 
   while (!lexer.at(TokenKind::End)) {
     if (lexer.at(".file")) {
