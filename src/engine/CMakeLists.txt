@@ -1,16 +1,11 @@
 softwarp_layer(engine SOURCES *.cpp interpreter/*.cpp texture/*.cpp jit/*.cpp USES softwarp_ir)
 target_link_libraries(softwarp_engine PRIVATE ${SODIUM_LIBRARY} ${CMAKE_DL_LIBS})
 
-# The sampler's loops over lanes vectorise only if comparisons cannot trap.
-if(NOT SOFTWARP_SANITIZE)
-  set_source_files_properties(texture/addressing.cpp texture/sampler.cpp texture/texels.cpp
-                              PROPERTIES COMPILE_OPTIONS "-O3;-fno-trapping-math")
-endif()
-
 # interpreter/simd/ is plain loops over 32 lanes, compiled once for each instruction set.
 function(softwarp_simd_level level)
   set(target softwarp_simd_${level})
-  add_library(${target} OBJECT interpreter/simd/arithmetic.cpp interpreter/simd/transfer.cpp)
+  file(GLOB sources CONFIGURE_DEPENDS interpreter/simd/*.cpp)
+  add_library(${target} OBJECT ${sources})
   target_link_libraries(${target} PRIVATE softwarp_ir)
   target_compile_definitions(${target} PRIVATE SOFTWARP_SIMD_LEVEL=${level})
   target_compile_options(${target} PRIVATE -fno-math-errno -fno-trapping-math ${ARGN})

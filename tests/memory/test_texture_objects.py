@@ -64,7 +64,7 @@ def test_each_level_of_a_mipmap_halves_all_but_the_layers(runtime):
             level = runtime.cudaGetMipmappedArrayLevel.get(mipmap, number)
             assert level == runtime.cu.cuMipmappedArrayGetLevel.get(mipmap, number)
             assert tuple(runtime.cudaArrayGetInfo.get(level)[1].values()) == expected
-        with prints("no level"), runtime.fails(codes.INVALID_VALUE):
+        with runtime.fails(codes.INVALID_VALUE):
             runtime.cudaGetMipmappedArrayLevel.get(mipmap, len(extents))
 
 

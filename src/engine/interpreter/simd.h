@@ -1,6 +1,8 @@
 #pragma once
 
 #include "engine/interpreter/step.h"
+#include "engine/texture/fetch.h"
+#include "engine/texture/texture.h"
 #include "ir/function.h"
 
 namespace softwarp::engine::interpreter {
@@ -14,6 +16,9 @@ struct SimdLevel {
   /// Write some lanes of a register. Narrower stores would stall the wide loads that follow.
   void (*copy)(uint32_t* target, const uint32_t* source, Mask lanes);
   void (*fill)(uint32_t* target, uint32_t value, Mask lanes);
+  /// Sets `result` for these lanes, and may set it for others. No operand, in any lane, can make it
+  /// read outside the texture. A Cube fetch needs a cubemap.
+  void (*sample)(const Texture& texture, const Fetch& fetch, Mask lanes, Texels& result);
 };
 
 /// The widest level that this CPU has, or the one that SOFTWARP_SIMD names.

@@ -6,9 +6,9 @@
 
 #include "engine/interpreter/handlers.h"
 #include "engine/interpreter/texture_objects.h"
-#include "engine/texture/texels.h"
 #include "ir/lane_op.h"
 #include "ir/texture.h"
+#include "numerics/half.h"
 
 namespace softwarp::engine::interpreter {
 namespace {
@@ -70,6 +70,26 @@ void for_each_access(const Step* step, const Warp& warp, Body body) {
   for_each_texture(step, warp, [&](const Texture& surface, Mask lanes) {
     for_each_lane(lanes, [&](uint32_t lane) { body(SurfaceAccess{step, warp, surface, lane}); });
   });
+}
+
+/// Integers saturate.
+uint32_t narrow(TexelFormat format, uint32_t value) {
+  const int64_t high = format.largest();
+  switch (format.kind) {
+    case ChannelKind::Unsigned: return static_cast<uint32_t>(std::min<int64_t>(value, high));
+    case ChannelKind::Signed:
+      return static_cast<uint32_t>(
+          std::clamp<int64_t>(static_cast<int32_t>(value), -high - 1, high));
+    case ChannelKind::Float: break;
+  }
+  return format.channel_bytes == 2 ? numerics::float_to_f16(std::bit_cast<float>(value)) : value;
+}
+
+void write_texel(TexelFormat format, const std::array<uint32_t, 4>& channels, std::byte* texel) {
+  for (size_t i = 0; i < format.channels; ++i) {
+    const uint32_t bits = narrow(format, channels[i]);
+    std::memcpy(texel + i * format.channel_bytes, &bits, format.channel_bytes);
+  }
 }
 
 template <class T>

@@ -1,9 +1,10 @@
 #include <algorithm>
+#include <array>
 
 #include "engine/interpreter/handlers.h"
 #include "engine/interpreter/texture_objects.h"
 #include "engine/texture/cube.h"
-#include "engine/texture/sampler.h"
+#include "engine/texture/fetch.h"
 
 namespace softwarp::engine::interpreter {
 namespace {
@@ -30,25 +31,21 @@ uint32_t query(const Texture& texture, ir::TextureProperty property, uint32_t le
 
 const Step* run_texture_fetch(const Step* step, Warp& warp) {
   const auto coordinate = [&](size_t axis) {
-    return warp.at<const Lanes<uint32_t>>(step->operands[1 + axis]);
+    return warp.at<const LaneWords>(step->operands[1 + axis]);
   };
+  const SimdLevel& simd = warp.block.code.simd();
   const Fetch fetch{ir::TextureForm::of(step->immediate),
                     {coordinate(0), coordinate(1), coordinate(2)},
-                    warp.at<const Lanes<uint64_t>>(step->operands[4])};
+                    warp.at<const std::array<uint64_t, kWarpSize>>(step->operands[4])};
   for_each_texture(step, warp, [&](const Texture& texture, Mask lanes) {
     if (fetch.form.geometry == ir::Geometry::Cube && !texture.cubemap) {
       warp.fault(step, first_lane(lanes), Status::IllegalInstruction,
                  "cubemap fetch from a texture whose array is no cubemap");
     }
-    Texels texels;
-    sample(texture, fetch, lanes, texels);
+    alignas(64) Texels texels;
+    simd.sample(texture, fetch, lanes, texels);
     for (size_t i = 0; i < texels.size(); ++i) {
-      Lanes<uint32_t>& result = *warp.at<Lanes<uint32_t>>(step->results[i]);
-      if (lanes == kAllLanes) {
-        result = texels[i];
-      } else {
-        for_each_lane(lanes, [&](uint32_t lane) { result[lane] = texels[i][lane]; });
-      }
+      simd.copy(warp.at<uint32_t>(step->results[i]), texels[i].data(), lanes);
     }
   });
   return step + 1;

@@ -14,6 +14,10 @@ struct TexelFormat {
   uint8_t channels = 1;       ///< 1, 2 or 4.
 
   [[nodiscard]] uint32_t bytes() const { return uint32_t{channel_bytes} * channels; }
+  /// Of an integer channel.
+  [[nodiscard]] int64_t largest() const {
+    return (int64_t{1} << (8 * channel_bytes - (kind == ChannelKind::Signed ? 1 : 0))) - 1;
+  }
 };
 
 /// The texels of one mipmap level. No extent is 0.

@@ -124,6 +124,10 @@ uint64_t LinkedUnits::address_of(Definition definition, Position use,
     const size_t number = definition.is_defined() ? numbers_.at(definition.function) + 1 : 0;
     return ir::kFunctionWindow + number * kFunctionSpacing;
   }
+  if (definition.variable->type.kind == Type::Kind::Opaque) {
+    unsupported(use, fmt::format("the texture or surface reference '{}', unlike an object,",
+                                 demangle(definition.variable->name)));
+  }
   const auto found = numbers_.find(definition.variable);
   if (found == numbers_.end()) {
     unsupported(use, fmt::format("the address of '{}', which has no storage in this module,",

@@ -27,7 +27,8 @@ Instruction::Instruction(FunctionLowering& owner, const Statement& statement)
       builder(owner.builder),
       statement_(statement),
       modifiers_(statement.modifiers) {
-  if (function.kernel.units.target_sm(position()) < 13 && std::ranges::count(modifiers_, "f64") != 0) {
+  if (function.kernel.units.target_sm(position()) < 13 &&
+      std::ranges::count(modifiers_, "f64") != 0) {
     unsupported(position(), "f64 for a target before sm_13, which computes it as f32,");
   }
 }

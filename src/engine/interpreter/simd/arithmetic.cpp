@@ -102,6 +102,6 @@ template <auto Function, size_t Arity>
 
 }  // namespace
 
-constinit const SimdLevel kLevel{&arithmetic_handler, &transfer_handler, &copy, &fill};
+constinit const SimdLevel kLevel{&arithmetic_handler, &transfer_handler, &copy, &fill, &sample};
 
 }  // namespace softwarp::engine::interpreter::SOFTWARP_SIMD_LEVEL

@@ -52,5 +52,6 @@ void write_lanes(T* target, Mask lanes, Value value) {
 }
 
 Handler transfer_handler(const ir::Instruction& instruction);
+void sample(const Texture& texture, const Fetch& fetch, Mask lanes, Texels& result);
 
 }  // namespace softwarp::engine::interpreter::SOFTWARP_SIMD_LEVEL

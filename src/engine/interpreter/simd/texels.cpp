@@ -1,20 +1,17 @@
-#include "engine/texture/texels.h"
+#include "engine/interpreter/simd/texels.h"
 
-#include <algorithm>
 #include <bit>
 #include <cmath>
-#include <cstring>
 
 #include "numerics/half.h"
 
-namespace softwarp::engine {
+namespace softwarp::engine::interpreter::SOFTWARP_SIMD_LEVEL {
 namespace {
-
-using ir::kWarpSize;
 
 /// Signed channels are sign-extended.
 template <class Channel>
-void load(const Lanes<uint64_t>& addresses, uint32_t channel, Lanes<uint32_t>& values) {
+[[gnu::flatten]] void load(const Lanes<uint64_t>& addresses, uint32_t channel,
+                           Lanes<uint32_t>& values) {
   for (uint32_t lane = 0; lane < kWarpSize; ++lane) {
     // NOLINTNEXTLINE(performance-no-int-to-ptr): device addresses are host addresses.
     const int64_t value = reinterpret_cast<const Channel*>(addresses[lane])[channel];
@@ -29,11 +26,6 @@ auto loader_for(TexelFormat format) {
     case 2: return is_signed ? &load<int16_t> : &load<uint16_t>;
     default: return &load<uint32_t>;
   }
-}
-
-int64_t largest(TexelFormat format) {
-  const int sign = format.kind == ChannelKind::Signed ? 1 : 0;
-  return (int64_t{1} << (8 * format.channel_bytes - sign)) - 1;
 }
 
 /// IEC 61966-2-1.
@@ -60,7 +52,7 @@ void promote(const Texture& texture, uint32_t channel, Lanes<uint32_t>& values) 
     const auto& table = srgb_to_linear();
     for (uint32_t& value : values) value = std::bit_cast<uint32_t>(table[value]);
   } else if (texture.normalized_values) {
-    const auto scale = static_cast<float>(largest(format));
+    const auto scale = static_cast<float>(format.largest());
     for (uint32_t& value : values) {
       const float scaled = static_cast<float>(static_cast<int32_t>(value)) / scale;
       value = std::bit_cast<uint32_t>(scaled < -1 ? -1.0F : scaled);
@@ -68,23 +60,12 @@ void promote(const Texture& texture, uint32_t channel, Lanes<uint32_t>& values) 
   }
 }
 
-uint32_t narrow(TexelFormat format, uint32_t value) {
-  const int64_t high = largest(format);
-  switch (format.kind) {
-    case ChannelKind::Unsigned: return static_cast<uint32_t>(std::min<int64_t>(value, high));
-    case ChannelKind::Signed:
-      return static_cast<uint32_t>(
-          std::clamp<int64_t>(static_cast<int32_t>(value), -high - 1, high));
-    case ChannelKind::Float: break;
-  }
-  return format.channel_bytes == 2 ? numerics::float_to_f16(std::bit_cast<float>(value)) : value;
-}
-
 }  // namespace
 
-void read_texels(const Texture& texture, const TextureLevel& level, const Lanes<int32_t>& x,
-                 const Lanes<int32_t>& y, const Lanes<int32_t>& z,
-                 const std::array<uint32_t, 4>& border, Texels& texels) {
+[[gnu::flatten]] void read_texels(const Texture& texture, const TextureLevel& level,
+                                  const Lanes<int32_t>& x, const Lanes<int32_t>& y,
+                                  const Lanes<int32_t>& z, const std::array<uint32_t, 4>& border,
+                                  Texels& texels) {
   const uint32_t bytes = texture.format.bytes();
   Lanes<uint32_t> inside;  // All bits, or none.
   Lanes<uint64_t> addresses;
@@ -111,11 +92,4 @@ void read_texels(const Texture& texture, const TextureLevel& level, const Lanes<
   }
 }
 
-void write_texel(TexelFormat format, const std::array<uint32_t, 4>& channels, std::byte* texel) {
-  for (size_t i = 0; i < format.channels; ++i) {
-    const uint32_t bits = narrow(format, channels[i]);
-    std::memcpy(texel + i * format.channel_bytes, &bits, format.channel_bytes);
-  }
-}
-
-}  // namespace softwarp::engine
+}  // namespace softwarp::engine::interpreter::SOFTWARP_SIMD_LEVEL

@@ -3,10 +3,10 @@
 #include <array>
 #include <cstdint>
 
-#include "engine/texture/texels.h"
+#include "engine/interpreter/simd/texels.h"
 
 /// From a coordinate to texels along one axis: the Programming Guide's "Texture Fetching".
-namespace softwarp::engine {
+namespace softwarp::engine::interpreter::SOFTWARP_SIMD_LEVEL {
 
 /// Linear filtering weighs in steps of 1/256.
 inline constexpr float kWeightSteps = 256;
@@ -31,4 +31,4 @@ void find_taps(const TextureAxis& axis, const Lanes<uint32_t>& coordinates, Taps
 /// Clamp and Border take any index.
 void apply_address_mode(AddressMode mode, int32_t size, Lanes<int32_t>& indices);
 
-}  // namespace softwarp::engine
+}  // namespace softwarp::engine::interpreter::SOFTWARP_SIMD_LEVEL

@@ -1,20 +1,14 @@
 #pragma once
 
 #include <array>
-#include <cstddef>
 #include <cstdint>
 
+#include "engine/interpreter/simd/lanes.h"
+#include "engine/texture/fetch.h"
 #include "engine/texture/texture.h"
-#include "ir/value.h"
 
-/// Between texels in memory and the 32-bit channels that a kernel sees.
-namespace softwarp::engine {
-
-template <class T>
-using Lanes = std::array<T, ir::kWarpSize>;
-
-/// The bits of each channel, for each lane.
-using Texels = std::array<Lanes<uint32_t>, 4>;
+/// From texels in memory to the 32-bit channels that a kernel sees.
+namespace softwarp::engine::interpreter::SOFTWARP_SIMD_LEVEL {
 
 /// In place of an index: the texel is outside the texture, and reads as the border.
 inline constexpr int32_t kOutside = -1;
@@ -24,7 +18,4 @@ void read_texels(const Texture& texture, const TextureLevel& level, const Lanes<
                  const Lanes<int32_t>& y, const Lanes<int32_t>& z,
                  const std::array<uint32_t, 4>& border, Texels& texels);
 
-/// Stores the channels that the format has. Integers saturate.
-void write_texel(TexelFormat format, const std::array<uint32_t, 4>& channels, std::byte* texel);
-
-}  // namespace softwarp::engine
+}  // namespace softwarp::engine::interpreter::SOFTWARP_SIMD_LEVEL

@@ -1,17 +1,14 @@
-#include "engine/texture/sampler.h"
-
 #include <algorithm>
 #include <bit>
 #include <cmath>
 
-#include "engine/texture/addressing.h"
+#include "engine/interpreter/simd/addressing.h"
 #include "engine/texture/cube.h"
 
-namespace softwarp::engine {
+namespace softwarp::engine::interpreter::SOFTWARP_SIMD_LEVEL {
 namespace {
 
 using ir::Geometry;
-using ir::kWarpSize;
 
 /// A weight of 0 adds nothing, even to an infinity.
 float weighed(uint32_t value, float weight) {
@@ -35,7 +32,7 @@ class Footprint {
     if (axes_ < 3) choose_slice();
   }
 
-  void fetch(Texels& result) const {
+  [[gnu::noinline, gnu::flatten]] void fetch(Texels& result) const {
     if (fetch_.form.gather) return gather(result);
     if (linear_) return filter(result);
     read(0, result);
@@ -189,12 +186,12 @@ float choose_level(const Texture& texture, const Fetch& fetch, uint32_t lane) {
   return std::floor(level * steps + 0.5F) / steps;
 }
 
-void sample_levels(const Texture& texture, const Fetch& fetch, uint32_t lanes, Texels& result) {
+void sample_levels(const Texture& texture, const Fetch& fetch, Mask lanes, Texels& result) {
   Lanes<float> chosen;
   uint32_t needed = 0;
   for (uint32_t lane = 0; lane < kWarpSize; ++lane) {
     chosen[lane] = choose_level(texture, fetch, lane);
-    if ((lanes >> lane & 1) == 0) continue;
+    if (!has_lane<uint32_t>(lanes, lane)) continue;
     needed |= 1U << static_cast<uint32_t>(chosen[lane]);
     needed |= 1U << static_cast<uint32_t>(std::ceil(chosen[lane]));
   }
@@ -224,7 +221,8 @@ uint32_t absent(const Texture& texture, uint32_t channel) {
 
 }  // namespace
 
-void sample(const Texture& texture, const Fetch& fetch, uint32_t lanes, Texels& result) {
+[[gnu::flatten]] void sample(const Texture& texture, const Fetch& fetch, Mask lanes,
+                             Texels& result) {
   const ir::TextureForm& form = fetch.form;
   if (form.gather && form.channel >= texture.format.channels) {
     for (Lanes<uint32_t>& values : result) values.fill(absent(texture, form.channel));
@@ -240,4 +238,4 @@ void sample(const Texture& texture, const Fetch& fetch, uint32_t lanes, Texels& 
   }
 }
 
-}  // namespace softwarp::engine
+}  // namespace softwarp::engine::interpreter::SOFTWARP_SIMD_LEVEL

@@ -1,13 +1,9 @@
-#include "engine/texture/addressing.h"
+#include "engine/interpreter/simd/addressing.h"
 
 #include <bit>
 
-// Branch-free loops over all lanes, which vectorise on every instruction set.
-
-namespace softwarp::engine {
+namespace softwarp::engine::interpreter::SOFTWARP_SIMD_LEVEL {
 namespace {
-
-using ir::kWarpSize;
 
 /// For a value that fits.
 int32_t floor_of(float value) {
@@ -28,7 +24,8 @@ int32_t modulo(int32_t index, int32_t period) {
 
 }  // namespace
 
-void find_taps(const TextureAxis& axis, const Lanes<uint32_t>& coordinates, Taps& taps) {
+[[gnu::flatten]] void find_taps(const TextureAxis& axis, const Lanes<uint32_t>& coordinates,
+                                Taps& taps) {
   constexpr float kAllEven = 0x1p24F;
   constexpr float kMargin = 16;  // More than any offset.
   constexpr uint32_t kInfinity = 0x7f800000;
@@ -66,7 +63,7 @@ void find_taps(const TextureAxis& axis, const Lanes<uint32_t>& coordinates, Taps
   }
 }
 
-void apply_address_mode(AddressMode mode, int32_t size, Lanes<int32_t>& indices) {
+[[gnu::flatten]] void apply_address_mode(AddressMode mode, int32_t size, Lanes<int32_t>& indices) {
   switch (mode) {
     case AddressMode::Wrap:
       for (int32_t& i : indices) i = modulo(i, size);
@@ -88,4 +85,4 @@ void apply_address_mode(AddressMode mode, int32_t size, Lanes<int32_t>& indices)
   }
 }
 
-}  // namespace softwarp::engine
+}  // namespace softwarp::engine::interpreter::SOFTWARP_SIMD_LEVEL
