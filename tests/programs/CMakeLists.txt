@@ -5,7 +5,7 @@ function(test_program name)
   softwarp_cuda_program(${name} ${ARGN} PART_OF test_programs)
 endfunction()
 
-foreach(name algorithms language math libraries)
+foreach(name algorithms language math libraries textures)
   test_program(${name} SOURCES ${name}.cu)
 endforeach()
 test_program(algorithms_debug SOURCES algorithms.cu FLAGS -G -arch=sm_80)

@@ -17,6 +17,7 @@ PROGRAMS = {
     "linked": "linked.cu",
     "math": "math.cu",
     "per_thread": "per_thread.cu",
+    "textures": "textures.cu",
 }
 LANGUAGE_BUILDS = [name for name, source in PROGRAMS.items() if source == "language.cu"]
 CASES_THAT_PRINT = {"printf_formats", "printf_from_many_threads", "assert_stops_the_kernel"}

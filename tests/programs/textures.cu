@@ -60,9 +60,8 @@ __global__ void look_along_axes(cudaTextureObject_t cubes, int* out) {
 }  // namespace
 
 CASE(fetch_from_linear_memory) {
-  const DeviceArray<short2> pairs(tabulate(100, [](int i) {
-    return make_short2(static_cast<short>(-i), static_cast<short>(2 * i));
-  }));
+  const DeviceArray<short2> pairs(tabulate(
+      100, [](int i) { return make_short2(static_cast<short>(-i), static_cast<short>(2 * i)); }));
   cudaResourceDesc resource{};
   resource.resType = cudaResourceTypeLinear;
   resource.res.linear = {pairs.data(), cudaCreateChannelDesc<short2>(), 100 * sizeof(short2)};

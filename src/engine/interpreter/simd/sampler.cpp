@@ -71,7 +71,7 @@ class Footprint {
 
   /// A layer past the last is the last.
   void choose_slice() {
-    const Lanes<uint32_t> wanted = *fetch_.coordinates[2];
+    const Lanes<uint32_t>& wanted = *fetch_.coordinates[2];
     const uint32_t last = level_.slices - 1;
     Lanes<int32_t>& slices = taps_[2].index[0];
     for (uint32_t lane = 0; lane < kWarpSize; ++lane) {
@@ -129,11 +129,13 @@ class Footprint {
     weights[0].fill(1);
     for (uint32_t axis = 0; axis < axes_; ++axis) {
       for (uint32_t corner = 0; corner < 1U << axis; ++corner) {
-        Lanes<float> second = taps_[axis].weight;
-        for (uint32_t lane = 0; lane < kWarpSize; ++lane) second[lane] *= weights[corner][lane];
-        // Exact: all weights are multiples of 2^-24.
-        for (uint32_t lane = 0; lane < kWarpSize; ++lane) weights[corner][lane] -= second[lane];
-        weights[corner | 1U << axis] = second;
+        Lanes<float>& first = weights[corner];
+        Lanes<float>& second = weights[corner | 1U << axis];
+        SOFTWARP_INDEPENDENT_LANES
+        for (uint32_t lane = 0; lane < kWarpSize; ++lane) {
+          second[lane] = first[lane] * taps_[axis].weight[lane];
+          first[lane] -= second[lane];  // Exact: all weights are multiples of 2^-24.
+        }
       }
     }
     if (folds_) share_missing_corners(weights);
@@ -151,7 +153,9 @@ class Footprint {
       }
     }
     for (uint32_t channel = 0; channel < channels; ++channel) {
-      result[channel] = std::bit_cast<Lanes<uint32_t>>(sums[channel]);
+      for (uint32_t lane = 0; lane < kWarpSize; ++lane) {
+        result[channel][lane] = std::bit_cast<uint32_t>(sums[channel][lane]);
+      }
     }
   }
 
