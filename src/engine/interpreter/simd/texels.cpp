@@ -13,7 +13,7 @@ template <class Channel>
 [[gnu::flatten]] void load(const Lanes<uint64_t>& addresses, uint32_t channel,
                            Lanes<uint32_t>& values) {
   for (uint32_t lane = 0; lane < kWarpSize; ++lane) {
-    // NOLINTNEXTLINE(performance-no-int-to-ptr): device addresses are host addresses.
+    // NOLINTNEXTLINE(performance-no-int-to-ptr, bugprone-signed-char-misuse): both are meant.
     const int64_t value = reinterpret_cast<const Channel*>(addresses[lane])[channel];
     values[lane] = static_cast<uint32_t>(value);
   }
