@@ -4,6 +4,7 @@
 
 #include "engine/grid.h"
 #include "engine/interpreter/code.h"
+#include "engine/jit/tier.h"
 #include "engine/scheduler.h"
 #include "engine/workers.h"
 
@@ -13,10 +14,12 @@ struct Program::State {
   explicit State(ir::Kernel lowered)
       : kernel(std::move(lowered)),
         code(kernel),
+        tier(kernel, code),
         resources{kernel.static_shared_bytes, kernel.local_bytes, code.live_registers()} {}
 
   ir::Kernel kernel;
   interpreter::Code code;
+  mutable jit::Tier tier;
   Resources resources;
 };
 
@@ -32,7 +35,7 @@ const Resources& Program::resources() const { return state_->resources; }
 
 void Program::run(const Launch& launch, Environment& environment) const {
   Grid grid(state_->kernel, launch, environment);
-  run_blocks(grid, state_->code);
+  run_blocks(grid, state_->code, state_->tier.variant_for(launch));
 }
 
 }  // namespace softwarp::engine

@@ -32,7 +32,7 @@ struct Resources {
   uint32_t live_registers = 0;  ///< Most 32-bit values live at once: an estimate of ptxas's count.
 };
 
-/// A kernel, ready to run. Immutable, so several streams may run it at once.
+/// A kernel, ready to run. Several streams may run it at once.
 class Program {
  public:
   explicit Program(ir::Kernel kernel);

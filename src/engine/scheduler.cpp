@@ -5,9 +5,11 @@
 #include <chrono>
 #include <exception>
 #include <list>
+#include <optional>
 #include <thread>
 
 #include "engine/interpreter/block.h"
+#include "engine/jit/runner.h"
 #include "engine/region_cache.h"
 #include "engine/workers.h"
 
@@ -37,12 +39,13 @@ struct Claim {
 
 class Scheduler {
  public:
-  Scheduler(Grid& grid, const interpreter::Code& code, uint32_t workers)
+  Scheduler(Grid& grid, const interpreter::Code& code, jit::Variant* variant, uint32_t workers)
       : grid_(grid),
         code_(code),
+        variant_(variant),
         blocks_(grid.launch.grid.volume()),
         // A block that is claimed but not started would keep others waiting.
-        batch_(code.may_wait() ? 1 : std::clamp<uint64_t>(blocks_ / workers / 64, 1, 64)) {}
+        batch_(code.may_wait() ? 1 : std::clamp<uint64_t>(blocks_ / workers / 32, 1, 1024)) {}
 
   void work() noexcept {
     const DefaultFloatEnvironment float_environment;
@@ -64,18 +67,27 @@ class Scheduler {
     RegionCache regions(grid_);
     std::list<interpreter::Block> resident;
     std::list<interpreter::Block> finished;
+    std::optional<jit::Runner> runner;
     Claim claim;
     uint64_t stalls = 0;
     while (!grid_.failed.load(std::memory_order_relaxed)) {
       const bool crowded_out = stalls != 0 && stalls % 2 == 0 && has_room();
       if ((resident.empty() || crowded_out) && refill(claim)) {
-        if (!resident.empty()) ++extra_blocks_;
         if (finished.empty()) finished.emplace_back(grid_, code_, regions);
+        if (!runner && variant_ != nullptr && variant_->entry() != nullptr) {
+          runner.emplace(grid_, *variant_);
+        }
+        if (!runner) {
+          finished.front().start(claim.next++);
+        } else if (runner->run(finished.front(), claim.next, claim.end)) {
+          stalls = 0;
+          continue;
+        }
+        if (!resident.empty()) ++extra_blocks_;
         resident.splice(resident.begin(), finished, finished.begin());
-        resident.front().start(claim.next++);
       }
       if (resident.empty()) return;
-      if (resident.front().run()) {
+      if (interpret(resident.front())) {
         finished.splice(finished.begin(), resident, resident.begin());
         if (!resident.empty()) --extra_blocks_;
         stalls = 0;
@@ -85,6 +97,14 @@ class Scheduler {
         if (++stalls % (2 * resident.size()) == 0) rest(stalls / resident.size());
       }
     }
+  }
+
+  bool interpret(interpreter::Block& block) const {
+    if (variant_ == nullptr) return block.run();
+    const uint64_t start = monotonic_time();
+    const bool ended = block.run();
+    variant_->add_interpreted_time(monotonic_time() - start);
+    return ended;
   }
 
   [[nodiscard]] bool has_room() const { return extra_blocks_ < grid_.launch.resident_blocks; }
@@ -107,6 +127,7 @@ class Scheduler {
 
   Grid& grid_;
   const interpreter::Code& code_;
+  jit::Variant* const variant_;
   const uint64_t blocks_;
   const uint64_t batch_;
   std::exception_ptr fault_;
@@ -116,10 +137,10 @@ class Scheduler {
 
 }  // namespace
 
-void run_blocks(Grid& grid, const interpreter::Code& code) {
+void run_blocks(Grid& grid, const interpreter::Code& code, jit::Variant* variant) {
   const auto workers =
       static_cast<uint32_t>(std::clamp<uint64_t>(grid.launch.grid.volume(), 1, worker_count()));
-  Scheduler scheduler(grid, code, workers);
+  Scheduler scheduler(grid, code, variant, workers);
   share_work(workers - 1, [&] { scheduler.work(); });
   scheduler.rethrow();
 }

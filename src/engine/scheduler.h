@@ -2,10 +2,11 @@
 
 #include "engine/grid.h"
 #include "engine/interpreter/code.h"
+#include "engine/jit/tier.h"
 
 namespace softwarp::engine {
 
 /// Runs every block of the grid, starting them in increasing order, and throws the first fault.
-void run_blocks(Grid& grid, const interpreter::Code& code);
+void run_blocks(Grid& grid, const interpreter::Code& code, jit::Variant* variant);
 
 }  // namespace softwarp::engine

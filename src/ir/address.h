@@ -34,7 +34,15 @@ constexpr Space space_of(uint64_t generic_address) {
   }
 }
 
+/// Constants in this range may be addresses of variables, which change from run to run.
+inline constexpr uint64_t kLowestHostAddress = uint64_t{1} << 40;
+constexpr bool may_be_host_address(uint64_t bits) {
+  return bits >= kLowestHostAddress && bits < uint64_t{1} << 47;
+}
+
 /// Shared memory starts with the part that the driver reserves; cooperative groups use it.
 inline constexpr uint32_t kReservedSharedBytes = 1024;
+/// They keep barriers at its start, and expect zeros there.
+inline constexpr uint32_t kZeroedSharedBytes = 64;
 
 }  // namespace softwarp::ir

@@ -35,7 +35,7 @@ template <auto Function, class... Operands>
 uint64_t evaluate(uint64_t a, uint64_t b, uint64_t c) {
   const std::array bits{a, b, c};
   return [&]<size_t... Index>(std::index_sequence<Index...>) {
-    return to_bits(Function(from_bits<Operands>(bits[Index])...));
+    return to_bits(semantics::canonical(Function(from_bits<Operands>(bits[Index])...)));
   }(std::index_sequence_for<Operands...>());
 }
 
@@ -48,6 +48,8 @@ LaneOpInfo lane_op_info(Op op, Type first) {
         .operands = {type_of<A>()...},
         .arity = sizeof...(A),
         .uses_floats = (std::is_floating_point_v<R> || ... || std::is_floating_point_v<A>),
+        .f32_result = std::is_same_v<R, float>,
+        .f32_operands = {std::is_same_v<A, float>...},
         .evaluate = &evaluate<Function, A...>};
   });
 }

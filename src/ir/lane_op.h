@@ -16,6 +16,8 @@ struct LaneOpInfo {
   std::array<Type, 3> operands;
   uint8_t arity;
   bool uses_floats;
+  bool f32_result;
+  std::array<bool, 3> f32_operands;
   Evaluator evaluate;
 };
 

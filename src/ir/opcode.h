@@ -110,6 +110,7 @@ enum class Op : uint8_t {
 
 constexpr bool is_lane_op(Op op) { return op < Op::Special; }
 constexpr bool is_pure(Op op) { return op <= Op::ActiveMask; }
+constexpr bool is_collective(Op op) { return op >= Op::Ballot && op <= Op::Reduce; }
 constexpr bool is_terminator(Op op) { return op >= Op::Jump; }
 
 }  // namespace softwarp::ir

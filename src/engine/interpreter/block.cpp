@@ -12,8 +12,6 @@ namespace {
 
 /// A block whose warps defer but keep changing memory still gives way after this many rounds.
 constexpr int kRoundsPerTurn = 16;
-/// Cooperative groups keep barriers at the start of reserved shared memory, and expect zeros.
-constexpr size_t kZeroedSharedBytes = 64;
 
 size_t local_bytes_per_warp(const Grid& grid) { return size_t{grid.local_bytes} * kWarpSize; }
 
@@ -32,13 +30,27 @@ Block::Block(const Grid& grid, const Code& code, RegionCache& regions)
   }
 }
 
-void Block::start(uint64_t index) {
+void Block::prepare(uint64_t index, Dim3 position) {
   state_.index = index;
-  state_.position = state_.grid.launch.grid.position(index);
-  std::memset(state_.shared, 0, kZeroedSharedBytes);
+  state_.position = position;
   std::fill_n(barriers_.begin(), barriers_in_use_, Barrier{});
-  for (Warp& warp : warps_) warp.start();
-  live_ = runnable_ = ~WarpSet{0} >> (32 - warps_.size());
+  for (Warp& warp : warps_) warp.copies.clear();
+}
+
+void Block::admit(Warp& warp, const Step* step, Mask lanes) {
+  warp.alive |= lanes;
+  warp.make_ready(step, lanes);
+  runnable_ = live_ |= 1U << warp.index;
+}
+
+void Block::start(uint64_t index) {
+  const Launch& launch = state_.grid.launch;
+  prepare(index, launch.grid.position(index));
+  std::memset(state_.shared, 0, ir::kZeroedSharedBytes);
+  for (Warp& warp : warps_) {
+    const uint64_t threads = launch.block.volume() - uint64_t{warp.index} * kWarpSize;
+    admit(warp, state_.code.entry(), threads >= kWarpSize ? kAllLanes : (1U << threads) - 1);
+  }
 }
 
 bool Block::run() {

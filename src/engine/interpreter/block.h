@@ -14,9 +14,16 @@ class Block {
  public:
   Block(const Grid& grid, const Code& code, RegionCache& regions);
 
+  /// Makes this the given block, with no lane running yet.
+  void prepare(uint64_t index, Dim3 position);
+  /// Has `lanes` of a prepared block go on at `step`.
+  void admit(Warp& warp, const Step* step, Mask lanes);
+  /// Puts every thread of a block at the kernel's entry.
   void start(uint64_t index);
   /// True when the block has ended; false when it is waiting for something outside itself.
   bool run();
+
+  [[nodiscard]] Warp& warp(uint32_t number) { return warps_[number]; }
 
  private:
   using WarpSet = uint32_t;

@@ -17,6 +17,8 @@ class Code {
   explicit Code(const ir::Kernel& kernel);
 
   [[nodiscard]] const Step* entry() const { return &steps_[first_steps_[kernel_->entry]]; }
+  [[nodiscard]] const Step* step(uint32_t number) const { return &steps_[number]; }
+  [[nodiscard]] size_t step_count() const { return steps_.size(); }
   /// After every step, so it orders as the latest.
   [[nodiscard]] const Step* end() const { return steps_.data() + steps_.size(); }
   [[nodiscard]] const ir::Instruction& instruction(const Step* step) const {

@@ -9,6 +9,7 @@ namespace softwarp::engine::interpreter {
 
 /// The code that gains from vector instructions, as compiled for one instruction set.
 struct SimdLevel {
+  uint32_t vector_bits;
   /// The handler of a lane-wise operation, which rounds in the thread's current mode.
   Handler (*arithmetic)(const ir::Instruction&);
   /// The handler of a load or a store.

@@ -12,13 +12,6 @@ Warp::Warp(BlockState& state, uint32_t number, std::byte* registers, std::byte* 
              reinterpret_cast<uintptr_t>(state.code.constants()) - kConstantSlot},
       earliest_ready_(state.code.end()) {}
 
-void Warp::start() {
-  const uint64_t threads = block.grid.launch.block.volume() - uint64_t{index} * kWarpSize;
-  alive = threads >= kWarpSize ? kAllLanes : (1U << threads) - 1;
-  copies.clear();
-  make_ready(block.code.entry(), alive);
-}
-
 void Warp::run() {
   if (!deferred.empty() && (wake_time == 0 || monotonic_time() >= wake_time)) {
     for (const LaneGroup& group : deferred) make_ready(group.step, group.lanes);

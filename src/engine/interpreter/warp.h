@@ -51,8 +51,6 @@ class Warp {
  public:
   Warp(BlockState& state, uint32_t number, std::byte* registers, std::byte* local_memory);
 
-  /// Puts every thread at the kernel's entry.
-  void start();
   /// Runs until no lane can go on.
   void run();
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <bit>
 #include <cmath>
 #include <cstdint>
 #include <limits>
@@ -39,15 +40,13 @@ template <class U> float unsigned_to_f32(U a) { return static_cast<float>(a); }
 template <class U> double unsigned_to_f64(U a) { return static_cast<double>(a); }
 // clang-format on
 
-inline double f32_to_f64(float a) { return a; }
-inline float f64_to_f32(double a) { return canonical(static_cast<float>(a)); }
+inline double f32_to_f64(uint32_t a) { return std::bit_cast<float>(a); }
+inline float f64_to_f32(double a) { return static_cast<float>(a); }
 
-inline float f16_to_f32(uint32_t a) {
-  return canonical(numerics::f16_to_float(static_cast<uint16_t>(a)));
-}
+inline float f16_to_f32(uint32_t a) { return numerics::f16_to_float(static_cast<uint16_t>(a)); }
 inline uint32_t f32_to_f16(float a) { return numerics::float_to_f16(a); }
 inline uint32_t f32_to_bf16(float a) { return numerics::float_to_bf16(a); }
-inline float f32_to_tf32(float a) { return numerics::round_to_tf32(a); }
+inline uint32_t f32_to_tf32(float a) { return std::bit_cast<uint32_t>(numerics::round_to_tf32(a)); }
 
 inline uint32_t f64_to_f16(double a, uint32_t rounding) {
   return narrow(a, numerics::kF16, static_cast<numerics::Rounding>(rounding % 4));

@@ -10,6 +10,9 @@
 
 /// Floating-point operations, for one lane; F is float or double. Each rounds in the thread's
 /// current mode, which the engine sets from the instruction.
+///
+/// The engine applies canonical() to every result of type float. No function looks at which NaN an
+/// operand of type float is, so compiled code can put that off until something else reads the bits.
 namespace softwarp::ir::semantics {
 
 /// The word that holds a T in a register.
@@ -17,31 +20,34 @@ template <class T>
 using Word = std::conditional_t<sizeof(T) == 8, uint64_t, uint32_t>;
 
 /// A GPU's single-precision arithmetic has one NaN; double precision passes payloads on.
-template <class F>
-F canonical(F a) {
-  if constexpr (sizeof(F) == 4) return std::isnan(a) ? std::bit_cast<float>(0x7fffffffU) : a;
+inline constexpr uint32_t kCanonicalNan = 0x7fffffff;
+
+template <class T>
+T canonical(T a) {
+  if constexpr (std::is_same_v<T, float>) {
+    return std::isnan(a) ? std::bit_cast<float>(kCanonicalNan) : a;
+  }
   return a;
 }
 
 template <class F>
-F flush(F a) {
+Word<F> flush(Word<F> bits) {
   constexpr auto kExponent = std::bit_cast<Word<F>>(std::numeric_limits<F>::infinity());
-  const auto bits = std::bit_cast<Word<F>>(a);
-  return std::bit_cast<F>((bits & kExponent) == 0 ? bits & std::bit_cast<Word<F>>(-F{0}) : bits);
+  return (bits & kExponent) == 0 ? bits & std::bit_cast<Word<F>>(-F{0}) : bits;
 }
 
 // clang-format off
-template <class F> F float_add(F a, F b) { return canonical(a + b); }
-template <class F> F float_sub(F a, F b) { return canonical(a - b); }
-template <class F> F float_mul(F a, F b) { return canonical(a * b); }
-template <class F> F float_div(F a, F b) { return canonical(a / b); }
-template <class F> F fma(F a, F b, F c) { return canonical(std::fma(a, b, c)); }
-template <class F> F sqrt(F a) { return canonical(std::sqrt(a)); }
-template <class F> F rsqrt(F a) { return canonical(static_cast<F>(1 / std::sqrt(double{a}))); }
-template <class F> F round_nearest(F a) { return canonical(std::rint(a)); }
-template <class F> F round_to_zero(F a) { return canonical(std::trunc(a)); }
-template <class F> F round_down(F a) { return canonical(std::floor(a)); }
-template <class F> F round_up(F a) { return canonical(std::ceil(a)); }
+template <class F> F float_add(F a, F b) { return a + b; }
+template <class F> F float_sub(F a, F b) { return a - b; }
+template <class F> F float_mul(F a, F b) { return a * b; }
+template <class F> F float_div(F a, F b) { return a / b; }
+template <class F> F fma(F a, F b, F c) { return std::fma(a, b, c); }
+template <class F> F sqrt(F a) { return std::sqrt(a); }
+template <class F> F rsqrt(F a) { return 1 / std::sqrt(a); }
+template <class F> F round_nearest(F a) { return std::rint(a); }
+template <class F> F round_to_zero(F a) { return std::trunc(a); }
+template <class F> F round_down(F a) { return std::floor(a); }
+template <class F> F round_up(F a) { return std::ceil(a); }
 template <class F> bool float_equal(F a, F b) { return a == b; }
 template <class F> bool float_less(F a, F b) { return a < b; }
 template <class F> bool float_less_equal(F a, F b) { return a <= b; }
@@ -61,7 +67,7 @@ F float_min(F a, F b) {
   const auto either = std::bit_cast<F>(std::bit_cast<Word<F>>(a) | std::bit_cast<Word<F>>(b));
   F result = a < b ? a : b;
   result = a == b ? either : result;
-  return canonical(std::isnan(b) ? a : result);
+  return std::isnan(b) ? a : result;
 }
 
 template <class F>
@@ -69,20 +75,20 @@ F float_max(F a, F b) {
   const auto both = std::bit_cast<F>(std::bit_cast<Word<F>>(a) & std::bit_cast<Word<F>>(b));
   F result = a > b ? a : b;
   result = a == b ? both : result;
-  return canonical(std::isnan(b) ? a : result);
+  return std::isnan(b) ? a : result;
 }
 
-inline float exp2(float a) { return canonical(numerics::approximate_exp2(a)); }
-inline float log2(float a) { return canonical(numerics::approximate_log2(a)); }
-inline float sin(float a) { return canonical(numerics::approximate_sin(a)); }
-inline float cos(float a) { return canonical(numerics::approximate_cos(a)); }
-inline float tanh(float a) { return canonical(numerics::approximate_tanh(a)); }
+inline float exp2(float a) { return numerics::approximate_exp2(a); }
+inline float log2(float a) { return numerics::approximate_log2(a); }
+inline float sin(float a) { return numerics::approximate_sin(a); }
+inline float cos(float a) { return numerics::approximate_cos(a); }
+inline float tanh(float a) { return numerics::approximate_tanh(a); }
 
 /// div.approx multiplies by a reciprocal, which is zero for a divisor above 2^126.
 inline float div_approximate(float a, float b) {
   const float quotient = a / b;
   const float vanished = a * std::copysign(0.0F, b);
-  return canonical(std::fabs(b) > 0x1p126F ? vanished : quotient);
+  return std::fabs(b) > 0x1p126F ? vanished : quotient;
 }
 
 /// a * b + c, with an inexact result rounded to the odd neighbour. Rounding that to fp16 or bf16

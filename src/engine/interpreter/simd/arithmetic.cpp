@@ -11,9 +11,19 @@ namespace {
 
 using ir::semantics::Word;
 
+#if defined(__AVX512F__)
+constexpr uint32_t kVectorBits = 512;
+#elif defined(__AVX2__)
+constexpr uint32_t kVectorBits = 256;
+#else
+constexpr uint32_t kVectorBits = 128;
+#endif
+
 template <bool Flush, class T>
 T flushed(T value) {
-  if constexpr (Flush && std::is_same_v<T, float>) return ir::semantics::flush(value);
+  if constexpr (Flush && std::is_same_v<T, float>) {
+    return std::bit_cast<float>(ir::semantics::flush<float>(std::bit_cast<uint32_t>(value)));
+  }
   return value;
 }
 
@@ -35,7 +45,9 @@ void write_predicate(const Step* step, const Warp& warp, Mask value) {
 /// The function from a lane's number to its result.
 template <auto Function, bool Flush, class... Readers>
 auto bind(Readers... operands) {
-  return [=](size_t i) { return flushed<Flush>(Function(flushed<Flush>(operands(i))...)); };
+  return [=](size_t i) {
+    return flushed<Flush>(ir::semantics::canonical(Function(flushed<Flush>(operands(i))...)));
+  };
 }
 
 template <auto Function, bool Flush, class Result, class... Operands, size_t... Index>
@@ -102,6 +114,7 @@ template <auto Function, size_t Arity>
 
 }  // namespace
 
-constinit const SimdLevel kLevel{&arithmetic_handler, &transfer_handler, &copy, &fill, &sample};
+constinit const SimdLevel kLevel{kVectorBits, &arithmetic_handler, &transfer_handler, &copy, &fill,
+                                 &sample};
 
 }  // namespace softwarp::engine::interpreter::SOFTWARP_SIMD_LEVEL

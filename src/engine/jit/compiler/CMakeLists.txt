@@ -1,0 +1,36 @@
+# The compiler is a program of its own, so that LLVM never enters the user's process.
+find_program(LLVM_CONFIG NAMES llvm-config-19 llvm-config REQUIRED)
+foreach(setting includedir libdir bindir)
+  execute_process(COMMAND ${LLVM_CONFIG} --${setting} OUTPUT_VARIABLE llvm_${setting}
+                  OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
+endforeach()
+find_library(LLVM_LIBRARY LLVM PATHS ${llvm_libdir} NO_DEFAULT_PATH REQUIRED)
+find_program(LLVM_CLANG clang++ PATHS ${llvm_bindir} NO_DEFAULT_PATH REQUIRED)
+
+set(bitcode ${CMAKE_CURRENT_BINARY_DIR}/lane_ops.bc)
+add_custom_command(OUTPUT ${bitcode}
+  COMMAND ${LLVM_CLANG} -std=c++20 -O2 -emit-llvm -I${PROJECT_SOURCE_DIR}/src
+          -ffp-contract=off -fno-math-errno -fno-vectorize -fno-slp-vectorize -fno-jump-tables
+          -mllvm -inline-threshold=100000 -MD -MF ${bitcode}.d
+          -c ${CMAKE_CURRENT_SOURCE_DIR}/lane_ops.cpp -o ${bitcode}
+  DEPENDS lane_ops.cpp DEPFILE ${bitcode}.d VERBATIM)
+# Not for building: it lets editors and the linter find the file's flags.
+add_library(softwarp_lane_ops OBJECT EXCLUDE_FROM_ALL lane_ops.cpp)
+target_link_libraries(softwarp_lane_ops PRIVATE softwarp_ir)
+
+set(embedded ${CMAKE_CURRENT_BINARY_DIR}/lane_ops_bitcode.cpp)
+add_custom_command(OUTPUT ${embedded}
+  COMMAND ${Python_EXECUTABLE} ${PROJECT_SOURCE_DIR}/scripts/embed.py
+          ${bitcode} softwarp::engine::jit::lane_ops_bitcode ${embedded}
+  DEPENDS ${bitcode} ${PROJECT_SOURCE_DIR}/scripts/embed.py VERBATIM)
+
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+list(FILTER sources EXCLUDE REGEX "/lane_ops.cpp$")
+add_executable(softwarp_compiler ${sources} ${embedded})
+target_include_directories(softwarp_compiler SYSTEM PRIVATE ${llvm_includedir})
+target_link_libraries(softwarp_compiler PRIVATE softwarp_engine ${LLVM_LIBRARY})
+# Nearly all its time is spent inside LLVM, whose headers are slow to optimise.
+target_compile_options(softwarp_compiler PRIVATE -O0)
+target_link_options(softwarp_compiler PRIVATE LINKER:--build-id)  # The cache keys code by it.
+set_target_properties(softwarp_compiler PROPERTIES
+  OUTPUT_NAME compiler RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/softwarp)

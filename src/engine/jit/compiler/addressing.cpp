@@ -1,0 +1,238 @@
+#include "engine/jit/compiler/addressing.h"
+
+#include <algorithm>
+#include <bit>
+#include <cstdlib>
+#include <limits>
+#include <numeric>
+
+namespace softwarp::engine::jit {
+namespace {
+
+using ir::Space;
+
+/// Lanes that lie further apart are checked one by one.
+constexpr int64_t kWidestSpan = 1 << 24;
+
+/// An address may start `span` bytes if, less `begin`, it is below `limit`.
+struct Window {
+  Value* begin;
+  Value* limit;
+  Value* host;
+  Fallback::SiteUpdate update{};
+};
+
+/// The bytes of a space that every launch has.
+int64_t fixed_size(const Context& c, const AccessGroup& group) {
+  if (group.space == Space::Param) return group.writes ? 0 : c.request.parameter_bytes;
+  return ir::kReservedSharedBytes + c.request.kernel.static_shared_bytes;
+}
+
+Value* host_of(Context& c, Space space) {
+  return c.pointer_setting(space == Space::Param ? offsetof(Frame, parameters)
+                                                 : offsetof(Frame, shared));
+}
+
+Window open_window(Context& c, const AccessGroup& group, uint32_t span) {
+  llvm::IRBuilder<>& b = c.b;
+  if (ir::is_windowed(group.space)) {
+    Value* size = group.space == Space::Param
+                      ? b.getInt32(fixed_size(c, group))
+                      : c.setting(offsetof(Frame, shared_bytes), b.getInt32Ty());
+    Value* limit = b.CreateBinaryIntrinsic(llvm::Intrinsic::usub_sat, size, b.getInt32(span - 1));
+    return {b.getInt32(0), limit, host_of(c, group.space)};
+  }
+  Value* site = c.at(c.pointer_setting(offsetof(Frame, sites)), c.sites++ * sizeof(Site));
+  const auto read = [&](size_t offset, llvm::Type* type) {
+    return c.load(type, c.at(site, offset));
+  };
+  Value* begin = read(offsetof(Site, begin), b.getInt64Ty());
+  Value* host = group.space == Space::Global ? nullptr : read(offsetof(Site, host), b.getPtrTy());
+  return {begin, read(offsetof(Site, limit), b.getInt64Ty()), host, {site, span}};
+}
+
+Value* pointer_to(Context& c, const Window& window, Value* address) {
+  if (window.host == nullptr) return c.b.CreateIntToPtr(address, c.b.getPtrTy());
+  return c.at(window.host, c.b.CreateZExt(c.b.CreateSub(address, window.begin), c.b.getInt64Ty()));
+}
+
+Value* plus(Context& c, Value* value, int64_t offset) {
+  return c.b.CreateAdd(value, llvm::ConstantInt::get(value->getType(), offset, true));
+}
+
+/// Whether the analysis has shown that all lanes are aligned and within what every launch has.
+bool is_proven(const Context& c, const AccessGroup& group, const ir::WordForm& form) {
+  if (!ir::is_windowed(group.space) || form.low + group.lowest < 0 ||
+      form.high + group.highest + group.bytes > fixed_size(c, group)) {
+    return false;
+  }
+  return std::countr_zero(group.bytes) <= static_cast<int>(form.known) &&
+         (form.residue + group.lowest) % group.bytes == 0;
+}
+
+/// Whether the lanes of an index stay clear of the point where it wraps around.
+Value* stays_in_range(Context& c, const Lanes& address, uint32_t first, uint32_t count) {
+  const ir::WordForm& form = address.shape.word;
+  if (form.low >= 0) return c.b.getTrue();
+  int64_t least = 0;
+  int64_t most = 0;
+  for (uint32_t lane = first; lane < first + count; ++lane) {
+    const auto offset = static_cast<int32_t>(form.offsets[lane] - form.offsets[first]);
+    least = std::min<int64_t>(least, offset);
+    most = std::max<int64_t>(most, offset);
+  }
+  const int64_t bias = address.shape.wide.is_signed ? int64_t{1} << 31 : 0;
+  Value* lowest = c.b.CreateAdd(word_at(c, address, first), c.b.getInt32(least + bias));
+  return c.b.CreateICmpULE(lowest, c.b.getInt32(~0U - (most - least)));
+}
+
+std::optional<Placement> place_linear(Context& c, const AccessGroup& group, const Lanes& address) {
+  llvm::IRBuilder<>& b = c.b;
+  const ir::Shape& shape = address.shape;
+  const int64_t scale = shape.type == ir::Type::B64 ? shape.wide.scale : 1;
+  if (shape.has_vector() || scale < -kWidestSpan || scale > kWidestSpan) return std::nullopt;
+  const auto starts = row_starts(c, shape.word.per_row || shape.wide.per_row);
+  const uint32_t length = kWarpSize / starts.size();
+
+  Placement placement{.valid = b.getTrue()};
+  for (uint32_t lane = 0; lane < kWarpSize; ++lane) {
+    const uint32_t offset = shape.word.offsets[lane] - shape.word.offsets[lane / length * length];
+    const int64_t distance = scale * static_cast<int32_t>(offset);
+    if (std::abs(distance) > kWidestSpan || distance % group.bytes != 0) return std::nullopt;
+    placement.distances[lane] = distance;
+  }
+  if (is_proven(c, group, shape.word)) {
+    for (const uint32_t lane : starts) {
+      Value* offset = b.CreateSExt(lane_at(c, address, lane), b.getInt64Ty());
+      placement.rows.push_back(c.at(c.at(host_of(c, group.space), offset), group.lowest));
+    }
+    return placement;
+  }
+
+  const auto [least, most] = std::ranges::minmax(placement.distances);
+  const Window window =
+      open_window(c, group, most - least + group.highest - group.lowest + group.bytes);
+  placement.update = window.update;
+  for (const uint32_t lane : starts) {
+    Value* lowest = plus(c, lane_at(c, address, lane), group.lowest + least);
+    Value* valid = b.CreateAnd(b.CreateICmpULT(b.CreateSub(lowest, window.begin), window.limit),
+                               b.CreateIsNull(b.CreateAnd(lowest, group.bytes - 1)));
+    if (shape.wide.scale != 0) valid = b.CreateAnd(valid, stays_in_range(c, address, lane, length));
+    placement.valid = b.CreateAnd(valid, placement.valid);
+    placement.rows.push_back(c.at(pointer_to(c, window, lowest), -least));
+  }
+  return placement;
+}
+
+Value* holds_in_active_lanes(Context& c, Value* bits) {
+  return c.b.CreateIsNull(c.b.CreateAnd(c.to_mask(c.b.CreateNot(bits)), c.active));
+}
+
+/// For base + scale * index, the bounds are turned into bounds on the 32-bit index.
+Placement place_indexed(Context& c, const AccessGroup& group, const Lanes& address,
+                        const Window& window) {
+  llvm::IRBuilder<>& b = c.b;
+  const ir::Shape::Wide& wide = address.shape.wide;
+  Value* base = plus(c, address.wide[0], group.lowest);
+  // The least index that reaches an address, kept where 32 signed bits mean what the index means.
+  const auto first_reaching = [&](Value* bound) {
+    Value* index = b.CreateAShr(plus(c, b.CreateSub(bound, base), wide.scale - 1),
+                                std::countr_zero(static_cast<uint64_t>(wide.scale)));
+    using Limits = std::numeric_limits<int32_t>;
+    index = b.CreateBinaryIntrinsic(llvm::Intrinsic::smax, index,
+                                    b.getInt64(wide.is_signed ? Limits::min() : 0));
+    index = b.CreateBinaryIntrinsic(llvm::Intrinsic::smin, index, b.getInt64(Limits::max()));
+    return b.CreateTrunc(index, b.getInt32Ty());
+  };
+  Value* first = first_reaching(window.begin);
+  Value* last = first_reaching(b.CreateAdd(window.begin, window.limit));
+  Value* indices = word_vector(c, address);
+  Value* inside = b.CreateICmpULT(b.CreateSub(indices, b.CreateVectorSplat(kWarpSize, first)),
+                                  b.CreateVectorSplat(kWarpSize, b.CreateSub(last, first)));
+  // A base with its top bit set could make the differences above overflow.
+  Value* sound = b.CreateIsNull(b.CreateAnd(base, uint64_t{3} << 62 | (group.bytes - 1)));
+  return {.valid = b.CreateAnd(sound, holds_in_active_lanes(c, inside)),
+          .update = window.update,
+          .base = pointer_to(c, window, base),
+          .indices = indices,
+          .scale = wide.scale};
+}
+
+Placement place_scattered(Context& c, const AccessGroup& group, const Lanes& address) {
+  llvm::IRBuilder<>& b = c.b;
+  const Window window = open_window(c, group, group.highest - group.lowest + group.bytes);
+  const ir::Shape::Wide& wide = address.shape.wide;
+  if (!wide.per_row && wide.scale >= group.bytes && wide.scale <= kWidestSpan &&
+      std::has_single_bit(static_cast<uint64_t>(wide.scale))) {
+    return place_indexed(c, group, address, window);
+  }
+  const auto splat = [&](Value* value) { return b.CreateVectorSplat(kWarpSize, value); };
+  Value* addresses = plus(c, vector_of(c, address), group.lowest);
+  Value* offsets = b.CreateSub(addresses, splat(window.begin));
+  Value* inside = b.CreateAnd(b.CreateICmpULT(offsets, splat(window.limit)),
+                              b.CreateIsNull(b.CreateAnd(addresses, group.bytes - 1)));
+  return {.valid = holds_in_active_lanes(c, inside),
+          .update = window.update,
+          .base = pointer_to(c, window, window.begin),
+          .indices = offsets};
+}
+
+}  // namespace
+
+Placement place(Context& c, const AccessGroup& group, const Lanes& address) {
+  if (std::optional<Placement> linear = place_linear(c, group, address)) return *linear;
+  return place_scattered(c, group, address);
+}
+
+std::optional<std::pair<Value*, Lanes>> guess_contiguous(Context& c, const Lanes& address,
+                                                         uint32_t bytes) {
+  llvm::IRBuilder<>& b = c.b;
+  const ir::Shape& shape = address.shape;
+  const bool by_index = shape.word.varies && shape.wide.scale == bytes && !shape.wide.per_row;
+  if (!by_index && !shape.wide.varies) return std::nullopt;
+
+  Value* all = by_index ? address.word[0] : address.wide[0];
+  Value* first = b.CreateExtractElement(all, uint64_t{0});
+  Value* steps = b.CreateZExt(c.counting(by_index ? 1 : bytes), all->getType());
+  Value* holds = holds_in_active_lanes(
+      c, b.CreateICmpEQ(all, b.CreateAdd(b.CreateVectorSplat(kWarpSize, first), steps)));
+  ir::Shape linear{.type = ir::Type::B64,
+                   .wide = {.scale = bytes, .is_signed = shape.wide.is_signed}};
+  std::iota(linear.word.offsets.begin(), linear.word.offsets.end(), 0);
+  return std::pair(holds, by_index ? Lanes{linear, {first}, address.wide}
+                                   : Lanes{linear, {b.getInt32(0)}, {first}});
+}
+
+std::function<Value*(Value*)> locate_lanes(Context& c, const Placement& placement) {
+  llvm::IRBuilder<>& b = c.b;
+  if (placement.is_scattered()) {
+    Value* indices = c.scratch(0);
+    c.store(placement.indices, indices);
+    return [&c, &b, placement, indices](Value* lane) {
+      llvm::Type* type = placement.indices->getType()->getScalarType();
+      Value* index = b.CreateSExt(c.load(type, b.CreateGEP(type, indices, lane)), b.getInt64Ty());
+      return c.at(placement.base, b.CreateMul(index, b.getInt64(placement.scale)));
+    };
+  }
+  Value* distances = c.table(llvm::ConstantDataArray::get(b.getContext(), placement.distances));
+  Value* rows = c.scratch(0);
+  for (size_t row = 0; placement.rows.size() > 1 && row < placement.rows.size(); ++row) {
+    c.store(placement.rows[row], c.at(rows, row * 8));
+  }
+  return [&c, &b, placement, distances, rows](Value* lane) {
+    Value* row = placement.rows[0];
+    if (placement.rows.size() > 1) {
+      Value* number = b.CreateUDiv(lane, b.getInt64(kWarpSize / placement.rows.size()));
+      row = c.load(b.getPtrTy(), b.CreateGEP(b.getPtrTy(), rows, number));
+    }
+    return c.at(row, c.load(b.getInt64Ty(), b.CreateGEP(b.getInt64Ty(), distances, lane)));
+  };
+}
+
+Placement advanced(Context& c, Placement placement, int64_t offset) {
+  if (placement.is_scattered()) placement.base = c.at(placement.base, offset);
+  for (Value*& row : placement.rows) row = c.at(row, offset);
+  return placement;
+}
+
+}  // namespace softwarp::engine::jit

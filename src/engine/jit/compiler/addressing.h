@@ -1,0 +1,56 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <utility>
+
+#include "engine/jit/compiler/fallback.h"
+#include "engine/jit/compiler/lanes.h"
+
+namespace softwarp::engine::jit {
+
+/// Accesses through one address value, which one check covers.
+struct AccessGroup {
+  ir::Space space;
+  bool writes;
+  uint32_t bytes;  ///< For each lane.
+  int64_t lowest;  ///< Of their constant offsets.
+  int64_t highest;
+};
+
+/// Where the lanes of an access are on the host, for the lowest offset of its group.
+struct Placement {
+  /// Whether the access is aligned and allowed. If not, the interpreter must do it.
+  Value* valid = nullptr;
+  Fallback::SiteUpdate update{};
+
+  /// With known distances: the first lane of each row, and every lane's distance from that. All 32
+  /// lanes are then within bounds, active or not.
+  Values rows{};
+  std::array<int64_t, kWarpSize> distances{};
+
+  /// Otherwise active lane l is at base + scale * indices[l], with signed indices.
+  Value* base = nullptr;
+  Value* indices = nullptr;
+  int64_t scale = 1;
+
+  [[nodiscard]] bool is_scattered() const { return rows.empty(); }
+};
+
+/// Emits the bounds check. The space is not Local.
+Placement place(Context& c, const AccessGroup& group, const Lanes& address);
+
+/// A 64-bit address that varies is often contiguous all the same. Gives a run-time test for that,
+/// and the address as it is if the test holds.
+std::optional<std::pair<Value*, Lanes>> guess_contiguous(Context& c, const Lanes& address,
+                                                         uint32_t bytes);
+
+/// Emits what is needed outside a loop over lanes, and returns the function that locates one.
+std::function<Value*(Value*)> locate_lanes(Context& c, const Placement& placement);
+
+/// The same placement, `offset` bytes further on.
+Placement advanced(Context& c, Placement placement, int64_t offset);
+
+}  // namespace softwarp::engine::jit

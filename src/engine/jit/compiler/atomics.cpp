@@ -1,0 +1,112 @@
+#include <algorithm>
+
+#include "engine/jit/compiler/transfers.h"
+#include "ir/lane_op.h"
+
+namespace softwarp::engine::jit {
+namespace {
+
+constexpr auto kOrdering = llvm::AtomicOrdering::SequentiallyConsistent;
+
+/// One atomic instruction. Lanes take effect in order, as in the interpreter.
+class Update {
+ public:
+  Update(Context& context, const ir::Instruction& atomic, const Values& data)
+      : c_(context),
+        b_(context.b),
+        atomic_(atomic),
+        type_(b_.getIntNTy(atomic.element_bytes * 8)),
+        data_(data) {
+    for (size_t i = 0; i < data.size(); ++i) {
+      if (data[i]->getType()->isVectorTy()) c_.store(data[i], c_.scratch(2 + i));
+    }
+  }
+
+  Value* run(const Placement& placement) {
+    const auto is_zero = [](int64_t distance) { return distance == 0; };
+    if (placement.rows.size() == 1 && std::ranges::all_of(placement.distances, is_zero)) {
+      // All lanes' updates of one address are made as one.
+      modify(placement.rows[0], [&](Value* old) {
+        llvm::AllocaInst* current = c_.variable(type_);
+        b_.CreateStore(old, current);
+        c_.for_each_lane(
+            [&](Value* lane) { b_.CreateStore(next(c_.get(current), lane), current); });
+        return c_.get(current);
+      });
+    } else {
+      const auto locate = locate_lanes(c_, placement);
+      c_.for_each_lane([&](Value* lane) { update_lane(locate(lane), lane); });
+    }
+    return b_.CreateFreeze(c_.load(Context::lanes_of(type_), c_.scratch(1)));
+  }
+
+ private:
+  [[nodiscard]] bool is_shared() const { return atomic_.space == ir::Space::Shared; }
+
+  Value* operand(size_t i, Value* lane) {
+    if (!data_[i]->getType()->isVectorTy()) return data_[i];
+    return c_.load(type_, b_.CreateGEP(type_, c_.scratch(2 + i), lane));
+  }
+
+  void set_result(Value* lane, Value* old) {
+    c_.store(old, b_.CreateGEP(type_, c_.scratch(1), lane));
+  }
+
+  /// Notes `old` as the lane's result, and returns what the lane makes of it.
+  Value* next(Value* old, Value* lane) {
+    set_result(lane, old);
+    const ir::Type type = atomic_.results[0].type;
+    const auto flushed = [&](Value* value) {
+      return atomic_.flush && !is_shared() ? c_.semantics.emit(b_, ir::Op::Flush, value) : value;
+    };
+    Values x{old};
+    for (size_t i = 0; i < data_.size(); ++i) x.push_back(operand(i, lane));
+    for (Value*& value : x) value = flushed(b_.CreateZExt(value, c_.scalar_type(type)));
+    ir::Shape shape = ir::Shape::uniform(type);
+    if (ir::lane_op_info(atomic_.combine, type).f32_result) shape.nan = ir::Shape::Nan::Deferred;
+    const Lanes result = from_whole(c_, shape, flushed(c_.semantics.emit(b_, atomic_.combine, x)));
+    return b_.CreateTrunc(whole_of(c_, with_exact_bits(c_, result)), type_);
+  }
+
+  void update_lane(Value* pointer, Value* lane) {
+    if (is_shared() || atomic_.combine != ir::Op::Add) {
+      return modify(pointer, [&](Value* old) { return next(old, lane); });
+    }
+    set_result(lane, b_.CreateAtomicRMW(llvm::AtomicRMWInst::Add, pointer, operand(0, lane), {},
+                                        kOrdering));
+  }
+
+  void modify(Value* pointer, llvm::function_ref<Value*(Value*)> change) {
+    if (is_shared()) {  // Only this thread runs the block.
+      return c_.store(change(c_.load(type_, pointer, atomic_.space)), pointer, atomic_.space);
+    }
+    BasicBlock* attempt = c_.new_block();
+    BasicBlock* write = c_.new_block();
+    BasicBlock* done = c_.new_block();
+    b_.CreateBr(attempt);
+    b_.SetInsertPoint(attempt);
+    llvm::LoadInst* old = b_.CreateLoad(type_, pointer);
+    old->setAtomic(kOrdering);
+    Value* updated = change(old);
+    b_.CreateCondBr(b_.CreateICmpEQ(updated, old), done, write);
+    b_.SetInsertPoint(write);
+    Value* outcome = b_.CreateAtomicCmpXchg(pointer, old, updated, {}, kOrdering, kOrdering);
+    b_.CreateCondBr(b_.CreateExtractValue(outcome, 1), done, attempt);
+    b_.SetInsertPoint(done);
+  }
+
+  Context& c_;
+  llvm::IRBuilder<>& b_;
+  const ir::Instruction& atomic_;
+  llvm::Type* type_;
+  const Values& data_;
+};
+
+}  // namespace
+
+Value* emit_atomic(Context& c, const ir::Instruction& atomic, const Placement& placement,
+                   const Values& data) {
+  return Update(c, atomic, data).run(placement);
+}
+
+}  // namespace softwarp::engine::jit

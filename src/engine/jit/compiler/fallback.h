@@ -1,0 +1,40 @@
+#pragma once
+
+#include <utility>
+#include <vector>
+
+#include "engine/jit/compiler/lanes.h"
+
+namespace softwarp::engine::jit {
+
+/// Emits the calls with which compiled code leaves an instruction to the interpreter. That is how
+/// it does everything rare, and how it faults, so both tiers report the same errors.
+class Fallback {
+ public:
+  explicit Fallback(Context& context) : c_(context) {}
+
+  /// A site that the interpreter is to point at the memory it accesses.
+  struct SiteUpdate {
+    Value* site = nullptr;
+    uint32_t span = 0;
+  };
+
+  /// Returns each result as a whole: a scalar if `shape` is uniform, and else a vector.
+  Values interpret(const ir::Instruction& instruction, Operands operands, const ir::Shape& shape,
+                   SiteUpdate update);
+  Values interpret(const ir::Instruction& instruction, Operands operands, const ir::Shape& shape) {
+    return interpret(instruction, operands, shape, {nullptr, 0});
+  }
+  /// Writes the `lanes` of a register to the interpreter's copy.
+  void spill(uint32_t number, const Lanes& value, Value* lanes);
+
+ private:
+  Value* slot(uint32_t number);
+  /// Spilling is out of line, with one function for each layout, since it is cold and bulky.
+  llvm::Function* spiller(const ir::Shape& shape);
+
+  Context& c_;
+  std::vector<std::pair<ir::Shape, llvm::Function*>> spillers_;
+};
+
+}  // namespace softwarp::engine::jit

@@ -1,0 +1,151 @@
+#include "engine/jit/compiler/memory.h"
+
+#include <algorithm>
+#include <cstdlib>
+#include <vector>
+
+#include "engine/jit/compiler/transfers.h"
+
+namespace softwarp::engine::jit {
+namespace {
+
+using ir::Op;
+using ir::Space;
+using Odds = Context::Odds;
+
+/// Accesses whose offsets are further apart do not share a check, and larger offsets get none.
+constexpr int64_t kWidestGroup = 1 << 20;
+constexpr int64_t kLargestOffset = 1 << 30;
+
+uint32_t bytes_of(const ir::Instruction& access) {
+  const size_t count = access.op == Op::Store ? access.operands.size() - 1 : access.results.size();
+  return access.element_bytes * static_cast<uint32_t>(count);
+}
+
+/// The first instruction, and those that follow with the same address and kind of access.
+std::vector<const ir::Instruction*> find_group(std::span<const ir::Instruction> rest) {
+  const ir::Instruction& first = rest.front();
+  std::vector<const ir::Instruction*> group;
+  for (const ir::Instruction& other : rest) {
+    const auto apart =
+        static_cast<int64_t>(static_cast<uint64_t>(other.immediate) - first.immediate);
+    if (other.op == first.op && other.space == first.space &&
+        other.operands[0] == first.operands[0] && bytes_of(other) == bytes_of(first) &&
+        apart % bytes_of(first) == 0 && apart >= -kWidestGroup && apart <= kWidestGroup) {
+      group.push_back(&other);
+    }
+    if (std::ranges::count(other.results, first.operands[0]) != 0) break;
+  }
+  return group;
+}
+
+}  // namespace
+
+struct MemoryEmitter::Access {
+  const ir::Instruction& instruction;
+  Operands operands;
+  const ir::Shape& shape;
+  Values data;  ///< What it writes.
+};
+
+Values MemoryEmitter::interpret(const Access& access, Fallback::SiteUpdate update) {
+  return fallback_.interpret(access.instruction, access.operands, access.shape, update);
+}
+
+Values MemoryEmitter::emit_placed(const Access& access, const Placement& placement,
+                                  llvm::function_ref<Values()> otherwise) {
+  const ir::Instruction& instruction = access.instruction;
+  const auto directly = [&] {
+    Values results;
+    if (instruction.op == Op::Load) {
+      results = emit_load(c_, instruction, placement, access.shape.is_uniform());
+    } else if (instruction.op == Op::Store) {
+      emit_store(c_, instruction, placement, access.data);
+    } else {
+      results = {emit_atomic(c_, instruction, placement, access.data)};
+    }
+    for (Value*& result : results) {
+      result = c_.b.CreateZExt(
+          result, result->getType()->getWithNewType(c_.scalar_type(access.shape.type)));
+    }
+    return results;
+  };
+  return c_.choose(placement.valid, Odds::Likely, directly, otherwise);
+}
+
+Values MemoryEmitter::emit_local(const Access& access) {
+  llvm::IRBuilder<>& b = c_.b;
+  const ir::Instruction& instruction = access.instruction;
+  const auto slowly = [&] { return interpret(access, {}); };
+  if (instruction.op == Op::Atomic || instruction.element_bytes < 4 ||
+      !access.operands[0].shape.is_uniform()) {
+    return slowly();
+  }
+  const uint32_t bytes = bytes_of(instruction);
+  Value* size = c_.setting(offsetof(Frame, local_bytes), b.getInt32Ty());
+  Value* address = b.CreateZExt(
+      b.CreateAdd(access.operands[0].word[0], b.getInt32(instruction.immediate)), b.getInt64Ty());
+  const auto* constant = llvm::dyn_cast<llvm::ConstantInt>(address);
+  const bool is_fixed =
+      constant != nullptr && constant->getZExtValue() + bytes <= c_.request.kernel.local_bytes;
+  Value* valid = b.CreateIsNull(b.CreateAnd(address, bytes - 1));
+  if (!is_fixed) {
+    valid = b.CreateAnd(valid, b.CreateICmpULE(b.CreateAdd(address, b.getInt64(bytes)),
+                                               b.CreateZExt(size, b.getInt64Ty())));
+  }
+  const auto directly = [&] {
+    Value* start = b.CreateAdd(b.CreateZExt(b.CreateMul(c_.warp, size), b.getInt64Ty()), address);
+    Value* row = c_.at(c_.pointer_setting(offsetof(Frame, local)),
+                       b.CreateMul(start, b.getInt64(kWarpSize)));
+    if (instruction.op == Op::Load) return emit_local_load(c_, instruction, row);
+    emit_local_store(c_, row, access.data);
+    return Values();
+  };
+  return c_.choose(valid, Odds::Likely, directly, slowly);
+}
+
+Values MemoryEmitter::emit(std::span<const ir::Instruction> rest, Operands operands,
+                           const ir::Shape& shape) {
+  const ir::Instruction& instruction = rest.front();
+  Access access{instruction, operands, shape, {}};
+  // Others can observe an ordered access, so each lane's must be one access on the host too.
+  if ((instruction.ordered && instruction.space != Space::Shared) ||
+      instruction.immediate < -kLargestOffset || instruction.immediate > kLargestOffset ||
+      (instruction.op == Op::Atomic && !c_.semantics.can_emit(instruction.combine, shape.type))) {
+    return interpret(access, {});
+  }
+  for (const Lanes& operand : operands.drop_front()) {
+    Value* whole = whole_of(c_, with_exact_bits(c_, operand));
+    access.data.push_back(c_.b.CreateTrunc(
+        whole, whole->getType()->getWithNewBitWidth(instruction.element_bytes * 8)));
+  }
+  if (instruction.space == Space::Local) return emit_local(access);
+
+  const Lanes address = with_exact_bits(c_, operands[0]);
+  AccessGroup group{instruction.space, instruction.op != Op::Load, bytes_of(instruction),
+                    instruction.immediate, instruction.immediate};
+  const auto emit_checked = [&](const Placement& placement) {
+    return emit_placed(access, placement, [&] { return interpret(access, placement.update); });
+  };
+  if (instruction.op != Op::Atomic) {
+    if (const auto guess = guess_contiguous(c_, address, group.bytes)) {
+      return c_.choose(
+          guess->first, Odds::Even, [&] { return emit_checked(place(c_, group, guess->second)); },
+          [&] { return emit_checked(place(c_, group, address)); });
+    }
+  }
+
+  if (!checked_.contains(&instruction)) {
+    const std::vector<const ir::Instruction*> members = find_group(rest);
+    for (const ir::Instruction* member : members) {
+      group.lowest = std::min(group.lowest, member->immediate);
+      group.highest = std::max(group.highest, member->immediate);
+    }
+    const Checked checked{place(c_, group, address), group.lowest};
+    for (const ir::Instruction* member : members) checked_.emplace(member, checked);
+  }
+  const Checked& checked = checked_.at(&instruction);
+  return emit_checked(advanced(c_, checked.placement, instruction.immediate - checked.lowest));
+}
+
+}  // namespace softwarp::engine::jit

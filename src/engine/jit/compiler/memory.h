@@ -1,0 +1,36 @@
+#pragma once
+
+#include <map>
+#include <span>
+
+#include "engine/jit/compiler/addressing.h"
+
+namespace softwarp::engine::jit {
+
+/// Emits the loads, stores and atomics of one basic block.
+class MemoryEmitter {
+ public:
+  MemoryEmitter(Context& context, Fallback& fallback) : c_(context), fallback_(fallback) {}
+
+  /// Emits the first of `rest`, and returns its results as wholes. Later ones that go through the
+  /// same address will share its bounds check.
+  Values emit(std::span<const ir::Instruction> rest, Operands operands, const ir::Shape& shape);
+
+ private:
+  struct Access;
+  struct Checked {
+    Placement placement;
+    int64_t lowest;
+  };
+
+  Values emit_local(const Access& access);
+  Values emit_placed(const Access& access, const Placement& placement,
+                     llvm::function_ref<Values()> otherwise);
+  Values interpret(const Access& access, Fallback::SiteUpdate update);
+
+  Context& c_;
+  Fallback& fallback_;
+  std::map<const ir::Instruction*, Checked> checked_;
+};
+
+}  // namespace softwarp::engine::jit

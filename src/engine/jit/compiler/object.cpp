@@ -1,0 +1,49 @@
+#include "engine/jit/compiler/object.h"
+
+#include <llvm/Object/ELFObjectFile.h>
+
+#include <cstring>
+#include <map>
+
+#include "support/align.h"
+#include "support/error.h"
+
+namespace softwarp::engine::jit {
+
+std::string flatten_object(const std::string& object) {
+  using namespace llvm::object;
+  using llvm::cantFail;
+  const auto file = cantFail(ObjectFile::createELFObjectFile({object, "kernel"}));
+
+  std::string image;
+  std::map<uint64_t, size_t> starts;
+  for (const bool code : {true, false}) {
+    for (const ELFSectionRef section : file->sections()) {
+      if ((section.getFlags() & llvm::ELF::SHF_ALLOC) == 0 || section.isText() != code) continue;
+      image.resize(align_up(image.size(), section.getAlignment().value()));
+      starts[section.getIndex()] = image.size();
+      image += cantFail(section.getContents());
+    }
+  }
+
+  for (const SectionRef& section : file->sections()) {
+    for (const ELFRelocationRef relocation : section.relocations()) {
+      const SymbolRef symbol = *relocation.getSymbol();
+      const section_iterator home = cantFail(symbol.getSection());
+      const bool is_relative = relocation.getType() == llvm::ELF::R_X86_64_PC32 ||
+                               relocation.getType() == llvm::ELF::R_X86_64_PLT32;
+      if (home == file->section_end() || !is_relative) {
+        throw Error(Status::NotSupported, "the code needs '{}'", cantFail(symbol.getName()).str());
+      }
+      const size_t place =
+          starts.at(cantFail(section.getRelocatedSection())->getIndex()) + relocation.getOffset();
+      const size_t target = starts.at(home->getIndex()) + cantFail(symbol.getValue());
+      const auto distance =
+          static_cast<uint32_t>(target + cantFail(relocation.getAddend()) - place);
+      std::memcpy(&image[place], &distance, sizeof(distance));
+    }
+  }
+  return image;
+}
+
+}  // namespace softwarp::engine::jit

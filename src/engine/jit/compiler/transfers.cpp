@@ -1,0 +1,254 @@
+#include "engine/jit/compiler/transfers.h"
+
+#include <llvm/Analysis/VectorUtils.h>
+
+#include <algorithm>
+#include <span>
+#include <utility>
+#include <vector>
+
+namespace softwarp::engine::jit {
+namespace {
+
+using Distances = std::span<const int64_t>;
+
+/// Loading this many times the bytes that are needed, and shuffling, still beats single loads.
+constexpr int64_t kMostWaste = 4;
+constexpr size_t kShortestRun = 8;
+constexpr int64_t kLocalRowBytes = int64_t{4} * kWarpSize;
+
+bool has_stride(Distances run, int64_t stride) {
+  return std::ranges::adjacent_find(run, [=](int64_t a, int64_t b) { return b - a != stride; }) ==
+         run.end();
+}
+
+/// What each lane moves: `count` elements.
+class Transfer {
+ public:
+  Transfer(Context& context, const ir::Instruction& instruction, size_t count)
+      : c_(context),
+        b_(context.b),
+        space_(instruction.space),
+        size_(instruction.element_bytes),
+        count_(static_cast<uint32_t>(count)),
+        element_(b_.getIntNTy(size_ * 8)) {}
+
+  Values load_scalars(Value* pointer) {
+    Values elements;
+    for (uint32_t k = 0; k < count_; ++k) {
+      elements.push_back(c_.load(element_, c_.at(pointer, k * size_), space_));
+    }
+    return elements;
+  }
+
+  Values load(const Placement& placement) {
+    if (placement.is_scattered()) return gather(placement);
+    const size_t length = kWarpSize / placement.rows.size();
+    std::vector<Values> runs;
+    for (size_t row = 0; row < placement.rows.size(); ++row) {
+      runs.push_back(load_run(placement.rows[row],
+                              Distances(placement.distances).subspan(row * length, length)));
+    }
+    return joined(runs);
+  }
+
+  void store(const Placement& placement, Values data) {
+    if (placement.rows.size() == 1 && has_stride(placement.distances, 0)) {
+      return store_last_lane(placement.rows[0], data);
+    }
+    for (Value*& element : data) {
+      if (!element->getType()->isVectorTy()) element = b_.CreateVectorSplat(kWarpSize, element);
+    }
+    const uint32_t length = placement.is_scattered() ? 0 : contiguous_length(placement);
+    if (length == 0) return scatter(placement, data);
+    const auto store_runs = [&](bool masked) {
+      for (uint32_t first = 0; first < kWarpSize; first += length) {
+        Value* row = placement.rows[first * placement.rows.size() / kWarpSize];
+        store_run(c_.at(row, placement.distances[first]), data, first, length, masked);
+      }
+      return Values();
+    };
+    // Inactive lanes' memory is never written, not even with its old value: others may own it.
+    c_.choose(
+        c_.is_full(), Context::Odds::Even, [&] { return store_runs(false); },
+        [&] {
+          if (c_.request.avx512 || size_ >= 4) return store_runs(true);
+          scatter(placement, data);
+          return Values();
+        });
+  }
+
+ private:
+  [[nodiscard]] int64_t unit() const { return int64_t{size_} * count_; }
+
+  Values joined(const std::vector<Values>& runs) {
+    Values elements;
+    for (uint32_t k = 0; k < count_; ++k) {
+      Values pieces;
+      for (const Values& run : runs) pieces.push_back(run[k]);
+      elements.push_back(c_.concatenate(pieces));
+    }
+    return elements;
+  }
+
+  /// Whether a run is made of broadcasts and plain vector loads.
+  [[nodiscard]] bool is_plain(Distances run) const {
+    if (has_stride(run, 0) || has_stride(run, unit())) return true;
+    const size_t half = run.size() / 2;
+    return half >= kShortestRun && is_plain(run.first(half)) && is_plain(run.last(half));
+  }
+
+  Values load_run(Value* row, Distances run) {
+    const auto length = static_cast<uint32_t>(run.size());
+    const auto [least, most] = std::ranges::minmax(run);
+    Values elements;
+    if (least == most) {
+      for (Value* scalar : load_scalars(c_.at(row, least))) {
+        elements.push_back(b_.CreateVectorSplat(length, scalar));
+      }
+    } else if (!has_stride(run, unit()) && is_plain(run)) {
+      return joined({load_run(row, run.first(length / 2)), load_run(row, run.last(length / 2))});
+    } else if (const int64_t span = most - least + unit(); span <= kMostWaste * length * unit()) {
+      Value* all = c_.load(Context::lanes_of(element_, span / size_), c_.at(row, least), space_);
+      for (uint32_t k = 0; k < count_; ++k) {
+        llvm::SmallVector<int, kWarpSize> picks;
+        for (const int64_t distance : run) picks.push_back((distance - least) / size_ + k);
+        elements.push_back(b_.CreateShuffleVector(all, picks));
+      }
+    } else {
+      elements.assign(count_, llvm::PoisonValue::get(Context::lanes_of(element_, length)));
+      for (uint32_t i = 0; i < length; ++i) {
+        const Values scalars = load_scalars(c_.at(row, run[i]));
+        for (uint32_t k = 0; k < count_; ++k)
+          elements[k] = b_.CreateInsertElement(elements[k], scalars[k], i);
+      }
+    }
+    return elements;
+  }
+
+  Values gather(const Placement& placement) {
+    llvm::Type* type = Context::lanes_of(element_);
+    Values elements;
+    if (c_.request.avx512 && size_ >= 4 && count_ == 1) {
+      Value* pointers = b_.CreateGEP(llvm::ArrayType::get(b_.getInt8Ty(), placement.scale),
+                                     placement.base, placement.indices);
+      llvm::CallInst* all =
+          b_.CreateMaskedGather(type, pointers, llvm::Align(size_), c_.to_bits(c_.active),
+                                llvm::Constant::getNullValue(type));
+      c_.mark(all, space_);
+      return {all};
+    }
+    const auto locate = locate_lanes(c_, placement);
+    c_.for_each_lane([&](Value* lane) {
+      const Values scalars = load_scalars(locate(lane));
+      for (uint32_t k = 0; k < count_; ++k)
+        c_.store(scalars[k], b_.CreateGEP(element_, c_.scratch(1 + k), lane));
+    });
+    for (uint32_t k = 0; k < count_; ++k)
+      elements.push_back(b_.CreateFreeze(c_.load(type, c_.scratch(1 + k))));
+    return elements;
+  }
+
+  /// How many lanes at a time are contiguous, or 0 if that is too few.
+  [[nodiscard]] uint32_t contiguous_length(const Placement& placement) const {
+    for (uint32_t length = kWarpSize / placement.rows.size(); length >= kShortestRun; length /= 2) {
+      bool all = true;
+      for (uint32_t first = 0; first < kWarpSize; first += length) {
+        all = all && has_stride(Distances(placement.distances).subspan(first, length), unit());
+      }
+      if (all) return length;
+    }
+    return 0;
+  }
+
+  void store_run(Value* pointer, const Values& data, uint32_t first, uint32_t length, bool masked) {
+    Values pieces;
+    for (Value* element : data) pieces.push_back(c_.slice(element, first, length));
+    Value* all =
+        b_.CreateShuffleVector(c_.concatenate(pieces), llvm::createInterleaveMask(length, count_));
+    if (!masked) return c_.store(all, pointer, space_);
+    Value* bits = b_.CreateShuffleVector(c_.slice(c_.to_bits(c_.active), first, length),
+                                         llvm::createReplicatedMask(count_, length));
+    c_.mark(b_.CreateMaskedStore(all, pointer, llvm::Align(1), bits), space_);
+  }
+
+  /// Of lanes that write one address the highest wins, as in the interpreter.
+  void store_last_lane(Value* pointer, const Values& data) {
+    Value* last =
+        b_.CreateSub(b_.getInt32(kWarpSize - 1),
+                     b_.CreateBinaryIntrinsic(llvm::Intrinsic::ctlz, c_.active, b_.getTrue()));
+    for (uint32_t k = 0; k < count_; ++k) {
+      const bool varies = data[k]->getType()->isVectorTy();
+      c_.store(varies ? b_.CreateExtractElement(data[k], last) : data[k], c_.at(pointer, k * size_),
+               space_);
+    }
+  }
+
+  void scatter(const Placement& placement, const Values& data) {
+    const auto locate = locate_lanes(c_, placement);
+    for (uint32_t k = 0; k < count_; ++k) c_.store(data[k], c_.scratch(1 + k));
+    c_.for_each_lane([&](Value* lane) {
+      Value* pointer = locate(lane);
+      for (uint32_t k = 0; k < count_; ++k) {
+        c_.store(c_.load(element_, b_.CreateGEP(element_, c_.scratch(1 + k), lane)),
+                 c_.at(pointer, k * size_), space_);
+      }
+    });
+  }
+
+  Context& c_;
+  llvm::IRBuilder<>& b_;
+  ir::Space space_;
+  uint32_t size_;
+  uint32_t count_;
+  llvm::Type* element_;
+};
+
+}  // namespace
+
+Values emit_load(Context& c, const ir::Instruction& load, const Placement& placement,
+                 bool uniform) {
+  Transfer transfer(c, load, load.results.size());
+  return uniform ? transfer.load_scalars(placement.rows[0]) : transfer.load(placement);
+}
+
+void emit_store(Context& c, const ir::Instruction& store, const Placement& placement, Values data) {
+  Transfer transfer(c, store, data.size());
+  transfer.store(placement, std::move(data));
+}
+
+Values emit_local_load(Context& c, const ir::Instruction& load, Value* row) {
+  llvm::IRBuilder<>& b = c.b;
+  const auto next_word = [&] {
+    return c.load(Context::lanes_of(b.getInt32Ty()), std::exchange(row, c.at(row, kLocalRowBytes)),
+                  ir::Space::Local);
+  };
+  Values elements;
+  for (const ir::Value result : load.results) {
+    Value* element = next_word();
+    if (result.type == ir::Type::B64) {
+      element =
+          b.CreateShuffleVector(element, next_word(), llvm::createInterleaveMask(kWarpSize, 2));
+      element = b.CreateBitCast(element, Context::lanes_of(b.getInt64Ty()));
+    }
+    elements.push_back(element);
+  }
+  return elements;
+}
+
+void emit_local_store(Context& c, Value* row, const Values& data) {
+  llvm::IRBuilder<>& b = c.b;
+  llvm::Type* type = Context::lanes_of(b.getInt32Ty());
+  for (Value* element : data) {
+    if (!element->getType()->isVectorTy()) element = b.CreateVectorSplat(kWarpSize, element);
+    for (uint32_t shift = 0; shift < element->getType()->getScalarSizeInBits(); shift += 32) {
+      // No other warp has this row, so the inactive lanes may be written back.
+      Value* word = b.CreateTrunc(b.CreateLShr(element, shift), type);
+      c.store(b.CreateSelect(c.to_bits(c.active), word, c.load(type, row, ir::Space::Local)), row,
+              ir::Space::Local);
+      row = c.at(row, kLocalRowBytes);
+    }
+  }
+}
+
+}  // namespace softwarp::engine::jit

@@ -1,0 +1,97 @@
+#include "engine/jit/compiler/x86.h"
+
+#include <fmt/core.h>
+#include <llvm/IR/InlineAsm.h>
+#include <llvm/IR/IntrinsicsX86.h>
+
+#include <string>
+
+namespace softwarp::engine::jit {
+namespace {
+
+/// As MXCSR and AVX-512's embedded rounding number the modes.
+uint32_t rounding_control(ir::Rounding rounding) {
+  if (rounding == ir::Rounding::Down) return 1;
+  return rounding == ir::Rounding::Up ? 2 : 3;
+}
+
+/// AVX2 has to switch modes, and only assembly keeps the arithmetic between the switches.
+Values fma_between_switches(Context& c, const Values& x, uint32_t first, uint32_t length,
+                            ir::Rounding rounding) {
+  constexpr uint32_t kRegisters = 4;
+  constexpr uint32_t kDefaultControl = 0x1f80;
+  const bool is_double = x[0]->getType()->getScalarType()->isDoubleTy();
+  Values arguments;
+  for (Value* operand : x) {
+    for (uint32_t i = 0; i < kRegisters; ++i) {
+      arguments.push_back(c.slice(operand, first + i * length, length));
+    }
+  }
+  arguments.push_back(
+      c.table(c.words({kDefaultControl | rounding_control(rounding) << 13, kDefaultControl})));
+  std::string text = "vldmxcsr ($16);";
+  for (uint32_t i = 0; i < kRegisters; ++i) {
+    text += fmt::format("vfmadd213p{} ${}, ${}, ${};", is_double ? 'd' : 's', 12 + i, 8 + i, i);
+  }
+  text += "vldmxcsr 4($16)";
+
+  llvm::SmallVector<llvm::Type*> types;
+  for (const Value* argument : arguments) types.push_back(argument->getType());
+  auto* type = llvm::FunctionType::get(
+      llvm::StructType::get(c.b.getContext(), llvm::ArrayRef(types).take_front(kRegisters)), types,
+      false);
+  Value* all = c.b.CreateCall(
+      llvm::InlineAsm::get(type, text, "=&x,=&x,=&x,=&x,0,1,2,3,x,x,x,x,x,x,x,x,r", false),
+      arguments);
+  Values results;
+  for (uint32_t i = 0; i < kRegisters; ++i) results.push_back(c.b.CreateExtractValue(all, i));
+  return results;
+}
+
+}  // namespace
+
+Value* emit_rounded_fma(Context& c, const Values& x, ir::Rounding rounding) {
+  constexpr uint32_t kNoExceptions = 8;
+  const uint32_t bits = x[0]->getType()->getScalarSizeInBits();
+  const uint32_t length = (c.request.avx512 ? 512 : 256) / bits;
+  Values pieces;
+  while (pieces.size() * length < kWarpSize) {
+    const auto first = static_cast<uint32_t>(pieces.size() * length);
+    if (!c.request.avx512) {
+      pieces.append(fma_between_switches(c, x, first, length, rounding));
+      continue;
+    }
+    Values arguments;
+    for (Value* operand : x) arguments.push_back(c.slice(operand, first, length));
+    arguments.push_back(c.b.getInt32(rounding_control(rounding) | kNoExceptions));
+    pieces.push_back(c.b.CreateIntrinsic(bits == 64 ? llvm::Intrinsic::x86_avx512_vfmadd_pd_512
+                                                    : llvm::Intrinsic::x86_avx512_vfmadd_ps_512,
+                                         {}, arguments));
+  }
+  return c.concatenate(pieces);
+}
+
+Value* emit_permutation(Context& c, Value* values, Value* sources) {
+  llvm::IRBuilder<>& b = c.b;
+  const uint32_t length = c.request.avx512 ? 16 : 8;
+  const auto part = [&](uint32_t i) { return c.slice(values, i * length, length); };
+  Values pieces;
+  for (uint32_t first = 0; first < kWarpSize; first += length) {
+    Value* indices = c.slice(sources, first, length);
+    if (c.request.avx512) {
+      pieces.push_back(b.CreateIntrinsic(llvm::Intrinsic::x86_avx512_vpermi2var_d_512, {},
+                                         {part(0), indices, part(1)}));
+      continue;
+    }
+    const auto from = [&](uint32_t i) {
+      return b.CreateIntrinsic(llvm::Intrinsic::x86_avx2_permd, {}, {part(i), indices});
+    };
+    Value* odd = b.CreateIsNotNull(b.CreateAnd(indices, 8));
+    pieces.push_back(b.CreateSelect(b.CreateIsNotNull(b.CreateAnd(indices, 16)),
+                                    b.CreateSelect(odd, from(3), from(2)),
+                                    b.CreateSelect(odd, from(1), from(0))));
+  }
+  return c.concatenate(pieces);
+}
+
+}  // namespace softwarp::engine::jit
