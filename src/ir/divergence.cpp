@@ -192,7 +192,7 @@ void Divergence::visit(BlockId id) {
     for (const Value result : instruction.results) {
       const auto number = static_cast<uint32_t>(result.bits);
       latest[number] = shape;
-      if (!shape || !crosses_blocks_[number]) continue;
+      if (!shape) continue;
       widen(number, *shape);
       if (!merges(id, number)) continue;
       Shape mixed = *shapes_[number];

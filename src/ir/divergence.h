@@ -38,8 +38,9 @@ class Divergence {
   };
 
   [[nodiscard]] const BlockFacts& operator[](BlockId id) const { return blocks_[id]; }
+  /// Whether it is live from one block to the next, or across a barrier.
   [[nodiscard]] bool crosses_blocks(uint32_t number) const { return crosses_blocks_[number]; }
-  /// Fits every value that the register holds from one block to the next, or across a wait.
+  /// Fits every value that the register holds.
   [[nodiscard]] Shape shape(uint32_t number) const;
   /// Whether a write in this block must leave the inactive lanes alone.
   [[nodiscard]] bool merges(BlockId id, uint32_t number) const;

@@ -4,7 +4,6 @@
 #include <bit>
 #include <cstdlib>
 #include <limits>
-#include <numeric>
 
 namespace softwarp::engine::jit {
 namespace {
@@ -33,6 +32,17 @@ Value* host_of(Context& c, Space space) {
                                                  : offsetof(Frame, shared));
 }
 
+Window read_site(Context& c, uint32_t number, Space space, uint32_t span) {
+  llvm::IRBuilder<>& b = c.b;
+  Value* site = c.at(c.pointer_setting(offsetof(Frame, sites)), number * sizeof(Site));
+  const auto read = [&](size_t offset, llvm::Type* type) {
+    return c.load(type, c.at(site, offset));
+  };
+  Value* begin = read(offsetof(Site, begin), b.getInt64Ty());
+  Value* host = space == Space::Global ? nullptr : read(offsetof(Site, host), b.getPtrTy());
+  return {begin, read(offsetof(Site, limit), b.getInt64Ty()), host, {site, span}};
+}
+
 Window open_window(Context& c, const AccessGroup& group, uint32_t span) {
   llvm::IRBuilder<>& b = c.b;
   if (ir::is_windowed(group.space)) {
@@ -42,18 +52,22 @@ Window open_window(Context& c, const AccessGroup& group, uint32_t span) {
     Value* limit = b.CreateBinaryIntrinsic(llvm::Intrinsic::usub_sat, size, b.getInt32(span - 1));
     return {b.getInt32(0), limit, host_of(c, group.space)};
   }
-  Value* site = c.at(c.pointer_setting(offsetof(Frame, sites)), c.sites++ * sizeof(Site));
-  const auto read = [&](size_t offset, llvm::Type* type) {
-    return c.load(type, c.at(site, offset));
-  };
-  Value* begin = read(offsetof(Site, begin), b.getInt64Ty());
-  Value* host = group.space == Space::Global ? nullptr : read(offsetof(Site, host), b.getPtrTy());
-  return {begin, read(offsetof(Site, limit), b.getInt64Ty()), host, {site, span}};
+  return read_site(c, c.sites++, group.space, span);
 }
 
 Value* pointer_to(Context& c, const Window& window, Value* address) {
   if (window.host == nullptr) return c.b.CreateIntToPtr(address, c.b.getPtrTy());
   return c.at(window.host, c.b.CreateZExt(c.b.CreateSub(address, window.begin), c.b.getInt64Ty()));
+}
+
+/// For a scalar address or a vector of them.
+Value* admits(Context& c, const Window& window, Value* address, uint32_t alignment) {
+  llvm::IRBuilder<>& b = c.b;
+  const auto like = [&](Value* scalar) {
+    return address->getType()->isVectorTy() ? b.CreateVectorSplat(kWarpSize, scalar) : scalar;
+  };
+  return b.CreateAnd(b.CreateICmpULT(b.CreateSub(address, like(window.begin)), like(window.limit)),
+                     b.CreateIsNull(b.CreateAnd(address, alignment - 1)));
 }
 
 Value* plus(Context& c, Value* value, int64_t offset) {
@@ -115,8 +129,7 @@ std::optional<Placement> place_linear(Context& c, const AccessGroup& group, cons
   placement.update = window.update;
   for (const uint32_t lane : starts) {
     Value* lowest = plus(c, lane_at(c, address, lane), group.lowest + least);
-    Value* valid = b.CreateAnd(b.CreateICmpULT(b.CreateSub(lowest, window.begin), window.limit),
-                               b.CreateIsNull(b.CreateAnd(lowest, group.bytes - 1)));
+    Value* valid = admits(c, window, lowest, group.bytes);
     if (shape.wide.scale != 0) valid = b.CreateAnd(valid, stays_in_range(c, address, lane, length));
     placement.valid = b.CreateAnd(valid, placement.valid);
     placement.rows.push_back(c.at(pointer_to(c, window, lowest), -least));
@@ -166,12 +179,9 @@ Placement place_scattered(Context& c, const AccessGroup& group, const Lanes& add
       std::has_single_bit(static_cast<uint64_t>(wide.scale))) {
     return place_indexed(c, group, address, window);
   }
-  const auto splat = [&](Value* value) { return b.CreateVectorSplat(kWarpSize, value); };
   Value* addresses = plus(c, vector_of(c, address), group.lowest);
-  Value* offsets = b.CreateSub(addresses, splat(window.begin));
-  Value* inside = b.CreateAnd(b.CreateICmpULT(offsets, splat(window.limit)),
-                              b.CreateIsNull(b.CreateAnd(addresses, group.bytes - 1)));
-  return {.valid = holds_in_active_lanes(c, inside),
+  Value* offsets = b.CreateSub(addresses, b.CreateVectorSplat(kWarpSize, window.begin));
+  return {.valid = holds_in_active_lanes(c, admits(c, window, addresses, group.bytes)),
           .update = window.update,
           .base = pointer_to(c, window, window.begin),
           .indices = offsets};
@@ -184,23 +194,33 @@ Placement place(Context& c, const AccessGroup& group, const Lanes& address) {
   return place_scattered(c, group, address);
 }
 
+Value* is_covered(Context& c, uint32_t site, Value* address, uint32_t bytes) {
+  return admits(c, read_site(c, site, Space::Global, bytes), address, bytes);
+}
+
 std::optional<std::pair<Value*, Lanes>> guess_contiguous(Context& c, const Lanes& address,
                                                          uint32_t bytes) {
   llvm::IRBuilder<>& b = c.b;
   const ir::Shape& shape = address.shape;
-  const bool by_index = shape.word.varies && shape.wide.scale == bytes && !shape.wide.per_row;
+  const bool by_index = shape.word.varies && shape.wide.scale == bytes;
   if (!by_index && !shape.wide.varies) return std::nullopt;
 
+  const bool has_rows = c.rules.row_lanes() != kWarpSize;
+  Lanes guess{{.type = ir::Type::B64,
+               .word = {.per_row = has_rows && by_index},
+               .wide = {.per_row = by_index ? shape.wide.per_row : has_rows,
+                        .scale = bytes,
+                        .is_signed = shape.wide.is_signed}}};
+  for (uint32_t lane = 0; lane < kWarpSize; ++lane)
+    guess.shape.word.offsets[lane] = lane % c.rules.row_lanes();
   Value* all = by_index ? address.word[0] : address.wide[0];
-  Value* first = b.CreateExtractElement(all, uint64_t{0});
-  Value* steps = b.CreateZExt(c.counting(by_index ? 1 : bytes), all->getType());
-  Value* holds = holds_in_active_lanes(
-      c, b.CreateICmpEQ(all, b.CreateAdd(b.CreateVectorSplat(kWarpSize, first), steps)));
-  ir::Shape linear{.type = ir::Type::B64,
-                   .wide = {.scale = bytes, .is_signed = shape.wide.is_signed}};
-  std::iota(linear.word.offsets.begin(), linear.word.offsets.end(), 0);
-  return std::pair(holds, by_index ? Lanes{linear, {first}, address.wide}
-                                   : Lanes{linear, {b.getInt32(0)}, {first}});
+  Values firsts;
+  for (const uint32_t lane : row_starts(c, has_rows))
+    firsts.push_back(b.CreateExtractElement(all, lane));
+  guess.word = by_index ? firsts : Values{b.getInt32(0)};
+  guess.wide = by_index ? address.wide : firsts;
+  Value* guessed = by_index ? word_vector(c, guess) : vector_of(c, guess);
+  return std::pair(holds_in_active_lanes(c, b.CreateICmpEQ(all, guessed)), guess);
 }
 
 std::function<Value*(Value*)> locate_lanes(Context& c, const Placement& placement) {

@@ -42,8 +42,11 @@ struct Placement {
 /// Emits the bounds check. The space is not Local.
 Placement place(Context& c, const AccessGroup& group, const Lanes& address);
 
-/// A 64-bit address that varies is often contiguous all the same. Gives a run-time test for that,
-/// and the address as it is if the test holds.
+/// Whether a global site that is there already allows one lane's access.
+Value* is_covered(Context& c, uint32_t site, Value* address, uint32_t bytes);
+
+/// A 64-bit address that varies is often contiguous in each row all the same. Gives a run-time test
+/// for that, and the address as it is if the test holds.
 std::optional<std::pair<Value*, Lanes>> guess_contiguous(Context& c, const Lanes& address,
                                                          uint32_t bytes);
 

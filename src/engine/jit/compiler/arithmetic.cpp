@@ -1,5 +1,6 @@
 #include "engine/jit/compiler/arithmetic.h"
 
+#include "engine/jit/compiler/comparisons.h"
 #include "engine/jit/compiler/x86.h"
 #include "ir/lane_op.h"
 
@@ -72,6 +73,10 @@ std::optional<Lanes> emit_lane_op(Context& c, const ir::Instruction& instruction
     return compute(c, instruction, info, x);
   };
 
+  if (shape.type == ir::Type::Pred && shape.word.varies && inputs.size() == 2) {
+    if (Value* mask = emit_scalar_comparison(c, op, inputs[0], inputs[1]))
+      return from_parts(c, shape, mask);
+  }
   const bool is_wide = shape.type == ir::Type::B64;
   if (is_wide ? shape.wide.varies : shape.word.varies) {
     return from_whole(c, shape, on([&](size_t i) { return vector_of(c, inputs[i]); }));

@@ -16,7 +16,8 @@ class Update {
         b_(context.b),
         atomic_(atomic),
         type_(b_.getIntNTy(atomic.element_bytes * 8)),
-        data_(data) {
+        data_(data),
+        returns_(context.is_read[atomic.results[0].bits]) {
     for (size_t i = 0; i < data.size(); ++i) {
       if (data[i]->getType()->isVectorTy()) c_.store(data[i], c_.scratch(2 + i));
     }
@@ -24,7 +25,15 @@ class Update {
 
   Value* run(const Placement& placement) {
     const auto is_zero = [](int64_t distance) { return distance == 0; };
-    if (placement.rows.size() == 1 && std::ranges::all_of(placement.distances, is_zero)) {
+    const bool one_address =
+        placement.rows.size() == 1 && std::ranges::all_of(placement.distances, is_zero);
+    if (one_address && !returns_ && adds_in_hardware()) {
+      Value* all =
+          data_[0]->getType()->isVectorTy() ? data_[0] : b_.CreateVectorSplat(kWarpSize, data_[0]);
+      add(placement.rows[0],
+          b_.CreateAddReduce(b_.CreateSelect(c_.to_bits(c_.active), all,
+                                             llvm::Constant::getNullValue(all->getType()))));
+    } else if (one_address) {
       // All lanes' updates of one address are made as one.
       modify(placement.rows[0], [&](Value* old) {
         llvm::AllocaInst* current = c_.variable(type_);
@@ -35,7 +44,18 @@ class Update {
       });
     } else {
       const auto locate = locate_lanes(c_, placement);
-      c_.for_each_lane([&](Value* lane) { update_lane(locate(lane), lane); });
+      const auto one_by_one = [&] {
+        c_.for_each_lane([&](Value* lane) { update_lane(locate(lane), lane); });
+        return Values();
+      };
+      const auto unrolled = [&] {
+        for (uint32_t lane = 0; lane < kWarpSize; ++lane)
+          update_lane(locate(b_.getInt64(lane)), b_.getInt64(lane));
+        return Values();
+      };
+      // In shared memory an update is so cheap that the loop around it would count.
+      c_.choose(is_shared() ? c_.is_full() : b_.getFalse(), Context::Odds::Even, unrolled,
+                one_by_one);
     }
     return b_.CreateFreeze(c_.load(Context::lanes_of(type_), c_.scratch(1)));
   }
@@ -43,13 +63,21 @@ class Update {
  private:
   [[nodiscard]] bool is_shared() const { return atomic_.space == ir::Space::Shared; }
 
+  [[nodiscard]] bool adds_in_hardware() const {
+    return !is_shared() && atomic_.combine == ir::Op::Add;
+  }
+
+  Value* add(Value* pointer, Value* amount) {
+    return b_.CreateAtomicRMW(llvm::AtomicRMWInst::Add, pointer, amount, {}, kOrdering);
+  }
+
   Value* operand(size_t i, Value* lane) {
     if (!data_[i]->getType()->isVectorTy()) return data_[i];
     return c_.load(type_, b_.CreateGEP(type_, c_.scratch(2 + i), lane));
   }
 
   void set_result(Value* lane, Value* old) {
-    c_.store(old, b_.CreateGEP(type_, c_.scratch(1), lane));
+    if (returns_) c_.store(old, b_.CreateGEP(type_, c_.scratch(1), lane));
   }
 
   /// Notes `old` as the lane's result, and returns what the lane makes of it.
@@ -69,11 +97,10 @@ class Update {
   }
 
   void update_lane(Value* pointer, Value* lane) {
-    if (is_shared() || atomic_.combine != ir::Op::Add) {
+    if (!adds_in_hardware()) {
       return modify(pointer, [&](Value* old) { return next(old, lane); });
     }
-    set_result(lane, b_.CreateAtomicRMW(llvm::AtomicRMWInst::Add, pointer, operand(0, lane), {},
-                                        kOrdering));
+    set_result(lane, add(pointer, operand(0, lane)));
   }
 
   void modify(Value* pointer, llvm::function_ref<Value*(Value*)> change) {
@@ -100,6 +127,7 @@ class Update {
   const ir::Instruction& atomic_;
   llvm::Type* type_;
   const Values& data_;
+  bool returns_;
 };
 
 }  // namespace

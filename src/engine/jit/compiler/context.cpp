@@ -30,6 +30,14 @@ Context::Context(const Request& wanted, llvm::Module& target)
       frame(function->getArg(0)),
       state(function->getArg(1)) {
   b.SetInsertPoint(BasicBlock::Create(b.getContext(), "", function));
+  is_read.resize(wanted.kernel.registers.size());
+  for (const ir::Block& block : wanted.kernel.blocks) {
+    for (const ir::Instruction& instruction : block.instructions) {
+      for (const ir::Value operand : instruction.operands) {
+        if (operand.is_register) is_read[operand.bits] = true;
+      }
+    }
+  }
 }
 
 llvm::Type* Context::scalar_type(ir::Type type) {
@@ -143,6 +151,11 @@ void Context::expect(Value* condition, BasicBlock* elsewhere) {
   b.CreateCondBr(condition, next, elsewhere,
                  llvm::MDBuilder(b.getContext()).createLikelyBranchWeights());
   b.SetInsertPoint(next);
+}
+
+void Context::leave_if_failed(BasicBlock* abandoned) {
+  Value* failed = b.CreateLoad(b.getInt8Ty(), pointer_setting(offsetof(Frame, failed)), true);
+  expect(b.CreateIsNull(failed), abandoned);
 }
 
 void Context::for_each_lane(llvm::function_ref<void(Value*)> body) {

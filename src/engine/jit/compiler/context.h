@@ -64,6 +64,8 @@ class Context {
                 llvm::function_ref<Values()> otherwise);
   /// Goes to `elsewhere`, which is rare, unless `condition` holds.
   void expect(Value* condition, BasicBlock* elsewhere);
+  /// Another block's fault must end even an endless loop.
+  void leave_if_failed(BasicBlock* abandoned);
   /// Runs `body(lane)` for each active lane, in order.
   void for_each_lane(llvm::function_ref<void(Value*)> body);
 
@@ -93,6 +95,11 @@ class Context {
   Value* active = nullptr;  ///< A mask, never empty.
   uint32_t step = 0;        ///< Of the instruction at hand.
   uint32_t sites = 0;       ///< How many there are so far.
+
+  /// The number of a site that covers at least one lane's bytes of an access.
+  llvm::DenseMap<const ir::Instruction*, uint32_t> site_of;
+  /// By register: whether any instruction reads it.
+  std::vector<bool> is_read;
 
  private:
   std::vector<Value*> scratch_;

@@ -124,14 +124,19 @@ Values MemoryEmitter::emit(std::span<const ir::Instruction> rest, Operands opera
   const Lanes address = with_exact_bits(c_, operands[0]);
   AccessGroup group{instruction.space, instruction.op != Op::Load, bytes_of(instruction),
                     instruction.immediate, instruction.immediate};
-  const auto emit_checked = [&](const Placement& placement) {
+  const auto emit_checked = [&](const Placement& placement, uint32_t site) {
+    c_.site_of[&instruction] = site;
     return emit_placed(access, placement, [&] { return interpret(access, placement.update); });
+  };
+  const auto emit_alone = [&](const Lanes& at) {
+    const uint32_t site = c_.sites;
+    return emit_checked(place(c_, group, at), site);
   };
   if (instruction.op != Op::Atomic) {
     if (const auto guess = guess_contiguous(c_, address, group.bytes)) {
       return c_.choose(
-          guess->first, Odds::Even, [&] { return emit_checked(place(c_, group, guess->second)); },
-          [&] { return emit_checked(place(c_, group, address)); });
+          guess->first, Odds::Even, [&] { return emit_alone(guess->second); },
+          [&] { return emit_alone(address); });
     }
   }
 
@@ -141,11 +146,12 @@ Values MemoryEmitter::emit(std::span<const ir::Instruction> rest, Operands opera
       group.lowest = std::min(group.lowest, member->immediate);
       group.highest = std::max(group.highest, member->immediate);
     }
-    const Checked checked{place(c_, group, address), group.lowest};
+    const Checked checked{c_.sites, place(c_, group, address), group.lowest};
     for (const ir::Instruction* member : members) checked_.emplace(member, checked);
   }
   const Checked& checked = checked_.at(&instruction);
-  return emit_checked(advanced(c_, checked.placement, instruction.immediate - checked.lowest));
+  return emit_checked(advanced(c_, checked.placement, instruction.immediate - checked.lowest),
+                      checked.site);
 }
 
 }  // namespace softwarp::engine::jit

@@ -19,6 +19,7 @@ class MemoryEmitter {
  private:
   struct Access;
   struct Checked {
+    uint32_t site;
     Placement placement;
     int64_t lowest;
   };

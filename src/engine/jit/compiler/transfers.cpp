@@ -15,6 +15,10 @@ using Distances = std::span<const int64_t>;
 /// Loading this many times the bytes that are needed, and shuffling, still beats single loads.
 constexpr int64_t kMostWaste = 4;
 constexpr size_t kShortestRun = 8;
+constexpr int64_t kCacheLine = 64;
+const int64_t kPrefetchBlocks = 4;
+const int64_t kLeastPrefetch = 256;
+const int kPrefetchLocality = 3;
 constexpr int64_t kLocalRowBytes = int64_t{4} * kWarpSize;
 
 bool has_stride(Distances run, int64_t stride) {
@@ -43,6 +47,7 @@ class Transfer {
 
   Values load(const Placement& placement) {
     if (placement.is_scattered()) return gather(placement);
+    prefetch(placement, false);
     const size_t length = kWarpSize / placement.rows.size();
     std::vector<Values> runs;
     for (size_t row = 0; row < placement.rows.size(); ++row) {
@@ -61,10 +66,10 @@ class Transfer {
     }
     const uint32_t length = placement.is_scattered() ? 0 : contiguous_length(placement);
     if (length == 0) return scatter(placement, data);
+    prefetch(placement, true);
     const auto store_runs = [&](bool masked) {
       for (uint32_t first = 0; first < kWarpSize; first += length) {
-        Value* row = placement.rows[first * placement.rows.size() / kWarpSize];
-        store_run(c_.at(row, placement.distances[first]), data, first, length, masked);
+        store_run(start_of(placement, first), data, first, length, masked);
       }
       return Values();
     };
@@ -80,6 +85,27 @@ class Transfer {
 
  private:
   [[nodiscard]] int64_t unit() const { return int64_t{size_} * count_; }
+
+  /// Blocks run in order, and a later one most likely goes on where this one's rows end. The CPU
+  /// cannot see that for itself when a block touches many rows, or computes for long in between.
+  void prefetch(const Placement& placement, bool writes) {
+    const uint32_t length = contiguous_length(placement);
+    if (space_ != ir::Space::Global || length == 0) return;
+    const int64_t ahead = std::max(kPrefetchBlocks * c_.request.block.x * unit(), kLeastPrefetch);
+    for (uint32_t first = 0; first < kWarpSize; first += length) {
+      for (int64_t offset = 0; offset < length * unit(); offset += kCacheLine) {
+        b_.CreateIntrinsic(
+            llvm::Intrinsic::prefetch, b_.getPtrTy(),
+            {c_.at(start_of(placement, first), ahead + offset), b_.getInt32(writes ? 1 : 0),
+             b_.getInt32(kPrefetchLocality), b_.getInt32(1)});
+      }
+    }
+  }
+
+  Value* start_of(const Placement& placement, uint32_t lane) {
+    return c_.at(placement.rows[lane * placement.rows.size() / kWarpSize],
+                 placement.distances[lane]);
+  }
 
   Values joined(const std::vector<Values>& runs) {
     Values elements;

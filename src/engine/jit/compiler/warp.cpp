@@ -4,6 +4,8 @@
 #include <iterator>
 #include <optional>
 
+#include "engine/jit/compiler/serial_loop.h"
+
 // The part of WarpEmitter that follows branches.
 
 namespace softwarp::engine::jit {
@@ -19,16 +21,18 @@ WarpEmitter::WarpEmitter(Context& context, const ir::Divergence& divergence)
       divergence_(divergence),
       fallback_(context),
       registers_(context, divergence, fallback_),
+      serial_loops_(ir::find_serial_loops(kernel_, divergence)),
       alive_(context.variable(b_.getInt32Ty())),
       patience_(context.variable(b_.getInt32Ty())),
       alive_offset_(registers_.reserve_state(4)) {
   uint32_t step = 0;
   for (BlockId id = 0; id < kernel_.blocks.size(); ++id) {
-    labels_.push_back(divergence[id].reached ? Labels{c_.new_block(), c_.new_block(),
+    labels_.push_back(divergence[id].reached ? Labels{c_.new_block(), c_.new_block(), nullptr,
                                                       c_.variable(b_.getInt32Ty()), step}
-                                             : Labels{nullptr, nullptr, nullptr, step});
+                                             : Labels{nullptr, nullptr, nullptr, nullptr, step});
     step += static_cast<uint32_t>(kernel_.blocks[id].instructions.size());
   }
+  for (const ir::SerialLoop& loop : serial_loops_) labels_[loop.header].serial = c_.new_block();
 }
 
 const ir::Instruction& WarpEmitter::instruction_at(Place place) const {
@@ -68,22 +72,35 @@ void WarpEmitter::emit_run(Value* point, Value* state, const Exits& exits) {
   for (BlockId id = 0; id < labels_.size(); ++id) {
     if (divergence_[id].reached) emit_block(id);
   }
+  for (const ir::SerialLoop& loop : serial_loops_) emit_serial(loop);
+}
+
+void WarpEmitter::begin_block(BlockId id) {
+  const ir::Divergence::BlockFacts& facts = divergence_[id];
+  has_all_lanes_ = facts.waiting.empty();
+  if (!facts.thinned) b_.CreateStore(all_lanes(), alive_);
+  c_.active = has_all_lanes_ && !facts.thinned ? all_lanes() : c_.get(labels_[id].lanes);
+  registers_.begin_block();
+}
+
+void WarpEmitter::emit_serial(const ir::SerialLoop& loop) {
+  b_.SetInsertPoint(labels_[loop.header].serial);
+  begin_block(loop.header);
+  emit_serial_loop(c_, divergence_, registers_, loop, labels_[loop.header].body, exits_.abandoned);
+  go_to(loop.header, loop.exit);
 }
 
 void WarpEmitter::emit_block(BlockId id) {
   const Labels& labels = labels_[id];
-  const ir::Divergence::BlockFacts& facts = divergence_[id];
   BasicBlock* skip = c_.new_block();
   b_.SetInsertPoint(labels.test);
-  b_.CreateCondBr(b_.CreateIsNotNull(c_.get(labels.lanes)), labels.body, skip);
+  b_.CreateCondBr(b_.CreateIsNotNull(c_.get(labels.lanes)),
+                  labels.serial != nullptr ? labels.serial : labels.body, skip);
   b_.SetInsertPoint(skip);
   proceed(id, {}, false);
 
   b_.SetInsertPoint(labels.body);
-  has_all_lanes_ = facts.waiting.empty();
-  if (!facts.thinned) b_.CreateStore(all_lanes(), alive_);
-  c_.active = has_all_lanes_ && !facts.thinned ? all_lanes() : c_.get(labels.lanes);
-  registers_.begin_block();
+  begin_block(id);
   std::optional<InstructionEmitter> emitter;
   const size_t last = kernel_.blocks[id].instructions.size() - 1;
   for (size_t position = 0; position < last; ++position) {
@@ -125,11 +142,7 @@ void WarpEmitter::emit_terminator(Place place) {
   const std::vector<BlockId>& successors = kernel_.blocks[id].successors;
   c_.step = step_of(place);
   if (terminator.op == Op::Jump) {
-    if (successors[0] <= id) {  // Another block's fault must end even an endless loop.
-      Value* failed =
-          b_.CreateLoad(b_.getInt8Ty(), c_.pointer_setting(offsetof(Frame, failed)), true);
-      c_.expect(b_.CreateIsNull(failed), exits_.abandoned);
-    }
+    if (successors[0] <= id) c_.leave_if_failed(exits_.abandoned);
     return go_to(id, successors[0]);
   }
   if (terminator.op == Op::Exit) {
@@ -218,7 +231,9 @@ void WarpEmitter::proceed(BlockId from, const Departures& departures, bool certa
       ir::united(divergence_[next].live_in, divergence_[next].live_for_waiting), live,
       std::back_inserter(dead));
   for (const uint32_t number : dead) registers_.discard(number);
-  b_.CreateBr(certain && departures.contains(next) ? labels_[next].body : labels_[next].test);
+  const bool enters_serial_loop = next > from && labels_[next].serial != nullptr;
+  b_.CreateBr(certain && departures.contains(next) && !enters_serial_loop ? labels_[next].body
+                                                                          : labels_[next].test);
 }
 
 }  // namespace softwarp::engine::jit

@@ -6,6 +6,7 @@
 #include "engine/jit/compiler/instructions.h"
 #include "engine/jit/compiler/registers.h"
 #include "ir/divergence.h"
+#include "ir/serial_loops.h"
 
 namespace softwarp::engine::jit {
 
@@ -45,6 +46,7 @@ class WarpEmitter {
   struct Labels {
     BasicBlock* test;  ///< Goes on to a later block if no lane waits for this one.
     BasicBlock* body;
+    BasicBlock* serial;  ///< If not null, tried before the body on entering its loop.
     llvm::AllocaInst* lanes;
     uint32_t first_step;
   };
@@ -55,7 +57,9 @@ class WarpEmitter {
   [[nodiscard]] uint32_t step_of(Place place) const;
   Value* all_lanes();
 
+  void begin_block(ir::BlockId id);
   void emit_block(ir::BlockId id);
+  void emit_serial(const ir::SerialLoop& loop);
   void emit_instruction(Place place, InstructionEmitter& emitter);
   void emit_terminator(Place place);
   void emit_dispatch(Place place, const Lanes& value);
@@ -76,6 +80,7 @@ class WarpEmitter {
   const ir::Divergence& divergence_;
   Fallback fallback_;
   Registers registers_;
+  const std::vector<ir::SerialLoop> serial_loops_;
   std::vector<Labels> labels_;
   llvm::AllocaInst* alive_;
   llvm::AllocaInst* patience_;

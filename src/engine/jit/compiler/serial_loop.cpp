@@ -1,0 +1,146 @@
+#include "engine/jit/compiler/serial_loop.h"
+
+#include <map>
+#include <vector>
+
+#include "engine/jit/compiler/addressing.h"
+#include "engine/jit/compiler/arithmetic.h"
+
+namespace softwarp::engine::jit {
+namespace {
+
+using ir::BlockId;
+using ir::Op;
+
+/// One lane's run through the loop. To the rest of the code generator its values are uniform.
+class LaneRun {
+ public:
+  LaneRun(Context& context, const ir::Divergence& divergence, BasicBlock* vector_form)
+      : c_(context), b_(context.b), divergence_(divergence), vector_form_(vector_form) {}
+
+  llvm::AllocaInst* variable(uint32_t number) {
+    llvm::AllocaInst*& known = variables_[number];
+    if (known == nullptr)
+      known = c_.variable(c_.scalar_type(c_.request.kernel.registers[number].type));
+    return known;
+  }
+
+  void emit(const ir::SerialLoop& loop, BasicBlock* abandoned) {
+    std::map<BlockId, BasicBlock*> labels{{loop.exit, c_.new_block()}};
+    for (BlockId id = loop.header; id <= loop.latch; ++id) labels[id] = c_.new_block();
+    b_.CreateBr(labels[loop.header]);
+    for (BlockId id = loop.header; id <= loop.latch; ++id) {
+      b_.SetInsertPoint(labels[id]);
+      if (id == loop.latch) c_.leave_if_failed(abandoned);
+      const ir::Block& block = c_.request.kernel.blocks[id];
+      for (const ir::Instruction& instruction : block.instructions) {
+        if (instruction.op == Op::Jump) {
+          b_.CreateBr(labels[block.successors[0]]);
+        } else if (instruction.op == Op::Branch) {
+          b_.CreateCondBr(read(instruction.operands[0]).word[0], labels[block.successors[0]],
+                          labels[block.successors[1]]);
+        } else if (instruction.op == Op::Load) {
+          emit_load(instruction);
+        } else {
+          emit_arithmetic(instruction);
+        }
+      }
+    }
+    b_.SetInsertPoint(labels[loop.exit]);
+  }
+
+ private:
+  [[nodiscard]] ir::Shape shape_of(ir::Value value) const {
+    ir::Shape shape = ir::Shape::uniform(value.type);
+    shape.nan = divergence_.shape(value.bits).nan;
+    return shape;
+  }
+
+  Lanes read(ir::Value value) {
+    if (!value.is_register) return from_constant(c_, value);
+    return from_whole(c_, shape_of(value), c_.get(variable(value.bits)));
+  }
+
+  void write(ir::Value target, const Lanes& value) {
+    b_.CreateStore(whole_of(c_, convert(c_, value, shape_of(target))), variable(target.bits));
+  }
+
+  /// Leaves for the vector form, which knows how to do it.
+  void give_up() { c_.expect(b_.getFalse(), vector_form_); }
+
+  void emit_arithmetic(const ir::Instruction& instruction) {
+    llvm::SmallVector<Lanes, 3> operands;
+    std::vector<ir::Shape> shapes;
+    for (const ir::Value operand : instruction.operands)
+      shapes.push_back(operands.emplace_back(read(operand)).shape);
+    const auto result =
+        emit_lane_op(c_, instruction, operands, c_.rules.apply(instruction, shapes));
+    if (!result) return give_up();
+    write(instruction.results[0], *result);
+  }
+
+  void emit_load(const ir::Instruction& load) {
+    const auto site = c_.site_of.find(&load);
+    if (site == c_.site_of.end()) return give_up();
+    Value* address =
+        b_.CreateAdd(whole_of(c_, read(load.operands[0])), b_.getInt64(load.immediate));
+    c_.expect(is_covered(c_, site->second, address, load.element_bytes * load.results.size()),
+              vector_form_);
+    Value* pointer = b_.CreateIntToPtr(address, b_.getPtrTy());
+    for (const ir::Value result : load.results) {
+      Value* element = c_.load(b_.getIntNTy(load.element_bytes * 8), pointer, load.space);
+      write(result, from_whole(c_, ir::Shape::uniform(result.type),
+                               b_.CreateZExt(element, c_.scalar_type(result.type))));
+      pointer = c_.at(pointer, load.element_bytes);
+    }
+  }
+
+  Context& c_;
+  llvm::IRBuilder<>& b_;
+  const ir::Divergence& divergence_;
+  BasicBlock* vector_form_;
+  std::map<uint32_t, llvm::AllocaInst*> variables_;
+};
+
+}  // namespace
+
+void emit_serial_loop(Context& c, const ir::Divergence& divergence, Registers& registers,
+                      const ir::SerialLoop& loop, BasicBlock* vector_form, BasicBlock* abandoned) {
+  llvm::IRBuilder<>& b = c.b;
+  const ir::IdSet& inputs = divergence[loop.header].live_in;
+  std::map<uint32_t, llvm::AllocaInst*> arrays;
+  for (const uint32_t number : ir::united(inputs, loop.outputs)) {
+    llvm::Type* type = c.scalar_type(c.request.kernel.registers[number].type);
+    llvm::Type* element = type->isIntegerTy(1) ? b.getInt8Ty() : type;
+    arrays[number] = c.variable(llvm::ArrayType::get(element, kWarpSize));
+    if (!ir::contains(inputs, number)) continue;
+    c.store(
+        b.CreateZExt(vector_of(c, registers.read_all_lanes(number)), Context::lanes_of(element)),
+        arrays[number]);
+  }
+  const auto element_of = [&](uint32_t number) {
+    return arrays[number]->getAllocatedType()->getArrayElementType();
+  };
+
+  LaneRun run(c, divergence, vector_form);
+  c.for_each_lane([&](Value* lane) {
+    const auto cell = [&](uint32_t number) {
+      return b.CreateGEP(element_of(number), arrays[number], lane);
+    };
+    for (const uint32_t number : inputs) {
+      const Lanes all = registers.read_all_lanes(number);
+      Value* own =
+          all.shape.is_uniform() ? whole_of(c, all) : c.load(element_of(number), cell(number));
+      b.CreateStore(b.CreateTrunc(own, run.variable(number)->getAllocatedType()),
+                    run.variable(number));
+    }
+    run.emit(loop, abandoned);
+    for (const uint32_t number : loop.outputs) c.store(c.get(run.variable(number)), cell(number));
+  });
+  for (const uint32_t number : loop.outputs) {
+    Value* all = b.CreateFreeze(c.load(Context::lanes_of(element_of(number)), arrays[number]));
+    registers.write(loop.header, number, from_whole(c, divergence.shape(number), all));
+  }
+}
+
+}  // namespace softwarp::engine::jit
