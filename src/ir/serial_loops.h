@@ -6,12 +6,13 @@
 
 namespace softwarp::ir {
 
-/// An innermost loop that only reads memory, and in which every lane follows data of its own, as
+/// A loop that only reads memory, and in which every lane follows data of its own, as
 /// along a row of a sparse matrix. Vectors would spend their time in gathers and on lanes that have
 /// finished, so it is faster to run the lanes one after another. Nothing can tell the difference.
 struct SerialLoop {
-  BlockId header;
-  BlockId latch;  ///< The loop is the blocks from the header to this one.
+  /// The loop, and the blocks around it that are of the same kind.
+  BlockId first;
+  BlockId last;
   BlockId exit;
   IdSet outputs;  ///< The registers that it writes and the exit needs. They all vary.
 };

@@ -13,6 +13,9 @@ using ir::Space;
 /// Lanes that lie further apart are checked one by one.
 constexpr int64_t kWidestSpan = 1 << 24;
 
+/// Accesses whose offsets are further apart do not share a check.
+constexpr int64_t kWidestGroup = 1 << 20;
+
 /// An address may start `span` bytes if, less `begin`, it is below `limit`.
 struct Window {
   Value* begin;
@@ -189,13 +192,43 @@ Placement place_scattered(Context& c, const AccessGroup& group, const Lanes& add
 
 }  // namespace
 
+uint32_t bytes_of(const ir::Instruction& access) {
+  const size_t count =
+      access.op == ir::Op::Store ? access.operands.size() - 1 : access.results.size();
+  return access.element_bytes * static_cast<uint32_t>(count);
+}
+
+std::pair<AccessGroup, std::vector<const ir::Instruction*>> find_group(
+    std::span<const ir::Instruction> rest) {
+  const ir::Instruction& first = rest.front();
+  AccessGroup group{first.space, first.op != ir::Op::Load, bytes_of(first), first.immediate,
+                    first.immediate};
+  std::vector<const ir::Instruction*> members;
+  for (const ir::Instruction& other : rest) {
+    const auto apart =
+        static_cast<int64_t>(static_cast<uint64_t>(other.immediate) - first.immediate);
+    if (other.op == first.op && other.space == first.space &&
+        other.operands[0] == first.operands[0] && bytes_of(other) == group.bytes &&
+        apart % group.bytes == 0 && apart >= -kWidestGroup && apart <= kWidestGroup) {
+      members.push_back(&other);
+      group.lowest = std::min(group.lowest, other.immediate);
+      group.highest = std::max(group.highest, other.immediate);
+    }
+    if (std::ranges::count(other.results, first.operands[0]) != 0) break;
+  }
+  return {group, members};
+}
+
 Placement place(Context& c, const AccessGroup& group, const Lanes& address) {
   if (std::optional<Placement> linear = place_linear(c, group, address)) return *linear;
   return place_scattered(c, group, address);
 }
 
-Value* is_covered(Context& c, uint32_t site, Value* address, uint32_t bytes) {
-  return admits(c, read_site(c, site, Space::Global, bytes), address, bytes);
+Value* is_covered(Context& c, uint32_t site, const AccessGroup& group, Value* address) {
+  Window window = read_site(c, site, Space::Global, group.bytes);
+  window.limit = c.b.CreateBinaryIntrinsic(llvm::Intrinsic::usub_sat, window.limit,
+                                           c.b.getInt64(group.highest - group.lowest));
+  return admits(c, window, plus(c, address, group.lowest), group.bytes);
 }
 
 std::optional<std::pair<Value*, Lanes>> guess_contiguous(Context& c, const Lanes& address,

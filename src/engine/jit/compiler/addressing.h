@@ -4,7 +4,9 @@
 #include <cstdint>
 #include <functional>
 #include <optional>
+#include <span>
 #include <utility>
+#include <vector>
 
 #include "engine/jit/compiler/fallback.h"
 #include "engine/jit/compiler/lanes.h"
@@ -19,6 +21,11 @@ struct AccessGroup {
   int64_t lowest;  ///< Of their constant offsets.
   int64_t highest;
 };
+
+uint32_t bytes_of(const ir::Instruction& access);
+/// The first of `rest` and those later ones that have the same address and kind of access.
+std::pair<AccessGroup, std::vector<const ir::Instruction*>> find_group(
+    std::span<const ir::Instruction> rest);
 
 /// Where the lanes of an access are on the host, for the lowest offset of its group.
 struct Placement {
@@ -42,8 +49,8 @@ struct Placement {
 /// Emits the bounds check. The space is not Local.
 Placement place(Context& c, const AccessGroup& group, const Lanes& address);
 
-/// Whether a global site that is there already allows one lane's access.
-Value* is_covered(Context& c, uint32_t site, Value* address, uint32_t bytes);
+/// Whether a global site that is there already allows one lane's accesses.
+Value* is_covered(Context& c, uint32_t site, const AccessGroup& group, Value* address);
 
 /// A 64-bit address that varies is often contiguous in each row all the same. Gives a run-time test
 /// for that, and the address as it is if the test holds.

@@ -1,9 +1,5 @@
 #include "engine/jit/compiler/memory.h"
 
-#include <algorithm>
-#include <cstdlib>
-#include <vector>
-
 #include "engine/jit/compiler/transfers.h"
 
 namespace softwarp::engine::jit {
@@ -13,31 +9,8 @@ using ir::Op;
 using ir::Space;
 using Odds = Context::Odds;
 
-/// Accesses whose offsets are further apart do not share a check, and larger offsets get none.
-constexpr int64_t kWidestGroup = 1 << 20;
+/// Larger constant offsets are left to the interpreter.
 constexpr int64_t kLargestOffset = 1 << 30;
-
-uint32_t bytes_of(const ir::Instruction& access) {
-  const size_t count = access.op == Op::Store ? access.operands.size() - 1 : access.results.size();
-  return access.element_bytes * static_cast<uint32_t>(count);
-}
-
-/// The first instruction, and those that follow with the same address and kind of access.
-std::vector<const ir::Instruction*> find_group(std::span<const ir::Instruction> rest) {
-  const ir::Instruction& first = rest.front();
-  std::vector<const ir::Instruction*> group;
-  for (const ir::Instruction& other : rest) {
-    const auto apart =
-        static_cast<int64_t>(static_cast<uint64_t>(other.immediate) - first.immediate);
-    if (other.op == first.op && other.space == first.space &&
-        other.operands[0] == first.operands[0] && bytes_of(other) == bytes_of(first) &&
-        apart % bytes_of(first) == 0 && apart >= -kWidestGroup && apart <= kWidestGroup) {
-      group.push_back(&other);
-    }
-    if (std::ranges::count(other.results, first.operands[0]) != 0) break;
-  }
-  return group;
-}
 
 }  // namespace
 
@@ -122,18 +95,17 @@ Values MemoryEmitter::emit(std::span<const ir::Instruction> rest, Operands opera
   if (instruction.space == Space::Local) return emit_local(access);
 
   const Lanes address = with_exact_bits(c_, operands[0]);
-  AccessGroup group{instruction.space, instruction.op != Op::Load, bytes_of(instruction),
-                    instruction.immediate, instruction.immediate};
+  const AccessGroup alone = find_group(rest.first(1)).first;
   const auto emit_checked = [&](const Placement& placement, uint32_t site) {
     c_.site_of[&instruction] = site;
     return emit_placed(access, placement, [&] { return interpret(access, placement.update); });
   };
   const auto emit_alone = [&](const Lanes& at) {
     const uint32_t site = c_.sites;
-    return emit_checked(place(c_, group, at), site);
+    return emit_checked(place(c_, alone, at), site);
   };
   if (instruction.op != Op::Atomic) {
-    if (const auto guess = guess_contiguous(c_, address, group.bytes)) {
+    if (const auto guess = guess_contiguous(c_, address, alone.bytes)) {
       return c_.choose(
           guess->first, Odds::Even, [&] { return emit_alone(guess->second); },
           [&] { return emit_alone(address); });
@@ -141,11 +113,7 @@ Values MemoryEmitter::emit(std::span<const ir::Instruction> rest, Operands opera
   }
 
   if (!checked_.contains(&instruction)) {
-    const std::vector<const ir::Instruction*> members = find_group(rest);
-    for (const ir::Instruction* member : members) {
-      group.lowest = std::min(group.lowest, member->immediate);
-      group.highest = std::max(group.highest, member->immediate);
-    }
+    const auto [group, members] = find_group(rest);
     const Checked checked{c_.sites, place(c_, group, address), group.lowest};
     for (const ir::Instruction* member : members) checked_.emplace(member, checked);
   }

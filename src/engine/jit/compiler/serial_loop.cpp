@@ -1,6 +1,8 @@
 #include "engine/jit/compiler/serial_loop.h"
 
 #include <map>
+#include <set>
+#include <span>
 #include <vector>
 
 #include "engine/jit/compiler/addressing.h"
@@ -27,20 +29,22 @@ class LaneRun {
 
   void emit(const ir::SerialLoop& loop, BasicBlock* abandoned) {
     std::map<BlockId, BasicBlock*> labels{{loop.exit, c_.new_block()}};
-    for (BlockId id = loop.header; id <= loop.latch; ++id) labels[id] = c_.new_block();
-    b_.CreateBr(labels[loop.header]);
-    for (BlockId id = loop.header; id <= loop.latch; ++id) {
+    for (BlockId id = loop.first; id <= loop.last; ++id) labels[id] = c_.new_block();
+    b_.CreateBr(labels[loop.first]);
+    for (BlockId id = loop.first; id <= loop.last; ++id) {
       b_.SetInsertPoint(labels[id]);
-      if (id == loop.latch) c_.leave_if_failed(abandoned);
+      covered_.clear();
       const ir::Block& block = c_.request.kernel.blocks[id];
-      for (const ir::Instruction& instruction : block.instructions) {
+      for (std::span rest = block.instructions; !rest.empty(); rest = rest.subspan(1)) {
+        const ir::Instruction& instruction = rest.front();
         if (instruction.op == Op::Jump) {
+          if (block.successors[0] <= id) c_.leave_if_failed(abandoned);
           b_.CreateBr(labels[block.successors[0]]);
         } else if (instruction.op == Op::Branch) {
           b_.CreateCondBr(read(instruction.operands[0]).word[0], labels[block.successors[0]],
                           labels[block.successors[1]]);
         } else if (instruction.op == Op::Load) {
-          emit_load(instruction);
+          emit_load(rest);
         } else {
           emit_arithmetic(instruction);
         }
@@ -79,14 +83,19 @@ class LaneRun {
     write(instruction.results[0], *result);
   }
 
-  void emit_load(const ir::Instruction& load) {
-    const auto site = c_.site_of.find(&load);
+  void check(std::span<const ir::Instruction> rest, Value* base) {
+    const auto site = c_.site_of.find(&rest.front());
     if (site == c_.site_of.end()) return give_up();
-    Value* address =
-        b_.CreateAdd(whole_of(c_, read(load.operands[0])), b_.getInt64(load.immediate));
-    c_.expect(is_covered(c_, site->second, address, load.element_bytes * load.results.size()),
-              vector_form_);
-    Value* pointer = b_.CreateIntToPtr(address, b_.getPtrTy());
+    const auto [group, members] = find_group(rest);
+    covered_.insert(members.begin(), members.end());
+    c_.expect(is_covered(c_, site->second, group, base), vector_form_);
+  }
+
+  void emit_load(std::span<const ir::Instruction> rest) {
+    const ir::Instruction& load = rest.front();
+    Value* base = whole_of(c_, read(load.operands[0]));
+    if (!covered_.contains(&load)) check(rest, base);
+    Value* pointer = c_.at(b_.CreateIntToPtr(base, b_.getPtrTy()), load.immediate);
     for (const ir::Value result : load.results) {
       Value* element = c_.load(b_.getIntNTy(load.element_bytes * 8), pointer, load.space);
       write(result, from_whole(c_, ir::Shape::uniform(result.type),
@@ -100,6 +109,7 @@ class LaneRun {
   const ir::Divergence& divergence_;
   BasicBlock* vector_form_;
   std::map<uint32_t, llvm::AllocaInst*> variables_;
+  std::set<const ir::Instruction*> covered_;
 };
 
 }  // namespace
@@ -107,7 +117,7 @@ class LaneRun {
 void emit_serial_loop(Context& c, const ir::Divergence& divergence, Registers& registers,
                       const ir::SerialLoop& loop, BasicBlock* vector_form, BasicBlock* abandoned) {
   llvm::IRBuilder<>& b = c.b;
-  const ir::IdSet& inputs = divergence[loop.header].live_in;
+  const ir::IdSet& inputs = divergence[loop.first].live_in;
   std::map<uint32_t, llvm::AllocaInst*> arrays;
   for (const uint32_t number : ir::united(inputs, loop.outputs)) {
     llvm::Type* type = c.scalar_type(c.request.kernel.registers[number].type);
@@ -139,7 +149,7 @@ void emit_serial_loop(Context& c, const ir::Divergence& divergence, Registers& r
   });
   for (const uint32_t number : loop.outputs) {
     Value* all = b.CreateFreeze(c.load(Context::lanes_of(element_of(number)), arrays[number]));
-    registers.write(loop.header, number, from_whole(c, divergence.shape(number), all));
+    registers.write(loop.first, number, from_whole(c, divergence.shape(number), all));
   }
 }
 

@@ -16,9 +16,9 @@ using Distances = std::span<const int64_t>;
 constexpr int64_t kMostWaste = 4;
 constexpr size_t kShortestRun = 8;
 constexpr int64_t kCacheLine = 64;
-const int64_t kPrefetchBlocks = 4;
-const int64_t kLeastPrefetch = 256;
-const int kPrefetchLocality = 3;
+constexpr int64_t kPrefetchBlocks = 2;
+constexpr int64_t kLeastPrefetch = 256;
+constexpr int kIntoEveryCache = 3;
 constexpr int64_t kLocalRowBytes = int64_t{4} * kWarpSize;
 
 bool has_stride(Distances run, int64_t stride) {
@@ -97,7 +97,7 @@ class Transfer {
         b_.CreateIntrinsic(
             llvm::Intrinsic::prefetch, b_.getPtrTy(),
             {c_.at(start_of(placement, first), ahead + offset), b_.getInt32(writes ? 1 : 0),
-             b_.getInt32(kPrefetchLocality), b_.getInt32(1)});
+             b_.getInt32(kIntoEveryCache), b_.getInt32(1)});
       }
     }
   }

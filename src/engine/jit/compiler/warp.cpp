@@ -32,7 +32,7 @@ WarpEmitter::WarpEmitter(Context& context, const ir::Divergence& divergence)
                                              : Labels{nullptr, nullptr, nullptr, nullptr, step});
     step += static_cast<uint32_t>(kernel_.blocks[id].instructions.size());
   }
-  for (const ir::SerialLoop& loop : serial_loops_) labels_[loop.header].serial = c_.new_block();
+  for (const ir::SerialLoop& loop : serial_loops_) labels_[loop.first].serial = c_.new_block();
 }
 
 const ir::Instruction& WarpEmitter::instruction_at(Place place) const {
@@ -84,10 +84,10 @@ void WarpEmitter::begin_block(BlockId id) {
 }
 
 void WarpEmitter::emit_serial(const ir::SerialLoop& loop) {
-  b_.SetInsertPoint(labels_[loop.header].serial);
-  begin_block(loop.header);
-  emit_serial_loop(c_, divergence_, registers_, loop, labels_[loop.header].body, exits_.abandoned);
-  go_to(loop.header, loop.exit);
+  b_.SetInsertPoint(labels_[loop.first].serial);
+  begin_block(loop.first);
+  emit_serial_loop(c_, divergence_, registers_, loop, labels_[loop.first].body, exits_.abandoned);
+  go_to(loop.first, loop.exit);
 }
 
 void WarpEmitter::emit_block(BlockId id) {
