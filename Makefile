@@ -72,6 +72,11 @@ sanitize-address sanitize-thread: | $(SDK) $(VENV)
 	cmake --build $(BUILD)/$@ -j $(JOBS) --target threads_program
 	$(BUILD)/$@/tests/device/threads
 
+# Compiles every instruction form, of which `make test` compiles a sample.
+.PHONY: test-tiers
+test-tiers: build
+	SOFTWARP_BUILD=$(abspath $(BUILD)) SOFTWARP_TEST_ALL=1 $(PY) -m pytest -n $(JOBS) tests/instructions
+
 # Compares the tiers on many more random kernels than `make test` does.
 .PHONY: fuzz
 SEEDS ?= 0:3000

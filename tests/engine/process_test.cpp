@@ -135,7 +135,7 @@ TEST_F(HiddenProcessTest, DoesNotWaitForAForkedHost) {
   auto result = start(kWaits);
   await_script();
   const pid_t child = fork();
-  while (child == 0) pause();
+  if (child == 0) _exit(pause());
   write_file(folder / "go", "");
   EXPECT_EQ(result.get(), "done");
   kill(child, SIGKILL);
@@ -154,7 +154,7 @@ TEST_F(HiddenProcessTest, EndsWhenCancelled) {
 TEST_F(HiddenProcessTest, EndsWhenTheHostIsKilled) {
   EXPECT_EXIT(
       {
-        const auto result = start(kWaits);
+        start(kWaits);
         await_script();
         raise(SIGKILL);
       },

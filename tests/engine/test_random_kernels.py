@@ -11,13 +11,15 @@ import pytest
 from engine.generator.body import FLOATS
 from engine.generator.kernel import Kernel
 from engine.generator.memory import FAR_BYTES, SOURCE_BYTES
-from instructions.conftest import LEVELS
+from instructions.conftest import JIT_LEVELS
 from instructions.harness.driver import CudaError
 
 SEEDS = range(*map(int, os.environ.get("SOFTWARP_TEST_SEEDS", "0:60").split(":")))
-VECTOR_LEVELS = [level for level in LEVELS if level != "portable"] or LEVELS
 
-pytestmark = pytest.mark.timeout(120, method="thread")
+pytestmark = [
+    pytest.mark.timeout(120, method="thread"),
+    pytest.mark.skipif(not JIT_LEVELS, reason="the compiler needs AVX2"),
+]
 
 
 def mixed_bytes(rng, size):
@@ -67,21 +69,20 @@ def describe_difference(expected, got):
 
 
 @pytest.fixture
-def compare_tiers(any_gpu, monkeypatch, capfd, tmp_path):
+def compare_tiers(any_gpu, use_tier, capfd, tmp_path):
     """Returns the outcome and the messages on which all tiers and levels agree."""
 
-    def run(kernel, seed, engine, level):
-        monkeypatch.setenv("SOFTWARP_ENGINE", engine)
-        monkeypatch.setenv("SOFTWARP_SIMD", level)
+    def run(kernel, seed, tier):
+        use_tier(tier)
         return launch(any_gpu, kernel, seed), capfd.readouterr().err
 
     def compare(seed, **options):
         kernel = Kernel(seed, **options)
         path = tmp_path / "kernel.ptx"
         path.write_text(any_gpu.preamble + kernel.text)
-        expected, messages = run(kernel, seed, "interpreter", LEVELS[-1])
-        for level in VECTOR_LEVELS:
-            got, said = run(kernel, seed, "jit", level)
+        expected, messages = run(kernel, seed, f"interpreter-{JIT_LEVELS[-1]}")
+        for level in JIT_LEVELS:
+            got, said = run(kernel, seed, f"jit-{level}")
             where = f"{path}, grid {kernel.grid}, block {kernel.block}, {level}"
             if got != expected:
                 pytest.fail(f"{where}: {describe_difference(expected, got)}\n{said}", pytrace=False)

@@ -2,9 +2,12 @@
 
 SOFTWARP_TEST_DRIVER=libcuda.so.1 runs them on a real card of compute capability 8.0 or later.
 SOFTWARP_TEST_PTXAS=1 also has NVIDIA's ptxas assemble every kernel, to show that it is valid PTX.
+SOFTWARP_TEST_ALL=1 compiles every form, where otherwise the interpreter alone runs most of them.
 """
 
+import math
 import os
+import random
 import re
 from pathlib import Path
 
@@ -23,15 +26,27 @@ NEEDED_FLAGS = {
 }
 CPU_FLAGS = set(Path("/proc/cpuinfo").read_text().split())
 LEVELS = [level for level, flags in NEEDED_FLAGS.items() if flags <= CPU_FLAGS]
+JIT_LEVELS = [level for level in LEVELS if level != "portable"]
+TIERS = [f"interpreter-{level}" for level in LEVELS] + [f"jit-{level}" for level in JIT_LEVELS]
 if REAL_DRIVER:
-    LEVELS = ["card"]
+    TIERS = ["real-card"]
+COMPILED_ONE_IN = 1 if os.environ.get("SOFTWARP_TEST_ALL") else 12
+
+
+def sample(trials, tier):
+    """Compiling takes far longer than interpreting, so each level compiles some of its own."""
+    if not tier.startswith("jit"):
+        return trials
+    return random.Random(tier).sample(trials, math.ceil(len(trials) / COMPILED_ONE_IN))
 
 
 def pytest_collection_modifyitems(items):
     # A signal handler cannot interrupt a kernel that never ends.
     for item in items:
         if item.path.is_relative_to(Path(__file__).parent):
-            item.add_marker(pytest.mark.timeout(120, method="thread"))
+            item.add_marker(
+                pytest.mark.timeout(900 if COMPILED_ONE_IN == 1 else 120, method="thread")
+            )
 
 
 @pytest.fixture(scope="session")
@@ -52,16 +67,29 @@ def driver(request, root_dir, tmp_path_factory):
 
 @pytest.fixture
 def any_gpu(request, driver):
-    """A context of the test's own, at whichever SIMD level is the default."""
+    """A context of the test's own, on the default tier."""
     assemble = os.environ.get("SOFTWARP_TEST_PTXAS")
     with driver.context():
         yield Gpu(driver, request.getfixturevalue("nvcc").with_name("ptxas") if assemble else None)
 
 
-@pytest.fixture(params=LEVELS)
-def gpu(request, any_gpu, monkeypatch):
-    """Runs the test once for each SIMD level."""
-    monkeypatch.setenv("SOFTWARP_SIMD", request.param)
+@pytest.fixture
+def use_tier(monkeypatch, capfd):
+    """use_tier(name) applies to kernels not yet launched. None may fall back to the interpreter."""
+
+    def use(tier):
+        engine, level = tier.split("-")
+        monkeypatch.setenv("SOFTWARP_ENGINE", engine)
+        monkeypatch.setenv("SOFTWARP_SIMD", level)
+
+    yield use
+    assert "stays in the interpreter" not in capfd.readouterr().err
+
+
+@pytest.fixture(params=TIERS)
+def gpu(request, any_gpu, use_tier):
+    """Runs the test once for each engine and SIMD level."""
+    use_tier(request.param)
     return any_gpu
 
 
@@ -72,8 +100,8 @@ def softwarp_only():
 
 
 @pytest.fixture
-def check(any_gpu, monkeypatch):
-    """check(forms) tries each form at each SIMD level; references are computed only once."""
+def check(any_gpu, use_tier):
+    """check(forms) tries the forms on each tier; references are computed only once."""
 
     def try_form(trial, module):
         try:
@@ -92,12 +120,12 @@ def check(any_gpu, monkeypatch):
             pytest.skip("needs a newer card")
         text = "".join(trial.kernel() for trial in trials)
         failures = {}
-        for level in LEVELS:
-            monkeypatch.setenv("SOFTWARP_SIMD", level)
+        for tier in TIERS:
+            use_tier(tier)
             module = any_gpu.load(text)
-            for trial in trials:
+            for trial in sample(trials, tier):
                 if failure := try_form(trial, module):
-                    failures.setdefault(trial, f"{trial.form.text} [{level}] {failure}")
+                    failures.setdefault(trial, f"{trial.form.text} [{tier}] {failure}")
         if failures:
             summary = f"{len(failures)} of {len(trials)} forms are wrong"
             pytest.fail("\n".join([summary, *list(failures.values())[:SHOWN]]), pytrace=False)

@@ -5,6 +5,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from instructions.conftest import JIT_LEVELS
 
 # Program, as CMakeLists.txt names it -> its source.
 PROGRAMS = {
@@ -34,12 +35,13 @@ def programs(build_dir):
     return build_dir / "tests" / "programs"
 
 
-@pytest.fixture
-def run_case(run, programs):
-    """Returns the lines that the case printed, and its standard error."""
+@pytest.fixture(params=["interpreter", "jit"] if JIT_LEVELS else ["interpreter"])
+def run_case(request, run, programs):
+    """Returns the lines that the case printed, and its standard error, on each engine."""
 
     def run_one(name, case, **options):
-        result = run(programs / name, case, timeout=120, **options)
+        result = run(programs / name, case, options=["--engine", request.param], **options)
+        assert "stays in the interpreter" not in result.stderr
         *lines, verdict = result.stdout.splitlines()
         assert re.fullmatch(r"passed [1-9]\d* checks", verdict)
         return lines, result.stderr

@@ -27,7 +27,8 @@
 #include "support/error.h"
 
 // glibc's other name for clone, which the sanitizers do not mistake for a fork.
-extern "C" int __clone(int (*body)(void*), void* stack, int flags, void* argument, ...);
+extern "C" int bare_clone(int (*body)(void*), void* stack, int flags, void* argument,
+                          ...) __asm__("__clone");
 
 #define SOFTWARP_BARE __attribute__((no_sanitize("address", "thread", "undefined")))
 
@@ -100,7 +101,7 @@ SOFTWARP_BARE int keep_program(void* argument) {
 
   errand.keeper = static_cast<pid_t>(syscall(SYS_getpid));
   const pid_t child =
-      __clone(become_program, errand.program_stack, CLONE_VM | CLONE_VFORK | SIGCHLD, &errand);
+      bare_clone(become_program, errand.program_stack, CLONE_VM | CLONE_VFORK | SIGCHLD, &errand);
   if (child < 0) {
     errand.start_error = errno;
     return 0;
@@ -168,7 +169,8 @@ std::string HiddenProcess::run(const std::string& program, std::string_view inpu
 
   std::unique_lock lock(mutex_);
   if (cancelled_) throw cannot_start(program, ECANCELED);
-  const pid_t keeper = __clone(keep_program, stacks.data() + stacks.size(), keeper_flags(), errand);
+  const pid_t keeper =
+      bare_clone(keep_program, stacks.data() + stacks.size(), keeper_flags(), errand);
   if (keeper < 0) throw cannot_start(program, errno);
   keeper_ = keeper;
   lock.unlock();
