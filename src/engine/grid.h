@@ -41,6 +41,9 @@ class Grid {
   alignas(64) std::array<uint32_t, 16> workspace_{};
 };
 
+/// A shorter nanosleep is a waiting loop's way to back off, and only lets others run.
+inline constexpr uint32_t kShortestSleep = 2'000;
+
 /// Nanoseconds, for the clock registers and for sleeping.
 uint64_t monotonic_time();
 

@@ -42,7 +42,8 @@ bool contains(const IdSet& set, uint32_t id) { return std::ranges::binary_search
 
 bool is_plain_barrier(const Instruction& instruction) {
   const auto is_zero = [](Value operand) { return operand == Value::constant(Type::B32, 0); };
-  return instruction.op == Op::BarrierSync && std::ranges::all_of(instruction.operands, is_zero);
+  return instruction.op == Op::BarrierSync && is_zero(instruction.operands[0]) &&
+         is_zero(instruction.operands[1]);
 }
 
 Divergence::Divergence(const Kernel& kernel, const ShapeRules& rules)
@@ -111,7 +112,10 @@ IdSet Divergence::written_since_barrier(BlockId id, size_t position) const {
     for (; end != 0 && !is_plain_barrier(instructions[end - 1]); --end) {
       for (const Value result : instructions[end - 1].results) written.insert(result.bits);
     }
-    if (end != 0) continue;
+    if (end != 0) {
+      for (const Value votes : instructions[end - 1].results) written.insert(votes.bits);
+      continue;
+    }
     if (block == kernel_.entry)
       written.insert(blocks_[block].live_in.begin(), blocks_[block].live_in.end());
     for (const BlockId before : predecessors_[block]) {

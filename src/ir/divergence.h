@@ -16,7 +16,7 @@ using IdSet = std::vector<uint32_t>;
 IdSet united(const IdSet& a, const IdSet& b);
 bool contains(const IdSet& set, uint32_t id);
 
-/// Whether it is the barrier of __syncthreads(): number 0, for all threads, with no result.
+/// Whether it is the barrier of __syncthreads() and its voting forms: number 0, for all threads.
 bool is_plain_barrier(const Instruction& instruction);
 
 /// Where a warp's lanes can be apart, and the shapes that follow from it.

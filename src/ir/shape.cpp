@@ -180,7 +180,8 @@ ShapeRules::Result ShapeRules::apply(const Instruction& instruction,
   const Type type = instruction.results[0].type;
   switch (instruction.op) {
     case Op::Special: return {special(static_cast<SpecialRegister>(instruction.immediate))};
-    case Op::ActiveMask: return {Shape::uniform(type)};
+    case Op::ActiveMask:
+    case Op::BarrierSync: return {Shape::uniform(type)};
     case Op::Load: return {loaded(instruction, operands[0])};
     case Op::Ballot: return {uniform_if(operands[1].is_uniform(), type)};
     case Op::Shuffle:

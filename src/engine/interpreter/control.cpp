@@ -10,9 +10,8 @@ namespace {
 constexpr uint32_t kPatience = 256;
 constexpr uint32_t kIdleIterationCost = 16;
 
-/// nanosleep's longest sleep, by the manual. Below the shortest, deferring takes as long.
+/// nanosleep's longest sleep, by the manual.
 constexpr uint32_t kLongestSleep = 1'000'000;
-constexpr uint32_t kShortestSleep = 1'000;
 
 const Step* defer(const Step* step, Warp& warp) {
   warp.deferred.push_back({step + 1, warp.active});

@@ -27,6 +27,7 @@ struct Window {
 /// The bytes of a space that every launch has.
 int64_t fixed_size(const Context& c, const AccessGroup& group) {
   if (group.space == Space::Param) return group.writes ? 0 : c.request.parameter_bytes;
+  if (group.space == Space::Local) return c.request.kernel.local_bytes;
   return ir::kReservedSharedBytes + c.request.kernel.static_shared_bytes;
 }
 
@@ -222,6 +223,29 @@ std::pair<AccessGroup, std::vector<const ir::Instruction*>> find_group(
 Placement place(Context& c, const AccessGroup& group, const Lanes& address) {
   if (std::optional<Placement> linear = place_linear(c, group, address)) return *linear;
   return place_scattered(c, group, address);
+}
+
+Placement place_local(Context& c, const AccessGroup& access, const Lanes& address) {
+  llvm::IRBuilder<>& b = c.b;
+  Value* size = c.setting(offsetof(Frame, local_bytes), b.getInt32Ty());
+  Value* own = b.CreateZExt(b.CreateMul(c.warp, size), b.getInt64Ty());
+  Value* host =
+      c.at(c.pointer_setting(offsetof(Frame, local)), b.CreateMul(own, b.getInt64(kWarpSize)));
+  const Window window{
+      b.getInt32(0),
+      b.CreateBinaryIntrinsic(llvm::Intrinsic::usub_sat, size, b.getInt32(access.bytes - 1)), host};
+  Value* start = plus(c, whole_of(c, address), access.lowest);
+  Value* valid = is_proven(c, access, address.shape.word) ? b.getTrue()
+                                                          : admits(c, window, start, access.bytes);
+  if (valid->getType()->isVectorTy()) valid = holds_in_active_lanes(c, valid);
+
+  Value* offset = b.CreateOr(b.CreateShl(b.CreateAnd(start, ~3U), 5),
+                             b.CreateAnd(start, access.bytes < 4 ? 3 : 0));
+  if (!address.shape.is_uniform())
+    return {.valid = valid, .base = host, .indices = b.CreateAdd(offset, c.counting(4))};
+  Placement row{.valid = valid, .rows = {c.at(host, b.CreateZExt(offset, b.getInt64Ty()))}};
+  for (uint32_t lane = 0; lane < kWarpSize; ++lane) row.distances[lane] = int64_t{4} * lane;
+  return row;
 }
 
 Value* is_covered(Context& c, uint32_t site, const AccessGroup& group, Value* address) {

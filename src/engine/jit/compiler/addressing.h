@@ -49,6 +49,9 @@ struct Placement {
 /// Emits the bounds check. The space is not Local.
 Placement place(Context& c, const AccessGroup& group, const Lanes& address);
 
+/// The same for one access to local memory, which is interleaved by words.
+Placement place_local(Context& c, const AccessGroup& access, const Lanes& address);
+
 /// Whether a global site that is there already allows one lane's accesses.
 Value* is_covered(Context& c, uint32_t site, const AccessGroup& group, Value* address);
 

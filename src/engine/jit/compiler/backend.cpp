@@ -4,10 +4,12 @@
 #include <llvm/IR/Verifier.h>
 #include <llvm/MC/TargetRegistry.h>
 #include <llvm/Passes/PassBuilder.h>
+#include <llvm/Support/CommandLine.h>
 #include <llvm/Support/TargetSelect.h>
 #include <llvm/Target/TargetMachine.h>
 #include <llvm/TargetParser/Host.h>
 
+#include <array>
 #include <memory>
 
 #include "engine/jit/compiler/grid.h"
@@ -26,6 +28,9 @@ std::unique_ptr<llvm::TargetMachine> make_machine(const Request& request) {
   llvm::InitializeNativeTarget();
   llvm::InitializeNativeTargetAsmPrinter();
   llvm::InitializeNativeTargetAsmParser();
+  // Otherwise one pass of the code generator takes quadratic time.
+  const std::array options{"compiler", "-cgpp-huge-func=100"};
+  llvm::cl::ParseCommandLineOptions(options.size(), options.data());
   const std::string triple = llvm::sys::getProcessTriple();
   std::string cause;
   const llvm::Target* target = llvm::TargetRegistry::lookupTarget(triple, cause);

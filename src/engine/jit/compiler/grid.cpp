@@ -21,7 +21,12 @@ class GridEmitter {
         warp_(c_, divergence_),
         warps_(static_cast<uint32_t>(divide_up(request.block.volume(), kWarpSize))),
         stride_(new llvm::FreezeInst(b_.getInt32(0))),
-        exits_{c_.variable(b_.getInt32Ty()), c_.new_block(), c_.new_block(), c_.new_block()} {}
+        exits_{c_.variable(b_.getInt32Ty()),
+               c_.variable(b_.getInt32Ty()),
+               c_.variable(b_.getInt32Ty()),
+               c_.new_block(),
+               c_.new_block(),
+               c_.new_block()} {}
 
   void run() {
     b_.Insert(stride_);
@@ -107,7 +112,10 @@ class GridEmitter {
     for (uint32_t warp = 0; resumes && warp < warps_; ++warp)
       c_.store(at_start, point_of(b_.getInt32(warp)));
     llvm::AllocaInst* waiting = c_.variable(b_.getInt1Ty());
+    b_.CreateStore(b_.getInt32(0), exits_.votes);
     BasicBlock* next_round = begin_loop();
+    b_.CreateStore(c_.get(exits_.votes), exits_.last_votes);
+    b_.CreateStore(b_.getInt32(0), exits_.votes);
     b_.CreateStore(b_.getFalse(), waiting);
     for_each_warp([&] {
       warp_.emit_run(resumes ? c_.load(b_.getInt32Ty(), point_of(c_.warp)) : at_start,

@@ -30,7 +30,12 @@ Values MemoryEmitter::emit_placed(const Access& access, const Placement& placeme
   const ir::Instruction& instruction = access.instruction;
   const auto directly = [&] {
     Values results;
-    if (instruction.op == Op::Load) {
+    const bool in_words = instruction.space == Space::Local && instruction.element_bytes >= 4;
+    if (in_words && instruction.op == Op::Load) {
+      results = emit_local_load(c_, instruction, placement);
+    } else if (in_words) {
+      emit_local_store(c_, placement, access.data);
+    } else if (instruction.op == Op::Load) {
       results = emit_load(c_, instruction, placement, access.shape.is_uniform());
     } else if (instruction.op == Op::Store) {
       emit_store(c_, instruction, placement, access.data);
@@ -44,37 +49,6 @@ Values MemoryEmitter::emit_placed(const Access& access, const Placement& placeme
     return results;
   };
   return c_.choose(placement.valid, Odds::Likely, directly, otherwise);
-}
-
-Values MemoryEmitter::emit_local(const Access& access) {
-  llvm::IRBuilder<>& b = c_.b;
-  const ir::Instruction& instruction = access.instruction;
-  const auto slowly = [&] { return interpret(access, {}); };
-  if (instruction.op == Op::Atomic || instruction.element_bytes < 4 ||
-      !access.operands[0].shape.is_uniform()) {
-    return slowly();
-  }
-  const uint32_t bytes = bytes_of(instruction);
-  Value* size = c_.setting(offsetof(Frame, local_bytes), b.getInt32Ty());
-  Value* address = b.CreateZExt(
-      b.CreateAdd(access.operands[0].word[0], b.getInt32(instruction.immediate)), b.getInt64Ty());
-  const auto* constant = llvm::dyn_cast<llvm::ConstantInt>(address);
-  const bool is_fixed =
-      constant != nullptr && constant->getZExtValue() + bytes <= c_.request.kernel.local_bytes;
-  Value* valid = b.CreateIsNull(b.CreateAnd(address, bytes - 1));
-  if (!is_fixed) {
-    valid = b.CreateAnd(valid, b.CreateICmpULE(b.CreateAdd(address, b.getInt64(bytes)),
-                                               b.CreateZExt(size, b.getInt64Ty())));
-  }
-  const auto directly = [&] {
-    Value* start = b.CreateAdd(b.CreateZExt(b.CreateMul(c_.warp, size), b.getInt64Ty()), address);
-    Value* row = c_.at(c_.pointer_setting(offsetof(Frame, local)),
-                       b.CreateMul(start, b.getInt64(kWarpSize)));
-    if (instruction.op == Op::Load) return emit_local_load(c_, instruction, row);
-    emit_local_store(c_, row, access.data);
-    return Values();
-  };
-  return c_.choose(valid, Odds::Likely, directly, slowly);
 }
 
 Values MemoryEmitter::emit(std::span<const ir::Instruction> rest, Operands operands,
@@ -92,10 +66,15 @@ Values MemoryEmitter::emit(std::span<const ir::Instruction> rest, Operands opera
     access.data.push_back(c_.b.CreateTrunc(
         whole, whole->getType()->getWithNewBitWidth(instruction.element_bytes * 8)));
   }
-  if (instruction.space == Space::Local) return emit_local(access);
 
   const Lanes address = with_exact_bits(c_, operands[0]);
   const AccessGroup alone = find_group(rest.first(1)).first;
+  if (instruction.space == Space::Local) {
+    const auto slowly = [&] { return interpret(access, {}); };
+    if (instruction.op == Op::Atomic || (instruction.element_bytes < 4 && alone.bytes > 4))
+      return slowly();
+    return emit_placed(access, place_local(c_, alone, address), slowly);
+  }
   const auto emit_checked = [&](const Placement& placement, uint32_t site) {
     c_.site_of[&instruction] = site;
     return emit_placed(access, placement, [&] { return interpret(access, placement.update); });

@@ -24,7 +24,6 @@ class MemoryEmitter {
     int64_t lowest;
   };
 
-  Values emit_local(const Access& access);
   Values emit_placed(const Access& access, const Placement& placement,
                      llvm::function_ref<Values()> otherwise);
   Values interpret(const Access& access, Fallback::SiteUpdate update);

@@ -11,9 +11,15 @@ constexpr uint32_t kFirstBarrier = WarpEmitter::kGone + 1;
 
 }  // namespace
 
-void WarpEmitter::emit_barrier(Place place) {
+void WarpEmitter::emit_barrier(Place place, Operands operands) {
   if (!has_all_lanes_) require(place, b_.CreateICmpEQ(c_.active, c_.get(alive_)));
   has_all_lanes_ = true;
+  const std::vector<ir::Value>& results = instruction_at(place).results;
+  if (!results.empty()) {
+    Value* ayes = b_.CreateUnaryIntrinsic(llvm::Intrinsic::ctpop,
+                                          b_.CreateAnd(mask_of(c_, operands[2]), c_.active));
+    b_.CreateStore(b_.CreateAdd(c_.get(exits_.votes), ayes), exits_.votes);
+  }
   // A value that was saved at an earlier barrier, and has not changed, is still there.
   const ir::IdSet changed = divergence_.written_since_barrier(place.block, place.position);
   for (const uint32_t number : divergence_.live_before(place.block, place.position)) {
@@ -28,6 +34,16 @@ void WarpEmitter::emit_barrier(Place place) {
   b_.SetInsertPoint(c_.new_block());
   resumption_->addCase(point, b_.GetInsertBlock());
   restore(place, state_);
+  if (!results.empty()) registers_.write(place.block, results[0].bits, last_votes());
+}
+
+Lanes WarpEmitter::last_votes() {
+  return from_whole(c_, ir::Shape::uniform(ir::Type::B32), c_.get(exits_.last_votes));
+}
+
+void WarpEmitter::use_patience(Place place) {
+  b_.CreateStore(b_.CreateSub(c_.get(patience_), b_.getInt32(1)), patience_);
+  require(place, b_.CreateIsNotNull(c_.get(patience_)));
 }
 
 void WarpEmitter::restore(Place barrier, Value* state) {
@@ -98,6 +114,10 @@ void WarpEmitter::emit_release(Value* point, Value* state, Value* released, Basi
     restore(barrier, state);
     for (const uint32_t number : divergence_.live_before(barrier.block, barrier.position)) {
       fallback_.spill(number, registers_.read_all_lanes(number), c_.active);
+    }
+    for (const ir::Value result : instruction_at(barrier).results) {
+      fallback_.spill(result.bits, last_votes(),
+                      b_.CreateSelect(released, c_.active, b_.getInt32(0)));
     }
     Value* step =
         b_.CreateAdd(b_.getInt32(step_of(barrier)), b_.CreateZExt(released, b_.getInt32Ty()));

@@ -29,11 +29,11 @@ bool has_stride(Distances run, int64_t stride) {
 /// What each lane moves: `count` elements.
 class Transfer {
  public:
-  Transfer(Context& context, const ir::Instruction& instruction, size_t count)
+  Transfer(Context& context, ir::Space space, uint32_t size, size_t count)
       : c_(context),
         b_(context.b),
-        space_(instruction.space),
-        size_(instruction.element_bytes),
+        space_(space),
+        size_(size),
         count_(static_cast<uint32_t>(count)),
         element_(b_.getIntNTy(size_ * 8)) {}
 
@@ -234,20 +234,20 @@ class Transfer {
 
 Values emit_load(Context& c, const ir::Instruction& load, const Placement& placement,
                  bool uniform) {
-  Transfer transfer(c, load, load.results.size());
+  Transfer transfer(c, load.space, load.element_bytes, load.results.size());
   return uniform ? transfer.load_scalars(placement.rows[0]) : transfer.load(placement);
 }
 
 void emit_store(Context& c, const ir::Instruction& store, const Placement& placement, Values data) {
-  Transfer transfer(c, store, data.size());
+  Transfer transfer(c, store.space, store.element_bytes, data.size());
   transfer.store(placement, std::move(data));
 }
 
-Values emit_local_load(Context& c, const ir::Instruction& load, Value* row) {
+Values emit_local_load(Context& c, const ir::Instruction& load, Placement placement) {
   llvm::IRBuilder<>& b = c.b;
   const auto next_word = [&] {
-    return c.load(Context::lanes_of(b.getInt32Ty()), std::exchange(row, c.at(row, kLocalRowBytes)),
-                  ir::Space::Local);
+    const Placement word = std::exchange(placement, advanced(c, placement, kLocalRowBytes));
+    return Transfer(c, ir::Space::Local, 4, 1).load(word)[0];
   };
   Values elements;
   for (const ir::Value result : load.results) {
@@ -262,17 +262,21 @@ Values emit_local_load(Context& c, const ir::Instruction& load, Value* row) {
   return elements;
 }
 
-void emit_local_store(Context& c, Value* row, const Values& data) {
+void emit_local_store(Context& c, Placement placement, const Values& data) {
   llvm::IRBuilder<>& b = c.b;
   llvm::Type* type = Context::lanes_of(b.getInt32Ty());
   for (Value* element : data) {
     if (!element->getType()->isVectorTy()) element = b.CreateVectorSplat(kWarpSize, element);
     for (uint32_t shift = 0; shift < element->getType()->getScalarSizeInBits(); shift += 32) {
-      // No other warp has this row, so the inactive lanes may be written back.
       Value* word = b.CreateTrunc(b.CreateLShr(element, shift), type);
-      c.store(b.CreateSelect(c.to_bits(c.active), word, c.load(type, row, ir::Space::Local)), row,
-              ir::Space::Local);
-      row = c.at(row, kLocalRowBytes);
+      if (placement.is_scattered()) {
+        Transfer(c, ir::Space::Local, 4, 1).store(placement, {word});
+      } else {  // No other warp has this row, so the inactive lanes may be written back.
+        Value* old = c.load(type, placement.rows[0], ir::Space::Local);
+        c.store(b.CreateSelect(c.to_bits(c.active), word, old), placement.rows[0],
+                ir::Space::Local);
+      }
+      placement = advanced(c, placement, kLocalRowBytes);
     }
   }
 }

@@ -14,8 +14,8 @@ void emit_store(Context& c, const ir::Instruction& store, const Placement& place
 Value* emit_atomic(Context& c, const ir::Instruction& atomic, const Placement& placement,
                    const Values& data);
 
-/// For the same local address in every lane. `row` is where the first lane has that word.
-Values emit_local_load(Context& c, const ir::Instruction& load, Value* row);
-void emit_local_store(Context& c, Value* row, const Values& data);
+/// For elements of 4 or 8 bytes, whose words lie a row apart. `placement` is of the first word.
+Values emit_local_load(Context& c, const ir::Instruction& load, Placement placement);
+void emit_local_store(Context& c, Placement placement, const Values& data);
 
 }  // namespace softwarp::engine::jit

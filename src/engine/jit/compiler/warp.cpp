@@ -4,6 +4,7 @@
 #include <iterator>
 #include <optional>
 
+#include "engine/grid.h"
 #include "engine/jit/compiler/serial_loop.h"
 
 // The part of WarpEmitter that follows branches.
@@ -118,14 +119,17 @@ void WarpEmitter::emit_instruction(Place place, InstructionEmitter& emitter) {
   llvm::SmallVector<Lanes, 3> operands;
   for (const ir::Value operand : instruction.operands) operands.push_back(registers_.read(operand));
   switch (instruction.op) {
-    case Op::Poll:
-      b_.CreateStore(b_.CreateSub(c_.get(patience_), b_.getInt32(1)), patience_);
-      return require(place, b_.CreateIsNotNull(c_.get(patience_)));
+    case Op::Poll: return use_patience(place);
+    case Op::Sleep: {
+      Value* duration = b_.CreateExtractElement(vector_of(c_, with_exact_bits(c_, operands[0])),
+                                                c_.first_active());
+      require(place, b_.CreateICmpULT(duration, b_.getInt32(kShortestSleep)));
+      return use_patience(place);
+    }
     case Op::BarrierSync:
-      if (ir::is_plain_barrier(instruction)) return emit_barrier(place);
+      if (ir::is_plain_barrier(instruction)) return emit_barrier(place, operands);
       [[fallthrough]];
-    case Op::BarrierArrive:
-    case Op::Sleep: require(place, b_.getFalse()); break;
+    case Op::BarrierArrive: require(place, b_.getFalse()); break;
     default:
       if (ir::is_collective(instruction.op)) require_members(place, operands[1]);
   }

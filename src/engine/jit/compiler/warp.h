@@ -23,6 +23,8 @@ class WarpEmitter {
   /// Where the code goes when the warp stops. `point` says where it stands then.
   struct Exits {
     llvm::AllocaInst* point;
+    llvm::AllocaInst* votes;       ///< For the barrier that warps are arriving at.
+    llvm::AllocaInst* last_votes;  ///< Of the one that has completed.
     BasicBlock* stopped;
     BasicBlock* handed_over;
     BasicBlock* abandoned;  ///< Another block has faulted.
@@ -67,9 +69,11 @@ class WarpEmitter {
   void proceed(ir::BlockId from, const Departures& departures, bool certain);
   void go_to(ir::BlockId from, ir::BlockId target) { proceed(from, {{target, c_.active}}, true); }
 
-  void emit_barrier(Place place);
+  void emit_barrier(Place place, Operands operands);
+  Lanes last_votes();
   void restore(Place barrier, Value* state);
   void require_members(Place place, const Lanes& members);
+  void use_patience(Place place);
   /// Hands over unless `condition` holds.
   void require(Place place, Value* condition);
   void hand_over(Place place);
