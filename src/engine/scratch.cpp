@@ -2,32 +2,36 @@
 
 #include <sys/mman.h>
 
-#include <utility>
+#include <algorithm>
+#include <vector>
 
 #include "support/error.h"
 
 namespace softwarp::engine {
 namespace {
 
-constexpr size_t kLargestKept = size_t{16} << 20;
+/// A cooperative launch has a piece for every block at once.
+constexpr size_t kMostBytesKept = size_t{64} << 20;
 
-void unmap(std::span<std::byte> pages) {
-  if (!pages.empty()) munmap(pages.data(), pages.size());
-}
+void unmap(std::span<std::byte> pages) { munmap(pages.data(), pages.size()); }
 
-struct Spare {
-  ~Spare() { unmap(pages); }
-  std::span<std::byte> pages;
+struct Spares {
+  ~Spares() { std::ranges::for_each(pieces, unmap); }
+  std::vector<std::span<std::byte>> pieces;
+  size_t bytes = 0;
 };
 
-thread_local Spare spare;
+thread_local Spares spares;
 
 }  // namespace
 
 Scratch::Scratch(size_t bytes) {
-  if (spare.pages.size() >= bytes) {
-    std::swap(pages_, spare.pages);
-    return;
+  while (!spares.pieces.empty()) {
+    pages_ = spares.pieces.back();
+    spares.pieces.pop_back();
+    spares.bytes -= pages_.size();
+    if (pages_.size() >= bytes) return;
+    unmap(pages_);
   }
   void* address = mmap(nullptr, bytes, PROT_READ | PROT_WRITE,
                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
@@ -38,10 +42,12 @@ Scratch::Scratch(size_t bytes) {
 }
 
 Scratch::~Scratch() {
-  if (pages_.size() > spare.pages.size() && pages_.size() <= kLargestKept) {
-    std::swap(pages_, spare.pages);
+  if (spares.bytes + pages_.size() > kMostBytesKept) {
+    unmap(pages_);
+    return;
   }
-  unmap(pages_);
+  spares.pieces.push_back(pages_);
+  spares.bytes += pages_.size();
 }
 
 }  // namespace softwarp::engine

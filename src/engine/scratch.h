@@ -6,7 +6,7 @@
 namespace softwarp::engine {
 
 /// Page-aligned working memory with arbitrary contents. Only the pages touched are committed, and
-/// each thread keeps one piece for its next launch.
+/// each thread keeps some for its next launch.
 class Scratch {
  public:
   explicit Scratch(size_t bytes);

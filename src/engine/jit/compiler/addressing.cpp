@@ -257,27 +257,26 @@ Value* is_covered(Context& c, uint32_t site, const AccessGroup& group, Value* ad
 
 std::optional<std::pair<Value*, Lanes>> guess_contiguous(Context& c, const Lanes& address,
                                                          uint32_t bytes) {
-  llvm::IRBuilder<>& b = c.b;
   const ir::Shape& shape = address.shape;
-  const bool by_index = shape.word.varies && shape.wide.scale == bytes;
-  if (!by_index && !shape.wide.varies) return std::nullopt;
+  const bool is_wide = shape.type == ir::Type::B64;
+  const bool by_word = shape.word.varies && (!is_wide || shape.wide.scale == bytes);
+  if (!by_word && !shape.wide.varies) return std::nullopt;
 
   const bool has_rows = c.rules.row_lanes() != kWarpSize;
-  Lanes guess{{.type = ir::Type::B64,
-               .word = {.per_row = has_rows && by_index},
-               .wide = {.per_row = by_index ? shape.wide.per_row : has_rows,
-                        .scale = bytes,
-                        .is_signed = shape.wide.is_signed}}};
-  for (uint32_t lane = 0; lane < kWarpSize; ++lane)
-    guess.shape.word.offsets[lane] = lane % c.rules.row_lanes();
-  Value* all = by_index ? address.word[0] : address.wide[0];
+  Value* all = by_word ? address.word[0] : address.wide[0];
   Values firsts;
   for (const uint32_t lane : row_starts(c, has_rows))
-    firsts.push_back(b.CreateExtractElement(all, lane));
-  guess.word = by_index ? firsts : Values{b.getInt32(0)};
-  guess.wide = by_index ? address.wide : firsts;
-  Value* guessed = by_index ? word_vector(c, guess) : vector_of(c, guess);
-  return std::pair(holds_in_active_lanes(c, b.CreateICmpEQ(all, guessed)), guess);
+    firsts.push_back(c.b.CreateExtractElement(all, lane));
+  Lanes guess =
+      by_word
+          ? Lanes{{shape.type, {.per_row = has_rows}, shape.wide}, firsts, address.wide}
+          : Lanes{
+                {shape.type, {}, {.per_row = has_rows, .scale = bytes}}, {c.b.getInt32(0)}, firsts};
+  for (uint32_t lane = 0; lane < kWarpSize; ++lane) {
+    guess.shape.word.offsets[lane] = lane % c.rules.row_lanes() * (is_wide ? 1 : bytes);
+  }
+  Value* guessed = by_word ? word_vector(c, guess) : vector_of(c, guess);
+  return std::pair(holds_in_active_lanes(c, c.b.CreateICmpEQ(all, guessed)), guess);
 }
 
 std::function<Value*(Value*)> locate_lanes(Context& c, const Placement& placement) {

@@ -55,7 +55,7 @@ Placement place_local(Context& c, const AccessGroup& access, const Lanes& addres
 /// Whether a global site that is there already allows one lane's accesses.
 Value* is_covered(Context& c, uint32_t site, const AccessGroup& group, Value* address);
 
-/// A 64-bit address that varies is often contiguous in each row all the same. Gives a run-time test
+/// An address that varies is often contiguous in each row all the same. Gives a run-time test
 /// for that, and the address as it is if the test holds.
 std::optional<std::pair<Value*, Lanes>> guess_contiguous(Context& c, const Lanes& address,
                                                          uint32_t bytes);

@@ -1,0 +1,1 @@
+softwarp_test(ir USES softwarp_ir)
