@@ -124,13 +124,22 @@ def indexing(body):
         )
         value = body.let("r", opcode, value, operand)
     body.keep(value)
-    ending = body.rng.randrange(4)
+    ending = body.rng.randrange(5)
     if ending == 0:
         test = f"setp.{body.pick('lt', 'le', 'eq', 'ge')}.{body.pick('s', 'u')}32"
         body.keep(body.let("p", test, value, body.pick(body.uniform, body.linear)()))
+    elif ending == 2:
+        test = f"setp.{body.pick('lt', 'le', 'gt', 'ge', 'ne')}.{body.pick('s', 'u')}32"
+        holds = body.let("p", test, value, body.literal("r"))
+        body.keep(body.let("r", "selp.b32", body.linear(), body.pick(value, 7), holds))
     elif ending == 1:
         wide = body.let("q", body.pick("mul.wide.s32", "mul.wide.u32"), value, body.pick(1, 4, -8))
-        wide = body.let("q", "add.u64", wide, body.derive("q", body.linear()))
+        other = body.derive("q", body.pick(body.linear, body.uniform)())
+        wide = body.let(
+            "q", body.pick("add.u64", "sub.u64"), *body.pick((wide, other), (other, wide))
+        )
+        if body.chance(0.5):
+            wide = body.let("q", body.pick("shl.b64", "mul.lo.u64"), wide, body.pick(2, 3, 31, 33))
         body.keep(wide)
         body.keep(body.let("r", "cvt.u32.u64", wide))
 

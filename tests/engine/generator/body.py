@@ -149,6 +149,9 @@ class Body:
         source = self.pick(*self.tid, self.tid[0], self.thread, self.index, self.lane)
         if self.chance(0.3):
             return source
+        if self.chance(0.3):  # With low bits that are known.
+            aligned = self.let("r", "shl.b32", self.uniform(), self.pick(3, 4, 5, 6, 10, 28))
+            return self.let("r", self.pick("add.u32", "sub.u32", "or.b32"), aligned, source)
         scale = self.pick(1, 1, 1, -1, 2, 4, 33, 1 << 27, self.uniform())
         start = self.pick(self.uniform(), self.literal("r"), self.rng.choice(self.tid))
         return self.let("r", "mad.lo.u32", source, scale, start)

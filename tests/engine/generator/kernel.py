@@ -19,6 +19,8 @@ class Kernel:
     def __init__(self, seed, *, faulty=False):
         self.rng = random.Random(seed)
         self.block, self.grid = self.rng.choice(BLOCKS), self.rng.choice(GRIDS)
+        if math.prod(self.block) <= 64 and self.rng.random() < 0.2:
+            self.grid = (5, 9, 3)  # Enough for a worker to take several blocks at a time.
         self.threads, self.blocks = math.prod(self.block), math.prod(self.grid)
         self.exits = self.rng.random() < 0.3
         self.fault_to_come = faulty

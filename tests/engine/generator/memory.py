@@ -83,7 +83,9 @@ def part(body, pointer, size):
         pointer = generic(body, pointer)
     width = size if body.chance(0.7) else min(size, any_size(body))
     name, kind, count = body.rng.choice(SHAPES[width])
-    return f"{pointer.space}.{name}", pointer.at(body.rng.randrange(0, size, width)), kind, count
+    ordered = count == 1 and pointer.space in (".global", ".shared") and body.chance(0.05)
+    suffix = f"{'.volatile' if ordered else ''}{pointer.space}.{name}"
+    return suffix, pointer.at(body.rng.randrange(0, size, width)), kind, count
 
 
 def load(body, pointer, size, guard=None):
@@ -133,6 +135,47 @@ def read_source(body):
     size = any_size(body)
     base = Pointer(".global", body.source)
     load(body, element(body, base, bounded_index(body, SOURCE_BYTES // size), size), size)
+
+
+def read_neighbours(body):
+    """Several loads through one address, as in a stencil or an unrolled loop."""
+    size, reach = any_size(body), body.pick(2, 40, 1000)
+    index = bounded_index(body, SOURCE_BYTES // size - 2 * reach)
+    middle = body.let("q", "add.u64", body.source, reach * size)
+    pointer = element(body, Pointer(".global", middle), index, size)
+    name, kind, count = body.rng.choice(SHAPES[size])
+    for _ in range(body.rng.randint(2, 4)):
+        results = [body.new(kind) for _ in range(count)]
+        body.emit(
+            f"ld.global.{name}", group(results), pointer.at(size * body.rng.randint(-reach, reach))
+        )
+        body.keep(body.rng.choice(results))
+
+
+def walk(body):
+    """A pointer steps through a row whose start and length may be data, as in a sparse matrix."""
+    source = Pointer(".global", body.source)
+    loaded = body.let(
+        "r", "ld.global.u32", element(body, source, bounded_index(body, 9000), 4).at()
+    )
+    first = body.pick(body.below(loaded, 4096), body.below(loaded, 4096), bounded_index(body, 4096))
+    pointer = element(body, source, first, 4)
+    left = body.below(body.pick(loaded, loaded, body.uniform(), body.word()), 8)
+    total = body.let("f", "mov.f32", body.operand("f"))
+    top, end = body.new("L"), body.new("L")
+    body.emit(f"@{body.let('p', 'setp.eq.u32', left, 0)} bra", end)
+    body.label(top)
+    column = body.let("r", "and.b32", body.let("r", "ld.global.u32", pointer.at()), 8191)
+    factors = [
+        body.let("f", "ld.global.f32", p.at(4)) for p in (pointer, element(body, source, column, 4))
+    ]
+    body.emit("fma.rn.f32", total, *factors, total)
+    body.emit("add.s64", pointer.register, pointer.register, body.pick(4, 4, 128))
+    body.emit("sub.u32", left, left, 1)
+    body.emit(f"@{body.let('p', 'setp.ne.u32', left, 0)} bra", top)
+    body.label(end)
+    body.keep(total)
+    body.keep(body.let("q", "sub.s64", pointer.register, body.source))
 
 
 def read_uniform(body):
@@ -232,7 +275,9 @@ def some_array(body):
 
 def access_own_slot(body):
     array = some_array(body)
-    body.pick(load, store)(body, array.slot(body, body.tid), array.size)
+    pointer = array.slot(body, body.tid)
+    for _ in range(body.pick(1, 1, 3)):
+        body.pick(load, store)(body, pointer, array.size)
 
 
 def access_any_space(body):
@@ -249,6 +294,10 @@ def access_any_space(body):
 
 
 def barrier(body):
+    kernel = body.kernel
+    if not kernel.exits and kernel.threads % 32 == 0 and body.chance(0.1):
+        body.emit("bar.sync", 2, kernel.threads)
+        return
     body.emit(body.pick("bar.sync", "barrier.sync"), body.pick(0, 0, 1))
 
 
@@ -330,6 +379,8 @@ def atomic_on_own_slot(body):
 # For any function, and for kernels alone.
 STATEMENTS = {
     read_source: 4,
+    read_neighbours: 1.5,
+    walk: 1,
     read_uniform: 1,
     read_at_an_edge: 1,
     read_constant: 0.5,

@@ -69,8 +69,10 @@ def synchronise(body):
         body.keep(body.uniforms[-1])
     elif body.place.whole_block:
         barrier(body)
-    elif body.place.team:
+    elif body.place.team and body.chance(0.7):
         body.emit("bar.warp.sync", body.place.team)
+    else:
+        body.emit(*body.pick(["membar.gl"], ["nanosleep.u32", 10], ["nanosleep.u32", 1000]))
 
 
 STATEMENTS = {vote: 2, shuffle: 3, synchronise: 2}
