@@ -30,6 +30,28 @@ uint32_t local_size(const ir::Kernel& kernel, const Launch& launch) {
   return align_up(kernel.local_bytes + stack, 16);
 }
 
+/// For each warp, the x, y and z of its lanes. Working them out takes longer than an empty launch,
+/// so the latest are kept.
+const std::vector<uint32_t>& list_thread_ids(Dim3 block) {
+  thread_local Dim3 listed{0, 0, 0};
+  thread_local std::vector<uint32_t> table;
+  if (block == listed) return table;
+  table.assign(align_up(block.volume(), ir::kWarpSize) * 3, 0);
+  size_t thread = 0;
+  for (uint32_t z = 0; z < block.z; ++z) {
+    for (uint32_t y = 0; y < block.y; ++y) {
+      for (uint32_t x = 0; x < block.x; ++x, ++thread) {
+        uint32_t* ids = &table[thread + thread / ir::kWarpSize * 2 * ir::kWarpSize];
+        ids[0] = x;
+        ids[ir::kWarpSize] = y;
+        ids[size_t{2} * ir::kWarpSize] = z;
+      }
+    }
+  }
+  listed = block;
+  return table;
+}
+
 }  // namespace
 
 Grid::Grid(const ir::Kernel& code, const Launch& request, Environment& device)
@@ -40,18 +62,7 @@ Grid::Grid(const ir::Kernel& code, const Launch& request, Environment& device)
       warps_per_block(static_cast<uint32_t>(divide_up(request.block.volume(), ir::kWarpSize))),
       shared_bytes(shared_size(code, request)),
       local_bytes(local_size(code, request)),
-      thread_ids_(size_t{warps_per_block} * 3 * ir::kWarpSize) {
-  size_t thread = 0;
-  for (uint32_t z = 0; z < launch.block.z; ++z) {
-    for (uint32_t y = 0; y < launch.block.y; ++y) {
-      for (uint32_t x = 0; x < launch.block.x; ++x, ++thread) {
-        uint32_t* ids = &thread_ids_[thread + thread / ir::kWarpSize * 2 * ir::kWarpSize];
-        ids[0] = x;
-        ids[ir::kWarpSize] = y;
-        ids[size_t{2} * ir::kWarpSize] = z;
-      }
-    }
-  }
+      thread_ids_(list_thread_ids(request.block)) {
   workspace_[0] = sizeof(workspace_);  // grid_workspace::wsSize in cooperative_groups' driver_abi.h
 }
 
