@@ -1,5 +1,7 @@
 #include "engine/jit/compiler/backend.h"
 
+#include <llvm/CodeGen/Passes.h>
+#include <llvm/CodeGen/RegAllocRegistry.h>
 #include <llvm/IR/LegacyPassManager.h>
 #include <llvm/IR/Verifier.h>
 #include <llvm/MC/TargetRegistry.h>
@@ -9,6 +11,7 @@
 #include <llvm/Target/TargetMachine.h>
 #include <llvm/TargetParser/Host.h>
 
+#include <algorithm>
 #include <array>
 #include <memory>
 
@@ -23,6 +26,9 @@ namespace {
 constexpr const char* kPasses =
     "function(mem2reg,early-cse,instcombine<no-verify-fixpoint>,simplifycfg,early-cse<memssa>,"
     "loop-mssa(licm),dse,adce,instcombine<no-verify-fixpoint>,simplifycfg),globaldce";
+
+/// In larger functions LLVM's best register allocator can take minutes to split live ranges.
+constexpr size_t kMostBlocksForGreedy = 1200;
 
 std::unique_ptr<llvm::TargetMachine> make_machine(const Request& request) {
   llvm::InitializeNativeTarget();
@@ -67,6 +73,9 @@ void optimise(llvm::Module& module, llvm::TargetMachine& machine) {
 
 std::string generate(llvm::Module& module, llvm::TargetMachine& machine,
                      llvm::CodeGenFileType type) {
+  if (std::ranges::any_of(module, [](const auto& f) { return f.size() > kMostBlocksForGreedy; })) {
+    llvm::RegisterRegAlloc::setDefault(llvm::createBasicRegisterAllocator);
+  }
   llvm::SmallString<0> bytes;
   llvm::raw_svector_ostream stream(bytes);
   llvm::legacy::PassManager passes;
