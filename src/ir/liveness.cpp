@@ -43,4 +43,16 @@ void for_each_live_in(std::span<const Block> blocks, size_t register_count,
   }
 }
 
+std::vector<uint32_t> count_reads(std::span<const Block> blocks, size_t register_count) {
+  std::vector<uint32_t> reads(register_count);
+  for (const Block& block : blocks) {
+    for (const Instruction& instruction : block.instructions) {
+      for (const Value operand : instruction.operands) {
+        if (operand.is_register) ++reads[operand.bits];
+      }
+    }
+  }
+  return reads;
+}
+
 }  // namespace softwarp::ir

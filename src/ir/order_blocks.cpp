@@ -4,26 +4,32 @@
 #include <utility>
 
 #include "ir/components.h"
+#include "ir/liveness.h"
 #include "ir/passes.h"
 #include "support/error.h"
 
 namespace softwarp::ir {
 namespace {
 
+/// Whether an instruction may be how a loop learns of another thread's progress.
+bool watches(const Instruction& instruction, const std::vector<uint32_t>& reads) {
+  switch (instruction.op) {
+    case Op::Load: return instruction.ordered;
+    case Op::Atomic: return reads[instruction.results[0].bits] != 0;
+    case Op::Special: return instruction.immediate >= static_cast<int>(SpecialRegister::Clock);
+    case Op::Fence:
+    case Op::Malloc:
+    case Op::Call: return true;
+    default: return false;
+  }
+}
+
 /// Orders blocks so that every loop is contiguous, and all edges but one per loop point forward.
 /// A loop is a strongly connected component, which covers irreducible flow too.
 class Orderer {
  public:
   Orderer(std::vector<Block>& blocks, size_t register_count)
-      : blocks_(blocks), used_(register_count) {
-    for (const Block& block : blocks) {
-      for (const Instruction& instruction : block.instructions) {
-        for (const Value operand : instruction.operands) {
-          if (operand.is_register) used_[operand.bits] = true;
-        }
-      }
-    }
-  }
+      : blocks_(blocks), reads_(count_reads(blocks, register_count)) {}
 
   std::vector<BlockId> run() {
     std::vector<BlockId> all(blocks_.size());
@@ -74,8 +80,9 @@ class Orderer {
     bool polls = false;
     for (const BlockId id : loop) {
       std::ranges::replace(blocks_[id].successors, loop[0], latch);
-      polls = polls || std::ranges::any_of(blocks_[id].instructions,
-                                           [&](const Instruction& i) { return watches(i); });
+      polls = polls || std::ranges::any_of(blocks_[id].instructions, [&](const Instruction& i) {
+                return watches(i, reads_);
+              });
     }
     Block& block = blocks_.emplace_back();
     if (polls) block.instructions.push_back({.op = Op::Poll});
@@ -84,21 +91,8 @@ class Orderer {
     return latch;
   }
 
-  /// Whether an instruction may be how a loop learns of another thread's progress.
-  [[nodiscard]] bool watches(const Instruction& instruction) const {
-    switch (instruction.op) {
-      case Op::Load: return instruction.ordered;
-      case Op::Atomic: return used_[instruction.results[0].bits];
-      case Op::Special: return instruction.immediate >= static_cast<int>(SpecialRegister::Clock);
-      case Op::Fence:
-      case Op::Malloc:
-      case Op::Call: return true;
-      default: return false;
-    }
-  }
-
   std::vector<Block>& blocks_;
-  std::vector<bool> used_;
+  std::vector<uint32_t> reads_;
   std::vector<BlockId> order_;
 };
 
@@ -116,6 +110,18 @@ void order_blocks(Function& function, const Registers& registers) {
     for (BlockId& successor : block.successors) successor = position[successor];
   }
   function.blocks = std::move(ordered);
+}
+
+void drop_needless_polls(Kernel& kernel) {
+  const std::vector<uint32_t> reads = count_reads(kernel.blocks, kernel.registers.size());
+  for (const Block& block : kernel.blocks) {
+    if (std::ranges::any_of(block.instructions,
+                            [&](const Instruction& i) { return watches(i, reads); }))
+      return;
+  }
+  for (Block& block : kernel.blocks) {
+    std::erase_if(block.instructions, [](const Instruction& i) { return i.op == Op::Poll; });
+  }
 }
 
 }  // namespace softwarp::ir

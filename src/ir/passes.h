@@ -22,6 +22,9 @@ void order_blocks(Function& function, const Registers& registers);
 /// Recursive calls save live registers in local memory at `stack_pointer`.
 void link(std::vector<Function> functions, Value stack_pointer, Kernel& kernel);
 
+/// A loop polls if it holds a call. This removes those polls if no function waits for anything.
+void drop_needless_polls(Kernel& kernel);
+
 /// Removes unused pure results, and moves that only pass a result on.
 void simplify(Kernel& kernel);
 

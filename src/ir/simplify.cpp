@@ -2,23 +2,11 @@
 #include <ranges>
 #include <utility>
 
+#include "ir/liveness.h"
 #include "ir/passes.h"
 
 namespace softwarp::ir {
 namespace {
-
-/// How often each register is read.
-std::vector<uint32_t> count_reads(const Kernel& kernel) {
-  std::vector<uint32_t> reads(kernel.registers.size());
-  for (const Block& block : kernel.blocks) {
-    for (const Instruction& instruction : block.instructions) {
-      for (const Value operand : instruction.operands) {
-        if (operand.is_register) ++reads[operand.bits];
-      }
-    }
-  }
-  return reads;
-}
 
 void remove_unused(Block& block, std::vector<uint32_t>& reads) {
   std::vector<Instruction> kept;
@@ -63,7 +51,7 @@ void remove_moves(Block& block, const std::vector<uint32_t>& reads) {
 }  // namespace
 
 void simplify(Kernel& kernel) {
-  std::vector<uint32_t> reads = count_reads(kernel);
+  std::vector<uint32_t> reads = count_reads(kernel.blocks, kernel.registers.size());
   for (Block& block : std::views::reverse(kernel.blocks)) remove_unused(block, reads);
   for (Block& block : kernel.blocks) remove_moves(block, reads);
 }

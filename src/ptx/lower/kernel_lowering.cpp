@@ -48,6 +48,7 @@ ir::Kernel KernelLowering::run(const Signature& entry) && {
     ir::order_blocks(function, kernel.registers);
   }
   ir::link(std::move(functions), stack_pointer, kernel);
+  ir::drop_needless_polls(kernel);
   ir::simplify(kernel);
   ir::verify(kernel);
   return std::move(kernel);

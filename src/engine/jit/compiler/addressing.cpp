@@ -248,11 +248,11 @@ Placement place_local(Context& c, const AccessGroup& access, const Lanes& addres
   return row;
 }
 
-Value* is_covered(Context& c, uint32_t site, const AccessGroup& group, Value* address) {
-  Window window = read_site(c, site, Space::Global, group.bytes);
-  window.limit = c.b.CreateBinaryIntrinsic(llvm::Intrinsic::usub_sat, window.limit,
-                                           c.b.getInt64(group.highest - group.lowest));
-  return admits(c, window, plus(c, address, group.lowest), group.bytes);
+Bounds bounds_of(Context& c, uint32_t site, const AccessGroup& group) {
+  const Window window = read_site(c, site, Space::Global, group.bytes);
+  return {plus(c, window.begin, -group.lowest),
+          c.b.CreateBinaryIntrinsic(llvm::Intrinsic::usub_sat, window.limit,
+                                    c.b.getInt64(group.highest - group.lowest))};
 }
 
 std::optional<std::pair<Value*, Lanes>> guess_contiguous(Context& c, const Lanes& address,

@@ -52,8 +52,13 @@ Placement place(Context& c, const AccessGroup& group, const Lanes& address);
 /// The same for one access to local memory, which is interleaved by words.
 Placement place_local(Context& c, const AccessGroup& access, const Lanes& address);
 
-/// Whether a global site that is there already allows one lane's accesses.
-Value* is_covered(Context& c, uint32_t site, const AccessGroup& group, Value* address);
+/// An address may be used if, less `begin`, it is below `limit`.
+struct Bounds {
+  Value* begin;
+  Value* limit;
+};
+/// For one lane's accesses, from a global site that is there already.
+Bounds bounds_of(Context& c, uint32_t site, const AccessGroup& group);
 
 /// An address that varies is often contiguous in each row all the same. Gives a run-time test
 /// for that, and the address as it is if the test holds.

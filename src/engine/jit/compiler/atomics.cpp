@@ -17,7 +17,7 @@ class Update {
         atomic_(atomic),
         type_(b_.getIntNTy(atomic.element_bytes * 8)),
         data_(data),
-        returns_(context.is_read[atomic.results[0].bits]) {
+        returns_(context.reads[atomic.results[0].bits] != 0) {
     for (size_t i = 0; i < data.size(); ++i) {
       if (data[i]->getType()->isVectorTy()) c_.store(data[i], c_.scratch(2 + i));
     }

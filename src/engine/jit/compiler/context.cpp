@@ -5,6 +5,8 @@
 
 #include <string>
 
+#include "ir/liveness.h"
+
 namespace softwarp::engine::jit {
 namespace {
 
@@ -30,14 +32,7 @@ Context::Context(const Request& wanted, llvm::Module& target)
       frame(function->getArg(0)),
       state(function->getArg(1)) {
   b.SetInsertPoint(BasicBlock::Create(b.getContext(), "", function));
-  is_read.resize(wanted.kernel.registers.size());
-  for (const ir::Block& block : wanted.kernel.blocks) {
-    for (const ir::Instruction& instruction : block.instructions) {
-      for (const ir::Value operand : instruction.operands) {
-        if (operand.is_register) is_read[operand.bits] = true;
-      }
-    }
-  }
+  reads = ir::count_reads(wanted.kernel.blocks, wanted.kernel.registers.size());
 }
 
 llvm::Type* Context::scalar_type(ir::Type type) {

@@ -98,8 +98,7 @@ class Context {
 
   /// The number of a site that covers at least one lane's bytes of an access.
   llvm::DenseMap<const ir::Instruction*, uint32_t> site_of;
-  /// By register: whether any instruction reads it.
-  std::vector<bool> is_read;
+  std::vector<uint32_t> reads;  ///< Of each register.
 
  private:
   std::vector<Value*> scratch_;

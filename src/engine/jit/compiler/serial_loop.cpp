@@ -18,7 +18,17 @@ using ir::Op;
 class LaneRun {
  public:
   LaneRun(Context& context, const ir::Divergence& divergence, BasicBlock* vector_form)
-      : c_(context), b_(context.b), divergence_(divergence), vector_form_(vector_form) {}
+      : c_(context),
+        b_(context.b),
+        divergence_(divergence),
+        vector_form_(vector_form),
+        before_(b_.GetInsertBlock()),
+        misaligned_(c_.variable(b_.getInt64Ty())) {
+    b_.CreateStore(b_.getInt64(0), misaligned_);
+  }
+
+  /// After all lanes have run.
+  void check_alignment() { c_.expect(b_.CreateIsNull(c_.get(misaligned_)), vector_form_); }
 
   llvm::AllocaInst* variable(uint32_t number) {
     llvm::AllocaInst*& known = variables_[number];
@@ -88,7 +98,15 @@ class LaneRun {
     if (site == c_.site_of.end()) return give_up();
     const auto [group, members] = find_group(rest);
     covered_.insert(members.begin(), members.end());
-    c_.expect(is_covered(c_, site->second, group, base), vector_form_);
+    // Sites do not change in here, and reading misaligned does no harm until the results are used.
+    const Bounds bounds = [&, &accesses = group] {
+      const llvm::IRBuilder<>::InsertPointGuard guard(b_);
+      b_.SetInsertPoint(before_->getTerminator());
+      return bounds_of(c_, site->second, accesses);
+    }();
+    c_.expect(b_.CreateICmpULT(b_.CreateSub(base, bounds.begin), bounds.limit), vector_form_);
+    Value* strays = b_.CreateAnd(b_.CreateAdd(base, b_.getInt64(group.lowest)), group.bytes - 1);
+    b_.CreateStore(b_.CreateOr(c_.get(misaligned_), strays), misaligned_);
   }
 
   void emit_load(std::span<const ir::Instruction> rest) {
@@ -108,6 +126,8 @@ class LaneRun {
   llvm::IRBuilder<>& b_;
   const ir::Divergence& divergence_;
   BasicBlock* vector_form_;
+  BasicBlock* before_;  ///< The loop over lanes.
+  llvm::AllocaInst* misaligned_;
   std::map<uint32_t, llvm::AllocaInst*> variables_;
   std::set<const ir::Instruction*> covered_;
 };
@@ -147,6 +167,7 @@ void emit_serial_loop(Context& c, const ir::Divergence& divergence, Registers& r
     run.emit(loop, abandoned);
     for (const uint32_t number : loop.outputs) c.store(c.get(run.variable(number)), cell(number));
   });
+  run.check_alignment();
   for (const uint32_t number : loop.outputs) {
     Value* all = b.CreateFreeze(c.load(Context::lanes_of(element_of(number)), arrays[number]));
     registers.write(loop.first, number, from_whole(c, divergence.shape(number), all));
