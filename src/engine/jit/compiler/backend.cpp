@@ -24,7 +24,8 @@ namespace {
 
 // The code is vector code already. It needs only cleaning up, and invariants taken out of loops.
 constexpr const char* kPasses =
-    "function(mem2reg,early-cse,instcombine<no-verify-fixpoint>,simplifycfg,early-cse<memssa>,"
+    "function(mem2reg,early-cse,instcombine<no-verify-fixpoint>,simplifycfg,reassociate,early-cse<"
+    "memssa>,"
     "loop-mssa(licm),dse,adce,instcombine<no-verify-fixpoint>,simplifycfg),globaldce";
 
 /// In larger functions LLVM's best register allocator can take minutes to split live ranges.

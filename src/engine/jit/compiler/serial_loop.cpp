@@ -1,8 +1,8 @@
 #include "engine/jit/compiler/serial_loop.h"
 
 #include <map>
-#include <set>
 #include <span>
+#include <tuple>
 #include <vector>
 
 #include "engine/jit/compiler/addressing.h"
@@ -43,7 +43,7 @@ class LaneRun {
     b_.CreateBr(labels[loop.first]);
     for (BlockId id = loop.first; id <= loop.last; ++id) {
       b_.SetInsertPoint(labels[id]);
-      covered_.clear();
+
       const ir::Block& block = c_.request.kernel.blocks[id];
       for (std::span rest = block.instructions; !rest.empty(); rest = rest.subspan(1)) {
         const ir::Instruction& instruction = rest.front();
@@ -91,29 +91,46 @@ class LaneRun {
         emit_lane_op(c_, instruction, operands, c_.rules.apply(instruction, shapes));
     if (!result) return give_up();
     write(instruction.results[0], *result);
+    for (const ir::Value operand : instruction.operands) {
+      if (instruction.op == Op::Add && operand.is_register &&
+          divergence_.shape(operand.bits).is_uniform())
+        roots_[instruction.results[0].bits] = operand.bits;
+    }
   }
 
-  void check(std::span<const ir::Instruction> rest, Value* base) {
-    const auto site = c_.site_of.find(&rest.front());
-    if (site == c_.site_of.end()) return give_up();
-    const auto [group, members] = find_group(rest);
-    covered_.insert(members.begin(), members.end());
-    // Sites do not change in here, and reading misaligned does no harm until the results are used.
-    const Bounds bounds = [&, &accesses = group] {
+  /// Loads that add to one uniform pointer share their bounds, which then fit in registers.
+  Bounds find_bounds(const ir::Instruction& load, const AccessGroup& group) {
+    const auto site = c_.site_of.find(&load);
+    if (site == c_.site_of.end()) return {b_.getInt64(0), b_.getInt64(0)};
+    const auto root = roots_.find(load.operands[0].bits);
+    const uint64_t pointer = root != roots_.end() ? root->second : load.operands[0].bits;
+    const auto [entry, is_new] =
+        bounds_.try_emplace({pointer, group.lowest, group.highest, group.bytes});
+    if (is_new) {  // Sites do not change in here.
       const llvm::IRBuilder<>::InsertPointGuard guard(b_);
       b_.SetInsertPoint(before_->getTerminator());
-      return bounds_of(c_, site->second, accesses);
-    }();
-    c_.expect(b_.CreateICmpULT(b_.CreateSub(base, bounds.begin), bounds.limit), vector_form_);
-    Value* strays = b_.CreateAnd(b_.CreateAdd(base, b_.getInt64(group.lowest)), group.bytes - 1);
-    b_.CreateStore(b_.CreateOr(c_.get(misaligned_), strays), misaligned_);
+      entry->second = bounds_of(c_, site->second, group);
+    }
+    return entry->second;
+  }
+
+  void check(std::span<const ir::Instruction> rest) {
+    const auto [group, members] = find_group(rest);
+    const Bounds bounds = find_bounds(rest.front(), group);
+    Value* offset = b_.CreateSub(whole_of(c_, read(rest.front().operands[0])), bounds.begin);
+    c_.expect(b_.CreateICmpULT(offset, bounds.limit), vector_form_);
+    // A misaligned read does no harm until its result is used.
+    Value* strays = b_.CreateOr(offset, b_.CreateAdd(bounds.begin, b_.getInt64(group.lowest)));
+    b_.CreateStore(b_.CreateOr(c_.get(misaligned_), b_.CreateAnd(strays, group.bytes - 1)),
+                   misaligned_);
+    Value* pointer = c_.at(b_.CreateIntToPtr(bounds.begin, b_.getPtrTy()), offset);
+    for (const ir::Instruction* member : members) checked_[member] = pointer;
   }
 
   void emit_load(std::span<const ir::Instruction> rest) {
     const ir::Instruction& load = rest.front();
-    Value* base = whole_of(c_, read(load.operands[0]));
-    if (!covered_.contains(&load)) check(rest, base);
-    Value* pointer = c_.at(b_.CreateIntToPtr(base, b_.getPtrTy()), load.immediate);
+    if (!checked_.contains(&load)) check(rest);
+    Value* pointer = c_.at(checked_[&load], load.immediate);
     for (const ir::Value result : load.results) {
       Value* element = c_.load(b_.getIntNTy(load.element_bytes * 8), pointer, load.space);
       write(result, from_whole(c_, ir::Shape::uniform(result.type),
@@ -129,7 +146,9 @@ class LaneRun {
   BasicBlock* before_;  ///< The loop over lanes.
   llvm::AllocaInst* misaligned_;
   std::map<uint32_t, llvm::AllocaInst*> variables_;
-  std::set<const ir::Instruction*> covered_;
+  std::map<uint64_t, uint64_t> roots_;  ///< For a sum, the uniform register in it.
+  std::map<std::tuple<uint64_t, int64_t, int64_t, uint32_t>, Bounds> bounds_;
+  std::map<const ir::Instruction*, Value*> checked_;
 };
 
 }  // namespace
