@@ -14,9 +14,6 @@ add_custom_command(OUTPUT ${bitcode}
           -mllvm -inline-threshold=100000 -MD -MF ${bitcode}.d
           -c ${CMAKE_CURRENT_SOURCE_DIR}/lane_ops.cpp -o ${bitcode}
   DEPENDS lane_ops.cpp DEPFILE ${bitcode}.d VERBATIM)
-# Not for building: it lets editors and the linter find the file's flags.
-add_library(softwarp_lane_ops OBJECT EXCLUDE_FROM_ALL lane_ops.cpp)
-target_link_libraries(softwarp_lane_ops PRIVATE softwarp_ir)
 
 set(embedded ${CMAKE_CURRENT_BINARY_DIR}/lane_ops_bitcode.cpp)
 add_custom_command(OUTPUT ${embedded}
@@ -25,12 +22,18 @@ add_custom_command(OUTPUT ${embedded}
   DEPENDS ${bitcode} ${PROJECT_SOURCE_DIR}/scripts/embed.py VERBATIM)
 
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+# Not for building: it lets editors and the linter find each file's flags.
+add_library(softwarp_compiler_files OBJECT EXCLUDE_FROM_ALL ${sources})
+target_include_directories(softwarp_compiler_files SYSTEM PRIVATE ${llvm_includedir})
+target_link_libraries(softwarp_compiler_files PRIVATE softwarp_ir)
+
 list(FILTER sources EXCLUDE REGEX "/lane_ops.cpp$")
 add_executable(softwarp_compiler ${sources} ${embedded})
 target_include_directories(softwarp_compiler SYSTEM PRIVATE ${llvm_includedir})
 target_link_libraries(softwarp_compiler PRIVATE softwarp_engine ${LLVM_LIBRARY})
-# Nearly all its time is spent inside LLVM, whose headers are slow to optimise.
+# Nearly all its time is spent inside LLVM, whose headers are slow to read and to optimise.
 target_compile_options(softwarp_compiler PRIVATE -O0)
+set_target_properties(softwarp_compiler PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 10)
 target_link_options(softwarp_compiler PRIVATE LINKER:--build-id)  # The cache keys code by it.
 set_target_properties(softwarp_compiler PROPERTIES
   OUTPUT_NAME compiler RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/softwarp)
