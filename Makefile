@@ -72,10 +72,12 @@ sanitize-address sanitize-thread: | $(SDK) $(VENV)
 	cmake --build $(BUILD)/$@ -j $(JOBS) --target threads_program
 	$(BUILD)/$@/tests/device/threads
 
-# Compiles every instruction form, of which `make test` compiles a sample.
+# Also compiles the instruction forms and large kernels that `make test` only interprets.
 .PHONY: test-tiers
 test-tiers: build
-	SOFTWARP_BUILD=$(abspath $(BUILD)) SOFTWARP_TEST_ALL=1 $(PY) -m pytest -n $(JOBS) tests/instructions
+	cmake --build $(BUILD) -j $(JOBS) --target tests
+	SOFTWARP_BUILD=$(abspath $(BUILD)) SOFTWARP_TEST_ALL=1 $(PY) -m pytest -n $(JOBS) \
+	  tests/instructions tests/programs
 
 # Compares the tiers on many more random kernels than `make test` does.
 .PHONY: fuzz

@@ -30,12 +30,13 @@ JIT_LEVELS = [level for level in LEVELS if level != "portable"]
 TIERS = [f"interpreter-{level}" for level in LEVELS] + [f"jit-{level}" for level in JIT_LEVELS]
 if REAL_DRIVER:
     TIERS = ["real-card"]
-COMPILED_ONE_IN = 1 if os.environ.get("SOFTWARP_TEST_ALL") else 12
+COMPILE_ALL = bool(os.environ.get("SOFTWARP_TEST_ALL"))
+COMPILED_ONE_IN = 12
 
 
 def sample(trials, tier):
     """Compiling takes far longer than interpreting, so each level compiles some of its own."""
-    if not tier.startswith("jit"):
+    if COMPILE_ALL or not tier.startswith("jit"):
         return trials
     return random.Random(tier).sample(trials, math.ceil(len(trials) / COMPILED_ONE_IN))
 
@@ -44,9 +45,7 @@ def pytest_collection_modifyitems(items):
     # A signal handler cannot interrupt a kernel that never ends.
     for item in items:
         if item.path.is_relative_to(Path(__file__).parent):
-            item.add_marker(
-                pytest.mark.timeout(900 if COMPILED_ONE_IN == 1 else 120, method="thread")
-            )
+            item.add_marker(pytest.mark.timeout(900 if COMPILE_ALL else 120, method="thread"))
 
 
 @pytest.fixture(scope="session")
