@@ -1,7 +1,5 @@
 #include "engine/jit/compiler/instructions.h"
 
-#include <vector>
-
 #include "engine/jit/compiler/arithmetic.h"
 #include "engine/jit/compiler/x86.h"
 
@@ -36,7 +34,7 @@ Results InstructionEmitter::emit(std::span<const ir::Instruction> rest, Operands
   const ir::Instruction& instruction = rest.front();
   ir::ShapeRules::Result result{};
   if (!instruction.results.empty()) {
-    std::vector<ir::Shape> shapes;
+    llvm::SmallVector<ir::Shape, 3> shapes;
     for (const Lanes& operand : operands) shapes.push_back(operand.shape);
     result = c_.rules.apply(instruction, shapes);
   }

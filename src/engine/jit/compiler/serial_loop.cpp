@@ -3,7 +3,6 @@
 #include <map>
 #include <span>
 #include <tuple>
-#include <vector>
 
 #include "engine/jit/compiler/addressing.h"
 #include "engine/jit/compiler/arithmetic.h"
@@ -84,7 +83,7 @@ class LaneRun {
 
   void emit_arithmetic(const ir::Instruction& instruction) {
     llvm::SmallVector<Lanes, 3> operands;
-    std::vector<ir::Shape> shapes;
+    llvm::SmallVector<ir::Shape, 3> shapes;
     for (const ir::Value operand : instruction.operands)
       shapes.push_back(operands.emplace_back(read(operand)).shape);
     const auto result =

@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <span>
 #include <utility>
-#include <vector>
 
 namespace softwarp::engine::jit {
 namespace {
@@ -49,7 +48,7 @@ class Transfer {
     if (placement.is_scattered()) return gather(placement);
     prefetch(placement, false);
     const size_t length = kWarpSize / placement.rows.size();
-    std::vector<Values> runs;
+    llvm::SmallVector<Values, 4> runs;
     for (size_t row = 0; row < placement.rows.size(); ++row) {
       runs.push_back(load_run(placement.rows[row],
                               Distances(placement.distances).subspan(row * length, length)));
@@ -107,7 +106,7 @@ class Transfer {
                  placement.distances[lane]);
   }
 
-  Values joined(const std::vector<Values>& runs) {
+  Values joined(llvm::ArrayRef<Values> runs) {
     Values elements;
     for (uint32_t k = 0; k < count_; ++k) {
       Values pieces;
