@@ -22,10 +22,10 @@ struct Threshold {
   uint64_t per_instruction;
 };
 
-// Each is a few times what the step costs the program, so that a short run never loses much. The
-// compiler itself has a low priority.
+// Each is somewhat more than the step costs, and the compiler has a low priority, so a program that
+// ends before it has gained anything loses little.
 constexpr Threshold kLookInCache{300'000, 2'000};
-constexpr Threshold kCompile{15'000'000, 20'000};
+constexpr Threshold kCompile{50'000'000, 100'000};
 
 uint64_t cpu_model() {
 #ifdef __x86_64__

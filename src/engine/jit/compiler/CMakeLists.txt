@@ -1,10 +1,13 @@
 # The compiler is a program of its own, so that LLVM never enters the user's process.
 find_program(LLVM_CONFIG NAMES llvm-config-19 llvm-config REQUIRED)
-foreach(setting includedir libdir bindir)
+foreach(setting includedir bindir)
   execute_process(COMMAND ${LLVM_CONFIG} --${setting} OUTPUT_VARIABLE llvm_${setting}
                   OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
 endforeach()
-find_library(LLVM_LIBRARY LLVM PATHS ${llvm_libdir} NO_DEFAULT_PATH REQUIRED)
+# Loading the shared LLVM takes as long as compiling a small kernel.
+execute_process(COMMAND ${LLVM_CONFIG} --link-static --libfiles x86codegen x86asmparser passes
+                OUTPUT_VARIABLE llvm_libraries COMMAND_ERROR_IS_FATAL ANY)
+separate_arguments(llvm_libraries UNIX_COMMAND "${llvm_libraries}")
 find_program(LLVM_CLANG clang++ PATHS ${llvm_bindir} NO_DEFAULT_PATH REQUIRED)
 
 set(bitcode ${CMAKE_CURRENT_BINARY_DIR}/lane_ops.bc)
@@ -30,10 +33,11 @@ target_link_libraries(softwarp_compiler_files PRIVATE softwarp_ir)
 list(FILTER sources EXCLUDE REGEX "/lane_ops.cpp$")
 add_executable(softwarp_compiler ${sources} ${embedded})
 target_include_directories(softwarp_compiler SYSTEM PRIVATE ${llvm_includedir})
-target_link_libraries(softwarp_compiler PRIVATE softwarp_engine ${LLVM_LIBRARY})
+target_link_libraries(softwarp_compiler PRIVATE softwarp_engine ${llvm_libraries} z zstd)
 # Nearly all its time is spent inside LLVM, whose headers are slow to read and to optimise.
 target_compile_options(softwarp_compiler PRIVATE -O0)
 set_target_properties(softwarp_compiler PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 10)
-target_link_options(softwarp_compiler PRIVATE LINKER:--build-id)  # The cache keys code by it.
+# The cache keys code by the build id.
+target_link_options(softwarp_compiler PRIVATE -no-pie -s LINKER:--build-id LINKER:--gc-sections)
 set_target_properties(softwarp_compiler PROPERTIES
   OUTPUT_NAME compiler RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/softwarp)
