@@ -22,8 +22,8 @@ struct Threshold {
   uint64_t per_instruction;
 };
 
-// Each is somewhat more than the step costs, and the compiler has a low priority, so a program that
-// ends before it has gained anything loses little.
+// Each is of the order of what the step costs, and the compiler has a low priority, so a program
+// that ends before it has gained anything loses little.
 constexpr Threshold kLookInCache{300'000, 2'000};
 constexpr Threshold kCompile{50'000'000, 100'000};
 
