@@ -62,15 +62,18 @@ bench: build | $(BENCH_TOOLS)
 bench-docs: bench
 	$(PY) bench/document.py $(BUILD)/bench/results.json
 
-# Eight threads at once under ASan with UBSan, and under TSan. Each needs a build of its own.
+# Eight threads at once under ASan with UBSan, and under TSan. Each needs a build of its own,
+# which borrows the plain build's compiler.
 .PHONY: sanitize sanitize-address sanitize-thread
 sanitize: sanitize-address sanitize-thread
 sanitize-address: SANITIZERS := address,undefined
 sanitize-thread: SANITIZERS := thread
-sanitize-address sanitize-thread: | $(SDK) $(VENV)
+sanitize-address sanitize-thread: build
 	@$(CONFIGURE) -B $(BUILD)/$@ --log-level=WARNING -DSOFTWARP_SANITIZE=$(SANITIZERS)
 	cmake --build $(BUILD)/$@ -j $(JOBS) --target threads_program
-	$(BUILD)/$@/tests/device/threads
+	mkdir -p $(BUILD)/$@/lib/softwarp
+	ln -sf $(abspath $(BUILD))/lib/softwarp/compiler $(BUILD)/$@/lib/softwarp/
+	SOFTWARP_CACHE_DIR=$(BUILD)/$@/kernels $(BUILD)/$@/tests/device/threads
 
 # Also compiles the instruction forms and large kernels that `make test` only interprets.
 .PHONY: test-tiers
