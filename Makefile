@@ -75,12 +75,10 @@ sanitize-address sanitize-thread: build
 	ln -sf $(abspath $(BUILD))/lib/softwarp/compiler $(BUILD)/$@/lib/softwarp/
 	SOFTWARP_CACHE_DIR=$(BUILD)/$@/kernels $(BUILD)/$@/tests/device/threads
 
-# Also compiles the instruction forms and large kernels that `make test` only interprets.
+# Also compiles the instruction forms that `make test` only interprets.
 .PHONY: test-tiers
 test-tiers: build
-	cmake --build $(BUILD) -j $(JOBS) --target tests
-	SOFTWARP_BUILD=$(abspath $(BUILD)) SOFTWARP_TEST_ALL=1 $(PY) -m pytest -n $(JOBS) \
-	  tests/instructions tests/programs
+	SOFTWARP_BUILD=$(abspath $(BUILD)) SOFTWARP_TEST_ALL=1 $(PY) -m pytest -n $(JOBS) tests/instructions
 
 # Compares the tiers on many more random kernels than `make test` does.
 .PHONY: fuzz

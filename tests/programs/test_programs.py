@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from instructions.conftest import COMPILE_ALL, JIT_LEVELS
+from instructions.conftest import JIT_LEVELS
 
 # Program, as CMakeLists.txt names it -> its source.
 PROGRAMS = {
@@ -22,7 +22,6 @@ PROGRAMS = {
 }
 LANGUAGE_BUILDS = [name for name, source in PROGRAMS.items() if source == "language.cu"]
 CASES_THAT_PRINT = {"printf_formats", "printf_from_many_threads", "assert_stops_the_kernel"}
-SLOW_TO_COMPILE = {"cub_sort_pairs"}
 SILENT_CASES = [
     (name, case)
     for name, source in PROGRAMS.items()
@@ -41,8 +40,6 @@ def run_case(request, run, programs):
     """Returns the lines that the case printed, and its standard error, on each engine."""
 
     def run_one(name, case, **options):
-        if request.param == "jit" and case in SLOW_TO_COMPILE and not COMPILE_ALL:
-            pytest.skip("compiled by `make test-tiers` alone")
         result = run(programs / name, case, options=["--engine", request.param], **options)
         assert "stays in the interpreter" not in result.stderr
         *lines, verdict = result.stdout.splitlines()

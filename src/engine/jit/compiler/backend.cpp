@@ -12,7 +12,7 @@
 #include <llvm/TargetParser/Host.h>
 
 #include <algorithm>
-#include <array>
+
 #include <memory>
 
 #include "engine/jit/compiler/grid.h"
@@ -24,20 +24,32 @@ namespace {
 
 // The code is vector code already. It needs only cleaning up, and invariants taken out of loops.
 constexpr const char* kPasses =
-    "function(mem2reg,early-cse,instcombine<no-verify-fixpoint>,simplifycfg,reassociate,early-cse<"
-    "memssa>,"
-    "loop-mssa(licm),dse,adce,instcombine<no-verify-fixpoint>,simplifycfg),globaldce";
+    "function(mem2reg,early-cse,instcombine<no-verify-fixpoint>,simplifycfg,reassociate,"
+    "early-cse<memssa>,loop-mssa(licm),dse,adce,instcombine<no-verify-fixpoint>,simplifycfg),"
+    "globaldce";
 
-/// In larger functions LLVM's best register allocator can take minutes to split live ranges.
+/// Much of LLVM's time grows with the blocks times the values that live across them. So a huge
+/// function gets no hoisting, which makes values live throughout, and a simpler code generator.
+constexpr const char* kPassesIfHuge =
+    "function(mem2reg,instcombine<no-verify-fixpoint>,simplifycfg,adce),globaldce";
+
+constexpr size_t kMostBlocksToHoist = 5000;
 constexpr size_t kMostBlocksForGreedy = 1200;
+
+bool has_more_blocks(const llvm::Module& module, size_t count) {
+  return std::ranges::any_of(module, [=](const auto& f) { return f.size() > count; });
+}
+
+void set_option(llvm::StringRef name, llvm::StringRef value) {
+  if (llvm::cl::Option* option = llvm::cl::getRegisteredOptions().lookup(name))
+    option->addOccurrence(0, name, value);
+}
 
 std::unique_ptr<llvm::TargetMachine> make_machine(const Request& request) {
   llvm::InitializeNativeTarget();
   llvm::InitializeNativeTargetAsmPrinter();
   llvm::InitializeNativeTargetAsmParser();
-  // Otherwise one pass of the code generator takes quadratic time.
-  const std::array options{"compiler", "-cgpp-huge-func=100"};
-  llvm::cl::ParseCommandLineOptions(options.size(), options.data());
+  set_option("cgpp-huge-func", "100");  // Or the pass starts over after each change.
   const std::string triple = llvm::sys::getProcessTriple();
   std::string cause;
   const llvm::Target* target = llvm::TargetRegistry::lookupTarget(triple, cause);
@@ -57,6 +69,11 @@ void set_attributes(llvm::Function& function) {
 }
 
 void optimise(llvm::Module& module, llvm::TargetMachine& machine) {
+  const bool is_huge = has_more_blocks(module, kMostBlocksToHoist);
+  for (const char* option : {"disable-cgp", "disable-machine-licm", "disable-machine-cse",
+                             "disable-x86-domain-reassignment"}) {
+    if (is_huge) set_option(option, "true");
+  }
   llvm::LoopAnalysisManager loops;
   llvm::FunctionAnalysisManager functions;
   llvm::CGSCCAnalysisManager components;
@@ -68,13 +85,13 @@ void optimise(llvm::Module& module, llvm::TargetMachine& machine) {
   builder.registerLoopAnalyses(loops);
   builder.crossRegisterProxies(loops, functions, components, modules);
   llvm::ModulePassManager passes;
-  llvm::cantFail(builder.parsePassPipeline(passes, kPasses));
+  llvm::cantFail(builder.parsePassPipeline(passes, is_huge ? kPassesIfHuge : kPasses));
   passes.run(module, modules);
 }
 
 std::string generate(llvm::Module& module, llvm::TargetMachine& machine,
                      llvm::CodeGenFileType type) {
-  if (std::ranges::any_of(module, [](const auto& f) { return f.size() > kMostBlocksForGreedy; })) {
+  if (has_more_blocks(module, kMostBlocksForGreedy)) {
     llvm::RegisterRegAlloc::setDefault(llvm::createBasicRegisterAllocator);
   }
   llvm::SmallString<0> bytes;
