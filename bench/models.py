@@ -87,7 +87,9 @@ def import_time(build: Path) -> Figure:
 
 def measure(build: Path) -> Iterator[Figure]:
     for name in MODELS:
-        yield from race(build, name, sys.executable, "bridge", rounds=3)
+        yield from race(
+            build, name, sys.executable, "bridge", rounds=3 if MODELS[name][1] == 1 else 8
+        )
     yield import_time(build)
     if python := os.environ.get("KERNELS_PYTHON"):
         for name in MODELS:

@@ -113,7 +113,7 @@ def convolutions(build: Path) -> Iterator[Figure]:
     for batch in (8, 1):
         # For each case and layer, both sides' times in each run.
         cases: dict[str, dict[str, list[list[float]]]] = defaultdict(lambda: defaultdict(list))
-        for _ in range(2):
+        for _ in range(3):
             for line in run(build, "convolutions", "times", batch).output.splitlines():
                 layout, direction, layer, times, *seconds = line.split("\t")
                 cases[f"{layout}, {direction}"][layer].append(

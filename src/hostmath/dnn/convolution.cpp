@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <memory>
+#include <utility>
 #include <vector>
 
 #include "hostmath/dnn/convolver.h"
@@ -25,6 +26,23 @@ bool is_faster_as_product(Convolution c, const Tensor& output) {
   return is_a_product(c) && (c.x.size[0] == 1 || c.x.count(2) >= 128 || c.x.step[1] == 1);
 }
 
+/// A filter of one tap that strides is a product with the places that it reads. Each tile gathers
+/// those. Returns whether `c` has become one.
+bool make_product(Convolution& c, const Tensor& output) {
+  if (is_faster_as_product(c, output)) return true;
+  if (c.pass == Pass::BackwardData || c.w.count(2) != 1) return false;
+  Convolution dense = c;
+  for (int d = 2; d < c.x.rank; ++d) {
+    dense.x.size[d] = c.y.size[d];
+    dense.x.step[d] *= std::exchange(dense.window.stride[d - 2], 1);
+  }
+  Convolution gathered = dense;
+  gathered.x = dense.x.packed_like(dense.x, nullptr, Type::F32);
+  if (!is_faster_as_product(gathered, output)) return false;
+  c = dense;
+  return true;
+}
+
 struct Job {
   Convolution convolution;
   Target target;
@@ -37,7 +55,8 @@ struct Job {
   }
 
   [[nodiscard]] bool can_use(const Tensor& tensor) const {
-    return precision == Type::F32 && tensor.type == Type::F32 && tensor.is_nested();
+    return precision == Type::F32 && tensor.type == Type::F32 &&
+           (as_product ? is_matrix(tensor) : tensor.is_nested());
   }
 
   /// Moves `tensor` to new memory, in a form that the convolver takes.
@@ -264,7 +283,7 @@ void convolve(Convolution convolution, Target target) {
   if (convolution.flips && !of_filter) convolution.w = convolution.w.flipped(2);
 
   const Type input = of_filter ? convolution.x.type : convolution.w.type;
-  const bool as_product = is_faster_as_product(convolution, target.output);
+  const bool as_product = make_product(convolution, target.output);
   const Job job{convolution, std::move(target), sum_type(input), as_product};
   const int threads = threads_for(0.25 * convolution.y.count() * (convolution.w.count(1) + 32));
   const Slicing slicing(job, threads);

@@ -26,6 +26,8 @@ class Convolver {
 /// For nested F32 tensors.
 std::unique_ptr<Convolver> make_onednn_convolver();
 
+/// Whether each image is a matrix of channels and places.
+bool is_matrix(const Tensor& tensor);
 /// Whether the filter has one tap, and it and each image are matrices that the next one takes.
 bool is_a_product(const Convolution& convolution);
 std::unique_ptr<Convolver> make_product_convolver();

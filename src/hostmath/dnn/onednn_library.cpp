@@ -3,6 +3,7 @@
 #include <new>
 
 #include "hostmath/dnn/convolution.h"
+#include "hostmath/openblas.h"
 #include "hostmath/private_library.h"
 #include "support/error.h"
 
@@ -46,6 +47,9 @@ OneThread::~OneThread() {
 
 }  // namespace onednn
 
-void prepare_convolutions() { onednn::Library::get(); }
+void prepare_convolutions() {
+  onednn::Library::get();
+  openblas::load();
+}
 
 }  // namespace softwarp::hostmath::dnn

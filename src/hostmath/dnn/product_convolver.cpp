@@ -6,6 +6,7 @@
 
 #include "hostmath/dnn/convolver.h"
 #include "hostmath/dnn/onednn.h"
+#include "hostmath/openblas.h"
 
 namespace softwarp::hostmath::dnn {
 namespace {
@@ -26,6 +27,21 @@ std::optional<Matrix> as_matrix(const Tensor& t) {
   return Matrix{t.data, t.type, t.size[1], places, t.step[1], step};
 }
 
+/// oneDNN's GEMM reads its factors where they lie. If the terms of a sum are a multiple of half a
+/// page apart, they share two sets of the cache, and OpenBLAS, which packs them, is twice as fast.
+void multiply(const Matrix& a, const Matrix& b, bool adds, const Matrix& c) {
+  constexpr int64_t kHalfPage = 2048 / sizeof(float);
+  const bool collides = a.column_step % kHalfPage == 0 || b.row_step % kHalfPage == 0;
+  if (collides && openblas::can_read(a) && openblas::can_read(b)) {
+    const double beta = adds ? 1 : 0;
+    if (openblas::can_write(c)) return openblas::multiply(1, a, b, beta, c);
+    if (openblas::can_write(c.transposed())) {
+      return openblas::multiply(1, b.transposed(), a.transposed(), beta, c.transposed());
+    }
+  }
+  onednn::multiply(a, b, adds, c);
+}
+
 class ProductConvolver : public Convolver {
  public:
   void compute(const Convolution& tile) override {
@@ -41,11 +57,11 @@ class ProductConvolver : public Convolver {
       x.data = tile.x.slice(0, image, image + 1).data;
       y.data = tile.y.slice(0, image, image + 1).data;
       if (tile.pass == Pass::Forward) {
-        onednn::multiply(w, x, false, y);
+        multiply(w, x, false, y);
       } else if (tile.pass == Pass::BackwardData) {
-        onednn::multiply(w.transposed(), y, false, x);
+        multiply(w.transposed(), y, false, x);
       } else {
-        onednn::multiply(y, x.transposed(), std::exchange(started_, true), w);
+        multiply(y, x.transposed(), std::exchange(started_, true), w);
       }
     }
   }
@@ -58,11 +74,12 @@ class ProductConvolver : public Convolver {
 
 }  // namespace
 
+bool is_matrix(const Tensor& t) { return t.is_nested() && as_matrix(t).has_value(); }
+
 bool is_a_product(const Convolution& c) {
   const auto all_are = [](const Window::Sizes& sizes, int64_t value) {
     return std::ranges::count(sizes, value) == std::ssize(sizes);
   };
-  const auto is_matrix = [](const Tensor& t) { return t.is_nested() && as_matrix(t).has_value(); };
   const bool filter_is_matrix = c.w.is_nested() && std::min(c.w.step[0], c.w.step[1]) == 1 &&
                                 std::max(c.w.step[0], c.w.step[1]) <= INT32_MAX;
   return c.w.count(2) == 1 && c.groups() == 1 && all_are(c.window.stride, 1) &&
