@@ -220,7 +220,7 @@ class Attention {
     if (masked.any().item<bool>()) weights.masked_fill_(masked, 0);
     Tensor kept = weights;
     if (keep_ < 1) {
-      kept = weights.new_empty(weights.sizes()).bernoulli_(keep_, generator_);
+      kept = draw_mask(weights.new_empty(weights.sizes()), keep_, generator_);
       kept.mul_(weights).mul_(keep_ > 0 ? 1 / keep_ : 0);
     }
     if (!backward_) {
@@ -245,7 +245,7 @@ class Attention {
   int64_t left_;
   int64_t right_;
   /// Both passes draw from it in the same order, and so drop the same weights.
-  std::optional<at::Generator> generator_;
+  at::Generator generator_;
 };
 
 }  // namespace

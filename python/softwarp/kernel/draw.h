@@ -22,4 +22,9 @@ std::optional<Draw> take_draw(const Operator& op, Arguments arguments, c10::Devi
 /// engine keeps 32 bits of it, so two of some 80,000 calls would repeat each other.
 at::Generator cpu_generator(const at::PhiloxCudaState& state);
 
+/// Sets each element of a dense tensor of bytes or floats to 1 with this probability, and else to
+/// 0. The CPU's `bernoulli_` runs on one thread, and can be a quarter of a training step.
+const at::Tensor& draw_mask(const at::Tensor& mask, double probability,
+                            const at::Generator& generator);
+
 }  // namespace softwarp::bridge
