@@ -12,7 +12,11 @@ foreach(folder support numerics ir ptx engine machine device hostmath collective
 endforeach()
 
 add_subdirectory(python)
+include(cmake/Install.cmake)
 
-enable_testing()
-add_subdirectory(tests)
-add_subdirectory(bench)
+option(SOFTWARP_TESTS "Offer the tests and benchmarks" ON)
+if(SOFTWARP_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+  add_subdirectory(bench)
+endif()

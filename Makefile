@@ -6,19 +6,11 @@ WERROR ?= OFF
 CACHE ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/softwarp-build
 
 digest = $(shell sha256sum $(1) | sha256sum | cut -c1-12)
-SDK := $(CACHE)/sdk-$(call digest,requirements/sdk.txt scripts/fetch_sdk.py)
-SDK_LINK := $(abspath $(BUILD))/sdk
+SDK := $(abspath $(BUILD))/sdk
 VENV := .venv/.installed-$(call digest,requirements/test.txt)
 BENCH_TOOLS := .venv/.installed-bench-$(call digest,requirements/bench.txt)
 PY := .venv/bin/python
-CONFIGURE := cmake -S . -G Ninja -DSOFTWARP_SDK=$(SDK_LINK) -DPython_EXECUTABLE=$(CURDIR)/$(PY) \
-  -DSOFTWARP_WERROR=$(WERROR)
-
-# Lets every checkout share one compiler cache.
-export CCACHE_BASEDIR := $(CURDIR)
-export CCACHE_NOHASHDIR := true
-# Without this, it passes over files that use a precompiled header.
-export CCACHE_SLOPPINESS := pch_defines,time_macros
+CONFIGURE := cmake -S . -G Ninja -DPython_EXECUTABLE=$(CURDIR)/$(PY) -DSOFTWARP_WERROR=$(WERROR)
 
 .PHONY: build packages configure coverage test demo compare bench bench-docs lint format clean
 
@@ -26,22 +18,14 @@ build: configure
 	cmake --build $(BUILD) -j $(JOBS)
 
 packages:
-	@scripts/install_packages.sh
+	@scripts/install_packages.sh requirements/apt.txt requirements/test-apt.txt
 
 $(VENV): | packages
 	test -x $(PY) || $(PYTHON) -m venv .venv
 	$(PY) -m pip install --quiet -r requirements/test.txt
 	touch $@
 
-$(SDK): | $(VENV)
-	$(PY) scripts/fetch_sdk.py $@
-
-# The build reaches the SDK through a link, so the compiler cache outlives a change of its contents.
-# Without its log, Ninja asks that cache for every object again. An old precompiled header would
-# make all of those miss.
-configure: | $(SDK) $(VENV)
-	@test $(SDK_LINK) -ef $(SDK) || \
-	  { mkdir -p $(BUILD) && ln -sfn $(SDK) $(SDK_LINK) && rm -f $(BUILD)/.ninja_log $(BUILD)/CMakeFiles/*/*.gch; }
+configure: | $(VENV)
 	@$(CONFIGURE) -B $(BUILD) --log-level=WARNING
 
 test: build
@@ -69,6 +53,14 @@ bench: build | $(BENCH_TOOLS)
 # Also writes the tables and the plot of docs/performance.md.
 bench-docs: bench
 	$(PY) bench/document.py $(BUILD)/bench/results.json
+
+# Builds the wheel, and tries it in a new environment outside the checkout.
+.PHONY: wheel test-wheel
+wheel: | $(VENV)
+	rm -rf $(BUILD)/dist
+	$(PY) -m pip wheel --quiet --no-deps -w $(BUILD)/dist .
+test-wheel: wheel configure
+	scripts/try_wheel.sh $(BUILD)/dist/softwarp-*.whl $(SDK)/cuda13/bin/nvcc
 
 # Eight threads at once under ASan with UBSan, and under TSan. Each needs a build of its own,
 # which borrows the plain build's compiler.
@@ -171,7 +163,7 @@ endef
 # Builds lowbit for real cards. LOWBIT holds options for its CMake.
 .PHONY: lowbit lowbit-bench fp4-bench test-lowbit test-lowbit-v100 test-fp4
 lowbit: override LOWBIT += -DLOWBIT_CUTLASS_INCLUDE=$(SDK)/cutlass/include
-lowbit: | $(SDK)
+lowbit: configure
 	$(call install_lowbit,$(BUILD)/lowbit,$(BUILD),$(SDK)/cuda13/bin/nvcc)
 
 # These need a real card. cuBLAS is the one that PyTorch installs. BENCH holds the program's options.

@@ -48,3 +48,12 @@ function(softwarp_test name)
                        ENVIRONMENT SOFTWARP_CACHE_SIZE=0)
   add_dependencies(tests ${name}_test)
 endfunction()
+
+# softwarp_embed(RESULT FILE FUNCTION)
+# Sets RESULT to a source that defines `std::string_view FUNCTION()`, which returns FILE's bytes.
+function(softwarp_embed result file function)
+  set(script ${PROJECT_SOURCE_DIR}/scripts/embed.py)
+  add_custom_command(OUTPUT ${file}.cpp COMMAND Python::Interpreter ${script} ${file} ${function} ${file}.cpp
+                     DEPENDS ${file} ${script} VERBATIM)
+  set(${result} ${file}.cpp PARENT_SCOPE)
+endfunction()

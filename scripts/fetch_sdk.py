@@ -1,12 +1,15 @@
-"""Unpack the wheels of requirements/sdk.txt into the SDK folder given on the command line.
+"""Unpack the wheels of requirements/sdk.txt into a folder of the cache, and print its path.
 
-The result is cuda13/ (headers and nvcc), cuda12/ (headers), cutlass/ and openblas/. A package that
-this Python already has in the pinned version is copied instead of downloaded.
+The result is cuda13/ (headers and nvcc), cuda12/ (headers), cutlass/, ducc/, openblas/ and sobol/.
+A package that this Python already has in the pinned version is copied instead of downloaded.
 """
 
+import hashlib
+import os
 import shutil
 import subprocess
 import sys
+import tarfile
 import tempfile
 import zipfile
 from importlib import metadata
@@ -25,8 +28,11 @@ KEPT = {
     "nvidia/cuda_runtime/include/": "cuda12/include/",
     "nvidia/cudnn/include/": "cuda13/include/",
     "nvidia/nccl/include/": "cuda13/include/",
+    "scipy/stats/_sobol_direction_numbers": "sobol/numbers",
     "scipy_openblas32/": "openblas/",
+    "src/ducc0/": "ducc/ducc0/",
 }
+AS_SOURCE = "ducc0"  # Its wheel has no headers.
 
 
 def place_in_sdk(name: str) -> str | None:
@@ -45,11 +51,20 @@ def unpack(wheel: Path, sdk: Path) -> None:
             Path(archive.extract(member, sdk)).chmod(0o755 if executable else 0o644)
 
 
+def unpack_source(source: Path, sdk: Path) -> None:
+    with tarfile.open(source) as archive:
+        for member in archive:
+            place = place_in_sdk(member.name.partition("/")[2])
+            if place and ".." not in place and (file := archive.extractfile(member)):
+                (sdk / place).parent.mkdir(parents=True, exist_ok=True)
+                (sdk / place).write_bytes(file.read())
+
+
 def copy_installed(pin: str, sdk: Path) -> bool:
     """Returns whether the package was there to copy."""
     name, version = pin.split("==")
     package = next((p for p in metadata.distributions(name=name) if p.version == version), None)
-    if package is None or not package.files:
+    if name == AS_SOURCE or package is None or not package.files:
         return False
     for file in package.files:
         if place := place_in_sdk(file.as_posix()):
@@ -58,22 +73,41 @@ def copy_installed(pin: str, sdk: Path) -> bool:
     return True
 
 
-def main() -> None:
-    target = Path(sys.argv[1])
+def fetch(target: Path) -> None:
     target.parent.mkdir(parents=True, exist_ok=True)
     pins = [line for line in REQUIREMENTS.read_text().splitlines() if line and line[0] != "#"]
     # Staged and renamed, so that an interrupted download leaves no half-made SDK.
     with tempfile.TemporaryDirectory(dir=target.parent) as scratch:
         sdk = Path(scratch) / "sdk"
         if missing := [pin for pin in pins if not copy_installed(pin, sdk)]:
-            download = ["download", "--quiet", "--no-deps", "-d", scratch, *missing]
-            subprocess.run([sys.executable, "-m", "pip", *download], check=True)
+            download = [
+                "download",
+                "--quiet",
+                "--no-deps",
+                "--no-binary",
+                AS_SOURCE,
+                "-d",
+                scratch,
+                *missing,
+            ]
+            subprocess.run([sys.executable, "-m", "pip", *download], check=True, stdout=sys.stderr)
         for wheel in Path(scratch).glob("*.whl"):
             unpack(wheel, sdk)
+        for source in Path(scratch).glob("*.tar.gz"):
+            unpack_source(source, sdk)
         # nvcc expects a toolkit's layout.
         (sdk / "cuda13/lib64").symlink_to("lib")
         (sdk / "cuda13/lib/libcudart.so").symlink_to("libcudart.so.13")
         sdk.rename(target)
+
+
+def main() -> None:
+    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "softwarp-build"
+    digest = hashlib.sha256(REQUIREMENTS.read_bytes() + Path(__file__).read_bytes()).hexdigest()
+    target = cache / f"sdk-{digest[:12]}"
+    if not target.exists():
+        fetch(target)
+    print(target)
 
 
 if __name__ == "__main__":

@@ -1,10 +1,9 @@
 #!/usr/bin/env bash
-# Installs those Debian or Ubuntu packages of a list that are missing.
+# Installs those Debian or Ubuntu packages of these lists that are missing.
 set -euo pipefail
-list="${1:-$(dirname "$0")/../requirements/apt.txt}"
 
 if ! command -v dpkg-query >/dev/null; then
-  echo "This is not Debian or Ubuntu: assuming that the equivalents of $list are installed." >&2
+  echo "This is not Debian or Ubuntu: assuming that the equivalents of $* are installed." >&2
   exit 0
 fi
 
@@ -12,7 +11,7 @@ missing=()
 while read -r package; do
   status=$(dpkg-query -W -f='${db:Status-Status}' "$package" 2>/dev/null || true)
   [ "$status" = installed ] || missing+=("$package")
-done <"$list"
+done < <(cat "$@")
 [ ${#missing[@]} -gt 0 ] || exit 0
 
 as_root=(env DEBIAN_FRONTEND=noninteractive)

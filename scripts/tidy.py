@@ -53,14 +53,9 @@ def parse_flags(command: str) -> tuple[str, ...]:
     return tuple(kept)
 
 
-def find_sdk(build: Path) -> str:
-    cache = (build / "CMakeCache.txt").read_text()
-    return str(re.findall(r"^SOFTWARP_SDK:\w+=(.*)$", cache, re.M)[0])
-
-
 def cuda_flags(build: Path) -> tuple[str, ...]:
     """nvcc's commands are not in the database. The host pass parses device code as well."""
-    sdk = find_sdk(build)
+    sdk = build / "sdk"
     return (
         *("-xcuda", "-std=c++17", "--cuda-host-only", "--cuda-gpu-arch=sm_80", "-fgpu-rdc"),
         *("-nocudalib", f"--cuda-path={sdk}/cuda13", "-isystem", f"{sdk}/cuda13/include/cccl"),
@@ -74,7 +69,7 @@ def lowbit_flags(file: Path, build: Path) -> tuple[str, ...]:
     if file.suffix == ".cu":
         return (*cuda_flags(build), *includes)
     standard = "-std=c++17" if file.suffix == ".cpp" else "-std=c99"
-    return (standard, "-isystem", f"{find_sdk(build)}/cuda13/include", *includes)
+    return (standard, "-isystem", f"{build}/sdk/cuda13/include", *includes)
 
 
 def join(folder: Path, build: Path) -> Path:

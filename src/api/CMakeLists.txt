@@ -56,7 +56,8 @@ add_library(api_definitions INTERFACE)
 target_include_directories(api_definitions SYSTEM INTERFACE ${generated})
 target_compile_options(api_definitions INTERFACE
   $<IF:$<CXX_COMPILER_ID:GNU>,-Werror=missing-declarations,-Werror=missing-prototypes>)
-foreach(layer support numerics ptx_image ptx engine machine device hostmath dnn collectives observe)
+foreach(layer support numerics ptx_image ptx engine machine device hostmath dnn fft random
+        collectives observe)
   target_link_libraries(api_definitions INTERFACE softwarp_${layer})
 endforeach()
 
@@ -67,20 +68,18 @@ add_dependencies(softwarp_signatures api_table)
 add_library(softwarp_core SHARED ${sources} ${generated}/cublas_routines.cpp)
 set_source_files_properties(${generated}/cublas_routines.cpp PROPERTIES COMPILE_OPTIONS -O0)
 set_target_properties(softwarp_core PROPERTIES OUTPUT_NAME softwarp)
-target_link_libraries(softwarp_core PRIVATE api_definitions softwarp_signatures cuda13_headers
-                      ${CMAKE_DL_LIBS})
+target_link_libraries(softwarp_core PRIVATE api_definitions softwarp_fmt softwarp_signatures
+                      cuda13_headers ${CMAKE_DL_LIBS})
 softwarp_precompiled_headers(softwarp_core)
 export_only(softwarp_core ${generated}/core.map)
 
 # The core has a C++ runtime of its own: see entry/private_runtime.cpp. The thin libraries catch its
 # exceptions, so they borrow that runtime, under names to which no other library can bind.
 set(borrowed __cxa_begin_catch __cxa_end_catch __gxx_personality_v0)
-set_source_files_properties(entry/private_runtime.cpp PROPERTIES COMPILE_OPTIONS -fno-inline)
 if(NOT SOFTWARP_SANITIZE)
   list(TRANSFORM borrowed REPLACE ".+" "LINKER:--defsym=__wrap_\\0=\\0" OUTPUT_VARIABLE aliases)
   list(TRANSFORM borrowed PREPEND LINKER:--wrap= OUTPUT_VARIABLE borrow)
-  target_link_options(softwarp_core PRIVATE -static-libstdc++ LINKER:--as-needed
-                      ${aliases})
+  target_link_options(softwarp_core PRIVATE -static-libstdc++ ${aliases})
 endif()
 
 add_library(softwarp_runtime12 OBJECT ${sources12})

@@ -2,10 +2,12 @@
 
 #include <cstdlib>
 #include <filesystem>
+#include <utility>
 
 #include "loader/passthrough/library.h"
 #include "loader/search_path.h"
 #include "machine/run.h"
+#include "support/cache_folder.h"
 #include "support/error.h"
 
 namespace softwarp::cli {
@@ -13,7 +15,9 @@ namespace {
 
 std::string library_folder() {
   const auto program = std::filesystem::read_symlink("/proc/self/exe");
-  const auto folder = program.parent_path().parent_path() / "lib";
+  const auto built = program.parent_path().parent_path() / "lib";
+  const auto installed = built / "softwarp";
+  const auto folder = std::filesystem::exists(built / loader::kAuditLibrary) ? built : installed;
   if (!std::filesystem::exists(folder / loader::kAuditLibrary)) {
     throw Error(Status::NotFound, "{} is missing; keep bin/ and lib/ side by side",
                 (folder / loader::kAuditLibrary).string());
@@ -36,6 +40,19 @@ std::string with_spare_thread_storage(const char* tunables) {
   return given.find(name) == std::string::npos ? given + ":" + name + "4096" : given;
 }
 
+/// A cubin that a framework cached for a real card has no PTX, and tunings that it makes here would
+/// mislead it there. A folder that the user has chosen is kept.
+void separate_framework_caches(Variables& settings) {
+  const std::string root = cache_folder();
+  if (root.empty()) return;
+  for (const auto& [variable, name] : {std::pair{"CUPY_CACHE_DIR", "cupy"},
+                                       {"NUMBA_CACHE_DIR", "numba"},
+                                       {"TORCHINDUCTOR_CACHE_DIR", "inductor"},
+                                       {"TRITON_CACHE_DIR", "triton"}}) {
+    if (std::getenv(variable) == nullptr) settings[variable] = root + "/" + name;
+  }
+}
+
 }  // namespace
 
 Variables run_environment(Variables settings) {
@@ -54,6 +71,7 @@ Variables run_environment(Variables settings) {
     settings.try_emplace(machine::kRunVariable, machine::new_run_folder());
   }
   settings["GLIBC_TUNABLES"] = with_spare_thread_storage(std::getenv("GLIBC_TUNABLES"));
+  separate_framework_caches(settings);
   return settings;
 }
 

@@ -58,9 +58,6 @@ int print_help() {
 }
 
 int dispatch(std::span<char*> arguments) {
-  if (!arguments.empty() && std::string_view(arguments[0]).ends_with("nvidia-smi")) {
-    return smi::run(arguments.subspan(1));
-  }
   if (arguments.size() < 2) {
     std::fputs(kHelp, stderr);
     return kWrongUsage;

@@ -37,3 +37,5 @@ endfunction()
 softwarp_private_library(softwarp_hostmath openblas ${SOFTWARP_SDK}/openblas/lib/libscipy_openblas.so)
 
 add_subdirectory(dnn)
+add_subdirectory(fft)
+add_subdirectory(random)

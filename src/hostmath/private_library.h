@@ -19,7 +19,7 @@ inline void* open_private_library(std::string_view name) {
       fmt::format("{}softwarp/lib{}.so", core.substr(0, core.rfind('/') + 1), name);
   void* const library = dlopen(path.c_str(), RTLD_LAZY | RTLD_LOCAL);
   if (library == nullptr)
-    throw Error(Status::NotInitialized, "{}; run `make build` again", dlerror());
+    throw Error(Status::NotInitialized, "{}; build or install Softwarp again", dlerror());
   return library;
 }
 

@@ -14,7 +14,7 @@ add_dependencies(softwarp_loader api_table)
 
 # Such a library is loaded into every process of a run, so it needs libc alone.
 function(audit_library name)
-  add_library(${name} SHARED ${ARGN})
+  add_library(${name} SHARED audit_start.cpp ${ARGN})
   target_compile_options(${name} PRIVATE ${bare})
   target_link_libraries(${name} PRIVATE softwarp_loader)
   target_link_options(${name} PRIVATE -fno-sanitize=all LINKER:--as-needed LINKER:-z,defs
@@ -25,7 +25,7 @@ audit_library(softwarp_audit audit.cpp)
 add_library(softwarp_preload OBJECT preload.cpp python.cpp foreign_runtime.cpp)
 target_link_libraries(softwarp_preload PRIVATE softwarp_loader softwarp_observe)
 target_link_libraries(softwarp_core PRIVATE softwarp_preload softwarp_loader)
-set_property(TARGET softwarp_core APPEND PROPERTY BUILD_RPATH ${CMAKE_LIBRARY_OUTPUT_DIRECTORY})
+set_property(TARGET softwarp_core APPEND PROPERTY BUILD_RPATH $ORIGIN)
 
 # cudawrap, and the two libraries of `softwarp trace`.
 add_library(cudawrap SHARED cudawrap/entries.c cudawrap/message.c cudawrap/search.c)

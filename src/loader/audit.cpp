@@ -1,13 +1,13 @@
 // The LD_AUDIT library: see rtld-audit(7).
 #include <link.h>
 
-#include <algorithm>
 #include <cstdint>
 #include <cstdlib>
 #include <string_view>
 
 #include "loader/libraries.h"
 #include "loader/redirect.h"
+#include "support/file_name.h"
 
 namespace softwarp::loader {
 namespace {
@@ -35,11 +35,6 @@ const Library* substitute_for(const char* request) {
 }  // namespace softwarp::loader
 
 #pragma GCC visibility push(default)
-
-unsigned int la_version(unsigned int version) {
-  softwarp::loader::installed_path("");
-  return std::min<unsigned int>(version, LAV_CURRENT);
-}
 
 char* la_objsearch(const char* name, uintptr_t* /*cookie*/, unsigned int flag) {
   const auto* library = flag == LA_SER_ORIG ? softwarp::loader::substitute_for(name) : nullptr;

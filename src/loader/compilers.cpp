@@ -1,8 +1,5 @@
 #include "loader/compilers.h"
 
-#include <sys/mman.h>
-#include <unistd.h>
-
 #include <algorithm>
 #include <array>
 #include <bit>
@@ -10,6 +7,9 @@
 #include <span>
 #include <string_view>
 #include <utility>
+
+#include "loader/exports.h"
+#include "support/file_name.h"
 
 // Given -lineinfo, ptxas copies the PTX into the cubin, which then works wherever it is cached or
 // sent. The function that takes a compiler's options is wrapped to add that one. Clients find it by
@@ -65,21 +65,16 @@ const char* option_for(std::string_view function) {
   return links ? "-Xptxas=-lineinfo" : nullptr;
 }
 
-/// A failure is left for cuModuleLoadData to report, as a cubin with no PTX.
-void wrap(const link_map& object, const ObjectFile& file, Elf64_Sym& symbol, const char* option) {
-  const auto function = std::bit_cast<TakesOptions>(object.l_addr + symbol.st_value);
+const void* wrap(std::string_view name, const void* address) {
+  const char* const option = option_for(name);
+  const auto function = std::bit_cast<TakesOptions>(address);
+  if (option == nullptr || std::ranges::count(kWrappers, function) != 0) return address;
   auto* place = std::ranges::find_if(wrapped, [&](const Wrapped& entry) {
     return entry.function == nullptr || (entry.function == function && entry.option == option);
   });
-  if (place == wrapped.end() || std::ranges::count(kWrappers, function) != 0) return;
-  const auto address = reinterpret_cast<uintptr_t>(&symbol.st_value);
-  const auto page_size = static_cast<uintptr_t>(getpagesize());
-  auto* page = std::bit_cast<void*>(address - address % page_size);
-  const int access = file.protection(address - object.l_addr);
-  if (mprotect(page, page_size, PROT_READ | PROT_WRITE) != 0) return;
+  if (place == wrapped.end()) return address;
   *place = {function, option};
-  symbol.st_value = std::bit_cast<uintptr_t>(kWrappers[place - wrapped.begin()]) - object.l_addr;
-  mprotect(page, page_size, access);
+  return std::bit_cast<const void*>(kWrappers[place - wrapped.begin()]);
 }
 
 }  // namespace
@@ -87,14 +82,8 @@ void wrap(const link_map& object, const ObjectFile& file, Elf64_Sym& symbol, con
 void keep_ptx_in_cubins(const link_map& object, const ObjectFile& file) {
   const std::string_view name = file_name(object.l_name);
   if (!name.starts_with("libnvrtc") && !name.starts_with("libnvJitLink")) return;
-  auto* loaded = std::bit_cast<Elf64_Sym*>(object.l_addr + file.address_of_table(SHT_DYNSYM));
-  file.for_each_symbol(
-      SHT_DYNSYM, [](const Elf64_Sym&) { return true; },
-      [&](std::string_view function, const Elf64_Sym& symbol) {
-        const char* option = is_defined_function(symbol) ? option_for(function) : nullptr;
-        if (option != nullptr) wrap(object, file, *loaded, option);
-        ++loaded;
-      });
+  // A failure is left for cuModuleLoadData to report, as a cubin with no PTX.
+  repoint_exports(object, file, wrap);
 }
 
 }  // namespace softwarp::loader

@@ -7,6 +7,7 @@
 #include <span>
 
 #include "loader/object_file.h"
+#include "support/file_name.h"
 
 namespace softwarp::api {
 namespace {
@@ -24,7 +25,7 @@ std::optional<ForeignRuntime> calling_foreign_runtime() {
   for (const void* frame : std::span(frames).first(depth)) {
     const link_map* object = loader::object_at(frame);
     if (object == nullptr) break;
-    const std::string_view name = loader::file_name(object->l_name);
+    const std::string_view name = file_name(object->l_name);
     const bool in_sanitizer = name.find("san.so") != std::string_view::npos;
     if (in_sanitizer || name == "libsoftwarp.so" || name.starts_with("libcuda.so")) continue;
 

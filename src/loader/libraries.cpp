@@ -7,6 +7,8 @@
 #include <cstdlib>
 #include <cstring>
 
+#include "support/file_name.h"
+
 namespace softwarp::loader {
 namespace {
 
@@ -45,8 +47,6 @@ bool Library::exports(std::string_view symbol) const {
 }
 
 std::span<const Library> libraries() { return kLibraries; }
-
-std::string_view file_name(std::string_view path) { return after(path, path.rfind('/') + 1); }
 
 const Library* find_library(std::string_view path) {
   const Library* newest = nullptr;

@@ -27,8 +27,6 @@ std::span<const Library> libraries();
 /// A name with no version gives the newest.
 const Library* find_library(std::string_view path);
 
-std::string_view file_name(std::string_view path);
-
 using Path = std::array<char, PATH_MAX>;
 
 /// The absolute path of a file in Softwarp's library folder.

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "machine/ledger_file.h"
+#include "support/clock.h"
 
 namespace softwarp::machine {
 

@@ -6,6 +6,7 @@
 
 #include "machine/ledger_file.h"
 #include "machine/run.h"
+#include "support/clock.h"
 
 namespace softwarp::machine {
 namespace {

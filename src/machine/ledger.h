@@ -9,6 +9,7 @@
 
 #include "machine/machine.h"
 #include "machine/records.h"
+#include "support/clock.h"
 
 namespace softwarp::machine {
 

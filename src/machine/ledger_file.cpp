@@ -7,6 +7,7 @@
 #include <cstdlib>
 #include <memory>
 
+#include "support/clock.h"
 #include "support/error.h"
 
 namespace softwarp::machine {
@@ -15,7 +16,7 @@ namespace {
 /// Part of the file's name, so that processes with different layouts never meet.
 constexpr int kVersion = 1;
 
-std::string file_name(const std::vector<Card>& cards) {
+std::string name_for(const std::vector<Card>& cards) {
   std::string identity;
   for (const Card& card : cards) {
     identity += fmt::format("{}/{},", card.profile.name, card.profile.memory_bytes);
@@ -31,7 +32,7 @@ std::string file_name(const std::vector<Card>& cards) {
 }  // namespace
 
 LedgerFile::LedgerFile(const std::string& folder, const std::vector<Card>& cards)
-    : path_(folder + "/" + file_name(cards)) {
+    : path_(folder + "/" + name_for(cards)) {
   if (access(path_.c_str(), F_OK) != 0) create(cards);
   if (layout_ == nullptr) map(reopen());
 }

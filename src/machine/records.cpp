@@ -23,10 +23,6 @@ void for_each_tick(uint64_t begin, uint64_t end, Visit visit) {
 
 }  // namespace
 
-uint64_t now_ns() {
-  return std::chrono::nanoseconds(std::chrono::steady_clock::now().time_since_epoch()).count();
-}
-
 uint64_t BusyRecord::stop(uint64_t now) {
   const uint64_t since = since_.exchange(0);
   add(since, now);

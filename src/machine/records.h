@@ -8,9 +8,6 @@
 // Bounded records of the past. They lie in shared memory, and all zeros is an empty one.
 namespace softwarp::machine {
 
-/// The system's monotonic clock, which all processes share.
-[[nodiscard]] uint64_t now_ns();
-
 /// When something was busy, over the last half minute. One thread at a time starts and stops it,
 /// and any may add to it or read it.
 class BusyRecord {

@@ -14,6 +14,7 @@
 
 #include "machine/machine.h"
 #include "machine/records.h"
+#include "support/clock.h"
 #include "support/error.h"
 #include "support/message.h"
 

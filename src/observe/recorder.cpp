@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <fstream>
 #include <span>
 
 #include "device/context.h"
@@ -16,6 +15,7 @@
 #include "observe/direction.h"
 #include "observe/report/collect.h"
 #include "observe/session.h"
+#include "support/command_line.h"
 #include "support/message.h"
 
 namespace softwarp::observe {
@@ -41,15 +41,6 @@ struct Shortage {
 
 constinit thread_local Shortage shortage{};
 
-std::string command_line() {
-  std::string text(2 * Counters::kLongestText, '\0');
-  std::ifstream file("/proc/self/cmdline");
-  text.resize(file.read(text.data(), std::ssize(text)).gcount());
-  if (text.ends_with('\0')) text.pop_back();
-  std::ranges::replace(text, '\0', ' ');
-  return text;
-}
-
 const char* kind_of(const Allocation& allocation) {
   if (allocation.kind == device::MemoryKind::Managed) return "managed";
   if (allocation.origin == device::Origin::Internal) return "internal";
@@ -69,7 +60,7 @@ class Recorder final : public device::Listener {
     first_ = add_cards(*counters, machine.cards);
     for (size_t i = 0; i < machine.visible.size(); ++i)
       cards_[i] = first_ + machine.visible[i].index;
-    add(Kind::Program, 0, command_line(), device::dry_run() ? 1 : 0);
+    add(Kind::Program, 0, command_line(2 * Counters::kLongestText), device::dry_run() ? 1 : 0);
   }
 
   void called(std::string_view function) override { add(Kind::Call, 0, function); }

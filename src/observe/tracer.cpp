@@ -14,6 +14,7 @@
 #include "observe/report/trace_owner.h"
 #include "observe/trace/calls.h"
 #include "observe/trace/events.h"
+#include "support/clock.h"
 #include "support/message.h"
 
 namespace softwarp::observe {
@@ -80,7 +81,7 @@ class Tracer final : public device::Listener {
   }
 
   void bridged(std::string_view name) override {
-    const uint64_t now = trace::clock_ns();
+    const uint64_t now = now_ns();
     Event("operator", name, {trace::thread_track(), now, now}).record();
   }
 

@@ -7,9 +7,6 @@ from wheels import CUDA13_LIBRARIES
 
 # Soname: the first call of a program, and the header's code for what is not supported.
 REFUSALS = {
-    "libcufft.so.11": ("cufftCreate", 0x10),
-    "libcufft.so.12": ("cufftPlan1d", 0x10),
-    "libcurand.so.10": ("curandCreateGenerator", 204),
     "libcusolver.so.11": ("cusolverDnCreate", 9),
     "libcusolver.so.12": ("cusolverSpCreate", 9),
     "libcusparse.so.12": ("cusparseCreate", 10),

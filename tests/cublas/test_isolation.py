@@ -33,8 +33,7 @@ def multiply_beside(original, folder, order):
 
 @pytest.mark.parametrize("order", ["host first", "host last"])
 def test_neither_copy_binds_to_the_other(run, build_dir, order):
-    sdk = re.search(r"^SOFTWARP_SDK:\w+=(.*)", (build_dir / "CMakeCache.txt").read_text(), re.M)[1]
-    original = f"{sdk}/openblas/lib/libscipy_openblas.so"
+    original = build_dir / "sdk/openblas/lib/libscipy_openblas.so"
     command = inside.command(multiply_beside, original, build_dir / "lib", order)
     result = run("env", "LD_DEBUG=bindings", "LD_BIND_NOW=1", *command)
     bindings = set(re.findall(r"binding file \S*/(\S+) \[0\] to \S*/(\S+)", result.stderr))

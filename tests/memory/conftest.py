@@ -1,8 +1,6 @@
 """Memory tests call the built libraries through cffi, each test in a fresh process."""
 
 import inspect
-import re
-from pathlib import Path
 
 import pytest
 from memory.harness.bindings import HEADERS, write_bindings
@@ -19,9 +17,8 @@ def pytest_pyfunc_call(pyfuncitem):
 
 @pytest.fixture(scope="session")
 def folders(build_dir, tmp_path_factory):
-    cache = (build_dir / "CMakeCache.txt").read_text()
     bindings = tmp_path_factory.mktemp("bindings")
-    write_bindings(Path(re.search(r"(?m)^SOFTWARP_SDK:\w+=(.*)$", cache)[1]), bindings)
+    write_bindings(build_dir / "sdk", bindings)
     return bindings, build_dir / "lib"
 
 

@@ -165,7 +165,6 @@ APIS = (
             old_card="NOT_SUPPORTED",
             execution="EXEC_FAILED",
         ),
-        folder="versions",
     ),
     Api(
         "curand",
@@ -185,7 +184,6 @@ APIS = (
             internal="INTERNAL_ERROR",
             execution="LAUNCH_FAILURE",
         ),
-        folder="versions",
     ),
     Api(
         "cusolver",

@@ -12,6 +12,8 @@ struct Release {
   int minor;
   int patch;
 
+  [[nodiscard]] int number() const { return major * 1000 + minor * 100 + patch; }
+
   [[nodiscard]] int property(libraryPropertyType type) const {
     switch (type) {
       case MAJOR_VERSION: return major;

@@ -31,6 +31,13 @@ std::span<char> last_cudnn_message() {
   return text;
 }
 
+std::span<char> last_nccl_message() {
+  // Callers keep the pointer, so it never moves, and its last byte stays zero. There is no lock,
+  // which a forked child might find taken.
+  static std::array<char, 1024> text{};
+  return text;
+}
+
 entry::PerThreadStreamScope::PerThreadStreamScope() : FlagScope(&state().per_thread_stream) {}
 
 entry::Cuda12Scope::Cuda12Scope() : FlagScope(&state().cuda12) {}

@@ -14,7 +14,6 @@
 #include "api/entry/call.h"
 #include "api/entry/error_log.h"
 #include "api/entry/status_codes.h"
-#include "api/nccl/last_error.h"
 #include "device/listener.h"
 #include "device/process.h"
 #include "support/error.h"
@@ -42,10 +41,8 @@ int report(Family family, const char* function, Status status, std::string_view 
       device::notify(&device::Listener::failed, function, status, message);
     if (!message.empty()) {
       const std::string line = std::string(function).append(": ").append(message);
-      if (family == Family::Cudnn) {
-        std::snprintf(last_cudnn_message().data(), last_cudnn_message().size(), "%s", line.c_str());
-      }
-      if (family == Family::Nccl) nccl::set_last_error(line);
+      if (family == Family::Cudnn) set_message(last_cudnn_message(), line);
+      if (family == Family::Nccl) set_message(last_nccl_message(), line);
       if (is_first_time(line)) print_message(line);
       if (!device::Process::forked()) ErrorLog::get().add(line);
     }

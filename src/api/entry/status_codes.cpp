@@ -100,6 +100,7 @@ int library_code(const Codes& codes, int code) {
 
 int status_code(entry::Family family, Status status) {
   const int code = static_cast<int>(status);
+  if (code >= kFirstOwnStatus) return code - kFirstOwnStatus;
   switch (family) {
     case entry::Family::Driver: return driver_code(code);
     case entry::Family::Nvml: return nvml_code(code);

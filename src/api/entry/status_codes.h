@@ -5,6 +5,11 @@
 
 namespace softwarp::api {
 
+inline constexpr int kFirstOwnStatus = 1 << 16;
+
+/// For an Error whose code only one library has.
+constexpr Status own_status(int code) { return Status{kFirstOwnStatus + code}; }
+
 /// The code with which the libraries of `family` report `status`.
 int status_code(entry::Family family, Status status);
 

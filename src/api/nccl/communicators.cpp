@@ -6,8 +6,8 @@
 
 #include "api/common/handles.h"
 #include "api/common/host_math.h"
+#include "api/entry/call.h"
 #include "api/entry/status_codes.h"
-#include "api/nccl/last_error.h"
 #include "api/nccl/objects.h"
 #include "device/streams/exchange.h"
 #include "support/message.h"
@@ -234,7 +234,7 @@ ncclResult_t ncclCommGetAsyncError(ncclComm_t handle, ncclResult_t* state) {
   const auto failure = comm->communicator->failure();
   if (!failure || comm->revoked) return ncclSuccess;
   *state = static_cast<ncclResult_t>(status_code(entry::Family::Nccl, failure->status()));
-  set_last_error(failure->message());
+  set_message(last_nccl_message(), failure->message());
   comm->communicator->explain_failure();
   return ncclSuccess;
 }

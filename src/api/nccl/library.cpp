@@ -1,28 +1,16 @@
 // The version, errors and memory.
 
 #include <algorithm>
-#include <array>
 
 #include "api/common/allocations.h"
 #include "api/common/handles.h"
 #include "api/common/host_math.h"
-#include "api/nccl/last_error.h"
+#include "api/entry/call.h"
 #include "api/nccl/objects.h"
 
 namespace softwarp::api::nccl {
-namespace {
 
-// Callers keep the pointer, so it never moves, and its last byte stays zero. There is no lock,
-// which a forked child might find taken.
-std::array<char, 1024> last_error{};
-
-}  // namespace
-
-void set_last_error(std::string_view message) {
-  last_error[message.copy(last_error.data(), last_error.size() - 1)] = '\0';
-}
-
-const char* ncclGetLastError(ncclComm_t /*comm*/) { return last_error.data(); }
+const char* ncclGetLastError(ncclComm_t /*comm*/) { return last_nccl_message().data(); }
 
 const char* ncclGetErrorString(ncclResult_t result) {
   switch (result) {

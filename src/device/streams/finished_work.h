@@ -3,10 +3,11 @@
 #include <cstdint>
 
 #include "device/streams/work.h"
+#include "support/clock.h"
 
 namespace softwarp::device {
 
-/// For Listener::ran(). The times are machine::now_ns().
+/// For Listener::ran(). The times are now_ns().
 struct FinishedWork {
   const Work& work;
   uint64_t stream;  ///< Its id.

@@ -16,6 +16,7 @@
 #include "device/thread_state.h"
 #include "device/work_scope.h"
 #include "machine/records.h"
+#include "support/clock.h"
 
 namespace softwarp::device {
 namespace {
@@ -66,9 +67,9 @@ void execute(Context& context, uint64_t stream, const Work& work) {
   if (context.fault() != CUDA_SUCCESS) return;
   static const bool timed = std::ranges::any_of(listeners(), &Listener::times_work);
   if (!timed) return perform(context, work);
-  const uint64_t begin = machine::now_ns();
+  const uint64_t begin = now_ns();
   perform(context, work);
-  notify(&Listener::ran, context, FinishedWork{work, stream, begin, machine::now_ns()});
+  notify(&Listener::ran, context, FinishedWork{work, stream, begin, now_ns()});
 }
 
 }  // namespace

@@ -19,6 +19,7 @@
 
 #include "engine/jit/file.h"
 #include "support/align.h"
+#include "support/cache_folder.h"
 #include "support/error.h"
 
 namespace softwarp::engine::jit {
@@ -54,10 +55,7 @@ uint64_t choose_capacity() {
 
 std::filesystem::path choose_folder() {
   if (const auto chosen = variable("SOFTWARP_CACHE_DIR"); !chosen.empty()) return chosen;
-  const std::filesystem::path root = variable("XDG_CACHE_HOME");
-  if (root.is_absolute()) return root / "softwarp/kernels";
-  const std::filesystem::path home = variable("HOME");
-  if (home.is_absolute()) return home / ".cache/softwarp/kernels";
+  if (const std::string root = cache_folder(); !root.empty()) return root + "/kernels";
   throw Error(Status::NotFound, "HOME names no folder; set SOFTWARP_CACHE_DIR");
 }
 

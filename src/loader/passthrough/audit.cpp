@@ -6,14 +6,15 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include <algorithm>
 #include <atomic>
 #include <bit>
 #include <cerrno>
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
+#include <utility>
 
+#include "loader/exports.h"
 #include "loader/give_up.h"
 #include "loader/jump.h"
 #include "loader/object_file.h"
@@ -61,57 +62,38 @@ void* open_shared_runtime(const Library& library) {
   return offered<decltype(softwarp_open_runtime)>("softwarp_open_runtime")(major);
 }
 
-bool protect(void* start, size_t bytes, int access) {
-  const size_t into_page = reinterpret_cast<uintptr_t>(start) % getpagesize();
-  return mprotect(static_cast<std::byte*>(start) - into_page, into_page + bytes, access) == 0;
-}
-
 constexpr auto kAll = [](const Elf64_Sym& /*symbol*/) { return true; };
 
 /// False, with errno set, if the system refuses. The wrappers outlive a dlclose.
 bool wrap_exports(const link_map& object, const ObjectFile& file, const Library& library) {
-  const auto is_wrapped = [&](std::string_view name, const Elf64_Sym& symbol) {
-    return is_defined_function(symbol) && library.exports(name);
-  };
-  size_t symbols = 0;
   size_t count = 0;
-  file.for_each_symbol(SHT_DYNSYM, kAll, [&](std::string_view name, const Elf64_Sym& symbol) {
-    ++symbols;
-    count += is_wrapped(name, symbol) ? 1 : 0;
-  });
+  file.for_each_symbol(SHT_DYNSYM, is_defined_function,
+                       [&](std::string_view name, const Elf64_Sym& /*symbol*/) {
+                         count += library.exports(name) ? 1 : 0;
+                       });
   if (count == 0) return true;
 
-  constexpr int kWritable = PROT_READ | PROT_WRITE;
   const auto map = [](size_t bytes) {
-    return mmap(nullptr, bytes, kWritable, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    return mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   };
   auto* wrapper = static_cast<Wrapper*>(map(count * sizeof(Wrapper)));
   auto* const jumps = static_cast<std::byte*>(map(count * kMaxJumpBytes));
-  const Elf64_Addr address = file.address_of_table(SHT_DYNSYM);
-  auto* const table = std::bit_cast<Elf64_Sym*>(object.l_addr + address);
-  const size_t table_bytes = symbols * sizeof(Elf64_Sym);
-  if (wrapper == MAP_FAILED || jumps == MAP_FAILED || !protect(table, table_bytes, kWritable)) {
-    return false;
-  }
-  Elf64_Sym* loaded = table;
+  if (wrapper == MAP_FAILED || jumps == MAP_FAILED) return false;
   std::byte* code = jumps;
-  file.for_each_symbol(SHT_DYNSYM, kAll, [&](std::string_view name, const Elf64_Sym& symbol) {
-    if (is_wrapped(name, symbol)) {
-      std::snprintf(wrapper->key.data(), wrapper->key.size(), "%s %.*s", library.api,
-                    static_cast<int>(name.size()), name.data());
-      wrapper->site.jump =
-          std::bit_cast<decltype(Site::jump)>(JumpSlot{binding_trampoline(), bind_wrapper});
-      wrapper->site.target = std::bit_cast<const void*>(object.l_addr + symbol.st_value);
-      wrapper->site.key = wrapper->key.data();
-      wrapper->code = code;
-      write_jump(code, reinterpret_cast<JumpSlot*>(wrapper++));
-      loaded->st_value = reinterpret_cast<uintptr_t>(code) - object.l_addr;
-      code += kMaxJumpBytes;
-    }
-    ++loaded;
-  });
-  return protect(jumps, count * kMaxJumpBytes, PROT_READ | PROT_EXEC) &&
-         protect(table, table_bytes, file.protection(address));
+  const auto wrap = [&](std::string_view name, const void* function) -> const void* {
+    if (!library.exports(name)) return function;
+    std::snprintf(wrapper->key.data(), wrapper->key.size(), "%s %.*s", library.api,
+                  static_cast<int>(name.size()), name.data());
+    wrapper->site.jump =
+        std::bit_cast<decltype(Site::jump)>(JumpSlot{binding_trampoline(), bind_wrapper});
+    wrapper->site.target = function;
+    wrapper->site.key = wrapper->key.data();
+    wrapper->code = code;
+    write_jump(code, reinterpret_cast<JumpSlot*>(wrapper++));
+    return std::exchange(code, code + kMaxJumpBytes);
+  };
+  return repoint_exports(object, file, wrap) &&
+         mprotect(jumps, count * kMaxJumpBytes, PROT_READ | PROT_EXEC) == 0;
 }
 
 /// Whether it is cudawrap, or uses it.
@@ -148,11 +130,6 @@ void watch(const link_map& object) {
 }  // namespace softwarp::loader
 
 #pragma GCC visibility push(default)
-
-unsigned int la_version(unsigned int version) {
-  softwarp::loader::installed_path("");
-  return std::min<unsigned int>(version, LAV_CURRENT);
-}
 
 char* la_objsearch(const char* name, uintptr_t* /*cookie*/, unsigned int flag) {
   using namespace softwarp::loader;

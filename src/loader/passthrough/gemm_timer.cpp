@@ -15,6 +15,7 @@
 #include "loader/cudawrap/passthrough.h"
 #include "loader/passthrough/gemm_call.h"
 #include "observe/trace/calls.h"
+#include "support/clock.h"
 
 namespace softwarp::loader {
 namespace {
@@ -152,8 +153,7 @@ std::optional<Timing> start_timing(std::string_view function, const GemmCall& ca
   const auto stream = reinterpret_cast<uintptr_t>(call.stream);
   trace::Line name;
   (name << "stream 0x").number(stream, 16);
-  Timing timing{function, call.product, trace::stream_track(device, stream, name.view()),
-                trace::clock_ns()};
+  Timing timing{function, call.product, trace::stream_track(device, stream, name.view()), now_ns()};
   if (REAL_CUDA_RT_API_CALL(cudaEventCreate, &timing.start) == cudaSuccess &&
       REAL_CUDA_RT_API_CALL(cudaEventCreate, &timing.stop) == cudaSuccess &&
       mark(timing.start, call.stream)) {

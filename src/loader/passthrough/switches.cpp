@@ -10,6 +10,7 @@
 #include <cstring>
 
 #include "loader/give_up.h"
+#include "support/file_name.h"
 
 namespace softwarp::loader {
 namespace {

@@ -10,6 +10,7 @@
 #include <span>
 #include <vector>
 
+#include "support/file_name.h"
 #include "support/message.h"
 
 namespace softwarp::observe {
@@ -33,8 +34,6 @@ _Unwind_Reason_Code add_frame(_Unwind_Context* context, void* data) {
   walk.room = walk.room.subspan(1);
   return _URC_NO_REASON;
 }
-
-std::string_view file_name(std::string_view path) { return path.substr(path.rfind('/') + 1); }
 
 std::string_view folder(std::string_view path) { return path.substr(0, path.rfind('/')); }
 

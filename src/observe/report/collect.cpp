@@ -11,6 +11,7 @@
 
 #include "machine/ledger.h"
 #include "observe/report/verdict.h"
+#include "support/clock.h"
 
 namespace softwarp::observe {
 namespace {
@@ -180,7 +181,7 @@ Report collect(Counters& counters, const std::string& folder, Ending ending) {
   }
   for (auto& [key, devices] : machines) {
     const uint64_t start = read_ledger(devices, folder, report.ending.state == "running");
-    const double seconds = std::ceil(static_cast<double>(machine::now_ns() - start) / 1e3) / 1e6;
+    const double seconds = std::ceil(static_cast<double>(now_ns() - start) / 1e3) / 1e6;
     report.seconds = std::max(report.seconds, seconds);
     for (auto& [card, device] : devices) {
       sort_by_count(device.kernels);

@@ -6,6 +6,7 @@
 #include <filesystem>
 
 #include "machine/records.h"
+#include "support/clock.h"
 #include "support/descriptor.h"
 #include "support/error.h"
 
@@ -52,8 +53,7 @@ Target resolve(const std::string& path) {
 class Draft {
  public:
   Draft(const Target& target, const std::string& name)
-      : path_(target.path.parent_path() /
-              fmt::format(".softwarp-{}-{:x}", getpid(), machine::now_ns())),
+      : path_(target.path.parent_path() / fmt::format(".softwarp-{}-{:x}", getpid(), now_ns())),
         file_(open(path_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, target.mode)) {
     if (!file_) fail(name);
   }

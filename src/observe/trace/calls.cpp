@@ -10,6 +10,7 @@
 
 #include "observe/trace/events.h"
 #include "observe/trace/signature.h"
+#include "support/clock.h"
 
 bool softwarp_tracing = false;
 
@@ -139,9 +140,9 @@ void trace_call(Site& site, Frame& frame) {
   const Signature& signature = signature_of(site);
   if (unwatched != 0) return forward(site, frame);
   if (logging) log_call(signature, frame, nullptr);
-  Span span{thread_track(), clock_ns()};
+  Span span{thread_track(), now_ns()};
   (signature.around != nullptr ? signature.around : caller)(site, frame);
-  span.end_ns = clock_ns();
+  span.end_ns = now_ns();
   const int program_errno = errno;
   if (logging) log_call(signature, frame, &span);
   if (recording()) record_call(signature, frame, span);

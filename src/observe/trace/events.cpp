@@ -6,11 +6,12 @@
 
 #include <algorithm>
 #include <cstdio>
-#include <ctime>
 #include <memory>
 #include <mutex>
 
 #include "observe/trace/file.h"
+#include "support/clock.h"
+#include "support/command_line.h"
 #include "support/descriptor.h"
 
 namespace softwarp::observe::trace {
@@ -33,15 +34,6 @@ void write_label(Line& line, std::string_view kind, pid_t pid, uint64_t track,
                  std::string_view name) {
   (line << R"(,{"name":")" << kind << R"(","ph":"M","pid":)").number(pid) << R"(,"tid":)";
   (line.number(track) << R"(,"args":{"name":)").quoted(name) << "}}\n";
-}
-
-std::string command_line() {
-  std::string text(Line::kLongestText, '\0');
-  const Descriptor file(open("/proc/self/cmdline", O_RDONLY | O_CLOEXEC));
-  text.resize(std::max<ssize_t>(read(file.get(), text.data(), text.size()), 0));
-  if (text.ends_with('\0')) text.pop_back();
-  std::ranges::replace(text, '\0', ' ');
-  return text;
 }
 
 class Writer {
@@ -107,13 +99,13 @@ class Writer {
     spool_ = static_cast<Spool*>(start);
     if (spool_->used > spool_->bytes.size()) spool_->used = 0;
     Line line;
-    write_label(line, "process_name", pid_, pid_, command_line());
+    write_label(line, "process_name", pid_, pid_, command_line(Line::kLongestText));
     put(line.view());
     return true;
   }
 
   void put(std::string_view event) {
-    if (spool_->used + event.size() > spool_->bytes.size()) flush(clock_ns());
+    if (spool_->used + event.size() > spool_->bytes.size()) flush(now_ns());
     const uint64_t used = spool_->used;
     std::memcpy(spool_->bytes.data() + used, event.data(), event.size());
     spool_->used.store(used + event.size(), std::memory_order_release);
@@ -160,12 +152,6 @@ bool recording() { return writer != nullptr; }
 
 void stop_spooling() {
   if (recording()) writer->stop_spooling();
-}
-
-uint64_t clock_ns() {
-  timespec now{};
-  clock_gettime(CLOCK_MONOTONIC, &now);
-  return now.tv_sec * uint64_t{1'000'000'000} + now.tv_nsec;
 }
 
 uint64_t thread_track() {

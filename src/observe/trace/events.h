@@ -17,9 +17,6 @@ void record_to(const std::string& path);
 /// Adds the waiting events to the trace, and each later one at once. For the end of the process.
 void stop_spooling();
 
-/// The monotonic clock, which all processes share.
-[[nodiscard]] uint64_t clock_ns();
-
 /// The kernel's number for the calling thread, which is also its track.
 [[nodiscard]] uint64_t thread_track();
 

@@ -18,11 +18,7 @@ add_custom_command(OUTPUT ${bitcode}
           -c ${CMAKE_CURRENT_SOURCE_DIR}/lane_ops.cpp -o ${bitcode}
   DEPENDS lane_ops.cpp DEPFILE ${bitcode}.d VERBATIM)
 
-set(embedded ${CMAKE_CURRENT_BINARY_DIR}/lane_ops_bitcode.cpp)
-add_custom_command(OUTPUT ${embedded}
-  COMMAND ${Python_EXECUTABLE} ${PROJECT_SOURCE_DIR}/scripts/embed.py
-          ${bitcode} softwarp::engine::jit::lane_ops_bitcode ${embedded}
-  DEPENDS ${bitcode} ${PROJECT_SOURCE_DIR}/scripts/embed.py VERBATIM)
+softwarp_embed(embedded ${bitcode} softwarp::engine::jit::lane_ops_bitcode)
 
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 # Not for building: it lets editors and the linter find each file's flags.
@@ -33,7 +29,8 @@ target_link_libraries(softwarp_compiler_files PRIVATE softwarp_ir)
 list(FILTER sources EXCLUDE REGEX "/lane_ops.cpp$")
 add_executable(softwarp_compiler ${sources} ${embedded})
 target_include_directories(softwarp_compiler SYSTEM PRIVATE ${llvm_includedir})
-target_link_libraries(softwarp_compiler PRIVATE softwarp_engine ${llvm_libraries} z zstd)
+target_link_libraries(softwarp_compiler PRIVATE softwarp_engine softwarp_fmt ${llvm_libraries}
+                      libz.a libzstd.a)
 # Nearly all its time is spent inside LLVM, whose headers are slow to read and to optimise.
 target_compile_options(softwarp_compiler PRIVATE -O0)
 set_target_properties(softwarp_compiler PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 10)

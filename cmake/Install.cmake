@@ -1,0 +1,11 @@
+# The libraries go in a folder of their own, where no program finds them without `softwarp`.
+set(folder lib/softwarp)
+install(TARGETS softwarp RUNTIME DESTINATION bin)
+install(DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/ DESTINATION ${folder} USE_SOURCE_PERMISSIONS
+        PATTERN __pycache__ EXCLUDE PATTERN lock EXCLUDE PATTERN nvidia-smi EXCLUDE)
+install(PROGRAMS ${PROJECT_BINARY_DIR}/src/cli/installed/nvidia-smi DESTINATION ${folder}/softwarp/bin)
+install(DIRECTORY ${PROJECT_BINARY_DIR}/include/ DESTINATION include)
+install(FILES LICENSE NOTICE DESTINATION share/doc/softwarp)
+install(CODE "
+  execute_process(COMMAND [[${Python_EXECUTABLE}]] [[${PROJECT_SOURCE_DIR}/scripts/bundle_libraries.py]]
+                  \"\$ENV{DESTDIR}\${CMAKE_INSTALL_PREFIX}/${folder}/softwarp\" COMMAND_ERROR_IS_FATAL ANY)")

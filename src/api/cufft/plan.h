@@ -1,0 +1,50 @@
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <memory>
+#include <optional>
+
+#include "api/cufft/declarations.h"
+#include "hostmath/fft/fft.h"
+
+namespace softwarp::api::cufft {
+
+/// Where one side's elements lie: the manual's "advanced data layout".
+struct Layout {
+  std::array<int64_t, 3> embedding{};
+  int64_t stride = 1;
+  int64_t distance = 0;
+};
+
+/// What a plan computes.
+struct Problem {
+  int rank = 0;
+  std::array<int64_t, 3> lengths{};
+  int64_t batch = 1;
+  cudaDataType input = CUDA_C_32F;
+  cudaDataType output = CUDA_C_32F;
+  /// The input's and the output's. Without them there are no gaps, but for the padding of a real
+  /// side in place.
+  std::optional<std::array<Layout, 2>> layouts = {};
+
+  /// Throws unless a card of this compute capability could plan it.
+  void check(unsigned sm) const;
+
+  [[nodiscard]] hostmath::fft::Transform bind(void* in, void* out, bool forward) const;
+};
+
+/// The types of the input and the output. Throws if `type` is none.
+std::array<cudaDataType, 2> sides_of(cufftType type);
+
+struct Plan {
+  std::optional<Problem> problem;
+  std::atomic<cudaStream_t> stream = nullptr;
+};
+
+/// Throws if the handle names no plan, and in a forked child.
+std::shared_ptr<Plan> to_plan(cufftHandle handle);
+/// The same for one that has been made.
+std::shared_ptr<Plan> to_made_plan(cufftHandle handle);
+
+}  // namespace softwarp::api::cufft

@@ -1,0 +1,136 @@
+// Generators and their settings.
+
+#include "api/curand/generator.h"
+
+#include <utility>
+
+#include "api/common/handles.h"
+#include "api/common/host_math.h"
+#include "api/common/release.h"
+#include "api/entry/status_codes.h"
+
+namespace softwarp::api::curand {
+namespace {
+
+constexpr Release kRelease{CURAND_VER_MAJOR, CURAND_VER_MINOR, CURAND_VER_PATCH};
+constexpr Status kTypeError = own_status(CURAND_STATUS_TYPE_ERROR);
+
+curandRngType_t supported(curandRngType_t type) {
+  switch (type) {
+    case CURAND_RNG_PSEUDO_DEFAULT: return CURAND_RNG_PSEUDO_XORWOW;
+    case CURAND_RNG_QUASI_DEFAULT: return CURAND_RNG_QUASI_SOBOL32;
+    case CURAND_RNG_PSEUDO_XORWOW:
+    case CURAND_RNG_PSEUDO_MRG32K3A:
+    case CURAND_RNG_PSEUDO_PHILOX4_32_10:
+    case CURAND_RNG_QUASI_SOBOL32:
+    case CURAND_RNG_QUASI_SOBOL64: return type;
+    case CURAND_RNG_PSEUDO_MTGP32:
+    case CURAND_RNG_PSEUDO_MT19937:
+      throw Error(kTypeError,
+                  "the Mersenne Twisters are not supported; use XORWOW, MRG32k3a or Philox");
+    case CURAND_RNG_QUASI_SCRAMBLED_SOBOL32:
+    case CURAND_RNG_QUASI_SCRAMBLED_SOBOL64:
+      throw Error(kTypeError, "scrambled Sobol sequences are not supported; use the plain ones");
+    default: throw Error(kTypeError, "{} is not a type of generator", static_cast<int>(type));
+  }
+}
+
+curandStatus_t create(curandGenerator_t* handle, curandRngType_t type, bool on_host) {
+  curandGenerator_t& result = out(handle);
+  // NOLINTNEXTLINE(modernize-make-shared): an aggregate.
+  std::shared_ptr<Generator> generator(new Generator{supported(type), on_host});
+  if (!on_host) {
+    refuse_after_fork();
+    runtime_context();
+  }
+  result = static_cast<curandGenerator_t>(device::handles<Generator>().add(std::move(generator)));
+  return CURAND_STATUS_SUCCESS;
+}
+
+std::shared_ptr<Generator> live(std::shared_ptr<Generator> generator) {
+  if (generator) return generator;
+  throw Error(own_status(CURAND_STATUS_NOT_INITIALIZED),
+              "the generator was never created, or has been destroyed");
+}
+
+/// Like NVIDIA's, it carries on undisturbed if the value is the same.
+template <class T>
+curandStatus_t change(Generator& generator, T& setting, std::type_identity_t<T> value) {
+  if (std::exchange(setting, value) != value) generator.source.reset();
+  return CURAND_STATUS_SUCCESS;
+}
+
+}  // namespace
+
+Held::Held(curandGenerator_t handle)
+    : generator_(live(device::handles<Generator>().find(handle))), lock_(generator_->mutex) {}
+
+curandStatus_t curandCreateGenerator(curandGenerator_t* generator, curandRngType_t type) {
+  return create(generator, type, false);
+}
+
+curandStatus_t curandCreateGeneratorHost(curandGenerator_t* generator, curandRngType_t type) {
+  return create(generator, type, true);
+}
+
+curandStatus_t curandDestroyGenerator(curandGenerator_t generator) {
+  live(device::handles<Generator>().erase(generator));
+  return CURAND_STATUS_SUCCESS;
+}
+
+curandStatus_t curandSetStream(curandGenerator_t generator, cudaStream_t stream) {
+  Held(generator)->stream = stream;
+  return CURAND_STATUS_SUCCESS;
+}
+
+curandStatus_t curandSetPseudoRandomGeneratorSeed(curandGenerator_t generator,
+                                                  unsigned long long seed) {
+  const Held held(generator);
+  if (held->is_quasi()) throw Error(kTypeError, "a quasirandom generator has no seed");
+  return change(*held, held->seed, seed);
+}
+
+curandStatus_t curandSetGeneratorOffset(curandGenerator_t generator, unsigned long long offset) {
+  const Held held(generator);
+  return change(*held, held->offset, offset);
+}
+
+curandStatus_t curandSetGeneratorOrdering(curandGenerator_t generator, curandOrdering_t order) {
+  const Held held(generator);
+  if (order == CURAND_ORDERING_PSEUDO_SEEDED && held->type == CURAND_RNG_PSEUDO_XORWOW) {
+    throw Error(Status::NotSupported, "the seeded ordering is not supported; use the default");
+  }
+  const bool pseudo = order == CURAND_ORDERING_PSEUDO_BEST ||
+                      order == CURAND_ORDERING_PSEUDO_DEFAULT ||
+                      order == CURAND_ORDERING_PSEUDO_LEGACY ||
+                      (order == CURAND_ORDERING_PSEUDO_DYNAMIC && !held->on_host);
+  if (held->is_quasi() ? order != CURAND_ORDERING_QUASI_DEFAULT : !pseudo) {
+    throw Error(Status::InvalidValue, "{} is not an ordering of this generator",
+                static_cast<int>(order));
+  }
+  return change(*held, held->ordering, order);
+}
+
+curandStatus_t curandSetQuasiRandomGeneratorDimensions(curandGenerator_t generator,
+                                                       unsigned int dimensions) {
+  const Held held(generator);
+  if (!held->is_quasi()) throw Error(kTypeError, "a pseudorandom generator has no dimensions");
+  constexpr unsigned kMost = hostmath::random::kMostSobolDimensions;
+  if (dimensions < 1 || dimensions > kMost) {
+    throw Error(Status::InvalidValue, "there are {} dimensions, but must be from 1 to {}",
+                dimensions, kMost);
+  }
+  return change(*held, held->dimensions, static_cast<int>(dimensions));
+}
+
+curandStatus_t curandGetVersion(int* version) {
+  out(version) = kRelease.number();
+  return CURAND_STATUS_SUCCESS;
+}
+
+curandStatus_t curandGetProperty(libraryPropertyType type, int* value) {
+  out(value) = kRelease.property(type);
+  return CURAND_STATUS_SUCCESS;
+}
+
+}  // namespace softwarp::api::curand

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <memory>
+#include <mutex>
+
+#include "api/curand/declarations.h"
+#include "hostmath/random/source.h"
+
+namespace softwarp::api::curand {
+
+struct Generator {
+  curandRngType_t type;  ///< Never one of the defaults.
+  bool on_host;
+  std::mutex mutex = {};
+  cudaStream_t stream = nullptr;
+  uint64_t seed = 0;
+  uint64_t offset = 0;  ///< Where a new source starts. It moves on with each call.
+  curandOrdering_t ordering = CURAND_ORDERING_PSEUDO_DEFAULT;
+  int dimensions = 1;
+  std::shared_ptr<hostmath::random::Source> source = {};  ///< Null after a change of settings.
+  uint64_t position = 0;                                  ///< Of the source.
+
+  [[nodiscard]] bool is_quasi() const { return type >= CURAND_RNG_QUASI_DEFAULT; }
+};
+
+/// A generator, which no other thread can use meanwhile.
+class Held {
+ public:
+  explicit Held(curandGenerator_t handle);
+
+  Generator& operator*() const { return *generator_; }
+  Generator* operator->() const { return generator_.get(); }
+
+ private:
+  std::shared_ptr<Generator> generator_;
+  std::scoped_lock<std::mutex> lock_;
+};
+
+}  // namespace softwarp::api::curand

@@ -1,0 +1,22 @@
+#pragma once
+
+#include "hostmath/dnn/tensor.h"
+
+namespace softwarp::hostmath::fft {
+
+/// A batch of discrete Fourier transforms, not normalised. Each tensor is batch x one to three
+/// dimensions x parts, where a real element has one part and a complex one two. A complex side that
+/// faces a real one holds the first n / 2 + 1 elements of the last dimension.
+struct Transform {
+  dnn::Tensor in;
+  dnn::Tensor out;
+  bool forward;
+};
+
+inline bool is_real(const dnn::Tensor& side) { return side.size[side.rank - 1] == 1; }
+
+/// Computes on all cores, in float unless the type is F64. The sides may overlap, and otherwise the
+/// input is kept. Scratch memory is at most a copy of each side.
+void compute(const Transform& transform);
+
+}  // namespace softwarp::hostmath::fft

@@ -1,0 +1,156 @@
+"""cuRAND against the host generators of NVIDIA's own library, which need no GPU."""
+
+import ctypes
+import math
+import pickle
+import subprocess
+from ctypes import byref, c_double, c_float, c_size_t, c_uint64, c_void_p
+from pathlib import Path
+
+import numpy as np
+import pytest
+from inside import command
+from wheels import CUDA13_LIBRARIES
+
+# From curand.h.
+XORWOW, MRG32K3A, MT19937, PHILOX, SOBOL32, SOBOL64 = 101, 121, 142, 161, 201, 203
+NOT_INITIALIZED, TYPE_ERROR, OUT_OF_RANGE = 101, 103, 104
+KINDS = [XORWOW, MRG32K3A, PHILOX, SOBOL32, SOBOL64]
+RESULTS = {
+    "": np.uint32,
+    "LongLong": np.uint64,
+    "Uniform": np.float32,
+    "UniformDouble": np.float64,
+    "Normal": np.float32,
+    "NormalDouble": np.float64,
+    "LogNormal": np.float32,
+    "LogNormalDouble": np.float64,
+}
+
+
+class Generator:
+    """On the host, or on the card if it is given a runtime."""
+
+    def __init__(self, library, kind, runtime=None):
+        self.library, self.runtime, self.handle = library, runtime, c_void_p()
+        create = library.curandCreateGenerator if runtime else library.curandCreateGeneratorHost
+        assert create(byref(self.handle), kind) == 0
+
+    def call(self, name, *arguments):
+        return self.library[f"curand{name}"](self.handle, *arguments)
+
+    def generate(self, name, count, dtype, *parameters):
+        """The values, or the error code."""
+        values = np.zeros(count, dtype)
+        host = target = c_void_p(values.ctypes.data)
+        if self.runtime:
+            assert (
+                self.runtime.cudaMalloc(byref(target := c_void_p()), c_size_t(values.nbytes)) == 0
+            )
+        status = self.call(f"Generate{name}", target, c_size_t(count), *parameters)
+        if self.runtime:
+            assert self.runtime.cudaMemcpy(host, target, c_size_t(values.nbytes), 4) == 0
+            assert self.runtime.cudaFree(target) == 0
+        return status or values
+
+    def play(self, script):
+        results = []
+        for name, number in script:
+            if name in RESULTS:
+                real = c_double if "Double" in name else c_float
+                parameters = (real(0.5), real(2)) if "Normal" in name else ()
+                results.append(self.generate(name, number, RESULTS[name], *parameters))
+            else:
+                results.append(self.call(name, c_uint64(number)))
+        return results
+
+
+def script_for(kind):
+    """Calls in a random order. Long ones come round to the first stream again."""
+    rng = np.random.default_rng(kind)
+    choices = {
+        "SetPseudoRandomGeneratorSeed": [0, 7, 2**63 + 12345],
+        "SetGeneratorOffset": [0, 1, 4099, 2**40 + 6] if kind != SOBOL32 else [0, 1, 4099],
+        "SetGeneratorOrdering": [100, 101, 103, 201, 7],
+        "SetQuasiRandomGeneratorDimensions": [0, 1, 2, 3, 20_001],
+        **dict.fromkeys(RESULTS, (1, 2, 6, 9, 8202, 8202, 270_006)),
+    }
+    names = [str(name) for name in rng.choice(list(choices), 120)]
+    return [(name, choices[name][rng.integers(len(choices[name]))]) for name in names]
+
+
+def direction_vectors(library):
+    tables = []
+    for bits, code in ((32, 101), (64, 103)):
+        pointer = c_void_p()
+        assert library[f"curandGetDirectionVectors{bits}"](byref(pointer), code) == 0
+        tables.append(ctypes.string_at(pointer, 20_000 * bits * bits // 8))
+    return tables
+
+
+def ask_nvidia(file):
+    library = ctypes.CDLL(CUDA13_LIBRARIES / "libcurand.so.10")
+    answers = {kind: Generator(library, kind).play(script_for(kind)) for kind in KINDS}
+    Path(file).write_bytes(pickle.dumps({**answers, "vectors": direction_vectors(library)}))
+
+
+@pytest.fixture(scope="module")
+def nvidia(tmp_path_factory):
+    file = tmp_path_factory.mktemp("curand") / "answers"
+    subprocess.run(command(ask_nvidia, file), check=True)
+    return pickle.loads(file.read_bytes())
+
+
+@pytest.fixture
+def library(libraries_here):
+    return ctypes.CDLL(libraries_here / "libcurand.so.10")
+
+
+@pytest.fixture
+def runtime(libraries_here):
+    return ctypes.CDLL(libraries_here / "libcudart.so.13")
+
+
+@pytest.mark.parametrize("on_card", [False, True])
+@pytest.mark.parametrize("kind", KINDS)
+def test_any_series_of_calls_gives_nvidias_values_and_errors(
+    library, runtime, nvidia, kind, on_card
+):
+    script = script_for(kind)
+    found = Generator(library, kind, runtime if on_card else None).play(script)
+    for i, (ours, theirs) in enumerate(zip(found, nvidia[kind], strict=True)):
+        history = str(script[: i + 1])
+        if isinstance(theirs, int) or "Normal" not in script[i][0]:
+            np.testing.assert_array_equal(ours, theirs, history)
+        else:  # Their logarithms and sines round differently.
+            bound = 2e-5 if theirs.dtype == np.float32 else 1e-12
+            np.testing.assert_allclose(ours, theirs, bound, bound, err_msg=history)
+
+
+def test_the_direction_vectors_are_nvidias(library, nvidia):
+    assert direction_vectors(library) == nvidia["vectors"]
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("mean", [0.01, 3, 150.5, 400_000])
+def test_poisson_values_follow_their_distribution(library, runtime, kind, mean):
+    count = 100_000
+    values = Generator(library, kind, runtime).generate("Poisson", count, np.uint32, c_double(mean))
+    ks = range(max(int(values.min()) - 3000, 0), int(values.max()) + 1)
+    expected = np.cumsum([math.exp(k * math.log(mean) - mean - math.lgamma(k + 1)) for k in ks])
+    found = np.searchsorted(np.sort(values), ks, side="right") / count
+    assert np.abs(found - expected).max() < 2 / math.sqrt(count)  # Kolmogorov's test.
+
+
+def test_bad_calls_are_refused_by_name(library, runtime, capfd):
+    assert library.curandCreateGenerator(byref(c_void_p()), MT19937) == TYPE_ERROR
+    generator = Generator(library, XORWOW, runtime)
+    on_host = np.zeros(4, np.uint32)
+    assert generator.call("Generate", c_void_p(on_host.ctypes.data), c_size_t(4)) == OUT_OF_RANGE
+    assert not on_host.any()
+    assert generator.generate("Poisson", 4, np.uint32, c_double(0)) == OUT_OF_RANGE
+    assert generator.call("DestroyGenerator") == 0
+    assert generator.generate("", 4, np.uint32) == NOT_INITIALIZED
+    printed = capfd.readouterr().err
+    assert "the Mersenne Twisters are not supported" in printed
+    assert "is not in device memory" in printed
