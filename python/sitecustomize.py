@@ -1,4 +1,4 @@
-"""Switch Softwarp's bridge on when PyTorch is imported, and run the sitecustomize that this hides.
+"""Watch for the imports of PyTorch and cuda-python, and run the sitecustomize that this hides.
 
 Every Python under Softwarp runs this file, so it imports nothing that start-up has not loaded. If
 the file is not on a Python's path, Softwarp's library runs it later, under another name.
@@ -14,22 +14,28 @@ if TYPE_CHECKING:
 
 FOLDER = __file__.rpartition("/")[0]
 
+# Whose `hook` gets the import of each module.
+HOOKS = {
+    "torch": "softwarp.startup",
+    "cuda.bindings._bindings.cyruntime": "softwarp.cuda_bindings",
+    "cuda.bindings._internal.runtime": "softwarp.cuda_bindings",
+}
 
-class TorchFinder:
-    """Finds torch as the other finders do, and hands its import to the bridge."""
+
+class SoftwarpFinder:
+    """Finds those modules as the other finders do, and hands them to their hooks."""
 
     def find_spec(
         self, name: str, path: "Sequence[str] | None" = None, target: "ModuleType | None" = None
     ) -> "ModuleSpec | None":
-        if name != "torch":
+        if name not in HOOKS:
             return None
         for finder in sys.meta_path[sys.meta_path.index(self) + 1 :]:
             spec = finder.find_spec(name, path, target) if hasattr(finder, "find_spec") else None
             if spec is not None:
                 import_package()
-                from softwarp.startup import hook
-
-                return hook(spec)
+                hooked: ModuleSpec = __import__(HOOKS[name], fromlist=["hook"]).hook(spec)
+                return hooked
         return None
 
 
@@ -61,8 +67,8 @@ def run_hidden_sitecustomize() -> None:
         sys.modules.setdefault(__name__, this)
 
 
-if not any(type(finder).__name__ == TorchFinder.__name__ for finder in sys.meta_path):
-    sys.meta_path.insert(0, TorchFinder())
+if not any(type(finder).__name__ == SoftwarpFinder.__name__ for finder in sys.meta_path):
+    sys.meta_path.insert(0, SoftwarpFinder())
     if sys.modules.get("torch") is not None:
         import_package()
         from softwarp.startup import catch_up

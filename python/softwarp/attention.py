@@ -264,7 +264,7 @@ def efficient_backward(
         columns = bias.size(3)
         padded = (*bias.shape[:3], columns + -columns % EFFICIENT_BIAS_COLUMNS)
         of_bias = bias.new_empty(padded)[..., :columns]
-    grads: tuple[Tensor, ...] = ()
+    grads = tuple(each.new_empty(each.shape) for each in (query, problem.key, problem.value))
     if shared_storage_dqdkdv:
         require(query.shape == problem.key.shape, "shared_storage_dqdkdv needs equal shapes")
         grads = query.new_empty((*query.shape[:2], 3, *query.shape[2:])).unbind(2)

@@ -9,13 +9,17 @@ from typing import Any
 
 import torch
 
-from softwarp import attention, detours, fused, products, routes, sync_norm
+from softwarp import attention, detours, fused, layouts, products, routes, sync_norm
 from softwarp.build import BuildError, Kernel
 from softwarp.own_kernels import keep_kernels_apart
 
 # By dispatch key. A release may not have all of these operators.
 PYTHON_KERNELS: dict[str, dict[str, Callable[..., Any]]] = {
-    "CUDA": attention.KERNELS | fused.KERNELS | products.KERNELS | sync_norm.KERNELS,
+    "CUDA": attention.KERNELS
+    | fused.KERNELS
+    | layouts.KERNELS
+    | products.KERNELS
+    | sync_norm.KERNELS,
     "SparseCsrCUDA": products.COMPRESSED_KERNELS,
 }
 

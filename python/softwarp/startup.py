@@ -8,6 +8,8 @@ from collections.abc import Iterator
 from importlib.machinery import ModuleSpec, SourceFileLoader
 from types import ModuleType
 
+from softwarp.presence import runs_on_softwarp
+
 # Read once, while torch is imported. A value that the user has set is kept.
 IMPORT_SETTINGS = {
     # PyTorch would put kernels written in Triton and other languages in front of some operators.
@@ -77,12 +79,3 @@ def default_environment(settings: dict[str, str]) -> Iterator[None]:
     finally:
         for name in added:
             os.environ.pop(name, None)
-
-
-def runs_on_softwarp() -> bool:
-    """A child process can inherit the Python path without the libraries, and have a real card."""
-    try:
-        ctypes.CDLL("libsoftwarp.so", mode=os.RTLD_NOLOAD)
-    except OSError:
-        return False
-    return True

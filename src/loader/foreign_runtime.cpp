@@ -36,8 +36,8 @@ std::optional<ForeignRuntime> calling_foreign_runtime() {
     }
     // Compilers such as NVRTC ask for the table too, but hold no kernels.
     const loader::ObjectFile file(*object);
-    const bool uses_cuda =
-        name.empty() || name.starts_with("libcudart") || file.has_section(".nvFatBinSegment");
+    const bool uses_cuda = name.empty() || path.find("/cuda/bindings/") != std::string::npos ||
+                           name.starts_with("libcudart") || file.has_section(".nvFatBinSegment");
     if (!uses_cuda || !file.may_hold_runtime()) break;
     return ForeignRuntime{path, false};
   }

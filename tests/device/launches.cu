@@ -188,6 +188,21 @@ CASE(shared_memory_past_48_kib_needs_the_attribute) {
   RETURNS(cudaErrorInvalidValue, cudaGetLastError());
 }
 
+CASE(a_shared_memory_mode_overrides_the_dynamic_limit) {
+  constexpr int kBytes = 163 << 10;
+  CUDA(cudaFuncSetAttribute(mirror_through_shared, cudaFuncAttributeSharedMemoryMode,
+                            cudaSharedMemoryModeAllowNonPortable));
+  mirror_through_shared<<<1, 256, kBytes>>>(nullptr, 0);
+  CUDA(cudaGetLastError());
+  mirror_through_shared<<<1, 256, kBytes + 1>>>(nullptr, 0);
+  RETURNS(cudaErrorInvalidValue, cudaGetLastError());
+  cudaLaunchAttribute mode{cudaLaunchAttributeSharedMemoryMode};
+  mode.val.sharedMemoryMode = cudaSharedMemoryModeRequirePortable;
+  const cudaLaunchConfig_t config{1, 256, (48 << 10) + 1, nullptr, &mode, 1};
+  RETURNS(cudaErrorInvalidValue, cudaLaunchKernelEx(&config, mirror_through_shared, nullptr, 0));
+  RETURNS(cudaErrorInvalidValue, cudaGetLastError());
+}
+
 CASE(a_cooperative_grid_may_fill_the_card_and_no_more) {
   int per_multiprocessor = 0;
   int multiprocessors = 0;

@@ -1,5 +1,6 @@
 """Blackwell's conversions and packed arithmetic, against ml_dtypes and NumPy."""
 
+import ml_dtypes
 import numpy as np
 import pytest
 from instructions.harness.driver import CudaError
@@ -64,6 +65,31 @@ def test_scales_round_to_a_power_of_two(blackwell, form):
 def test_scales_widen_to_bf16(blackwell):
     expected = np.append(2.0 ** np.arange(-127, 128), np.nan)
     assert_array_equal(widened(blackwell, "bf16x2.ue8m0x2", np.arange(256)), expected)
+
+
+@pytest.mark.parametrize("t", ["u16", "s16"])
+def test_pairs_of_16_bit_integers(blackwell, t):
+    data = random_words(256, 2)
+    relu = ".relu" if t == "s16" else ""
+    body = f"""ld.global.v2.b32 {{%r4, %r5}}, [my_data];
+        add.{t}x2 %r0, %r4, %r5; min.{t}x2 %r1, %r4, %r5; max.{t}x2 %r2, %r4, %r5;
+        min{relu}.{t}x2 %r3, %r4, %r5; st.global.v4.b32 [my_out], {{%r0, %r1, %r2, %r3}};"""
+    a, b = np.split(data.view(np.int16 if relu else np.uint16), 2, axis=1)
+    low = np.minimum(a, b)
+    got = blackwell.run(body, block=256, out=words(256, 4), data=data)
+    assert_array_equal(got.view(a.dtype), np.hstack([a + b, low, np.maximum(a, b), low.clip(0)]))
+
+
+@pytest.mark.parametrize(("t", "dtype"), [("f16", np.float16), ("bf16", ml_dtypes.bfloat16)])
+def test_halves_are_added_to_f32(blackwell, rng, t, dtype):
+    halves, c = rng.normal(size=(32, 2)).astype(dtype), rng.normal(size=(32, 1)).astype(np.float32)
+    body = f"""ld.global.v2.b16 {{%h1, %h2}}, [my_data]; ld.global.f32 %f0, [my_data + 4];
+        add.f32.{t} %f1, %h1, %f0; sub.rn.sat.f32.{t} %f2, %h1, %f0;
+        fma.rn.f32.{t} %f3, %h1, %h2, %f0; st.global.v4.f32 [my_out], {{%f0, %f1, %f2, %f3}};"""
+    a, b = np.split(halves.astype(np.float64), 2, axis=1)
+    data = np.hstack([halves.view(np.float32), c])
+    got = blackwell.run(body, out=np.zeros((32, 4), np.float32), data=data)
+    assert_array_equal(got, np.hstack([c, a + c, (a - c).clip(0, 1), a * b + c]).astype(np.float32))
 
 
 def test_pairs_of_f32_and_eight_words_at_once(blackwell):

@@ -205,6 +205,26 @@ void lu(const Operator& op, Values& values) {
   deliver(op, values, {packed.new_empty({0}), lower, packed.narrow(-2, 0, rank).triu()});
 }
 
+/// The CPU leaves out or shortens what its backward pass can do without.
+void embedding_bag(const Operator& op, Values& values) {
+  constexpr int64_t kMaximum = 2;
+  const Call call(op, values);
+  const at::Tensor offsets = call.tensor("offsets");
+  const int64_t count = call.tensor("indices").numel();
+  const bool of_maxima = call["mode"].toInt() == kMaximum;
+  call_in_some_precision(op, values);
+  if (values.size() != 4) return;
+  const at::Tensor sizes = values[2].toTensor();
+  if (values[1].toTensor().numel() != count) {
+    const at::Tensor starts = sizes.new_zeros({count + 1});
+    starts.index_add_(0, offsets, sizes.new_ones(offsets.sizes()));
+    values[1] = starts.narrow(0, 0, count).cumsum(0, sizes.scalar_type()).sub_(1);
+  }
+  values[2] = sizes.new_zeros(offsets.sizes());
+  values[2].toTensor().narrow(0, 0, sizes.numel()).copy_(sizes);
+  if (!of_maxima) values[3] = sizes.new_empty({0});
+}
+
 void bernoulli(const Operator& op, Values& values) {
   if (op.full_name != "aten::bernoulli_.float") return call_in_some_precision(op, values);
   const Call call(op, values);
@@ -246,6 +266,8 @@ Adaptation find_adaptation(std::string_view family) {
       {"aten::_fused_adamw", fused_adam},
       {"aten::abs", absolute},
       {"aten::bernoulli", bernoulli},
+      {"aten::_embedding_bag", embedding_bag},
+      {"aten::_embedding_bag_forward_only", embedding_bag},
       {"aten::trace", trace},
       {"aten::histc", histogram},
       {"aten::nansum", nansum},

@@ -25,11 +25,6 @@ bool launches_block() {
   return block;
 }
 
-void refuse_if_set(const device::Function& function, bool set, const char* attribute) {
-  if (!set) return;
-  throw Error(Status::NotSupported, "{}: {} is not supported", function.title(), attribute);
-}
-
 /// Applies one attribute. Returns the event that it asks to have recorded, if any: the end of the
 /// kernel is the latest point that CUDA allows for either kind.
 CUevent apply(const CUlaunchAttribute& attribute, const device::Function& function,
@@ -43,12 +38,13 @@ CUevent apply(const CUlaunchAttribute& attribute, const device::Function& functi
       request.cluster = Dim3{value.clusterDim.x, value.clusterDim.y, value.clusterDim.z};
       break;
     case CU_LAUNCH_ATTRIBUTE_DEVICE_UPDATABLE_KERNEL_NODE:
-      refuse_if_set(function, value.deviceUpdatableKernelNode.deviceUpdatable != 0,
-                    "CU_LAUNCH_ATTRIBUTE_DEVICE_UPDATABLE_KERNEL_NODE");
-      break;
+      if (value.deviceUpdatableKernelNode.deviceUpdatable == 0) break;
+      throw Error(Status::NotSupported,
+                  "{}: CU_LAUNCH_ATTRIBUTE_DEVICE_UPDATABLE_KERNEL_NODE is not supported",
+                  function.title());
     case CU_LAUNCH_ATTRIBUTE_SHARED_MEMORY_MODE:
-      refuse_if_set(function, value.sharedMemoryMode != 0,
-                    "CU_LAUNCH_ATTRIBUTE_SHARED_MEMORY_MODE");
+      require_at_most(value.sharedMemoryMode, CU_SHARED_MEMORY_MODE_PREFER_OVERSIZED_SHARED_MEMORY);
+      request.shared_memory_mode = value.sharedMemoryMode;
       break;
     // These allow something, and never require it.
     case CU_LAUNCH_ATTRIBUTE_IGNORE:

@@ -73,7 +73,7 @@ bool Function::loaded() const {
   return !programs_.empty() || guessed_;
 }
 
-Demand Function::demand() {
+Demand Function::demand(CUsharedMemoryMode mode) {
   const engine::Resources& resources = this->resources();
   const machine::Profile& profile = context().device().profile();
   Demand demand;
@@ -84,10 +84,22 @@ Demand Function::demand() {
                              info_.max_registers.value_or(kMaxRegisters),
                              most_registers(profile, demand.max_threads)}));
   demand.static_shared_bytes = resources.static_shared_bytes;
-  const uint32_t left = profile.shared_bytes_per_block -
-                        std::min(resources.static_shared_bytes, profile.shared_bytes_per_block);
-  demand.max_dynamic_shared_bytes =
-      setting(CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, static_cast<int>(left));
+  const auto left = [&](uint32_t limit) {
+    return static_cast<int>(limit - std::min(resources.static_shared_bytes, limit));
+  };
+  switch (mode != CU_SHARED_MEMORY_MODE_DEFAULT
+              ? static_cast<int>(mode)
+              : setting(CU_FUNC_ATTRIBUTE_SHARED_MEMORY_MODE, 0)) {
+    case CU_SHARED_MEMORY_MODE_DEFAULT:
+      demand.max_dynamic_shared_bytes = setting(CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
+                                                left(profile.shared_bytes_per_block));
+      break;
+    case CU_SHARED_MEMORY_MODE_REQUIRE_PORTABLE:
+      demand.max_dynamic_shared_bytes = left(profile.shared_bytes_per_block);
+      break;
+    // No profile has an oversized configuration.
+    default: demand.max_dynamic_shared_bytes = left(profile.shared_bytes_per_block_optin);
+  }
   demand.carveout_percent = setting(CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT, -1);
   return demand;
 }
@@ -140,8 +152,9 @@ void Function::check_setting(CUfunction_attribute which, int value) {
       if (info_.required_cluster) throw Error(Status::NotPermitted);
       return;
     case CU_FUNC_ATTRIBUTE_SHARED_MEMORY_MODE:
-      if (value == 0) return;
-      throw Error(Status::NotSupported, "{}: shared memory modes are not supported", title());
+      if (value < 0 || value > CU_SHARED_MEMORY_MODE_PREFER_OVERSIZED_SHARED_MEMORY)
+        throw Error(Status::InvalidValue);
+      return;
     default: throw Error(Status::InvalidValue);
   }
 }

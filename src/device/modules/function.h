@@ -50,7 +50,7 @@ class Function {
   [[nodiscard]] bool loaded() const;
 
   /// What a block takes of a multiprocessor. Like all that follow, it needs resources().
-  [[nodiscard]] Demand demand();
+  [[nodiscard]] Demand demand(CUsharedMemoryMode mode = CU_SHARED_MEMORY_MODE_DEFAULT);
   [[nodiscard]] int attribute(CUfunction_attribute which);
   /// Throws Error(InvalidValue) if the attribute cannot be set to this value.
   void check_setting(CUfunction_attribute which, int value);

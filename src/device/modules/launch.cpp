@@ -134,7 +134,7 @@ std::vector<std::byte> pack_arguments(const Function& function, const LaunchRequ
 KernelLaunch prepare_launch(std::shared_ptr<Function> function, const LaunchRequest& request) {
   const machine::Profile& profile = function->context().device().profile();
   check_shape(*function, request, profile);
-  const Demand demand = function->demand();
+  const Demand demand = function->demand(request.shared_memory_mode);
   check_resources(*function, request, demand, profile);
 
   KernelLaunch kernel;

@@ -18,6 +18,7 @@ struct LaunchRequest {
   void** extra = nullptr;      ///< Or cuLaunchKernel's list that names one packed buffer.
   bool cooperative = false;
   std::optional<Dim3> cluster{};
+  CUsharedMemoryMode shared_memory_mode = CU_SHARED_MEMORY_MODE_DEFAULT;
 };
 
 /// Lowers the kernel if need be, checks the request against it and the card, and copies the

@@ -63,7 +63,23 @@ void arithmetic_on_pairs(Instruction& in) {
   in.write(0, type, join({half(0), half(1)}, 32)[0]);
 }
 
+/// The last operand and the result are f32, and the others f16 or bf16.
+void mixed_arithmetic(Instruction& in) {
+  const std::string_view name = in.mnemonic();
+  if (!is_among(name, "add sub fma")) in.refuse();
+  require_target(in, 100);
+  const Type type = in.take_type("f16 bf16");
+  const ir::FloatMode mode{in.take_rounding().value_or(ir::Rounding::NearestEven)};
+  const auto widened = [&](size_t index) { return widen_elements(in.read(index, type), type)[0]; };
+  const Term a = widened(1);
+  const Term d =
+      name == "fma" ? apply(Op::Fma, a, widened(2), in.read(3, kF32), mode)
+                    : apply(name == "add" ? Op::FloatAdd : Op::FloatSub, a, in.read(2, kF32), mode);
+  in.write(0, kF32, in.take("sat") ? apply(Op::Saturate, d) : d);
+}
+
 void arithmetic(Instruction& in) {
+  if (in.last_type().value_or(kF32).is_half() && in.take("f32")) return mixed_arithmetic(in);
   if (in.last_type().value_or(kF32).name == "f32x2" && in.mnemonic() != "mad")
     return arithmetic_on_pairs(in);
   Elementwise each(in);

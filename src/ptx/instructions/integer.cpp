@@ -28,7 +28,29 @@ Term with_carry(Instruction& in, Op op, Term a, Term b, bool carry_in, bool carr
   return result;
 }
 
+bool has_pairs(const Instruction& in) {
+  return is_among(in.last_type().value_or(kU32).name, "u16x2 s16x2");
+}
+
+/// add, min or max of each half of a word.
+void on_pairs(Instruction& in) {
+  require_target(in, 90);
+  const std::string_view name = in.mnemonic();
+  const bool is_signed = in.take_type("u16x2 s16x2").name == "s16x2";
+  const bool rectifies = is_signed && name != "add" && in.take("relu");
+  const Term a = in.read(1, kU32);
+  const Term b = in.read(2, kU32);
+  const auto half = [&](uint32_t at) {
+    const Term x = extract(a, at, 16, is_signed);
+    const Term y = extract(b, at, 16, is_signed);
+    const Term d = name == "add" ? x + y : (name == "min" ? minimum : maximum)(x, y, true);
+    return rectifies ? maximum(d, 0, true) : d;
+  };
+  in.write(0, kU32, half(16) << 16 | (half(0) & low_bits(16)));
+}
+
 void add_or_subtract(Instruction& in) {
+  if (in.mnemonic() == "add" && has_pairs(in)) return on_pairs(in);
   const Op op = in.mnemonic().starts_with("add") ? Op::Add : Op::Sub;
   const bool carry_in = in.mnemonic().ends_with('c');
   const bool carry_out = in.take("cc");
@@ -109,6 +131,7 @@ void negate(Instruction& in) {
 }
 
 void extreme(Instruction& in) {
+  if (has_pairs(in)) return on_pairs(in);
   const Type type = in.take_type(kIntegerTypes);
   const bool rectifies = type == kS32 && in.take("relu");
   const Term a = in.read(1, type);

@@ -2,6 +2,10 @@
 #define FMT_HEADER_ONLY
 #include <fmt/format.h>
 
+#include <locale>
+
+template std::locale fmt::detail::locale_ref::get<std::locale>() const;
+
 namespace {
 
 // Naming these has them emitted here. CMakeLists.txt keeps them from being inlined.

@@ -1,0 +1,52 @@
+"""`cmake --install`, whose files are also those of the wheel."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+
+@pytest.fixture(scope="module")
+def prefix(build_dir, tmp_path_factory):
+    """Moved after it was installed."""
+    first = tmp_path_factory.mktemp("install") / "first"
+    subprocess.run(
+        ["cmake", "--install", build_dir, "--prefix", first], check=True, capture_output=True
+    )
+    moved = first.rename(first.with_name("another place"))
+    yield moved
+    shutil.rmtree(moved)
+
+
+def test_the_installed_command_works_from_anywhere(prefix, root_dir, tmp_path):
+    def output(*command):
+        full = [prefix / "bin/softwarp", "run", "--gpu", "t4", "--engine", "jit", *command]
+        result = subprocess.run(full, cwd=tmp_path, capture_output=True, text=True, check=True)
+        assert result.stderr == ""
+        return result.stdout
+
+    assert "1000 of 1000" in output(sys.executable, root_dir / "examples/driver_api.py")
+    assert "T4" in output("nvidia-smi", "-L")
+
+
+def test_it_needs_nothing_outside_itself_but_the_c_and_cxx_runtimes(prefix):
+    files = [prefix / "bin/softwarp", prefix / "lib/softwarp/softwarp/compiler"]
+    files += [file for file in prefix.rglob("lib*.so*") if not file.is_symlink()]
+    bare = {"PATH": os.environ["PATH"]}
+    listing = subprocess.check_output(["ldd", *files], env=bare, text=True)
+    outside = {name for name, at in re.findall(r"(\S+) => (.*)", listing) if str(prefix) not in at}
+    assert {name.split(".")[0] for name in outside} <= {
+        "libc",
+        "libgcc_s",
+        "libm",
+        "libpthread",
+        "libstdc++",
+    }
+
+
+def test_no_library_lies_where_other_programs_would_find_it(prefix):
+    assert [each.name for each in (prefix / "lib").iterdir()] == ["softwarp"]
+    assert [each.name for each in (prefix / "bin").iterdir()] == ["softwarp"]
