@@ -18,6 +18,7 @@ from pathlib import Path
 
 SOURCES = Path(__file__).resolve().parent / "kernel"
 PREBUILT = Path(__file__).resolve().parent / "prebuilt"
+OLDEST_RELEASE = 208
 FLAGS = ["-std=c++20", "-O1", "-DNDEBUG", "-fPIC", "-shared", "-fvisibility=hidden", "-s", "-w"]
 LIBRARIES = ["-Wl,--no-as-needed", "-lc10", "-ltorch_cpu", "-ltorch_cuda"]
 
@@ -116,9 +117,12 @@ def main() -> None:
     spec = importlib.util.find_spec("torch")
     if spec is None or spec.origin is None:
         return
+    kernel = Kernel(Path(spec.origin).parent)
+    if kernel.cuda_major == "0" or kernel.release < OLDEST_RELEASE:
+        return  # Softwarp installs beside such a PyTorch all the same.
     folder.mkdir(parents=True, exist_ok=True)
     try:
-        current = Kernel(Path(spec.origin).parent).ensure_in(folder)
+        current = kernel.ensure_in(folder)
     except BuildError as error:
         sys.exit(f"softwarp: cannot build the PyTorch bridge: {error}")
     for stale in set(folder.glob("*.so")) - {current}:

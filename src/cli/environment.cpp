@@ -1,5 +1,7 @@
 #include "cli/environment.h"
 
+#include <unistd.h>
+
 #include <cstdlib>
 #include <filesystem>
 #include <utility>
@@ -40,11 +42,17 @@ std::string with_spare_thread_storage(const char* tunables) {
   return given.find(name) == std::string::npos ? given + ":" + name + "4096" : given;
 }
 
+bool can_make(std::filesystem::path folder) {
+  while (access(folder.c_str(), F_OK) != 0 && folder.has_relative_path())
+    folder = folder.parent_path();
+  return access(folder.c_str(), W_OK | X_OK) == 0;
+}
+
 /// A cubin that a framework cached for a real card has no PTX, and tunings that it makes here would
 /// mislead it there. A folder that the user has chosen is kept.
 void separate_framework_caches(Variables& settings) {
   const std::string root = cache_folder();
-  if (root.empty()) return;
+  if (!can_make(root)) return;
   for (const auto& [variable, name] : {std::pair{"CUPY_CACHE_DIR", "cupy"},
                                        {"NUMBA_CACHE_DIR", "numba"},
                                        {"TORCHINDUCTOR_CACHE_DIR", "inductor"},

@@ -50,3 +50,16 @@ def test_it_needs_nothing_outside_itself_but_the_c_and_cxx_runtimes(prefix):
 def test_no_library_lies_where_other_programs_would_find_it(prefix):
     assert [each.name for each in (prefix / "lib").iterdir()] == ["softwarp"]
     assert [each.name for each in (prefix / "bin").iterdir()] == ["softwarp"]
+
+
+@pytest.mark.parametrize(("version", "cuda"), [("2.16.0+cpu", None), ("2.4.0", "12.1")])
+def test_a_pytorch_that_cannot_be_bridged_does_not_stop_the_build(
+    root_dir, tmp_path, version, cuda
+):
+    (tmp_path / "torch").mkdir()
+    (tmp_path / "torch/__init__.py").touch()
+    facts = f"__version__, cuda, git_version = {version!r}, {cuda!r}, ''"
+    (tmp_path / "torch/version.py").write_text(facts)
+    command = [sys.executable, root_dir / "python/softwarp/build.py", tmp_path / "prebuilt"]
+    subprocess.run(command, env={**os.environ, "PYTHONPATH": str(tmp_path)}, check=True)
+    assert not (tmp_path / "prebuilt").exists()

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "ir/address.h"
+#include "ptx/lower/device_runtime.h"
 #include "ptx/syntax/initializer.h"
 #include "support/message.h"
 
@@ -48,9 +49,13 @@ bool Definition::is_defined() const {
   return function != nullptr ? function->body.has_value() : variable->linkage != Linkage::Extern;
 }
 
-LinkedUnits::LinkedUnits(std::vector<Source> sources)
-    : sources_(std::move(sources)), private_names_(sources_.size()) {
+LinkedUnits::LinkedUnits(std::vector<Source> sources) : sources_(std::move(sources)) {
+  sources_.reserve(sources_.size() + 1);  // Units point into it.
   for (const Source& source : sources_) units_.push_back(parse_unit(source));
+  if (std::ranges::any_of(units_, calls_device_runtime)) {
+    units_.push_back(parse_unit(sources_.emplace_back(device_runtime())));
+  }
+  private_names_.resize(units_.size());
   const auto for_each_definition = [this](auto action) {
     for (const Unit& unit : units_) {
       for (const Signature& function : unit.functions) (this->*action)({.function = &function});

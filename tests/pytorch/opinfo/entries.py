@@ -19,9 +19,9 @@ RANDOM = re.compile(
     r"|nn\.functional\.(\w*dropout\w*(\.with_train)?|rrelu|fractional_max_pool\dd)"
 )
 
-# PyTorch's own kernels for these call cuFFT, cuSOLVER or cuSPARSE, or use tensor cores.
+# PyTorch's own kernels for these call cuSOLVER or cuSPARSE, or use tensor cores.
 BEYOND_KERNELS = re.compile(
-    r"fft\.(?!i?fftshift)\w+|i?stft|sparse\..*|(\w+\.)*_?\w*attention\w*|torch\._scaled_mm\w*"
+    r"sparse\..*|(\w+\.)*_?\w*attention\w*|torch\._scaled_mm\w*"
     r"|cholesky\w*|geqrf|logdet|lu|lu_solve|ormqr|pinverse|qr|svd|(svd|pca)_lowrank|norm\.nuc"
     r"|linalg\.(?!cross|diagonal|multi_dot|vander|vecdot|vector_norm|solve_triangular).*"
 )
