@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "cli/commands.h"
+#include "cli/environment.h"
 #include "observe/report/reporter.h"
 #include "support/descriptor.h"
 #include "support/error.h"
@@ -92,10 +93,10 @@ bool print_result(const char* check, const Outcome& outcome) {
 }
 
 /// Without its compiler, a kernel would run all the same, in the interpreter.
-Outcome run_compiled(const std::filesystem::path& softwarp) {
-  const auto compiler = softwarp.parent_path().parent_path() / "lib/softwarp/compiler";
+Outcome run_compiled(const std::string& softwarp) {
+  const std::string compiler = library_folder() + "/softwarp/compiler";
   if (access(compiler.c_str(), X_OK) != 0) {
-    return {1, fmt::format("cannot run {}: {}", compiler.string(), system_reason())};
+    return {1, fmt::format("cannot run {}: {}", compiler, system_reason())};
   }
   return run_inside(softwarp, {"--engine=jit", softwarp, kProbeCommand});
 }

@@ -15,23 +15,6 @@
 namespace softwarp::cli {
 namespace {
 
-std::string library_folder() {
-  const auto program = std::filesystem::read_symlink("/proc/self/exe");
-  const auto built = program.parent_path().parent_path() / "lib";
-  const auto installed = built / "softwarp";
-  const auto folder = std::filesystem::exists(built / loader::kAuditLibrary) ? built : installed;
-  if (!std::filesystem::exists(folder / loader::kAuditLibrary)) {
-    throw Error(Status::NotFound, "{} is missing; keep bin/ and lib/ side by side",
-                (folder / loader::kAuditLibrary).string());
-  }
-  if (folder.string().find_first_of(":;") != std::string::npos) {
-    throw Error(Status::InvalidValue,
-                "search paths cannot hold the ':' or ';' in {}; move Softwarp to another folder",
-                folder.string());
-  }
-  return folder;
-}
-
 /// With an audit library, glibc fixes the size of static thread-local storage before it loads the
 /// program's libraries, and jemalloc alone needs more than the default spare. Every thread's stack
 /// pays for the spare, so it stays small. A value of the user's is kept.
@@ -62,6 +45,23 @@ void separate_framework_caches(Variables& settings) {
 }
 
 }  // namespace
+
+std::string library_folder() {
+  const auto program = std::filesystem::read_symlink("/proc/self/exe");
+  const auto built = program.parent_path().parent_path() / "lib";
+  const auto installed = built / "softwarp";
+  const auto folder = std::filesystem::exists(built / loader::kAuditLibrary) ? built : installed;
+  if (!std::filesystem::exists(folder / loader::kAuditLibrary)) {
+    throw Error(Status::NotFound, "{} is missing; keep bin/ and lib/ side by side",
+                (folder / loader::kAuditLibrary).string());
+  }
+  if (folder.string().find_first_of(":;") != std::string::npos) {
+    throw Error(Status::InvalidValue,
+                "search paths cannot hold the ':' or ';' in {}; move Softwarp to another folder",
+                folder.string());
+  }
+  return folder;
+}
 
 Variables run_environment(Variables settings) {
   const std::string folder = library_folder();

@@ -32,6 +32,11 @@ def test_the_installed_command_works_from_anywhere(prefix, root_dir, tmp_path):
     assert "T4" in output("nvidia-smi", "-L")
 
 
+def test_the_installed_doctor_finds_the_compiler(prefix):
+    lines = subprocess.check_output([prefix / "bin/softwarp", "doctor"], env={"PATH": "/absent"})
+    assert [line.split()[0] for line in lines.splitlines()] == [b"ok", b"ok", b"skipped"]
+
+
 def test_it_needs_nothing_outside_itself_but_the_c_and_cxx_runtimes(prefix):
     files = [prefix / "bin/softwarp", prefix / "lib/softwarp/softwarp/compiler"]
     files += [file for file in prefix.rglob("lib*.so*") if not file.is_symlink()]
