@@ -1,7 +1,8 @@
 """Point cuda-python's runtime module at Softwarp's runtime.
 
-The module holds NVIDIA's runtime, stripped, so its functions cannot be found and replaced. But every
-caller takes their addresses from the module's Cython export table, where they have CUDA's prototypes.
+The module holds NVIDIA's runtime, stripped, so its functions cannot be found and replaced. But
+every caller takes their addresses from the module's Cython export table, where they have CUDA's
+prototypes.
 """
 
 import ctypes

@@ -44,9 +44,8 @@ class Generator:
         values = np.zeros(count, dtype)
         host = target = c_void_p(values.ctypes.data)
         if self.runtime:
-            assert (
-                self.runtime.cudaMalloc(byref(target := c_void_p()), c_size_t(values.nbytes)) == 0
-            )
+            target = c_void_p()
+            assert self.runtime.cudaMalloc(byref(target), c_size_t(values.nbytes)) == 0
         status = self.call(f"Generate{name}", target, c_size_t(count), *parameters)
         if self.runtime:
             assert self.runtime.cudaMemcpy(host, target, c_size_t(values.nbytes), 4) == 0
