@@ -79,6 +79,10 @@ Variables run_environment(Variables settings) {
     settings.try_emplace(machine::kRunVariable, machine::new_run_folder());
   }
   settings["GLIBC_TUNABLES"] = with_spare_thread_storage(std::getenv("GLIBC_TUNABLES"));
+  // For programs that have nvcc make cubins while they run. The option keeps the PTX in those.
+  if (std::getenv("NVCC_APPEND_FLAGS") == nullptr) {
+    settings["NVCC_APPEND_FLAGS"] = "--ptxas-options=-lineinfo";
+  }
   separate_framework_caches(settings);
   return settings;
 }

@@ -32,6 +32,7 @@ const char* error_description(int code) {
     case cudaErrorNoKernelImageForDevice:
       return "no kernel image is available for execution on the device";
     case cudaErrorInvalidResourceHandle: return "invalid resource handle";
+    case cudaErrorSymbolNotFound: return "named symbol not found";
     case cudaErrorNotReady: return "device not ready";
     case cudaErrorIllegalAddress: return "an illegal memory access was encountered";
     case cudaErrorLaunchOutOfResources: return "too many resources requested for launch";
@@ -61,7 +62,6 @@ const char* error_description(int code) {
     case cudaErrorOperatingSystem: return "a call to the operating system failed";
     case cudaErrorIllegalState: return "the object's state does not allow this call";
     case cudaErrorLossyQuery: return "the answer would leave information out";
-    case cudaErrorSymbolNotFound: return "no symbol has this name";
     case cudaErrorLaunchTimeout: return "the kernel ran for too long";
     case cudaErrorPeerAccessAlreadyEnabled: return "peer access is already enabled";
     case cudaErrorPeerAccessNotEnabled: return "peer access is not enabled";
