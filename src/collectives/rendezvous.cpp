@@ -2,6 +2,7 @@
 
 #include <sys/random.h>
 
+#include <algorithm>
 #include <map>
 #include <memory>
 
@@ -72,8 +73,10 @@ class Meeting {
       for (int rank = 0; rank < std::min(hello.size, kMostRanks); ++rank) missing_.push_back(rank);
     }
     if (hello.size != first.size) {
+      // The message must not depend on which of the two came first.
+      const auto [low, high] = std::ranges::minmax(first, hello, {}, &Hello::rank);
       throw Error(kMisuse, "rank {} joins a communicator of {} ranks, but rank {} one of {}",
-                  first.rank, first.size, hello.rank, hello.size);
+                  low.rank, low.size, high.rank, high.size);
     }
     if (std::erase(missing_, hello.rank) == 0) {
       throw Error(kMisuse, "two members of the communicator say that they are rank {}", hello.rank);
