@@ -59,6 +59,8 @@ def cuda_flags(build: Path) -> tuple[str, ...]:
     return (
         *("-xcuda", "-std=c++17", "--cuda-host-only", "--cuda-gpu-arch=sm_80", "-fgpu-rdc"),
         *("-nocudalib", f"--cuda-path={sdk}/cuda13", "-isystem", f"{sdk}/cuda13/include/cccl"),
+        # Clang searches --cuda-path last, after any toolkit that /usr/local/include links to.
+        *("-isystem", f"{sdk}/cuda13/include"),
         *("-isystem", f"{sdk}/cutlass/include", "-DCUTLASS_SM90_COLLECTIVE_BUILDER_SUPPORTED"),
     )
 

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <bit>
 #include <cstring>
 #include <span>
 #include <string_view>
@@ -67,14 +66,14 @@ const char* option_for(std::string_view function) {
 
 const void* wrap(std::string_view name, const void* address) {
   const char* const option = option_for(name);
-  const auto function = std::bit_cast<TakesOptions>(address);
+  const auto function = reinterpret_cast<TakesOptions>(const_cast<void*>(address));
   if (option == nullptr || std::ranges::count(kWrappers, function) != 0) return address;
   auto* place = std::ranges::find_if(wrapped, [&](const Wrapped& entry) {
     return entry.function == nullptr || (entry.function == function && entry.option == option);
   });
   if (place == wrapped.end()) return address;
   *place = {function, option};
-  return std::bit_cast<const void*>(kWrappers[place - wrapped.begin()]);
+  return reinterpret_cast<const void*>(kWrappers[place - wrapped.begin()]);
 }
 
 }  // namespace

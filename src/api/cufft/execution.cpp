@@ -11,8 +11,8 @@ using hostmath::fft::is_real;
 
 void check(const Bounds& bounds, const char* name, const hostmath::dnn::Tensor& side, Use use) {
   const int64_t parts = side.size[side.rank - 1];
-  std::vector<Axis> axes;
-  for (int d = 0; d < side.rank - 1; ++d) axes.push_back({side.size[d], side.step[d] / parts});
+  std::vector<Axis> axes(side.rank - 1);
+  for (int d = 0; d < side.rank - 1; ++d) axes[d] = {side.size[d], side.step[d] / parts};
   bounds.check(name, side.data, parts * size_of(side.type), axes, use);
   // The manual wants even a real side aligned as a complex one is.
   if (reinterpret_cast<uintptr_t>(side.data) % (2 * size_of(side.type)) != 0) {

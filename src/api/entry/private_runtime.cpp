@@ -4,6 +4,6 @@
 // Debian's static yaml-cpp was compiled for programs, and cannot reach libc's variable from a
 // library. This one, which is not exported, says that there may always be other threads.
 extern "C" {
-char __libc_single_threaded =
-    0;  // NOLINT(bugprone-reserved-identifier,readability-identifier-naming)
+// NOLINTNEXTLINE(bugprone-reserved-identifier,readability-identifier-naming)
+char __libc_single_threaded = 0;
 }

@@ -13,7 +13,7 @@ namespace softwarp::hostmath::random {
 namespace {
 
 /// Marsaglia, "Xorshift RNGs" (2003).
-struct Xorwow : FromWords<Xorwow> {
+struct Xorwow {
   using Words = std::array<uint32_t, 5>;
   static constexpr int kLogSpacing = 67;
   static constexpr uint32_t kIncrement = 362437;
@@ -56,9 +56,13 @@ struct Xorwow : FromWords<Xorwow> {
   static Xorwow seeded(uint64_t seed) {
     const uint32_t a = (static_cast<uint32_t>(seed) ^ 0xaad26b49U) * 1099087573U;
     const uint32_t b = (static_cast<uint32_t>(seed >> 32) ^ 0xf7dcefddU) * 2591861531U;
-    return {{},
-            {123456789 + a, 362436069 ^ a, 521288629 + b, 88675123 ^ b, 5783321 + a},
+    return {{123456789 + a, 362436069 ^ a, 521288629 + b, 88675123 ^ b, 5783321 + a},
             6615241 + a + b};
+  }
+
+  template <class T>
+  T unit() {
+    return unit_from_words<T>(*this);
   }
 
   uint32_t bits() {

@@ -17,20 +17,16 @@ inline double unit_double(uint64_t bits53) {
   return static_cast<double>(bits53) * 0x1p-53 + 0x1p-54;
 }
 
-/// Uniform values for an engine whose `bits()` are 32 good ones.
-template <class Engine>
-struct FromWords {
-  template <class T>
-  T unit() {
-    auto& engine = static_cast<Engine&>(*this);
-    const uint32_t low = engine.bits();
-    if constexpr (sizeof(T) == sizeof(float)) {
-      return unit_float(low);
-    } else {
-      return unit_double(low ^ uint64_t{engine.bits()} << 21);
-    }
+/// A uniform value from an engine whose `bits()` are 32 good ones.
+template <class T, class Engine>
+T unit_from_words(Engine& engine) {
+  const uint32_t low = engine.bits();
+  if constexpr (sizeof(T) == sizeof(float)) {
+    return unit_float(low);
+  } else {
+    return unit_double(low ^ uint64_t{engine.bits()} << 21);
   }
-};
+}
 
 /// Box and Muller's transform.
 template <class T>

@@ -16,7 +16,7 @@ constexpr int64_t kSequences = 65536;
 constexpr int64_t kTurn = 4;
 
 /// Four words of one sequence.
-class Block : public FromWords<Block> {
+class Block {
  public:
   Block(uint64_t seed, uint64_t sequence, uint64_t number)
       : words_{low(number), low(number >> 32), low(sequence), 0} {
@@ -28,6 +28,11 @@ class Block : public FromWords<Block> {
                 low(a)};
       key = {key[0] + 0x9e3779b9, key[1] + 0xbb67ae85};
     }
+  }
+
+  template <class T>
+  T unit() {
+    return unit_from_words<T>(*this);
   }
 
   uint32_t bits() { return words_[used_++]; }
