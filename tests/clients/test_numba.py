@@ -24,3 +24,27 @@ def pass_rows_between_blocks():
 
 def test_a_grid_synchronises_through_the_device_runtime(run):
     run(*command(pass_rows_between_blocks))
+
+
+def call_a_function_directly_and_through_another():
+    from numba import cuda
+
+    @cuda.jit(device=True, opt=False)
+    def inner(x):
+        return x + 1
+
+    @cuda.jit(device=True, opt=False)
+    def outer(x):
+        return 10 * inner(x)
+
+    @cuda.jit(debug=True, opt=False)
+    def kernel(out, x):
+        out[0] = outer(x) + inner(x)
+
+    out = cuda.device_array(1, np.int64)
+    kernel[1, 1](out, 2)
+    assert out[0] == 33
+
+
+def test_a_debug_build_may_link_one_unit_twice(run):
+    run(*command(call_a_function_directly_and_through_another))

@@ -13,6 +13,7 @@ using Bytes = std::span<const std::byte>;
 
 /// The most that one unit of PTX or machine code may take, once decompressed.
 inline constexpr size_t kMaxUnitBytes = size_t{1} << 30;
+inline constexpr size_t kMaxLinkedInputs = 65536;
 
 /// The refusal of a malformed image. `image` is its name.
 inline Error malformed(std::string_view image, size_t offset, std::string_view problem) {

@@ -2,13 +2,14 @@
 
 #include <algorithm>
 #include <string>
+#include <utility>
 
 #include "support/elf.h"
 
 namespace softwarp::ptx {
 namespace {
 
-/// nvlink appends a number for each unit that it joins.
+/// The linker appends a hash of each unit that it joins, so equal units share a section.
 constexpr std::string_view kPtxSection = ".nv_debug_ptx_txt";
 
 ElfFile open(Bytes bytes, std::string_view image) {
@@ -29,6 +30,20 @@ Bytes checked_range(const ElfFile& file, uint64_t offset, uint64_t size, std::st
   const auto range = file.range(offset, size);
   if (!range) throw malformed(image, offset, "a part of the cubin reaches past its end");
   return *range;
+}
+
+/// The first unit of `lines`, which are C strings. Each unit has one `.version`.
+std::string_view first_unit(std::string_view lines) {
+  bool begun = false;
+  for (size_t at = 0; at < lines.size();) {
+    const std::string_view line = lines.substr(at, lines.find('\0', at) - at);
+    const size_t indent = std::min(line.find_first_not_of(" \t"), line.size());
+    if (line.substr(indent).starts_with(".version") && std::exchange(begun, true)) {
+      return lines.substr(0, at);
+    }
+    at += line.size() + 1;
+  }
+  return lines;
 }
 
 }  // namespace
@@ -70,9 +85,15 @@ std::vector<Source> embedded_ptx(Bytes cubin, std::string_view image) {
     if (total > kMaxUnitBytes) {
       throw malformed(image, section.sh_offset, "the PTX is larger than the limit of 1 GiB");
     }
-    std::string text(as_text(lines));
-    std::ranges::replace(text, '\0', '\n');  // Each line is stored as a C string.
-    units.push_back({std::string(image), std::move(text)});
+    for (std::string_view rest = as_text(lines); !rest.empty();) {
+      if (units.size() == kMaxLinkedInputs) {
+        throw malformed(image, section.sh_offset, "it links more than the limit of 65,536 units");
+      }
+      std::string text(first_unit(rest));
+      rest.remove_prefix(text.size());
+      std::ranges::replace(text, '\0', '\n');
+      units.push_back({std::string(image), std::move(text)});
+    }
   }
   return units;
 }

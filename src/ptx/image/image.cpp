@@ -25,7 +25,6 @@ struct Wrapper {
 };
 
 constexpr uint32_t kElfMagic = 0x464c457f;
-constexpr size_t kMaxLinkedInputs = 65536;
 
 Wrapper read_wrapper(Bytes bytes, std::string_view image) {
   const auto wrapper = read_at<Wrapper>(bytes, 0, image, "the fatbin wrapper");
