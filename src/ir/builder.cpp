@@ -67,9 +67,12 @@ Term Builder::apply(Op op, std::initializer_list<Argument> arguments, FloatMode 
     operands.push_back(as_type(argument, info.operands.at(operands.size())));
   }
   if (const auto folded = fold(op, info, operands)) return term(*folded);
-  return emit(
-      {.op = op, .operands = std::move(operands), .rounding = mode.rounding, .flush = mode.flush},
-      info.result);
+  return emit({.op = op,
+               .operands = std::move(operands),
+               .rounding = mode.rounding,
+               .flush = mode.flush,
+               .fusible = mode.fusible},
+              info.result);
 }
 
 void Builder::assign(Term target, Argument source) {

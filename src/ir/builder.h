@@ -32,6 +32,7 @@ struct Argument {
 struct FloatMode {
   Rounding rounding = Rounding::NearestEven;
   bool flush = false;
+  bool fusible = false;
 };
 
 /// Appends instructions to a function.

@@ -51,7 +51,8 @@ struct Instruction {
   std::vector<Value> results{};
   int64_t immediate = 0;
   Rounding rounding = Rounding::NearestEven;
-  bool flush = false;  ///< .ftz: subnormal f32 operands and results become zero.
+  bool flush = false;    ///< .ftz: subnormal f32 operands and results become zero.
+  bool fusible = false;  ///< A FloatMul, FloatAdd or FloatSub that may become part of an Fma.
   Space space = Space::Generic;
   uint8_t element_bytes = 0;
   bool ordered = false;  ///< Another thread may be watching or changing this memory.

@@ -28,6 +28,11 @@ void drop_needless_polls(Kernel& kernel);
 /// Removes unused pure results, and moves that only pass a result on.
 void simplify(Kernel& kernel);
 
+/// Turns a fusible sum into an Fma, if one of its terms is a fusible product that is made in the
+/// same block and has no other use. The first term is preferred. `simplify` must run before, so
+/// that no move hides a product, and after, to remove it.
+void fuse_products(Kernel& kernel);
+
 /// Throws Error(Unknown) if the kernel breaks the IR's rules, which is a fault in Softwarp.
 void verify(const Kernel& kernel);
 

@@ -17,9 +17,12 @@ struct Elementwise {
     mode.flush = flushes && type == kF32;
   }
 
-  void take_rounding() {
-    mode.rounding = in.take_rounding().value_or(ir::Rounding::NearestEven);
+  /// Says whether there was a modifier.
+  bool take_rounding() {
+    const auto rounding = in.take_rounding();
+    mode.rounding = rounding.value_or(ir::Rounding::NearestEven);
     if (type.is_half() && mode.rounding != ir::Rounding::NearestEven) in.refuse();
+    return rounding.has_value();
   }
 
   /// The IR flushes f32 as part of an operation; halves need it spelled out.
@@ -83,9 +86,11 @@ void arithmetic(Instruction& in) {
   if (in.last_type().value_or(kF32).name == "f32x2" && in.mnemonic() != "mad")
     return arithmetic_on_pairs(in);
   Elementwise each(in);
-  each.take_rounding();
+  const bool rounds = each.take_rounding();
   const std::string_view name = in.mnemonic();
   const bool fused = is_among(name, "fma mad");
+  // nvcc writes `c - a * b` as mul and sub, and leaves it to ptxas to fuse them.
+  each.mode.fusible = !rounds && !fused && !each.type.is_half();
   const bool saturates = each.type != kF64 && in.take("sat");
   const bool rectifies = fused && each.type.is_half() && in.take("relu");
   const auto compute = [&](const Terms& x) {

@@ -55,6 +55,8 @@ ir::Kernel KernelLowering::run(const Signature& entry) && {
   ir::link(std::move(functions), stack_pointer, kernel);
   ir::drop_needless_polls(kernel);
   ir::simplify(kernel);
+  ir::fuse_products(kernel);
+  ir::simplify(kernel);
   ir::verify(kernel);
   return std::move(kernel);
 }
