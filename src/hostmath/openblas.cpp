@@ -64,25 +64,31 @@ constexpr std::array kRoutines = {
     "?spr2", "?symv", "?tbmv", "?tbsv",  "?tpmv",  "?tpsv",  "?trmv",  "?trsv", "?gemm",  "?hemm",
     "?symm", "?trmm", "?trsm", "?geqrf", "?getrf", "?getrs", "?ormqr", "?unmqr"};
 
-/// Each routine's forms for F32, F64, C32 and C64, where it has them.
-using Library = std::unordered_map<std::string_view, std::array<void*, 4>>;
+struct Library {
+  /// Each routine's forms for F32, F64, C32 and C64, where it has them.
+  std::unordered_map<std::string_view, std::array<void*, 4>> routines;
+  bool uses_avx512 = false;
+};
 
 // All are looked up at once: on a stream's thread, dlsym could wait for a loading library that
 // waits for the stream.
 Library* read_library() {
   void* const handle = open_private_library("openblas");
-  auto* const routines = new Library;
+  auto* const loaded = new Library;
   for (const std::string_view name : kRoutines) {
     for (size_t form = 0; form < 4; ++form) {
       std::string symbol = fmt::format("scipy_{}_", name);
       std::ranges::replace(symbol, '?', "sdcz"[form]);
-      (*routines)[name].at(form) = dlsym(handle, symbol.c_str());
+      loaded->routines[name].at(form) = dlsym(handle, symbol.c_str());
     }
   }
   // OpenBLAS's own threads spin between calls, and fork hangs if it finds them at work.
   reinterpret_cast<void (*)(int)>(dlsym(handle, "scipy_openblas_set_num_threads"))(1);
+  const std::string_view core =
+      reinterpret_cast<const char* (*)()>(dlsym(handle, "scipy_openblas_get_corename"))();
+  loaded->uses_avx512 = core == "SkylakeX" || core == "Cooperlake" || core == "SapphireRapids";
   gate = new Gate;
-  return routines;
+  return loaded;
 }
 
 const Library& library() {
@@ -128,6 +134,8 @@ void multiply_vector(Number alpha, const Matrix& a, const Matrix& x, Number beta
 
 void load() { library(); }
 
+bool is_held_back() { return __builtin_cpu_supports("avx512vl") && !library().uses_avx512; }
+
 bool can_write(const Matrix& matrix) { return is_column_major(matrix); }
 
 bool can_read(const Matrix& matrix) {
@@ -150,7 +158,7 @@ void multiply(Number alpha, const Matrix& a, const Matrix& b, Number beta, const
 }
 
 Routine::Routine(std::string_view name, Type type) : single_(real_type(type) == Type::F32) {
-  function_ = library().at(name).at((is_complex(type) ? 2 : 0) + (single_ ? 0 : 1));
+  function_ = library().routines.at(name).at((is_complex(type) ? 2 : 0) + (single_ ? 0 : 1));
   if (function_ == nullptr) throw Error(Status::Unknown, "OpenBLAS lacks a form of {}", name);
   gate.load()->enter();
 }

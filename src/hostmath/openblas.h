@@ -14,6 +14,9 @@ namespace softwarp::hostmath::openblas {
 /// Loads the library, or throws. Lets a caller report a broken installation before it queues work.
 void load();
 
+/// Whether its kernels leave the CPU's AVX-512 unused, as OPENBLAS_CORETYPE may ask.
+bool is_held_back();
+
 /// Whether `multiply` can read this matrix where it lies, given that its type is right.
 bool can_read(const Matrix& matrix);
 

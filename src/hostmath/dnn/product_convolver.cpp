@@ -32,7 +32,7 @@ std::optional<Matrix> as_matrix(const Tensor& t) {
 void multiply(const Matrix& a, const Matrix& b, bool adds, const Matrix& c) {
   constexpr int64_t kHalfPage = 2048 / sizeof(float);
   const bool collides = a.column_step % kHalfPage == 0 || b.row_step % kHalfPage == 0;
-  if (collides && openblas::can_read(a) && openblas::can_read(b)) {
+  if (collides && !openblas::is_held_back() && openblas::can_read(a) && openblas::can_read(b)) {
     const double beta = adds ? 1 : 0;
     if (openblas::can_write(c)) return openblas::multiply(1, a, b, beta, c);
     if (openblas::can_write(c.transposed())) {
