@@ -42,6 +42,9 @@ CALLS = {
 
 @pytest.mark.parametrize("name", CALLS)
 def test_results_are_laid_out_as_fake_ones(name):
+    if name == "c2r" and torch.__version__ < "2.9":
+        pytest.skip("this PyTorch's fake operator raises on these dimensions")
+
     def layouts():
         return [(each.shape, each.stride()) for each in tree_leaves(CALLS[name]())]
 
