@@ -81,7 +81,7 @@ def import_time(build: Path) -> Figure:
         program = "import time; t = time.time(); import torch; print(time.time() - t)"
         return float(subprocess.check_output([*prefix, sys.executable, "-c", program]))
 
-    added = statistics.median(seconds(*on_softwarp(build)) - seconds() for _ in range(5))
+    added = statistics.median(seconds(*on_softwarp(build)) - seconds() for _ in range(15))
     return Figure("time that the bridge adds to import torch", added, "s", at_most=0.5)
 
 

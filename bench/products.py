@@ -3,6 +3,7 @@
 import ctypes
 import json
 import re
+import statistics
 import sys
 import time
 import weakref
@@ -16,7 +17,7 @@ import numpy as np
 from figure import Figure
 from host import CORES
 
-ROUNDS, SECONDS_A_ROUND = 10, 0.03
+ROUNDS, SECONDS_A_ROUND = 21, 0.03
 # From cublas_api.h, library_types.h and cblas.h.
 TYPES = {"fp32": (np.float32, 0), "fp64": (np.float64, 1), "fp16": (np.float16, 2)}
 TYPES |= {"bf16": (ml_dtypes.bfloat16, 14)}
@@ -88,18 +89,18 @@ class Product:
         return lambda: getattr(openblas, prefix + "gemm")(*sizes, a, self.lda, b, s.k, zero, c, s.m)
 
 
-def best_times(sides: list[Callable[[], object]], repeats: int) -> list[float]:
-    """The sides take turns. The best run of `repeats` calls and a wait counts."""
-    best = [float("inf")] * len(sides)
-    for _ in range(ROUNDS):
-        for index, side in enumerate(sides):
+def best_times(sides: list[Callable[[], object]], repeats: int) -> list[list[float]]:
+    """The sides take turns. For each side and round, the best run of `repeats` calls and a wait."""
+    best = [[float("inf")] * ROUNDS for _ in sides]
+    for turn in range(ROUNDS):
+        for times, side in zip(best, sides, strict=True):
             time.sleep(0.01)  # The last side's threads stop spinning.
             end = time.perf_counter() + SECONDS_A_ROUND
             while (began := time.perf_counter()) < end:
                 for _ in range(repeats):
                     side()
                 check(runtime.cudaDeviceSynchronize())
-                best[index] = min(best[index], (time.perf_counter() - began) / repeats)
+                times[turn] = min(times[turn], (time.perf_counter() - began) / repeats)
     return best
 
 
@@ -114,7 +115,9 @@ def compare(openblas: ctypes.CDLL, name: str, shape: Shape, targets: bool) -> It
         rival, unit, most = ("fp32", "x our fp32", 1.3)
         if kind in rivals:
             rival, unit, most = rivals[kind], "x OpenBLAS", 1.1
-        ratio = times[kind] / times[rival]
+        # On a shared host one side may get a quiet moment that the other never does.
+        pairs = zip(times[kind], times[rival], strict=True)
+        ratio = statistics.median(ours / theirs for ours, theirs in pairs)
         yield Figure(f"{name}, {kind}", ratio, unit, at_most=most if targets else None)
 
 
@@ -147,7 +150,7 @@ def figures(build: Path) -> Iterator[Figure]:
     openblas.scipy_openblas_get_corename.restype = ctypes.c_char_p
     kernels = openblas.scipy_openblas_get_corename().decode()
     product = Product(cube(1024), "fp32")
-    rate = 2 * 1024**3 / best_times([product.ours()], 1)[0] / 1e9
+    rate = 2 * 1024**3 / min(best_times([product.ours()], 1)[0]) / 1e9
     yield Figure(f"1024³, fp32, on OpenBLAS's {kernels} kernels", rate, "GFLOP/s")
     for side in (512, 1024, 2048):
         yield from compare(openblas, f"{side}³", cube(side), targets=True)
