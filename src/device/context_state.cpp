@@ -19,10 +19,6 @@ void require_on_card(CUlimit which, const machine::Profile& profile) {
   }
 }
 
-void require(bool valid) {
-  if (!valid) throw Error(Status::InvalidValue);
-}
-
 }  // namespace
 
 ContextState::ContextState(Context& owner)

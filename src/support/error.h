@@ -67,9 +67,8 @@ enum class Status : int {
   Unknown = 999,
 };
 
-/// The one exception of every layer. An entry point returns its status and prints its message.
-///
-/// Leave the message out where the code says it all and correct programs provoke it on purpose.
+/// The one exception of every layer. An entry point returns its status and prints its message,
+/// which says what is wrong and why.
 class Error : public std::exception {
  public:
   explicit Error(Status status) : status_(status) {}
@@ -78,13 +77,41 @@ class Error : public std::exception {
   Error(Status status, fmt::format_string<Args...> format, Args&&... args)
       : status_(status), message_(fmt::format(format, std::forward<Args>(args)...)) {}
 
+  /// For a status that correct programs provoke on purpose, as when they probe a pointer. The
+  /// message goes to CUDA's error log, but is not printed.
+  [[nodiscard]] Error quiet() && {
+    quiet_ = true;
+    return std::move(*this);
+  }
+
   [[nodiscard]] Status status() const { return status_; }
+  [[nodiscard]] bool is_quiet() const { return quiet_; }
   [[nodiscard]] const std::string& message() const { return message_; }
   [[nodiscard]] const char* what() const noexcept override { return message_.c_str(); }
 
  private:
   Status status_;
+  bool quiet_ = false;
   std::string message_;
 };
+
+/// Out of line, so that a check costs its caller only a test and a call.
+[[noreturn]] void throw_error(Status status, fmt::string_view format, fmt::format_args args);
+
+/// Throws an Error with this status and message unless `valid`.
+template <class... Args>
+void require(bool valid, Status status, fmt::format_string<Args...> format, Args&&... args) {
+  if (!valid) throw_error(status, format, fmt::make_format_args(args...));
+}
+
+/// Throws Error(InvalidValue) with this message unless `valid`.
+template <class... Args>
+void require(bool valid, fmt::format_string<Args...> format, Args&&... args) {
+  if (!valid) throw_error(Status::InvalidValue, format, fmt::make_format_args(args...));
+}
+
+inline void require(bool valid) {
+  if (!valid) throw Error(Status::InvalidValue);
+}
 
 }  // namespace softwarp

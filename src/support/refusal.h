@@ -30,7 +30,7 @@ class CardLimit : public Error {
 
 [[nodiscard]] inline bool is_refusal(const Error& error) {
   if (dynamic_cast<const RefusedCode*>(&error) != nullptr) return true;
-  return error.status() == Status::NotSupported && !error.message().empty() &&
+  return error.status() == Status::NotSupported && !error.message().empty() && !error.is_quiet() &&
          dynamic_cast<const CardLimit*>(&error) == nullptr;
 }
 

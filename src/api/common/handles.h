@@ -41,12 +41,24 @@ std::shared_ptr<T> lookup(const void* handle, Status missing = Status::InvalidHa
   return device::handles<T>().get(handle, missing);
 }
 
-/// Throws Error(InvalidValue) unless `valid`.
-inline void require(bool valid) {
-  if (!valid) throw Error(Status::InvalidValue);
+/// Checks an enumerator, of those that count up from 0. `what` names the argument.
+inline void require_at_most(unsigned value, unsigned last, const char* what) {
+  require(value <= last, "invalid {} {}", what, value);
 }
 
-/// The same for an enumerator, of those that count up from 0.
+/// The target of the result pointer that NVIDIA's header calls `name`, which must not be null.
+template <class T>
+T& out(T* pointer, const char* name) {
+  require(pointer != nullptr, "{} is null", name);
+  return *pointer;
+}
+
+/// The same for an argument that the program passes by address.
+template <class T>
+const T& in(const T* pointer, const char* name) {
+  return out(pointer, name);
+}
+
 inline void require_at_most(unsigned value, unsigned last) { require(value <= last); }
 
 /// The target of a result pointer. Throws Error(InvalidValue) if it is null.

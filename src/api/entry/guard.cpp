@@ -39,14 +39,15 @@ bool is_first_time(std::string_view line) {
   return true;
 }
 
-int report(Family family, const char* function, Status status, std::string_view message) {
+int report(Family family, const char* function, Status status, std::string_view message,
+           bool quiet = false) {
   try {
     if (family != Family::Nvml) device::notify(&device::Listener::failed, function, status);
     if (!message.empty()) {
       const std::string line = std::string(function).append(": ").append(message);
       if (family == Family::Cudnn) set_message(last_cudnn_message(), line);
       if (family == Family::Nccl) set_message(last_nccl_message(), line);
-      if (is_first_time(line)) print_message(line);
+      if (!quiet && is_first_time(line)) print_message(line);
       if (!device::Process::forked()) ErrorLog::get().add(line);
     }
   } catch (const std::bad_alloc&) {
@@ -78,7 +79,7 @@ int report(Family family, const char* function, const Error& error, bool is_quer
   } catch (const std::bad_alloc&) {
     return report(family, function, Status::OutOfMemory, {});
   }
-  return report(family, function, error.status(), error.message());
+  return report(family, function, error.status(), error.message(), error.is_quiet());
 }
 
 int report_exception(Family family, const char* function, bool is_query) {

@@ -10,10 +10,6 @@
 namespace softwarp::device {
 namespace {
 
-void require(bool valid) {
-  if (!valid) throw Error(Status::InvalidValue);
-}
-
 void retire(const Node& node) {
   if (const auto* child = node.operation.get<ChildGraph>()) child->graph->destroy();
   handles<Node>().erase(node.handle);
