@@ -1,4 +1,4 @@
-"""Compare the kinds of host page that device memory could be made of. docs/memory.md reads it."""
+"""Compare the host pages that could back device memory. See docs/internals/architecture.md."""
 
 import mmap
 import os

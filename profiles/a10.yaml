@@ -1,4 +1,4 @@
-# NVIDIA A10. docs/profiles.md describes the fields.
+# NVIDIA A10. Fields: docs/reference/profiles.md.
 format: 1
 name: Fake NVIDIA A10
 architecture: Ampere

@@ -1,4 +1,4 @@
-# NVIDIA A100 with 40 GB, in the SXM4 form. docs/profiles.md describes the fields.
+# NVIDIA A100 with 40 GB, in the SXM4 form. Fields: docs/reference/profiles.md.
 format: 1
 name: Fake NVIDIA A100-SXM4-40GB
 architecture: Ampere

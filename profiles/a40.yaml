@@ -1,4 +1,4 @@
-# NVIDIA A40, without an NVLink bridge. docs/profiles.md describes the fields.
+# NVIDIA A40, without an NVLink bridge. Fields: docs/reference/profiles.md.
 format: 1
 name: Fake NVIDIA A40
 architecture: Ampere

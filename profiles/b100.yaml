@@ -1,4 +1,4 @@
-# NVIDIA B100. No output of a real one was found. docs/profiles.md describes the fields.
+# NVIDIA B100. No output of a real one was found. Fields: docs/reference/profiles.md.
 format: 1
 name: Fake NVIDIA B100
 architecture: Blackwell

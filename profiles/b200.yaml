@@ -1,4 +1,4 @@
-# NVIDIA B200. docs/profiles.md describes the fields.
+# NVIDIA B200. Fields: docs/reference/profiles.md.
 format: 1
 name: Fake NVIDIA B200
 architecture: Blackwell

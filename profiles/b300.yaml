@@ -1,4 +1,4 @@
-# NVIDIA B300. docs/profiles.md describes the fields.
+# NVIDIA B300. Fields: docs/reference/profiles.md.
 format: 1
 name: Fake NVIDIA B300 SXM6 AC
 architecture: Blackwell

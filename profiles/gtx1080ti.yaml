@@ -1,4 +1,4 @@
-# NVIDIA GeForce GTX 1080 Ti. docs/profiles.md describes the fields.
+# NVIDIA GeForce GTX 1080 Ti. Fields: docs/reference/profiles.md.
 format: 1
 name: Fake NVIDIA GeForce GTX 1080 Ti
 architecture: Pascal

@@ -1,4 +1,4 @@
-# NVIDIA GeForce GTX 980. docs/profiles.md describes the fields.
+# NVIDIA GeForce GTX 980. Fields: docs/reference/profiles.md.
 format: 1
 name: Fake NVIDIA GeForce GTX 980
 architecture: Maxwell

@@ -1,4 +1,4 @@
-# NVIDIA H100 with 80 GB, in the SXM5 form. docs/profiles.md describes the fields.
+# NVIDIA H100 with 80 GB, in the SXM5 form. Fields: docs/reference/profiles.md.
 format: 1
 name: Fake NVIDIA H100 80GB HBM3
 architecture: Hopper

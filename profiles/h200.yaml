@@ -1,4 +1,4 @@
-# NVIDIA H200, in the SXM5 form. docs/profiles.md describes the fields.
+# NVIDIA H200, in the SXM5 form. Fields: docs/reference/profiles.md.
 format: 1
 name: Fake NVIDIA H200
 architecture: Hopper

@@ -1,4 +1,4 @@
-# NVIDIA L4. docs/profiles.md describes the fields.
+# NVIDIA L4. Fields: docs/reference/profiles.md.
 format: 1
 name: Fake NVIDIA L4
 architecture: Ada

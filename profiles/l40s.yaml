@@ -1,4 +1,4 @@
-# NVIDIA L40S. docs/profiles.md describes the fields.
+# NVIDIA L40S. Fields: docs/reference/profiles.md.
 format: 1
 name: Fake NVIDIA L40S
 architecture: Ada

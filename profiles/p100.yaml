@@ -1,4 +1,4 @@
-# NVIDIA Tesla P100 with 16 GB, as a PCIe card. docs/profiles.md describes the fields.
+# NVIDIA Tesla P100 with 16 GB, as a PCIe card. Fields: docs/reference/profiles.md.
 format: 1
 name: Fake NVIDIA Tesla P100-PCIE-16GB
 architecture: Pascal

@@ -1,4 +1,4 @@
-# NVIDIA GeForce RTX 2080 Ti. docs/profiles.md describes the fields.
+# NVIDIA GeForce RTX 2080 Ti. Fields: docs/reference/profiles.md.
 format: 1
 name: Fake NVIDIA GeForce RTX 2080 Ti
 architecture: Turing

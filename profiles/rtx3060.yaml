@@ -1,4 +1,4 @@
-# NVIDIA GeForce RTX 3060 with 12 GB. docs/profiles.md describes the fields.
+# NVIDIA GeForce RTX 3060 with 12 GB. Fields: docs/reference/profiles.md.
 format: 1
 name: Fake NVIDIA GeForce RTX 3060
 architecture: Ampere

@@ -1,4 +1,4 @@
-# NVIDIA GeForce RTX 3090, without an NVLink bridge. docs/profiles.md describes the fields.
+# NVIDIA GeForce RTX 3090, without an NVLink bridge. Fields: docs/reference/profiles.md.
 format: 1
 name: Fake NVIDIA GeForce RTX 3090
 architecture: Ampere

@@ -1,4 +1,4 @@
-# NVIDIA GeForce RTX 4090. docs/profiles.md describes the fields.
+# NVIDIA GeForce RTX 4090. Fields: docs/reference/profiles.md.
 format: 1
 name: Fake NVIDIA GeForce RTX 4090
 architecture: Ada

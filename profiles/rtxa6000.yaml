@@ -1,4 +1,4 @@
-# NVIDIA RTX A6000, without an NVLink bridge. docs/profiles.md describes the fields.
+# NVIDIA RTX A6000, without an NVLink bridge. Fields: docs/reference/profiles.md.
 format: 1
 name: Fake NVIDIA RTX A6000
 architecture: Ampere

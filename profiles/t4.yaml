@@ -1,4 +1,4 @@
-# NVIDIA Tesla T4. docs/profiles.md describes the fields.
+# NVIDIA Tesla T4. Fields: docs/reference/profiles.md.
 format: 1
 name: Fake NVIDIA Tesla T4
 architecture: Turing

@@ -1,4 +1,4 @@
-# NVIDIA Tesla V100 with 32 GB, in the SXM2 form. docs/profiles.md describes the fields.
+# NVIDIA Tesla V100 with 32 GB, in the SXM2 form. Fields: docs/reference/profiles.md.
 format: 1
 name: Fake NVIDIA Tesla V100-SXM2-32GB
 architecture: Volta

@@ -1,1 +1,1 @@
-"""The bridge that runs PyTorch's CUDA operators on its CPU kernels. See docs/pytorch.md."""
+"""Runs PyTorch's CUDA operators on its CPU kernels: the bridge of docs/reference/pytorch.md."""

@@ -40,8 +40,9 @@ add_custom_command(OUTPUT ${generated}/core.map ${generated}/coverage.md ${thin_
 add_custom_target(api_wrappers DEPENDS ${generated}/core.map)
 
 add_custom_target(coverage
-                  COMMAND ${CMAKE_COMMAND} -E copy ${generated}/coverage.md ${PROJECT_SOURCE_DIR}/docs/
-                  DEPENDS api_wrappers COMMENT "Writing docs/coverage.md")
+                  COMMAND ${CMAKE_COMMAND} -E copy ${generated}/coverage.md
+                          ${PROJECT_SOURCE_DIR}/docs/reference/
+                  DEPENDS api_wrappers COMMENT "Writing docs/reference/coverage.md")
 
 function(export_only target script)
   target_link_options(${target} PRIVATE LINKER:--version-script=${script} LINKER:-z,nodelete

@@ -9,7 +9,7 @@
 
 namespace softwarp::machine {
 
-/// The figures of one model of card. docs/profiles.md describes the file that holds them.
+/// The figures of one model of card. docs/reference/profiles.md describes the file that holds them.
 struct Profile {
   std::string id;            ///< The file's name without its extension, as in a SPEC: "a100".
   std::string name;          ///< What programs see.

@@ -8,7 +8,7 @@
 namespace softwarp::machine {
 
 /// What a card's sensors read. The utilisations are measured; the rest is a model of them, which
-/// docs/monitoring.md states.
+/// docs/guides/monitoring.md states.
 struct Sensors {
   uint32_t kernel_percent = 0;
   uint32_t copy_percent = 0;

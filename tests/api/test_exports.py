@@ -85,9 +85,9 @@ def test_every_symbol_that_pytorchs_libraries_import_is_exported(build_dir):
 
 
 def test_the_coverage_page_is_current(root_dir, build_dir):
-    page = (root_dir / "docs/coverage.md").read_text()
+    page = (root_dir / "docs/reference/coverage.md").read_text()
     if page != (build_dir / "generated/coverage.md").read_text():
-        pytest.fail("docs/coverage.md is out of date; run `make coverage`", pytrace=False)
+        pytest.fail("docs/reference/coverage.md is out of date; run `make coverage`", pytrace=False)
     listed = set(
         re.findall(r"`(\w+)`", re.sub(r"- \*\*Refused.*(\n  .*)*", "", page.partition("\n## ")[2]))
     )

@@ -1,4 +1,4 @@
-"""Stored weights, against the format as docs/lowbit.md gives it, and the checks of weights."""
+"""Stored weights, against the format in docs/reference/lowbit.md, and the checks of weights."""
 
 import os
 import struct

@@ -1,4 +1,4 @@
-"""Writes docs/coverage.md, the page that says which functions work."""
+"""Writes docs/reference/coverage.md, the page that says which functions work."""
 
 import re
 import textwrap

@@ -1,1 +1,1 @@
-"""Records what a real card does, and replays that on Softwarp. See docs/recording.md."""
+"""Records what a real card does, and replays that on Softwarp. See docs/guides/recording.md."""

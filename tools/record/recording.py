@@ -1,4 +1,4 @@
-"""A recording and its file, which is JSON in xz. docs/recording.md describes the format."""
+"""A recording and its file, which is JSON in xz. docs/guides/recording.md describes the format."""
 
 from __future__ import annotations
 

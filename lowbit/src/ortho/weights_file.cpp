@@ -1,4 +1,4 @@
-// docs/lowbit.md specifies the format. Every version that was released must keep loading.
+// docs/reference/lowbit.md specifies the format. Every version that was released must keep loading.
 
 #include <array>
 

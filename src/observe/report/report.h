@@ -7,7 +7,7 @@
 #include <tuple>
 #include <vector>
 
-// What a run did. The members have the names of the JSON's keys: docs/report.md explains them.
+// What a run did. Members are named after the JSON keys of docs/reference/report.md.
 namespace softwarp::observe {
 
 /// The name of the entry that gathers all past a list's limit.

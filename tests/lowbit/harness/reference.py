@@ -62,7 +62,7 @@ def quantise(x, scale):
 
 
 def bound(weights, x, alpha, int8):
-    """The error that docs/lowbit.md allows before the output is rounded to its type."""
+    """The error that docs/reference/lowbit.md allows before the output is rounded to its type."""
     size = np.abs(x.astype(np.float64))
     base = np.abs(weights.q * weights.scales[:, None].astype(np.float64))
     terms = weights.q.shape[1] + np.bincount(weights.rows(), minlength=len(base)) + 4

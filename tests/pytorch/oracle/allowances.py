@@ -1,4 +1,4 @@
-"""What the comparison does not hold against the bridge, and why. docs/pytorch.md lists the same."""
+"""The differences that the comparison allows, and why. docs/reference/pytorch.md lists them too."""
 
 import math
 import re
