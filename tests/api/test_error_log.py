@@ -62,7 +62,8 @@ def dump(soname, prefix, path):
     assert names(read(None, len(everything)))[1:] == ["cuGLCtxCreate", "cuGLGetDevices"]
     assert "left out" in names(read(None, len(everything)))[0]
     assert read(iterator, 20) == read(c.pointer(c.c_uint(99))) == INVALID_VALUE
-    assert names(read(iterator)) == ["cuGLCtxCreate", "cuGLGetDevices"]
+    failed_dumps = [prefix + "DumpToMemory"] * 2
+    assert names(read(iterator)) == ["cuGLCtxCreate", "cuGLGetDevices", *failed_dumps]
     assert read(iterator) == ""
 
     for function in (cuda.cuGLInit, cuda.cuGLGetDevices):

@@ -46,10 +46,20 @@ inline void require_at_most(unsigned value, unsigned last, const char* what) {
   require(value <= last, "invalid {} {}", what, value);
 }
 
+/// Checks the pointer that NVIDIA's header calls `name`.
+inline void require_non_null(const void* pointer, const char* name) {
+  require(pointer != nullptr, "{} is null", name);
+}
+
+/// Checks a `flags` argument that is reserved for future use.
+inline void require_no_flags(unsigned long long flags) {
+  require(flags == 0, "flags must be 0, not {:#x}", flags);
+}
+
 /// The target of the result pointer that NVIDIA's header calls `name`, which must not be null.
 template <class T>
 T& out(T* pointer, const char* name) {
-  require(pointer != nullptr, "{} is null", name);
+  require_non_null(pointer, name);
   return *pointer;
 }
 

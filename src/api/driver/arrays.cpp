@@ -6,27 +6,27 @@ namespace softwarp::api::driver {
 
 CUresult cuArray3DCreate(CUarray* result, const CUDA_ARRAY3D_DESCRIPTOR* shape) {
   device::Context& context = driver_context();
-  require(result != nullptr);
-  *result = static_cast<CUarray>(create_array(context, out(shape)));
+  require_non_null(result, "pHandle");
+  *result = static_cast<CUarray>(create_array(context, in(shape, "pAllocateArray")));
   return CUDA_SUCCESS;
 }
 
 CUresult cuArrayCreate(CUarray* result, const CUDA_ARRAY_DESCRIPTOR* shape) {
-  require(shape != nullptr);
+  require_non_null(shape, "pAllocateArray");
   const CUDA_ARRAY3D_DESCRIPTOR flat{shape->Width,  shape->Height,      0,
                                      shape->Format, shape->NumChannels, 0};
   return driver::cuArray3DCreate(result, &flat);
 }
 
 CUresult cuArray3DGetDescriptor(CUDA_ARRAY3D_DESCRIPTOR* shape, CUarray array) {
-  out(shape) = to_array(array)->descriptor;
+  out(shape, "pArrayDescriptor") = to_array(array)->descriptor;
   return CUDA_SUCCESS;
 }
 
 CUresult cuArrayGetDescriptor(CUDA_ARRAY_DESCRIPTOR* shape, CUarray array) {
   const CUDA_ARRAY3D_DESCRIPTOR full = to_array(array)->descriptor;
-  require(full.Depth == 0);
-  out(shape) = {full.Width, full.Height, full.Format, full.NumChannels};
+  require(full.Depth == 0, "hArray is a 3D array; call cuArray3DGetDescriptor");
+  out(shape, "pArrayDescriptor") = {full.Width, full.Height, full.Format, full.NumChannels};
   return CUDA_SUCCESS;
 }
 
@@ -38,13 +38,14 @@ CUresult cuArrayDestroy(CUarray array) {
 CUresult cuMipmappedArrayCreate(CUmipmappedArray* result, const CUDA_ARRAY3D_DESCRIPTOR* shape,
                                 unsigned levels) {
   device::Context& context = driver_context();
-  require(result != nullptr);
-  *result = static_cast<CUmipmappedArray>(create_mipmap(context, in(shape), levels));
+  require_non_null(result, "pHandle");
+  *result = static_cast<CUmipmappedArray>(
+      create_mipmap(context, in(shape, "pMipmappedArrayDesc"), levels));
   return CUDA_SUCCESS;
 }
 
 CUresult cuMipmappedArrayGetLevel(CUarray* result, CUmipmappedArray mipmap, unsigned level) {
-  out(result) = static_cast<CUarray>(mipmap_level(mipmap, level));
+  out(result, "pLevelArray") = static_cast<CUarray>(mipmap_level(mipmap, level));
   return CUDA_SUCCESS;
 }
 

@@ -10,7 +10,7 @@
 namespace softwarp::api::driver {
 
 CUresult cuStreamBeginCapture(CUstream stream, CUstreamCaptureMode mode) {
-  require_at_most(mode, CU_STREAM_CAPTURE_MODE_RELAXED);
+  require_at_most(mode, CU_STREAM_CAPTURE_MODE_RELAXED, "capture mode");
   device::begin_capture(*to_stream(stream), mode, nullptr, {});
   return CUDA_SUCCESS;
 }
@@ -18,7 +18,7 @@ CUresult cuStreamBeginCapture(CUstream stream, CUstreamCaptureMode mode) {
 CUresult cuStreamBeginCaptureToGraph(CUstream stream, CUgraph graph,
                                      const CUgraphNode* dependencies, const CUgraphEdgeData* data,
                                      size_t count, CUstreamCaptureMode mode) {
-  require_at_most(mode, CU_STREAM_CAPTURE_MODE_RELAXED);
+  require_at_most(mode, CU_STREAM_CAPTURE_MODE_RELAXED, "capture mode");
   device::begin_capture(*to_stream(stream), mode, to_graph(graph),
                         to_edges(dependencies, data, count));
   return CUDA_SUCCESS;
@@ -33,7 +33,7 @@ CUresult cuStreamEndCapture(CUstream stream, CUgraph* graph) {
 
 CUresult cuThreadExchangeStreamCaptureMode(CUstreamCaptureMode* mode) {
   device::Process::get();
-  require_at_most(in(mode), CU_STREAM_CAPTURE_MODE_RELAXED);
+  require_at_most(in(mode, "mode"), CU_STREAM_CAPTURE_MODE_RELAXED, "capture mode");
   std::swap(*mode, device::this_thread().capture_mode);
   return CUDA_SUCCESS;
 }

@@ -21,22 +21,27 @@ device::Context& live_context(CUcontext handle) {
   device::Process::get();
   device::Context* context =
       handle != nullptr ? &any_context(handle) : device::this_thread().current();
-  if (context == nullptr) throw Error(Status::InvalidContext);
-  if (!context->active()) throw Error(Status::ContextIsDestroyed);
+  // Quiet: programs call cuCtxGetDevice and its like to find out whether they have a context.
+  if (context == nullptr) {
+    throw Error(Status::InvalidContext, "this thread has no current context").quiet();
+  }
+  if (!context->active()) {
+    throw Error(Status::ContextIsDestroyed, "the context has been destroyed").quiet();
+  }
   return *context;
 }
 
 }  // namespace
 
 CUresult cuInit(unsigned flags) {
-  require(flags == 0);
+  require_no_flags(flags);
   device::Process::initialize();
   return CUDA_SUCCESS;
 }
 
 CUresult cuDevicePrimaryCtxRetain(CUcontext* context, CUdevice device) {
   device::Device& card = to_device(device);
-  CUcontext& result = out(context);
+  CUcontext& result = out(context, "pctx");
   result = card.retain_primary().handle();
   return CUDA_SUCCESS;
 }
@@ -58,14 +63,14 @@ CUresult cuDevicePrimaryCtxSetFlags(CUdevice device, unsigned flags) {
 
 CUresult cuDevicePrimaryCtxGetState(CUdevice device, unsigned* flags, int* active) {
   const device::Context& context = to_device(device).primary_context();
-  out(flags) = context.flags();
-  out(active) = context.active() ? 1 : 0;
+  out(flags, "flags") = context.flags();
+  out(active, "active") = context.active() ? 1 : 0;
   return CUDA_SUCCESS;
 }
 
 CUresult cuCtxCreate_v2(CUcontext* context, unsigned flags, CUdevice device) {
   device::Device& card = to_device(device);
-  CUcontext& result = out(context);
+  CUcontext& result = out(context, "pctx");
   device::Context& created = card.create_context(flags);
   device::this_thread().contexts.push_back(&created);
   result = created.handle();
@@ -74,7 +79,7 @@ CUresult cuCtxCreate_v2(CUcontext* context, unsigned flags, CUdevice device) {
 
 CUresult cuCtxCreate_v3(CUcontext* context, CUexecAffinityParam* /*affinities*/, int count,
                         unsigned flags, CUdevice device) {
-  require(count >= 0);
+  require(count >= 0, "the number of execution affinity parameters is negative ({})", count);
   if (count != 0) {
     throw Error(Status::NotSupported, "execution affinity is not supported; pass no parameters");
   }
@@ -92,7 +97,7 @@ CUresult cuCtxCreate_v4(CUcontext* context, CUctxCreateParams* parameters, unsig
 }
 
 CUresult cuCtxDestroy(CUcontext handle) {
-  require(handle != nullptr);
+  require_non_null(handle, "ctx");
   device::Context& context = any_context(handle);
   context.device().destroy_context(context);
   device::ThreadState& thread = device::this_thread();
@@ -102,15 +107,16 @@ CUresult cuCtxDestroy(CUcontext handle) {
 
 CUresult cuCtxAttach(CUcontext* handle, unsigned flags) {
   const device::Context& context = live_context(nullptr);
-  require(flags == 0);
-  out(handle) = context.handle();
+  require_no_flags(flags);
+  out(handle, "pctx") = context.handle();
   ++context.state()->users;
   return CUDA_SUCCESS;
 }
 
 CUresult cuCtxDetach(CUcontext handle) {
   const device::Context& context = live_context(nullptr);
-  if (context.handle() != handle) throw Error(Status::InvalidContext);
+  require(context.handle() == handle, Status::InvalidContext,
+          "ctx is not this thread's current context");
   const auto state = context.state();
   if (--state->users != 0) return CUDA_SUCCESS;
   ++state->users;  // A primary context refuses to be destroyed, and keeps its count.
@@ -118,7 +124,7 @@ CUresult cuCtxDetach(CUcontext handle) {
 }
 
 CUresult cuCtxPushCurrent(CUcontext handle) {
-  require(handle != nullptr);
+  require_non_null(handle, "ctx");
   device::this_thread().contexts.push_back(&any_context(handle));
   return CUDA_SUCCESS;
 }
@@ -127,7 +133,9 @@ CUresult cuCtxPopCurrent(CUcontext* popped) {
   device::Process::get();
   device::ThreadState& thread = device::this_thread();
   const device::Context* context = thread.current();
-  if (context == nullptr) throw Error(Status::InvalidContext);
+  if (context == nullptr) {  // Quiet: programs empty the stack by popping until this fails.
+    throw Error(Status::InvalidContext, "this thread's context stack is empty").quiet();
+  }
   if (popped != nullptr) *popped = context->handle();
   thread.set_current(nullptr);
   return CUDA_SUCCESS;
@@ -142,19 +150,19 @@ CUresult cuCtxSetCurrent(CUcontext handle) {
 CUresult cuCtxGetCurrent(CUcontext* current) {
   device::Process::get();
   const device::Context* context = device::this_thread().current();
-  out(current) = context != nullptr ? context->handle() : nullptr;
+  out(current, "pctx") = context != nullptr ? context->handle() : nullptr;
   return CUDA_SUCCESS;
 }
 
 CUresult cuCtxGetDevice_v2(CUdevice* device, CUcontext context) {
-  out(device) = live_context(context).device().ordinal();
+  out(device, "device") = live_context(context).device().ordinal();
   return CUDA_SUCCESS;
 }
 
 CUresult cuCtxGetDevice(CUdevice* device) { return driver::cuCtxGetDevice_v2(device, nullptr); }
 
 CUresult cuCtxGetFlags(unsigned* flags) {
-  out(flags) = live_context(nullptr).flags();
+  out(flags, "flags") = live_context(nullptr).flags();
   return CUDA_SUCCESS;
 }
 
@@ -164,13 +172,13 @@ CUresult cuCtxSetFlags(unsigned flags) {
 }
 
 CUresult cuCtxGetId(CUcontext context, unsigned long long* id) {
-  out(id) = live_context(context).id();
+  out(id, "ctxId") = live_context(context).id();
   return CUDA_SUCCESS;
 }
 
 CUresult cuCtxGetApiVersion(CUcontext context, unsigned* version) {
   live_context(context);
-  out(version) = kContextApiVersion;
+  out(version, "version") = kContextApiVersion;
   return CUDA_SUCCESS;
 }
 
@@ -182,7 +190,7 @@ CUresult cuCtxSynchronize_v2(CUcontext context) {
 CUresult cuCtxSynchronize() { return driver::cuCtxSynchronize_v2(nullptr); }
 
 CUresult cuCtxGetLimit(size_t* value, CUlimit limit) {
-  out(value) = driver_context().state()->limit(limit);
+  out(value, "the result pointer") = driver_context().state()->limit(limit);
   return CUDA_SUCCESS;
 }
 
@@ -192,13 +200,13 @@ CUresult cuCtxSetLimit(CUlimit limit, size_t value) {
 }
 
 CUresult cuCtxGetCacheConfig(CUfunc_cache* config) {
-  out(config) = driver_context().state()->cache_config;
+  out(config, "the result pointer") = driver_context().state()->cache_config;
   return CUDA_SUCCESS;
 }
 
 CUresult cuCtxSetCacheConfig(CUfunc_cache config) {
   const auto state = driver_context().state();
-  require_at_most(config, CU_FUNC_CACHE_PREFER_EQUAL);
+  require_at_most(config, CU_FUNC_CACHE_PREFER_EQUAL, "cache configuration");
   state->cache_config = config;
   return CUDA_SUCCESS;
 }
@@ -206,13 +214,13 @@ CUresult cuCtxSetCacheConfig(CUfunc_cache config) {
 // Since Maxwell the banks are four bytes wide, and setting their size does nothing.
 CUresult cuCtxGetSharedMemConfig(CUsharedconfig* config) {
   driver_context();
-  out(config) = CU_SHARED_MEM_CONFIG_FOUR_BYTE_BANK_SIZE;
+  out(config, "pConfig") = CU_SHARED_MEM_CONFIG_FOUR_BYTE_BANK_SIZE;
   return CUDA_SUCCESS;
 }
 
 CUresult cuCtxSetSharedMemConfig(CUsharedconfig config) {
   driver_context();
-  require_at_most(config, CU_SHARED_MEM_CONFIG_EIGHT_BYTE_BANK_SIZE);
+  require_at_most(config, CU_SHARED_MEM_CONFIG_EIGHT_BYTE_BANK_SIZE, "shared memory configuration");
   return CUDA_SUCCESS;
 }
 
@@ -223,7 +231,7 @@ CUresult cuCtxGetStreamPriorityRange(int* least, int* greatest) {
   return CUDA_SUCCESS;
 }
 
-// No cache line ever persists here, so all are in the state that this asks for.
+// Softwarp has no persisting L2 cache lines, so there is nothing to reset.
 CUresult cuCtxResetPersistingL2Cache() {
   driver_context();
   return CUDA_SUCCESS;

@@ -126,13 +126,13 @@ CUresult cuMemcpyAtoA(CUarray to, size_t to_offset, CUarray from, size_t from_of
 
 CUresult cuMemcpy2D(const CUDA_MEMCPY2D* description) {
   device::Context& context = driver_context();
-  copy_sync(context, to_copy(out(description)));
+  copy_sync(context, to_copy(in(description, "pCopy")));
   return CUDA_SUCCESS;
 }
 
 CUresult cuMemcpy2DAsync(const CUDA_MEMCPY2D* description, CUstream stream) {
   device::Context& context = driver_context();
-  copy_async(context, stream, to_copy(out(description)));
+  copy_async(context, stream, to_copy(in(description, "pCopy")));
   return CUDA_SUCCESS;
 }
 
@@ -142,25 +142,25 @@ CUresult cuMemcpy2DUnaligned(const CUDA_MEMCPY2D* description) {
 
 CUresult cuMemcpy3D(const CUDA_MEMCPY3D* description) {
   device::Context& context = driver_context();
-  copy_sync(context, to_copy(out(description)));
+  copy_sync(context, to_copy(in(description, "pCopy")));
   return CUDA_SUCCESS;
 }
 
 CUresult cuMemcpy3DAsync(const CUDA_MEMCPY3D* description, CUstream stream) {
   device::Context& context = driver_context();
-  copy_async(context, stream, to_copy(out(description)));
+  copy_async(context, stream, to_copy(in(description, "pCopy")));
   return CUDA_SUCCESS;
 }
 
 CUresult cuMemcpy3DPeer(const CUDA_MEMCPY3D_PEER* description) {
   device::Context& context = driver_context();
-  copy_sync(context, to_copy(out(description)));
+  copy_sync(context, to_copy(in(description, "pCopy")));
   return CUDA_SUCCESS;
 }
 
 CUresult cuMemcpy3DPeerAsync(const CUDA_MEMCPY3D_PEER* description, CUstream stream) {
   device::Context& context = driver_context();
-  copy_async(context, stream, to_copy(out(description)));
+  copy_async(context, stream, to_copy(in(description, "pCopy")));
   return CUDA_SUCCESS;
 }
 

@@ -15,12 +15,12 @@ const machine::Card& card(CUdevice ordinal) {
 }  // namespace
 
 CUresult cuDeviceGet(CUdevice* result, int ordinal) {
-  out(result) = device::Process::get().device(ordinal).ordinal();
+  out(result, "device") = device::Process::get().device(ordinal).ordinal();
   return CUDA_SUCCESS;
 }
 
 CUresult cuDeviceGetCount(int* count) {
-  out(count) = device::Process::get().device_count();
+  out(count, "count") = device::Process::get().device_count();
   return CUDA_SUCCESS;
 }
 
@@ -30,23 +30,24 @@ CUresult cuDeviceGetName(char* name, int capacity, CUdevice ordinal) {
 }
 
 CUresult cuDeviceGetUuid(CUuuid* uuid, CUdevice ordinal) {
-  std::ranges::copy(card(ordinal).uuid, out(uuid).bytes);
+  std::ranges::copy(card(ordinal).uuid, out(uuid, "uuid").bytes);
   return CUDA_SUCCESS;
 }
 
 CUresult cuDeviceTotalMem(size_t* bytes, CUdevice ordinal) {
-  out(bytes) = card(ordinal).profile.memory_bytes;
+  out(bytes, "bytes") = card(ordinal).profile.memory_bytes;
   return CUDA_SUCCESS;
 }
 
 CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute attribute, CUdevice ordinal) {
-  out(value) = device_attribute(card(ordinal), attribute);
+  out(value, "pi") = device_attribute(card(ordinal), attribute);
   return CUDA_SUCCESS;
 }
 
 CUresult cuDeviceComputeCapability(int* major, int* minor, CUdevice ordinal) {
   const machine::Profile& profile = card(ordinal).profile;
-  require(major != nullptr && minor != nullptr);
+  require_non_null(major, "major");
+  require_non_null(minor, "minor");
   *major = static_cast<int>(profile.major);
   *minor = static_cast<int>(profile.minor);
   return CUDA_SUCCESS;
@@ -54,7 +55,7 @@ CUresult cuDeviceComputeCapability(int* major, int* minor, CUdevice ordinal) {
 
 CUresult cuDeviceGetProperties(CUdevprop* properties, CUdevice ordinal) {
   const auto get = [&](CUdevice_attribute name) { return device_attribute(card(ordinal), name); };
-  out(properties) = {
+  out(properties, "prop") = {
       .maxThreadsPerBlock = get(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK),
       .maxThreadsDim = {get(CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_X),
                         get(CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Y),
@@ -79,32 +80,33 @@ CUresult cuDeviceGetPCIBusId(char* text, int capacity, CUdevice ordinal) {
 }
 
 CUresult cuDeviceGetByPCIBusId(CUdevice* result, const char* text) {
-  out(result) = device_at(text);
+  out(result, "dev") = device_at(text);
   return CUDA_SUCCESS;
 }
 
 CUresult cuDeviceGetExecAffinitySupport(int* supported, CUexecAffinityType type, CUdevice ordinal) {
   card(ordinal);
-  require(type == CU_EXEC_AFFINITY_TYPE_SM_COUNT);
-  out(supported) = 0;  // It takes MPS.
+  require(type == CU_EXEC_AFFINITY_TYPE_SM_COUNT, "invalid execution affinity type {}",
+          static_cast<int>(type));
+  out(supported, "pi") = 0;  // Execution affinity needs MPS.
   return CUDA_SUCCESS;
 }
 
 CUresult cuDeviceCanAccessPeer(int* result, CUdevice ordinal, CUdevice peer) {
-  out(result) = machine::can_access_peer(card(ordinal), card(peer)) ? 1 : 0;
+  out(result, "canAccessPeer") = machine::can_access_peer(card(ordinal), card(peer)) ? 1 : 0;
   return CUDA_SUCCESS;
 }
 
 CUresult cuDeviceGetP2PAttribute(int* value, CUdevice_P2PAttribute attribute, CUdevice source,
                                  CUdevice destination) {
-  out(value) = peer_attribute(card(source), card(destination), attribute);
+  out(value, "value") = peer_attribute(card(source), card(destination), attribute);
   return CUDA_SUCCESS;
 }
 
 CUresult cuCtxEnablePeerAccess(CUcontext peer, unsigned flags) {
   const device::Context& context = driver_context();
-  require(flags == 0);
-  if (peer == context.handle()) throw Error(Status::InvalidContext);
+  require_no_flags(flags);
+  require(peer != context.handle(), Status::InvalidContext, "peerContext is the current context");
   enable_peer_access(context, to_context(peer));
   return CUDA_SUCCESS;
 }

@@ -5,6 +5,7 @@
 #include <string>
 #include <string_view>
 
+#include "api/common/handles.h"
 #include "api/driver/declarations.h"
 #include "api/entry/foreign_runtime.h"
 #include "support/file_name.h"
@@ -13,7 +14,7 @@
 namespace softwarp::api::driver {
 namespace {
 
-/// One form of a function.
+/// One version of a driver function, such as cuMemcpyHtoD_v2_ptds.
 struct EntryPoint {
   const char* name;
   int since;  ///< The CUDA version that introduced it.
@@ -21,7 +22,8 @@ struct EntryPoint {
   const char* symbol;
 };
 
-/// By name; then legacy before per-thread; then by version. So the last form that fits is the best.
+/// Sorted by name, then legacy before per-thread default stream, then by version. So the last entry
+/// that matches a request is the best.
 constexpr auto kEntryPoints = std::to_array<EntryPoint>({
 #include "api/driver/entry_points.inc"
 });
@@ -41,10 +43,13 @@ void* open_driver_library() {
 
 CUresult cuGetProcAddress(const char* name, void** function, int version, cuuint64_t flags,
                           CUdriverProcAddressQueryResult* status) {
-  if (name == nullptr || function == nullptr) return CUDA_ERROR_INVALID_VALUE;
-  *function = nullptr;
-  if (version > CUDA_VERSION || flags > CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM) {
-    return CUDA_ERROR_INVALID_VALUE;
+  require_non_null(name, "symbol");
+  out(function, "the result pointer") = nullptr;
+  require(flags <= CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM, "invalid flags {:#x}", flags);
+  if (version > CUDA_VERSION) {  // Quiet: bindings built for a newer CUDA probe for its functions.
+    throw Error(Status::InvalidValue, "cudaVersion {} is newer than the driver's, {}", version,
+                CUDA_VERSION)
+        .quiet();
   }
 
   const auto forms =

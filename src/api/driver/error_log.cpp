@@ -11,7 +11,7 @@
 namespace softwarp::api::driver {
 
 CUresult cuLogsRegisterCallback(CUlogsCallback callback, void* data, CUlogsCallbackHandle* handle) {
-  require(callback != nullptr);
+  require(callback != nullptr, "callbackFunc is null");
   void* added = ErrorLog::get().listen(
       [=](std::string line) { callback(data, CU_LOG_LEVEL_ERROR, line.data(), line.size()); });
   if (handle != nullptr) *handle = static_cast<CUlogsCallbackHandle>(added);
@@ -19,18 +19,19 @@ CUresult cuLogsRegisterCallback(CUlogsCallback callback, void* data, CUlogsCallb
 }
 
 CUresult cuLogsUnregisterCallback(CUlogsCallbackHandle handle) {
-  require(ErrorLog::get().stop_listening(handle));
+  require(ErrorLog::get().stop_listening(handle), "the callback is not registered");
   return CUDA_SUCCESS;
 }
 
 CUresult cuLogsCurrent(CUlogIterator* iterator, unsigned flags) {
-  require(flags == 0);
-  out(iterator) = ErrorLog::get().end();
+  require_no_flags(flags);
+  out(iterator, "iterator_out") = ErrorLog::get().end();
   return CUDA_SUCCESS;
 }
 
 CUresult cuLogsDumpToFile(CUlogIterator* iterator, const char* path, unsigned flags) {
-  require(path != nullptr && flags == 0);
+  require_non_null(path, "pathToFile");
+  require_no_flags(flags);
   CUlogIterator position = iterator != nullptr ? *iterator : 0;
   const std::string text = ErrorLog::get().read(position, ErrorLog::kCapacity);
 
@@ -46,10 +47,13 @@ CUresult cuLogsDumpToFile(CUlogIterator* iterator, const char* path, unsigned fl
 }
 
 CUresult cuLogsDumpToMemory(CUlogIterator* iterator, char* buffer, size_t* size, unsigned flags) {
-  const size_t room = std::exchange(out(size), 0);
-  require(buffer != nullptr && room != 0 && flags == 0);
+  const size_t capacity = std::exchange(out(size, "size"), 0);
+  require_non_null(buffer, "buffer");
+  require(capacity != 0, "*size is 0");
+  require_no_flags(flags);
   CUlogIterator start = 0;
-  const std::string text = ErrorLog::get().read(iterator != nullptr ? *iterator : start, room - 1);
+  const std::string text =
+      ErrorLog::get().read(iterator != nullptr ? *iterator : start, capacity - 1);
   *size = text.copy(buffer, text.size());
   buffer[*size] = '\0';
   return CUDA_SUCCESS;

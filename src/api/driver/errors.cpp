@@ -1,17 +1,16 @@
 #include "api/common/error_text.h"
+#include "api/common/handles.h"
 #include "api/driver/declarations.h"
 
 namespace softwarp::api::driver {
 
 CUresult cuGetErrorName(CUresult error, const char** name) {
-  if (name == nullptr) return CUDA_ERROR_INVALID_VALUE;
-  *name = driver_error_name(error);
+  out(name, "pStr") = driver_error_name(error);
   return *name != nullptr ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
 }
 
 CUresult cuGetErrorString(CUresult error, const char** text) {
-  if (text == nullptr) return CUDA_ERROR_INVALID_VALUE;
-  *text = driver_error_name(error) != nullptr ? error_description(error) : nullptr;
+  out(text, "pStr") = driver_error_name(error) != nullptr ? error_description(error) : nullptr;
   return *text != nullptr ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
 }
 

@@ -27,7 +27,7 @@ std::shared_ptr<device::Event> to_observed_event(CUevent handle) {
 
 CUresult cuEventCreate(CUevent* handle, unsigned flags) {
   const auto event = std::make_shared<device::Event>(driver_context(), flags);
-  out(handle) = event->handle();
+  out(handle, "the result pointer") = event->handle();
   device::handles<device::Event>().insert(event->handle(), event);
   return CUDA_SUCCESS;
 }
@@ -42,7 +42,7 @@ CUresult cuEventDestroy(CUevent handle) {
 CUresult cuEventRecordWithFlags(CUevent handle, CUstream stream_handle, unsigned flags) {
   const auto stream = to_stream(stream_handle);
   const auto event = to_event(handle);
-  require_at_most(flags, CU_EVENT_RECORD_EXTERNAL);
+  require_at_most(flags, CU_EVENT_RECORD_EXTERNAL, "flags");
   if (&event->context() != &stream->context()) {
     throw Error(Status::InvalidHandle, "the event and the stream belong to different contexts");
   }
@@ -56,7 +56,7 @@ CUresult cuEventRecord(CUevent event, CUstream stream) {
 
 CUresult cuStreamWaitEvent(CUstream handle, CUevent event, unsigned flags) {
   const auto stream = to_stream(handle);
-  require_at_most(flags, CU_EVENT_WAIT_EXTERNAL);
+  require_at_most(flags, CU_EVENT_WAIT_EXTERNAL, "flags");
   lookup<device::Event>(event)->hold_back(*stream, flags == CU_EVENT_WAIT_EXTERNAL);
   return CUDA_SUCCESS;
 }
@@ -71,7 +71,7 @@ CUresult cuEventSynchronize(CUevent event) {
 }
 
 CUresult cuEventElapsedTime(float* milliseconds, CUevent start, CUevent end) {
-  float& result = out(milliseconds);
+  float& result = out(milliseconds, "the result pointer");
   const auto elapsed = to_event(end)->milliseconds_since(*to_event(start));
   if (!elapsed) return CUDA_ERROR_NOT_READY;
   result = *elapsed;
@@ -81,7 +81,8 @@ CUresult cuEventElapsedTime(float* milliseconds, CUevent start, CUevent end) {
 CUresult cuCtxRecordEvent(CUcontext context, CUevent handle) {
   const device::Context& owner = to_context(context);
   const auto event = to_event(handle);
-  if (&event->context() != &owner) throw Error(Status::InvalidHandle);
+  require(&event->context() == &owner, Status::InvalidHandle,
+          "hEvent belongs to another context than hCtx");
   event->record_context();
   return CUDA_SUCCESS;
 }

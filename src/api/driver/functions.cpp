@@ -27,8 +27,12 @@ std::span<const ptx::ParameterInfo> parameters_of(CUfunction handle) {
 
 CUresult describe_parameter(std::span<const ptx::ParameterInfo> parameters, size_t index,
                             size_t* offset, size_t* size) {
-  require(index < parameters.size());
-  out(offset) = parameters[index].offset;
+  if (index >= parameters.size()) {  // Quiet: programs count parameters by asking until this fails.
+    throw Error(Status::InvalidValue, "paramIndex is {}, but the kernel has {} parameters", index,
+                parameters.size())
+        .quiet();
+  }
+  out(offset, "paramOffset") = parameters[index].offset;
   if (size != nullptr) *size = parameters[index].size;
   return CUDA_SUCCESS;
 }
@@ -38,7 +42,7 @@ class Occupancy {
  public:
   Occupancy(CUfunction handle, unsigned flags)
       : function_(to_function(handle)), demand_(function_->demand()) {
-    require_at_most(flags, CU_OCCUPANCY_DISABLE_CACHING_OVERRIDE);
+    require_at_most(flags, CU_OCCUPANCY_DISABLE_CACHING_OVERRIDE, "flags");
   }
 
   [[nodiscard]] const machine::Profile& profile() const {
@@ -46,7 +50,7 @@ class Occupancy {
   }
   [[nodiscard]] const device::Demand& demand() const { return demand_; }
   [[nodiscard]] int blocks(int threads, size_t shared_bytes) const {
-    require(threads > 0);
+    require(threads > 0, "the block size must be positive, not {}", threads);
     return static_cast<int>(function_->occupancy(demand_, threads, shared_bytes));
   }
 
@@ -58,7 +62,7 @@ class Occupancy {
 }  // namespace
 
 CUresult cuFuncGetAttribute(int* value, CUfunction_attribute attribute, CUfunction function) {
-  out(value) = to_function(function)->attribute(attribute);
+  out(value, "pi") = to_function(function)->attribute(attribute);
   return CUDA_SUCCESS;
 }
 
@@ -67,32 +71,32 @@ CUresult cuFuncSetAttribute(CUfunction function, CUfunction_attribute attribute,
   return CUDA_SUCCESS;
 }
 
-// The cache and bank settings are preferences that a card too is free to pass over.
+// The cache and bank settings are only preferences, which a card may ignore too.
 CUresult cuFuncSetCacheConfig(CUfunction function, CUfunc_cache config) {
   to_function(function);
-  require_at_most(config, CU_FUNC_CACHE_PREFER_EQUAL);
+  require_at_most(config, CU_FUNC_CACHE_PREFER_EQUAL, "cache configuration");
   return CUDA_SUCCESS;
 }
 
 CUresult cuFuncSetSharedMemConfig(CUfunction function, CUsharedconfig config) {
   to_function(function);
-  require_at_most(config, CU_SHARED_MEM_CONFIG_EIGHT_BYTE_BANK_SIZE);
+  require_at_most(config, CU_SHARED_MEM_CONFIG_EIGHT_BYTE_BANK_SIZE, "shared memory configuration");
   return CUDA_SUCCESS;
 }
 
 CUresult cuKernelSetCacheConfig(CUkernel kernel, CUfunc_cache config, CUdevice device) {
   (void)lookup<device::Kernel>(kernel)->info(device::Process::get().device(device));
-  require_at_most(config, CU_FUNC_CACHE_PREFER_EQUAL);
+  require_at_most(config, CU_FUNC_CACHE_PREFER_EQUAL, "cache configuration");
   return CUDA_SUCCESS;
 }
 
 CUresult cuFuncGetModule(CUmodule* module, CUfunction function) {
-  out(module) = to_function(function)->module().handle();
+  out(module, "hmod") = to_function(function)->module().handle();
   return CUDA_SUCCESS;
 }
 
 CUresult cuFuncGetName(const char** name, CUfunction function) {
-  out(name) = to_function(function)->info().name.c_str();
+  out(name, "name") = to_function(function)->info().name.c_str();
   return CUDA_SUCCESS;
 }
 
@@ -101,13 +105,13 @@ CUresult cuFuncGetParamInfo(CUfunction function, size_t index, size_t* offset, s
 }
 
 CUresult cuFuncGetParamCount(CUfunction function, size_t* count) {
-  out(count) = parameters_of(function).size();
+  out(count, "paramCount") = parameters_of(function).size();
   return CUDA_SUCCESS;
 }
 
 CUresult cuFuncIsLoaded(CUfunctionLoadingState* state, CUfunction function) {
-  out(state) = to_function(function)->loaded() ? CU_FUNCTION_LOADING_STATE_LOADED
-                                               : CU_FUNCTION_LOADING_STATE_UNLOADED;
+  out(state, "state") = to_function(function)->loaded() ? CU_FUNCTION_LOADING_STATE_LOADED
+                                                        : CU_FUNCTION_LOADING_STATE_UNLOADED;
   return CUDA_SUCCESS;
 }
 
@@ -117,17 +121,17 @@ CUresult cuFuncLoad(CUfunction function) {
 }
 
 CUresult cuKernelGetFunction(CUfunction* function, CUkernel kernel) {
-  out(function) = lookup<device::Kernel>(kernel)->function(driver_context())->handle();
+  out(function, "pFunc") = lookup<device::Kernel>(kernel)->function(driver_context())->handle();
   return CUDA_SUCCESS;
 }
 
 CUresult cuKernelGetLibrary(CUlibrary* library, CUkernel kernel) {
-  out(library) = lookup<device::Kernel>(kernel)->library().handle();
+  out(library, "pLib") = lookup<device::Kernel>(kernel)->library().handle();
   return CUDA_SUCCESS;
 }
 
 CUresult cuKernelGetName(const char** name, CUkernel kernel) {
-  out(name) = lookup<device::Kernel>(kernel)->name().c_str();
+  out(name, "name") = lookup<device::Kernel>(kernel)->name().c_str();
   return CUDA_SUCCESS;
 }
 
@@ -137,13 +141,13 @@ CUresult cuKernelGetParamInfo(CUkernel kernel, size_t index, size_t* offset, siz
 }
 
 CUresult cuKernelGetParamCount(CUkernel kernel, size_t* count) {
-  out(count) = lookup<device::Kernel>(kernel)->parameters(runtime_device()).size();
+  out(count, "paramCount") = lookup<device::Kernel>(kernel)->parameters(runtime_device()).size();
   return CUDA_SUCCESS;
 }
 
 CUresult cuKernelGetAttribute(int* value, CUfunction_attribute attribute, CUkernel kernel,
                               CUdevice device) {
-  out(value) = function_on(kernel, device)->attribute(attribute);
+  out(value, "pi") = function_on(kernel, device)->attribute(attribute);
   return CUDA_SUCCESS;
 }
 
@@ -158,7 +162,7 @@ CUresult cuKernelSetAttribute(CUfunction_attribute attribute, int value, CUkerne
 CUresult cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(int* blocks, CUfunction function,
                                                               int threads, size_t shared_bytes,
                                                               unsigned flags) {
-  out(blocks) = Occupancy(function, flags).blocks(threads, shared_bytes);
+  out(blocks, "numBlocks") = Occupancy(function, flags).blocks(threads, shared_bytes);
   return CUDA_SUCCESS;
 }
 
@@ -168,11 +172,11 @@ CUresult cuOccupancyMaxActiveBlocksPerMultiprocessor(int* blocks, CUfunction fun
                                                                       shared_bytes, 0);
 }
 
-// A card's multiprocessors come in groups that a cluster cannot span, so it may hold fewer.
+// An upper bound: on a card a cluster cannot span two GPCs, so fewer clusters may fit.
 CUresult cuOccupancyMaxActiveClusters(int* clusters, CUfunction function,
                                       const CUlaunchConfig* config) {
   const Occupancy occupancy(function, 0);
-  require(in(config).numAttrs == 0 || config->attrs != nullptr);
+  if (in(config, "config").numAttrs != 0) require_non_null(config->attrs, "config->attrs");
   std::optional<Dim3> wanted;
   for (const CUlaunchAttribute& each : std::span(config->attrs, config->numAttrs)) {
     const auto& size = each.value.clusterDim;
@@ -180,27 +184,31 @@ CUresult cuOccupancyMaxActiveClusters(int* clusters, CUfunction function,
   }
   const Dim3 cluster = device::choose_cluster(*to_function(function), wanted, {0, 0, 0});
   const auto threads = static_cast<int>(config->blockDimX * config->blockDimY * config->blockDimZ);
-  out(clusters) = occupancy.blocks(threads, config->sharedMemBytes) *
-                  static_cast<int>(occupancy.profile().multiprocessors / cluster.volume());
+  out(clusters, "numClusters") =
+      occupancy.blocks(threads, config->sharedMemBytes) *
+      static_cast<int>(occupancy.profile().multiprocessors / cluster.volume());
   return CUDA_SUCCESS;
 }
 
 CUresult cuOccupancyMaxPotentialClusterSize(int* size, CUfunction handle,
                                             const CUlaunchConfig* config) {
-  require(config != nullptr);
+  require_non_null(config, "config");
   const auto function = to_function(handle);
   const auto required = device::required_cluster(*function);
-  out(size) = static_cast<int>(required ? required->volume() : device::largest_cluster(*function));
+  out(size, "clusterSize") =
+      static_cast<int>(required ? required->volume() : device::largest_cluster(*function));
   return CUDA_SUCCESS;
 }
 
-// Of the block sizes that keep the most threads resident, the largest.
+// Chooses the largest of the block sizes that keep the most threads resident.
 CUresult cuOccupancyMaxPotentialBlockSizeWithFlags(int* grid_size, int* block_size,
                                                    CUfunction function,
                                                    CUoccupancyB2DSize shared_bytes_for,
                                                    size_t shared_bytes, int limit, unsigned flags) {
   const Occupancy occupancy(function, flags);
-  require(grid_size != nullptr && block_size != nullptr && limit >= 0);
+  require_non_null(grid_size, "minGridSize");
+  require_non_null(block_size, "blockSize");
+  require(limit >= 0, "blockSizeLimit is negative ({})", limit);
   const auto bound = static_cast<int>(occupancy.demand().max_threads);
   int best_threads = 0;
   int best_blocks = 0;
@@ -227,11 +235,15 @@ CUresult cuOccupancyMaxPotentialBlockSize(int* grid_size, int* block_size, CUfun
 CUresult cuOccupancyAvailableDynamicSMemPerBlock(size_t* shared_bytes, CUfunction function,
                                                  int blocks, int threads) {
   const Occupancy occupancy(function, 0);
-  require(blocks > 0 && occupancy.blocks(threads, 0) >= blocks);
+  require(blocks > 0, "numBlocks must be positive, not {}", blocks);
+  const int most = occupancy.blocks(threads, 0);
+  require(blocks <= most,
+          "numBlocks is {}, but a multiprocessor holds at most {} blocks of {} threads", blocks,
+          most, threads);
   // A preferred carveout grows to fit a block, so occupancy need not fall as the size rises.
   size_t bytes = occupancy.demand().max_dynamic_shared_bytes;
   while (occupancy.blocks(threads, bytes) < blocks) --bytes;
-  out(shared_bytes) = bytes;
+  out(shared_bytes, "dynamicSmemSize") = bytes;
   return CUDA_SUCCESS;
 }
 

@@ -6,7 +6,7 @@
 namespace softwarp::api::driver {
 
 CUresult cuGraphInstantiateWithFlags(CUgraphExec* handle, CUgraph graph, unsigned long long flags) {
-  require(handle != nullptr);
+  require_non_null(handle, "the result pointer");
   *handle = static_cast<CUgraphExec>(device::handles<device::Executable>().add(
       std::make_shared<device::Executable>(*to_graph(graph), flags)));
   return CUDA_SUCCESS;
@@ -15,7 +15,7 @@ CUresult cuGraphInstantiateWithFlags(CUgraphExec* handle, CUgraph graph, unsigne
 CUresult cuGraphInstantiateWithParams(CUgraphExec* executable, CUgraph graph,
                                       CUDA_GRAPH_INSTANTIATE_PARAMS* parameters) {
   constexpr cuuint64_t kUpload = CUDA_GRAPH_INSTANTIATE_FLAG_UPLOAD;
-  out(parameters).hErrNode_out = nullptr;
+  out(parameters, "instantiateParams").hErrNode_out = nullptr;
   parameters->result_out = CUDA_GRAPH_INSTANTIATE_ERROR;
   if ((parameters->flags & kUpload) != 0) to_stream(parameters->hUploadStream);
   driver::cuGraphInstantiateWithFlags(executable, graph, parameters->flags & ~kUpload);
@@ -37,12 +37,12 @@ CUresult cuGraphExecDestroy(CUgraphExec executable) {
 }
 
 CUresult cuGraphExecGetFlags(CUgraphExec executable, cuuint64_t* flags) {
-  out(flags) = to_executable(executable)->flags();
+  out(flags, "flags") = to_executable(executable)->flags();
   return CUDA_SUCCESS;
 }
 
 CUresult cuGraphExecGetId(CUgraphExec executable, unsigned* id) {
-  out(id) = to_executable(executable)->id();
+  out(id, "the result pointer") = to_executable(executable)->id();
   return CUDA_SUCCESS;
 }
 
@@ -60,7 +60,7 @@ CUresult cuGraphLaunch(CUgraphExec executable, CUstream stream) {
 
 CUresult cuGraphExecUpdate_v2(CUgraphExec executable, CUgraph graph,
                               CUgraphExecUpdateResultInfo* info) {
-  out(info) = {CU_GRAPH_EXEC_UPDATE_ERROR, nullptr, nullptr};
+  out(info, "resultInfo") = {CU_GRAPH_EXEC_UPDATE_ERROR, nullptr, nullptr};
   if (const auto mismatch = to_executable(executable)->update(*to_graph(graph))) {
     *info = {mismatch->result, mismatch->node, mismatch->from};
     return CUDA_ERROR_GRAPH_EXEC_UPDATE_FAILURE;
@@ -71,7 +71,7 @@ CUresult cuGraphExecUpdate_v2(CUgraphExec executable, CUgraph graph,
 
 CUresult cuGraphExecUpdate_v1(CUgraphExec executable, CUgraph graph, CUgraphNode* error_node,
                               CUgraphExecUpdateResult* result) {
-  out(result) = CU_GRAPH_EXEC_UPDATE_ERROR;
+  out(result, "updateResult_out") = CU_GRAPH_EXEC_UPDATE_ERROR;
   CUgraphExecUpdateResultInfo info{};
   const CUresult status = driver::cuGraphExecUpdate_v2(executable, graph, &info);
   if (error_node != nullptr) *error_node = info.errorNode;
@@ -85,7 +85,7 @@ CUresult cuGraphNodeSetEnabled(CUgraphExec executable, CUgraphNode node, unsigne
 }
 
 CUresult cuGraphNodeGetEnabled(CUgraphExec executable, CUgraphNode node, unsigned* enabled) {
-  out(enabled) = to_executable(executable)->enabled(*to_node(node)) ? 1 : 0;
+  out(enabled, "isEnabled") = to_executable(executable)->enabled(*to_node(node)) ? 1 : 0;
   return CUDA_SUCCESS;
 }
 

@@ -21,26 +21,31 @@ CUgraphNodeParams tagged(CUgraphNodeType type) {
 
 device::Operation kernel_node(const CUDA_KERNEL_NODE_PARAMS* given) {
   CUgraphNodeParams result = tagged(CU_GRAPH_NODE_TYPE_KERNEL);
-  result.kernel = std::bit_cast<CUDA_KERNEL_NODE_PARAMS_v3>(in(given));
+  result.kernel = std::bit_cast<CUDA_KERNEL_NODE_PARAMS_v3>(in(given, "nodeParams"));
   return to_operation(result);
 }
 
 device::Operation memcpy_node(const CUDA_MEMCPY3D* given) {
   CUgraphNodeParams result = tagged(CU_GRAPH_NODE_TYPE_MEMCPY);
-  result.memcpy.copyParams = in(given);
+  result.memcpy.copyParams = in(given, "the pointer to the copy's parameters");
   return to_operation(result);
 }
 
 device::Operation memset_node(const CUDA_MEMSET_NODE_PARAMS* given) {
   CUgraphNodeParams result = tagged(CU_GRAPH_NODE_TYPE_MEMSET);
-  result.memset = {in(given).dst, given->pitch,  given->value, given->elementSize,
-                   given->width,  given->height, nullptr};
+  result.memset = {in(given, "the pointer to the node's parameters").dst,
+                   given->pitch,
+                   given->value,
+                   given->elementSize,
+                   given->width,
+                   given->height,
+                   nullptr};
   return to_operation(result);
 }
 
 device::Operation host_node(const CUDA_HOST_NODE_PARAMS* given) {
   CUgraphNodeParams result = tagged(CU_GRAPH_NODE_TYPE_HOST);
-  result.host.fn = in(given).fn;
+  result.host.fn = in(given, "the pointer to the node's parameters").fn;
   result.host.userData = given->userData;
   return to_operation(result);
 }
@@ -57,9 +62,9 @@ device::Operation wait_node(CUevent event) {
   return to_operation(result);
 }
 
-device::Operation words_node(const CUDA_BATCH_MEM_OP_NODE_PARAMS* given) {
+device::Operation batch_mem_op_node(const CUDA_BATCH_MEM_OP_NODE_PARAMS* given) {
   CUgraphNodeParams result = tagged(CU_GRAPH_NODE_TYPE_BATCH_MEM_OP);
-  result.memOp = std::bit_cast<CUDA_BATCH_MEM_OP_NODE_PARAMS_v2>(in(given));
+  result.memOp = std::bit_cast<CUDA_BATCH_MEM_OP_NODE_PARAMS_v2>(in(given, "nodeParams"));
   return to_operation(result);
 }
 
@@ -77,29 +82,29 @@ device::KernelLaunch& launch_of(device::Node& node) {
 CUresult cuGraphAddNode_v2(CUgraphNode* node, CUgraph graph, const CUgraphNode* dependencies,
                            const CUgraphEdgeData* data, size_t count,
                            CUgraphNodeParams* parameters) {
-  add_described_node({node, graph, dependencies, count, data}, out(parameters));
+  add_described_node({node, graph, dependencies, count, data}, out(parameters, "nodeParams"));
   return CUDA_SUCCESS;
 }
 
 CUresult cuGraphAddNode_v1(CUgraphNode* node, CUgraph graph, const CUgraphNode* dependencies,
                            size_t count, CUgraphNodeParams* parameters) {
-  add_described_node({node, graph, dependencies, count}, out(parameters));
+  add_described_node({node, graph, dependencies, count}, out(parameters, "nodeParams"));
   return CUDA_SUCCESS;
 }
 
 CUresult cuGraphNodeGetParams(CUgraphNode node, CUgraphNodeParams* parameters) {
-  out(parameters) = describe(*to_node(node));
+  out(parameters, "nodeParams") = describe(*to_node(node));
   return CUDA_SUCCESS;
 }
 
 CUresult cuGraphNodeSetParams(CUgraphNode node, CUgraphNodeParams* parameters) {
-  set_node(node, to_operation(in(parameters)));
+  set_node(node, to_operation(in(parameters, "nodeParams")));
   return CUDA_SUCCESS;
 }
 
 CUresult cuGraphExecNodeSetParams(CUgraphExec executable, CUgraphNode node,
                                   CUgraphNodeParams* parameters) {
-  set_executable_node(executable, node, to_operation(in(parameters)));
+  set_executable_node(executable, node, to_operation(in(parameters, "nodeParams")));
   return CUDA_SUCCESS;
 }
 
@@ -116,7 +121,7 @@ CUresult cuGraphAddKernelNode(CUgraphNode* node, CUgraph graph, const CUgraphNod
 }
 
 CUresult cuGraphKernelNodeGetParams(CUgraphNode node, CUDA_KERNEL_NODE_PARAMS* parameters) {
-  out(parameters) =
+  out(parameters, "nodeParams") =
       std::bit_cast<CUDA_KERNEL_NODE_PARAMS>(parameters_of(node, CU_GRAPH_NODE_TYPE_KERNEL).kernel);
   return CUDA_SUCCESS;
 }
@@ -140,7 +145,7 @@ CUresult cuGraphAddMemcpyNode(CUgraphNode* node, CUgraph graph, const CUgraphNod
 }
 
 CUresult cuGraphMemcpyNodeGetParams(CUgraphNode node, CUDA_MEMCPY3D* parameters) {
-  out(parameters) = parameters_of(node, CU_GRAPH_NODE_TYPE_MEMCPY).memcpy.copyParams;
+  out(parameters, "nodeParams") = parameters_of(node, CU_GRAPH_NODE_TYPE_MEMCPY).memcpy.copyParams;
   return CUDA_SUCCESS;
 }
 
@@ -164,7 +169,8 @@ CUresult cuGraphAddMemsetNode(CUgraphNode* node, CUgraph graph, const CUgraphNod
 
 CUresult cuGraphMemsetNodeGetParams(CUgraphNode node, CUDA_MEMSET_NODE_PARAMS* parameters) {
   const auto fill = parameters_of(node, CU_GRAPH_NODE_TYPE_MEMSET).memset;
-  out(parameters) = {fill.dst, fill.pitch, fill.value, fill.elementSize, fill.width, fill.height};
+  out(parameters, "the result pointer") = {fill.dst,         fill.pitch, fill.value,
+                                           fill.elementSize, fill.width, fill.height};
   return CUDA_SUCCESS;
 }
 
@@ -188,7 +194,7 @@ CUresult cuGraphAddHostNode(CUgraphNode* node, CUgraph graph, const CUgraphNode*
 
 CUresult cuGraphHostNodeGetParams(CUgraphNode node, CUDA_HOST_NODE_PARAMS* parameters) {
   const auto call = parameters_of(node, CU_GRAPH_NODE_TYPE_HOST).host;
-  out(parameters) = {call.fn, call.userData};
+  out(parameters, "the result pointer") = {call.fn, call.userData};
   return CUDA_SUCCESS;
 }
 
@@ -205,26 +211,26 @@ CUresult cuGraphExecHostNodeSetParams(CUgraphExec executable, CUgraphNode node,
 
 CUresult cuGraphAddBatchMemOpNode(CUgraphNode* node, CUgraph graph, const CUgraphNode* dependencies,
                                   size_t count, const CUDA_BATCH_MEM_OP_NODE_PARAMS* parameters) {
-  add_node({node, graph, dependencies, count}, words_node(parameters));
+  add_node({node, graph, dependencies, count}, batch_mem_op_node(parameters));
   return CUDA_SUCCESS;
 }
 
 CUresult cuGraphBatchMemOpNodeGetParams(CUgraphNode node,
                                         CUDA_BATCH_MEM_OP_NODE_PARAMS* parameters) {
-  out(parameters) = std::bit_cast<CUDA_BATCH_MEM_OP_NODE_PARAMS>(
+  out(parameters, "nodeParams_out") = std::bit_cast<CUDA_BATCH_MEM_OP_NODE_PARAMS>(
       parameters_of(node, CU_GRAPH_NODE_TYPE_BATCH_MEM_OP).memOp);
   return CUDA_SUCCESS;
 }
 
 CUresult cuGraphBatchMemOpNodeSetParams(CUgraphNode node,
                                         const CUDA_BATCH_MEM_OP_NODE_PARAMS* parameters) {
-  set_node(node, words_node(parameters));
+  set_node(node, batch_mem_op_node(parameters));
   return CUDA_SUCCESS;
 }
 
 CUresult cuGraphExecBatchMemOpNodeSetParams(CUgraphExec executable, CUgraphNode node,
                                             const CUDA_BATCH_MEM_OP_NODE_PARAMS* parameters) {
-  set_executable_node(executable, node, words_node(parameters));
+  set_executable_node(executable, node, batch_mem_op_node(parameters));
   return CUDA_SUCCESS;
 }
 
@@ -235,7 +241,7 @@ CUresult cuGraphAddEventRecordNode(CUgraphNode* node, CUgraph graph,
 }
 
 CUresult cuGraphEventRecordNodeGetEvent(CUgraphNode node, CUevent* event) {
-  out(event) = parameters_of(node, CU_GRAPH_NODE_TYPE_EVENT_RECORD).eventRecord.event;
+  out(event, "event_out") = parameters_of(node, CU_GRAPH_NODE_TYPE_EVENT_RECORD).eventRecord.event;
   return CUDA_SUCCESS;
 }
 
@@ -257,7 +263,7 @@ CUresult cuGraphAddEventWaitNode(CUgraphNode* node, CUgraph graph, const CUgraph
 }
 
 CUresult cuGraphEventWaitNodeGetEvent(CUgraphNode node, CUevent* event) {
-  out(event) = parameters_of(node, CU_GRAPH_NODE_TYPE_WAIT_EVENT).eventWait.event;
+  out(event, "event_out") = parameters_of(node, CU_GRAPH_NODE_TYPE_WAIT_EVENT).eventWait.event;
   return CUDA_SUCCESS;
 }
 
@@ -278,7 +284,7 @@ CUresult cuGraphAddChildGraphNode(CUgraphNode* node, CUgraph graph, const CUgrap
 }
 
 CUresult cuGraphChildGraphNodeGetGraph(CUgraphNode node, CUgraph* child) {
-  out(child) = parameters_of(node, CU_GRAPH_NODE_TYPE_GRAPH).graph.graph;
+  out(child, "the result pointer") = parameters_of(node, CU_GRAPH_NODE_TYPE_GRAPH).graph.graph;
   return CUDA_SUCCESS;
 }
 
@@ -291,14 +297,14 @@ CUresult cuGraphExecChildGraphNodeSetParams(CUgraphExec executable, CUgraphNode 
 CUresult cuGraphAddMemAllocNode(CUgraphNode* node, CUgraph graph, const CUgraphNode* dependencies,
                                 size_t count, CUDA_MEM_ALLOC_NODE_PARAMS* parameters) {
   CUgraphNodeParams generic = tagged(CU_GRAPH_NODE_TYPE_MEM_ALLOC);
-  generic.alloc = std::bit_cast<CUDA_MEM_ALLOC_NODE_PARAMS_v2>(in(parameters));
+  generic.alloc = std::bit_cast<CUDA_MEM_ALLOC_NODE_PARAMS_v2>(in(parameters, "nodeParams"));
   add_described_node({node, graph, dependencies, count}, generic);
   parameters->dptr = generic.alloc.dptr;
   return CUDA_SUCCESS;
 }
 
 CUresult cuGraphMemAllocNodeGetParams(CUgraphNode node, CUDA_MEM_ALLOC_NODE_PARAMS* parameters) {
-  out(parameters) = std::bit_cast<CUDA_MEM_ALLOC_NODE_PARAMS>(
+  out(parameters, "params_out") = std::bit_cast<CUDA_MEM_ALLOC_NODE_PARAMS>(
       parameters_of(node, CU_GRAPH_NODE_TYPE_MEM_ALLOC).alloc);
   return CUDA_SUCCESS;
 }
@@ -312,7 +318,7 @@ CUresult cuGraphAddMemFreeNode(CUgraphNode* node, CUgraph graph, const CUgraphNo
 }
 
 CUresult cuGraphMemFreeNodeGetParams(CUgraphNode node, CUdeviceptr* address) {
-  out(address) = parameters_of(node, CU_GRAPH_NODE_TYPE_MEM_FREE).free.dptr;
+  out(address, "dptr_out") = parameters_of(node, CU_GRAPH_NODE_TYPE_MEM_FREE).free.dptr;
   return CUDA_SUCCESS;
 }
 
@@ -320,13 +326,13 @@ CUresult cuGraphKernelNodeGetAttribute(CUgraphNode handle, CUkernelNodeAttrID id
                                        CUkernelNodeAttrValue* value) {
   const auto node = to_node(handle, CU_GRAPH_NODE_TYPE_KERNEL);
   if (id == CU_LAUNCH_ATTRIBUTE_COOPERATIVE) {
-    out(value).cooperative = launch_of(*node).launch.cooperative ? 1 : 0;
+    out(value, "value_out").cooperative = launch_of(*node).launch.cooperative ? 1 : 0;
   } else if (id == CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION) {
     const Dim3 cluster = launch_of(*node).launch.cluster;
-    out(value).clusterDim = {cluster.x, cluster.y, cluster.z};
+    out(value, "value_out").clusterDim = {cluster.x, cluster.y, cluster.z};
     if (cluster == Dim3{}) value->clusterDim = {};
   } else {
-    out(value) = node->attributes.get(id);
+    out(value, "value_out") = node->attributes.get(id);
   }
   return CUDA_SUCCESS;
 }
@@ -336,12 +342,12 @@ CUresult cuGraphKernelNodeSetAttribute(CUgraphNode handle, CUkernelNodeAttrID id
   const auto node = to_node(handle, CU_GRAPH_NODE_TYPE_KERNEL);
   device::KernelLaunch& kernel = launch_of(*node);
   if (id == CU_LAUNCH_ATTRIBUTE_COOPERATIVE) {
-    device::set_cooperative(kernel, in(value).cooperative != 0);
+    device::set_cooperative(kernel, in(value, "value").cooperative != 0);
   } else if (id == CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION) {
-    const Dim3 wanted{in(value).clusterDim.x, value->clusterDim.y, value->clusterDim.z};
+    const Dim3 wanted{in(value, "value").clusterDim.x, value->clusterDim.y, value->clusterDim.z};
     kernel.launch.cluster = device::choose_cluster(*kernel.function, wanted, kernel.launch.grid);
   } else if (device::Attributes::is_hint(id)) {
-    node->attributes.set(id, in(value), kernel.function->context().device().profile());
+    node->attributes.set(id, in(value, "value"), kernel.function->context().device().profile());
   } else if (static_cast<unsigned>(id) > CU_LAUNCH_ATTRIBUTE_SHARED_MEMORY_MODE) {
     throw Error(Status::InvalidValue, "invalid launch attribute {}", static_cast<int>(id));
   } else {

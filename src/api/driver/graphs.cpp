@@ -12,7 +12,8 @@
 #include "device/graphs/user_object.h"
 #include "device/memory/process_memory.h"
 
-// A graph's life and shape. graph_nodes.cpp has the parameters of its nodes.
+// Creating graphs, and their topology, user objects and memory. Node parameters are in
+// graph_nodes.cpp.
 namespace softwarp::api::driver {
 namespace {
 
@@ -39,7 +40,8 @@ device::GraphMemory& graph_memory(CUdevice device) {
 
 CUresult cuGraphCreate(CUgraph* graph, unsigned flags) {
   device::Process::get();
-  require(graph != nullptr && flags == 0);
+  require_non_null(graph, "the result pointer");
+  require_no_flags(flags);
   *graph = device::Graph::create()->handle();
   return CUDA_SUCCESS;
 }
@@ -57,22 +59,22 @@ CUresult cuGraphDestroy(CUgraph handle) {
 }
 
 CUresult cuGraphClone(CUgraph* clone, CUgraph graph) {
-  require(clone != nullptr);
+  require_non_null(clone, "the result pointer");
   *clone = to_graph(graph)->clone()->handle();
   return CUDA_SUCCESS;
 }
 
 CUresult cuGraphNodeFindInClone(CUgraphNode* node, CUgraphNode original, CUgraph clone) {
   const device::Node* found = to_graph(clone)->clone_of(*to_node(original));
-  require(found != nullptr);
-  out(node) = found->handle;
+  require(found != nullptr, "the cloned graph has no copy of the original node");
+  out(node, "the result pointer") = found->handle;
   return CUDA_SUCCESS;
 }
 
 CUresult cuGraphDebugDotPrint(CUgraph graph, const char* path, unsigned flags) {
   const bool detailed = (flags & ~unsigned{CU_GRAPH_DEBUG_DOT_FLAGS_RUNTIME_TYPES}) != 0;
   const std::string text = device::to_dot(*to_graph(graph), detailed);
-  require(path != nullptr);
+  require_non_null(path, "path");
   std::ofstream file(path);
   if (!(file << text).flush()) {
     throw Error(static_cast<Status>(CUDA_ERROR_OPERATING_SYSTEM), "cannot write {}: {}", path,
@@ -82,7 +84,7 @@ CUresult cuGraphDebugDotPrint(CUgraph graph, const char* path, unsigned flags) {
 }
 
 CUresult cuGraphGetId(CUgraph graph, unsigned* id) {
-  out(id) = to_graph(graph)->id();
+  out(id, "the result pointer") = to_graph(graph)->id();
   return CUDA_SUCCESS;
 }
 
@@ -101,23 +103,23 @@ CUresult cuGraphDestroyNode(CUgraphNode handle) {
 }
 
 CUresult cuGraphNodeGetType(CUgraphNode node, CUgraphNodeType* type) {
-  out(type) = to_node(node)->operation.type();
+  out(type, "the result pointer") = to_node(node)->operation.type();
   return CUDA_SUCCESS;
 }
 
 CUresult cuGraphNodeGetContainingGraph(CUgraphNode node, CUgraph* graph) {
-  out(graph) = to_node(node)->graph->handle();
+  out(graph, "phGraph") = to_node(node)->graph->handle();
   return CUDA_SUCCESS;
 }
 
 CUresult cuGraphNodeGetLocalId(CUgraphNode node, unsigned* id) {
-  out(id) = to_node(node)->id;
+  out(id, "nodeId") = to_node(node)->id;
   return CUDA_SUCCESS;
 }
 
 CUresult cuGraphNodeGetToolsId(CUgraphNode handle, unsigned long long* id) {
   const auto node = to_node(handle);
-  out(id) = uint64_t{node->graph->id()} << 32 | node->id;
+  out(id, "toolsNodeId") = uint64_t{node->graph->id()} << 32 | node->id;
   return CUDA_SUCCESS;
 }
 
@@ -176,7 +178,10 @@ CUresult cuGraphRemoveDependencies_v1(CUgraph graph, const CUgraphNode* from, co
 CUresult cuUserObjectCreate(CUuserObject* object, void* pointer, CUhostFn destroy,
                             unsigned references, unsigned flags) {
   device::Process::get();
-  require(object != nullptr && destroy != nullptr && flags == CU_USER_OBJECT_NO_DESTRUCTOR_SYNC);
+  require_non_null(object, "object_out");
+  require(destroy != nullptr, "destroy is null");
+  require(flags == CU_USER_OBJECT_NO_DESTRUCTOR_SYNC,
+          "flags must be 1 (no destructor sync), not {:#x}", flags);
   *object = device::UserObject::create({destroy, pointer}, references);
   return CUDA_SUCCESS;
 }
@@ -193,7 +198,7 @@ CUresult cuUserObjectRelease(CUuserObject object, unsigned count) {
 
 CUresult cuGraphRetainUserObject(CUgraph graph, CUuserObject object, unsigned count,
                                  unsigned flags) {
-  require_at_most(flags, CU_GRAPH_USER_OBJECT_MOVE);
+  require_at_most(flags, CU_GRAPH_USER_OBJECT_MOVE, "flags");
   to_user_object(object)->retain_for(*to_graph(graph), count, flags == CU_GRAPH_USER_OBJECT_MOVE);
   return CUDA_SUCCESS;
 }
@@ -203,7 +208,7 @@ CUresult cuGraphReleaseUserObject(CUgraph graph, CUuserObject object, unsigned c
   return CUDA_SUCCESS;
 }
 
-// Memory goes back as soon as no graph and no allocation needs it, so none is ever left to trim.
+// Memory is released as soon as no graph and no allocation needs it, so none is ever left to trim.
 CUresult cuDeviceGraphMemTrim(CUdevice device) {
   graph_memory(device);
   return CUDA_SUCCESS;
@@ -212,13 +217,15 @@ CUresult cuDeviceGraphMemTrim(CUdevice device) {
 CUresult cuDeviceGetGraphMemAttribute(CUdevice device, CUgraphMem_attribute attribute,
                                       void* value) {
   const device::GraphMemory::Usage usage = graph_memory(device).usage(device);
-  cuuint64_t& result = out(static_cast<cuuint64_t*>(value));
+  cuuint64_t& result = out(static_cast<cuuint64_t*>(value), "value");
   switch (attribute) {
     case CU_GRAPH_MEM_ATTR_USED_MEM_CURRENT: result = usage.used; break;
     case CU_GRAPH_MEM_ATTR_USED_MEM_HIGH: result = usage.used_peak; break;
     case CU_GRAPH_MEM_ATTR_RESERVED_MEM_CURRENT: result = usage.reserved; break;
     case CU_GRAPH_MEM_ATTR_RESERVED_MEM_HIGH: result = usage.reserved_peak; break;
-    default: throw Error(Status::InvalidValue);
+    default:
+      throw Error(Status::InvalidValue, "invalid graph memory attribute {}",
+                  static_cast<int>(attribute));
   }
   return CUDA_SUCCESS;
 }
@@ -226,11 +233,15 @@ CUresult cuDeviceGetGraphMemAttribute(CUdevice device, CUgraphMem_attribute attr
 CUresult cuDeviceSetGraphMemAttribute(CUdevice device, CUgraphMem_attribute attribute,
                                       void* value) {
   device::GraphMemory& memory = graph_memory(device);
-  require(in(static_cast<cuuint64_t*>(value)) == 0);
+  require(in(static_cast<cuuint64_t*>(value), "value") == 0,
+          "*value must be 0: a high-water mark can only be reset");
   switch (attribute) {
     case CU_GRAPH_MEM_ATTR_USED_MEM_HIGH: memory.reset_used_peak(device); break;
     case CU_GRAPH_MEM_ATTR_RESERVED_MEM_HIGH: memory.reset_reserved_peak(device); break;
-    default: throw Error(Status::InvalidValue);
+    default:
+      throw Error(Status::InvalidValue,
+                  "graph memory attribute {} cannot be set; only the high-water marks can",
+                  static_cast<int>(attribute));
   }
   return CUDA_SUCCESS;
 }

@@ -7,9 +7,10 @@
 namespace softwarp::api::driver {
 
 JitOptions::JitOptions(unsigned count, const CUjit_option* options, void** values) {
-  require(count == 0 || (options != nullptr && values != nullptr));
+  require(count == 0 || options != nullptr, "the array of JIT options is null");
+  require(count == 0 || values != nullptr, "the array of JIT option values is null");
   for (unsigned i = 0; i < count; ++i) {
-    // A number travels in the low half of the pointer's place.
+    // A numeric option is stored in the low 32 bits of the pointer itself.
     const auto number = static_cast<unsigned>(device::to_address(values[i]));
     switch (options[i]) {
       case CU_JIT_INFO_LOG_BUFFER: info_.buffer = static_cast<char*>(values[i]); break;
@@ -31,7 +32,7 @@ JitOptions::JitOptions(unsigned count, const CUjit_option* options, void** value
         if (number == 0) break;
         throw Error(Status::NotSupported,
                     "CU_JIT_GLOBAL_SYMBOL_NAMES is not supported; pass the addresses as arguments");
-      default: require_at_most(options[i], CU_JIT_NUM_OPTIONS - 1);
+      default: require_at_most(options[i], CU_JIT_NUM_OPTIONS - 1, "JIT option");
     }
   }
 }

@@ -9,7 +9,7 @@
 namespace softwarp::api::driver {
 namespace {
 
-constexpr size_t kMaxStagedBytes = 4096;  ///< The limit on arguments in the days of cuParamSetv.
+constexpr size_t kMaxStagedBytes = 4096;  ///< The parameter limit of the legacy cuParamSet* API.
 
 /// A CUkernel runs in the context of its stream.
 CUresult launch_on(CUstream handle, CUfunction function, const device::LaunchRequest& request,
@@ -21,7 +21,10 @@ CUresult launch_on(CUstream handle, CUfunction function, const device::LaunchReq
 
 CUresult stage_argument(CUfunction handle, int offset, const void* value, size_t size) {
   const auto function = to_function(handle);
-  require(offset >= 0 && value != nullptr && offset + size <= kMaxStagedBytes);
+  require_non_null(value, "ptr");
+  require(offset >= 0 && offset + size <= kMaxStagedBytes,
+          "{} bytes at offset {} lie outside the {} bytes of parameters", size, offset,
+          kMaxStagedBytes);
   std::vector<std::byte>& parameters = function->staged.parameters;
   parameters.resize(kMaxStagedBytes);
   std::memcpy(parameters.data() + offset, value, size);
@@ -52,7 +55,7 @@ CUresult cuLaunchCooperativeKernel(CUfunction function, unsigned grid_x, unsigne
 
 CUresult cuLaunchKernelEx(const CUlaunchConfig* config, CUfunction function, void** arguments,
                           void** extra) {
-  require(in(config).numAttrs == 0 || config->attrs != nullptr);
+  if (in(config, "config").numAttrs != 0) require_non_null(config->attrs, "config->attrs");
   return launch_on(config->hStream, function,
                    {{config->gridDimX, config->gridDimY, config->gridDimZ},
                     {config->blockDimX, config->blockDimY, config->blockDimZ},
@@ -65,7 +68,7 @@ CUresult cuLaunchKernelEx(const CUlaunchConfig* config, CUfunction function, voi
 // Before CUDA 4.0 a launch was put together on the function, one call at a time.
 CUresult cuFuncSetBlockShape(CUfunction handle, int x, int y, int z) {
   const auto function = to_function(handle);
-  require(x > 0 && y > 0 && z > 0);
+  require(x > 0 && y > 0 && z > 0, "x, y and z must be positive, not {}, {} and {}", x, y, z);
   function->staged.block = {static_cast<uint32_t>(x), static_cast<uint32_t>(y),
                             static_cast<uint32_t>(z)};
   return CUDA_SUCCESS;
@@ -78,7 +81,7 @@ CUresult cuFuncSetSharedSize(CUfunction function, unsigned bytes) {
 
 CUresult cuParamSetSize(CUfunction handle, unsigned bytes) {
   const auto function = to_function(handle);
-  require(bytes <= kMaxStagedBytes);
+  require(bytes <= kMaxStagedBytes, "numbytes is {}; the limit is {}", bytes, kMaxStagedBytes);
   function->staged.parameter_bytes = bytes;
   return CUDA_SUCCESS;
 }
@@ -97,7 +100,8 @@ CUresult cuParamSetv(CUfunction function, int offset, void* value, unsigned size
 
 CUresult cuLaunchGridAsync(CUfunction function, int width, int height, CUstream stream) {
   device::StagedLaunch staged = to_function(function)->staged;
-  require(width > 0 && height > 0);
+  require(width > 0 && height > 0, "grid_width and grid_height must be positive, not {} and {}",
+          width, height);
   staged.parameters.resize(staged.parameter_bytes);
   std::array<void*, 5> extra{CU_LAUNCH_PARAM_BUFFER_POINTER, staged.parameters.data(),
                              CU_LAUNCH_PARAM_BUFFER_SIZE, &staged.parameter_bytes,

@@ -7,7 +7,7 @@
 namespace softwarp::api::driver {
 namespace {
 
-/// Finalizers free from threads that have no context; the memory's own then stands in.
+/// Finalizers free from threads that have no context; the allocation's context is then used.
 device::Context& context_for_freeing(uint64_t address) {
   const auto allocation = process_memory().space().find(address);
   if (device::this_thread().current() == nullptr && allocation && allocation->context != nullptr) {
@@ -28,7 +28,8 @@ CUresult cuMemGetInfo(size_t* free, size_t* total) {
 
 CUresult cuMemAlloc(CUdeviceptr* result, size_t size) {
   device::Context& context = driver_context();
-  require(result != nullptr && size != 0);
+  require_non_null(result, "dptr");
+  require(size != 0, "bytesize is 0");
   *result = allocate_device(context, size);
   return CUDA_SUCCESS;
 }
@@ -36,8 +37,12 @@ CUresult cuMemAlloc(CUdeviceptr* result, size_t size) {
 CUresult cuMemAllocPitch(CUdeviceptr* result, size_t* pitch, size_t width, size_t height,
                          unsigned element_bytes) {
   device::Context& context = driver_context();
-  require(result != nullptr && pitch != nullptr && width != 0 && height != 0);
-  require(element_bytes == 4 || element_bytes == 8 || element_bytes == 16);
+  require_non_null(result, "dptr");
+  require_non_null(pitch, "pPitch");
+  require(width != 0, "WidthInBytes is 0");
+  require(height != 0, "Height is 0");
+  require(element_bytes == 4 || element_bytes == 8 || element_bytes == 16,
+          "ElementSizeBytes must be 4, 8 or 16, not {}", element_bytes);
   const Pitched block = allocate_pitched(context, width, height, 1);
   *result = block.address;
   *pitch = block.pitch;
@@ -46,7 +51,8 @@ CUresult cuMemAllocPitch(CUdeviceptr* result, size_t* pitch, size_t width, size_
 
 CUresult cuMemAllocManaged(CUdeviceptr* result, size_t size, unsigned flags) {
   device::Context& context = driver_context();
-  require(result != nullptr && size != 0);
+  require_non_null(result, "dptr");
+  require(size != 0, "bytesize is 0");
   *result = allocate_managed(context, size, flags);
   return CUDA_SUCCESS;
 }
@@ -59,7 +65,9 @@ CUresult cuMemFree(CUdeviceptr address) {
 CUresult cuMemGetAddressRange(CUdeviceptr* base, size_t* size, CUdeviceptr address) {
   driver_context();
   const auto allocation = allocation_at(address);
-  if (!allocation || !allocation->holds(address, 1)) throw Error(Status::NotFound);
+  if (!allocation || !allocation->holds(address, 1)) {
+    throw Error(Status::NotFound, "dptr {:#x} is not in any allocation", address).quiet();
+  }
   if (base != nullptr) *base = allocation->address;
   if (size != nullptr) *size = allocation->size;
   return CUDA_SUCCESS;
@@ -67,7 +75,7 @@ CUresult cuMemGetAddressRange(CUdeviceptr* base, size_t* size, CUdeviceptr addre
 
 CUresult cuMemHostAlloc(void** result, size_t size, unsigned flags) {
   device::Context& context = driver_context();
-  require(result != nullptr);
+  require_non_null(result, "pp");
   *result = device::to_pointer(allocate_pinned(context, size, flags));
   return CUDA_SUCCESS;
 }
@@ -95,27 +103,34 @@ CUresult cuMemHostUnregister(void* pointer) {
 
 CUresult cuMemHostGetDevicePointer(CUdeviceptr* result, void* pointer, unsigned flags) {
   driver_context();
-  require(flags == 0);
+  require_no_flags(flags);
   host_allocation(device::to_address(pointer));
-  out(result) = device::to_address(pointer);
+  out(result, "pdptr") = device::to_address(pointer);
   return CUDA_SUCCESS;
 }
 
 CUresult cuMemHostGetFlags(unsigned* flags, void* pointer) {
   driver_context();
-  out(flags) = host_allocation(device::to_address(pointer)).flags;
+  out(flags, "pFlags") = host_allocation(device::to_address(pointer)).flags;
   return CUDA_SUCCESS;
 }
 
 CUresult cuPointerGetAttribute(void* data, CUpointer_attribute attribute, CUdeviceptr address) {
   if (attribute == CU_POINTER_ATTRIBUTE_DEVICE_POINTER) driver_context();
-  require(read_pointer_attribute(address, attribute, data));
+  if (!read_pointer_attribute(address, attribute, data)) {
+    // Quiet: this is how programs tell device pointers from host pointers.
+    throw Error(Status::InvalidValue, "ptr {:#x} is unknown to CUDA, or has no attribute {}",
+                address, static_cast<int>(attribute))
+        .quiet();
+  }
   return CUDA_SUCCESS;
 }
 
 CUresult cuPointerGetAttributes(unsigned count, CUpointer_attribute* attributes, void** data,
                                 CUdeviceptr address) {
-  require(count != 0 && attributes != nullptr && data != nullptr);
+  require(count != 0, "numAttributes is 0");
+  require_non_null(attributes, "attributes");
+  require_non_null(data, "data");
   // Unlike the call above, this one gives null values for a pointer that CUDA does not know.
   for (unsigned i = 0; i < count; ++i)
     (void)read_pointer_attribute(address, attributes[i], data[i]);
@@ -126,9 +141,11 @@ CUresult cuPointerSetAttribute(const void* value, CUpointer_attribute attribute,
                                CUdeviceptr address) {
   device::AddressSpace& space = process_memory().space();
   const auto allocation = space.find(address);
-  if (!allocation || value == nullptr || attribute != CU_POINTER_ATTRIBUTE_SYNC_MEMOPS) {
-    throw Error(Status::InvalidValue);
-  }
+  require(allocation.has_value(), "ptr {:#x} is not in any allocation", address);
+  require_non_null(value, "value");
+  require(attribute == CU_POINTER_ATTRIBUTE_SYNC_MEMOPS,
+          "attribute {} cannot be set; only CU_POINTER_ATTRIBUTE_SYNC_MEMOPS can",
+          static_cast<int>(attribute));
   const bool set = *static_cast<const unsigned char*>(value) != 0;
   space.update(allocation->address, [&](device::Allocation& entry) { entry.sync_memops = set; });
   return CUDA_SUCCESS;

@@ -11,7 +11,7 @@ namespace softwarp::api::driver {
 
 ModuleFile::ModuleFile(const char* path) : path_(path) {
   constexpr off_t kMaxBytes = off_t{4} << 30;
-  require(path != nullptr);
+  require(path != nullptr, "the file name is null");
   const auto unreadable = [&](const std::string& reason) {
     return Error(Status::FileNotFound, "cannot read {}: {}", path, reason);
   };

@@ -40,8 +40,8 @@ CUlibrary load_library(const ptx::Image& image, const char* name, const JitOptio
 void check_library_options(const CUlibraryOption* options, unsigned count) {
   device::Process::get();
   for (unsigned i = 0; i < count; ++i) {
-    require(options != nullptr);
-    require_at_most(options[i], CU_LIBRARY_NUM_OPTIONS - 1);
+    require_non_null(options, "libraryOptions");
+    require_at_most(options[i], CU_LIBRARY_NUM_OPTIONS - 1, "library option");
     if (options[i] == CU_LIBRARY_HOST_UNIVERSAL_FUNCTION_AND_DATA_TABLE) {
       throw Error(Status::NotSupported, "unified function tables are not supported");
     }
@@ -56,13 +56,18 @@ std::shared_ptr<device::Module> to_module(CUmodule handle) {
 
 CUresult describe_variable(const device::Module& module, const char* name, bool managed_only,
                            CUdeviceptr* address, size_t* size) {
-  require(name != nullptr && (address != nullptr || size != nullptr));
+  require_non_null(name, "name");
+  require(address != nullptr || size != nullptr, "dptr and bytes are both null");
   if (module.library().opaque(sm_of(module.context().device()))) {
     throw Error(Status::NotSupported, "{} has no PTX, so the size of '{}' is unknown",
                 module.library().name(), name);
   }
   const auto variable = module.variable(name);
-  if (!variable || (managed_only && !variable->managed)) throw Error(Status::NotFound);
+  if (!variable || (managed_only && !variable->managed)) {
+    throw Error(Status::NotFound, "{} has no {}variable '{}'", module.library().name(),
+                managed_only ? "managed " : "", name)
+        .quiet();
+  }
   if (address != nullptr) *address = variable->address;
   if (size != nullptr) *size = variable->size;
   return CUDA_SUCCESS;
@@ -76,14 +81,15 @@ struct LinkState {
 };
 
 void require_linkable(CUjitInputType type) {
-  require_at_most(type, CU_JIT_NUM_INPUT_TYPES - 1);
+  require_at_most(type, CU_JIT_NUM_INPUT_TYPES - 1, "input type");
   if (type == CU_JIT_INPUT_OBJECT || type == CU_JIT_INPUT_LIBRARY || type == CU_JIT_INPUT_NVVM) {
     throw Error(Status::NotSupported,
                 "objects, archives and NVVM IR cannot be linked; add PTX, or a fatbin that has it");
   }
 }
 
-/// A refusal by `image` goes to the logs of both the call and the linker.
+/// `image` is a function that reads the input. An error in it goes to the logs of both the call and
+/// the linker.
 void add_input(LinkState& state, const JitOptions& options, const char* name, const auto& image) {
   options.run([&] {
     state.options.run([&] {
@@ -97,7 +103,8 @@ void add_input(LinkState& state, const JitOptions& options, const char* name, co
 CUresult cuModuleLoadDataEx(CUmodule* module, const void* image, unsigned count,
                             CUjit_option* options, void** values) {
   device::Context& context = driver_context();
-  require(module != nullptr && image != nullptr);
+  require_non_null(module, "module");
+  require_non_null(image, "the image");
   const char* name = "the loaded module";
   const JitOptions jit(count, options, values);
   jit.run([&] {
@@ -116,14 +123,15 @@ CUresult cuModuleLoadFatBinary(CUmodule* module, const void* fatbin) {
 
 CUresult cuModuleLoad(CUmodule* module, const char* path) {
   device::Context& context = driver_context();
-  require(module != nullptr);
+  require_non_null(module, "module");
   *module = load_module(context, ModuleFile(path).image(), path);
   return CUDA_SUCCESS;
 }
 
 CUresult cuModuleUnload(CUmodule handle) {
   const auto module = to_module(handle);
-  if (!module->standalone) throw Error(Status::NotPermitted);
+  require(module->standalone, Status::NotPermitted,
+          "hmod belongs to a library or to the runtime, and is unloaded with it");
   module->context().output().flush();
   module->library().unload();
   return CUDA_SUCCESS;
@@ -131,26 +139,26 @@ CUresult cuModuleUnload(CUmodule handle) {
 
 CUresult cuModuleGetLoadingMode(CUmoduleLoadingMode* mode) {
   device::Process::get();
-  out(mode) = CU_MODULE_LAZY_LOADING;
+  out(mode, "mode") = CU_MODULE_LAZY_LOADING;
   return CUDA_SUCCESS;
 }
 
 CUresult cuModuleGetFunction(CUfunction* function, CUmodule handle, const char* name) {
   const auto module = to_module(handle);
-  require(name != nullptr);
-  out(function) = module->function(name)->handle();
+  require_non_null(name, "name");
+  out(function, "hfunc") = module->function(name)->handle();
   return CUDA_SUCCESS;
 }
 
 CUresult cuModuleGetFunctionCount(unsigned* count, CUmodule module) {
-  out(count) = to_module(module)->code().kernels().size();
+  out(count, "count") = to_module(module)->code().kernels().size();
   return CUDA_SUCCESS;
 }
 
 CUresult cuModuleEnumerateFunctions(CUfunction* functions, unsigned count, CUmodule handle) {
   const auto module = to_module(handle);
   const auto kernels = module->code().kernels();
-  require(functions != nullptr);
+  require_non_null(functions, "functions");
   for (size_t i = 0; i < count && i < kernels.size(); ++i) {
     functions[i] = module->function(kernels[i].name)->handle();
   }
@@ -165,7 +173,8 @@ CUresult cuLibraryLoadData(CUlibrary* library, const void* image, CUjit_option* 
                            void** jit_values, unsigned jit_count, CUlibraryOption* options,
                            void** /*values*/, unsigned count) {
   check_library_options(options, count);
-  require(library != nullptr && image != nullptr);
+  require_non_null(library, "library");
+  require_non_null(image, "code");
   const char* name = "the loaded library";
   const JitOptions jit(jit_count, jit_options, jit_values);
   jit.run([&] { *library = load_library(ptx::Image::at(image, name), name, jit); });
@@ -176,7 +185,7 @@ CUresult cuLibraryLoadFromFile(CUlibrary* library, const char* path, CUjit_optio
                                void** jit_values, unsigned jit_count, CUlibraryOption* options,
                                void** /*values*/, unsigned count) {
   check_library_options(options, count);
-  require(library != nullptr);
+  require_non_null(library, "library");
   const JitOptions jit(jit_count, jit_options, jit_values);
   jit.run([&] { *library = load_library(ModuleFile(path).image(), path, jit); });
   return CUDA_SUCCESS;
@@ -189,23 +198,24 @@ CUresult cuLibraryUnload(CUlibrary library) {
 
 CUresult cuLibraryGetKernel(CUkernel* kernel, CUlibrary handle, const char* name) {
   const auto library = lookup<device::Library>(handle);
-  require(name != nullptr);
+  require_non_null(name, "name");
   if (library->find_kernel(sm_of(runtime_device()), name) == nullptr) {
-    throw Error(Status::NotFound);
+    throw Error(Status::NotFound, "{} has no kernel '{}'", library->name(), name).quiet();
   }
-  out(kernel) = library->kernel(name)->handle();
+  out(kernel, "pKernel") = library->kernel(name)->handle();
   return CUDA_SUCCESS;
 }
 
 CUresult cuLibraryGetKernelCount(unsigned* count, CUlibrary library) {
-  out(count) = lookup<device::Library>(library)->code(sm_of(runtime_device()))->kernels().size();
+  out(count, "count") =
+      lookup<device::Library>(library)->code(sm_of(runtime_device()))->kernels().size();
   return CUDA_SUCCESS;
 }
 
 CUresult cuLibraryEnumerateKernels(CUkernel* results, unsigned count, CUlibrary handle) {
   const auto library = lookup<device::Library>(handle);
   const auto kernels = library->code(sm_of(runtime_device()))->kernels();
-  require(results != nullptr);
+  require_non_null(results, "kernels");
   for (size_t i = 0; i < count && i < kernels.size(); ++i) {
     results[i] = library->kernel(kernels[i].name)->handle();
   }
@@ -213,7 +223,7 @@ CUresult cuLibraryEnumerateKernels(CUkernel* results, unsigned count, CUlibrary 
 }
 
 CUresult cuLibraryGetModule(CUmodule* module, CUlibrary library) {
-  out(module) = lookup<device::Library>(library)->module(driver_context())->handle();
+  out(module, "pMod") = lookup<device::Library>(library)->module(driver_context())->handle();
   return CUDA_SUCCESS;
 }
 
@@ -232,7 +242,7 @@ CUresult cuLibraryGetManaged(CUdeviceptr* address, size_t* size, CUlibrary libra
 CUresult cuLinkCreate(unsigned count, CUjit_option* options, void** values, CUlinkState* handle) {
   auto state = std::make_shared<LinkState>(sm_of(driver_context().device()),
                                            JitOptions(count, options, values));
-  require(handle != nullptr);
+  require_non_null(handle, "stateOut");
   *handle = static_cast<CUlinkState>(device::handles<LinkState>().add(std::move(state)));
   return CUDA_SUCCESS;
 }
@@ -240,7 +250,7 @@ CUresult cuLinkCreate(unsigned count, CUjit_option* options, void** values, CUli
 CUresult cuLinkAddData(CUlinkState handle, CUjitInputType type, void* data, size_t size,
                        const char* name, unsigned count, CUjit_option* options, void** values) {
   const auto state = lookup<LinkState>(handle);
-  require(data != nullptr);
+  require_non_null(data, "data");
   require_linkable(type);
   if (name == nullptr) name = "the linker's input";
   add_input(*state, JitOptions(count, options, values), name,
@@ -259,7 +269,7 @@ CUresult cuLinkAddFile(CUlinkState state, CUjitInputType type, const char* path,
 
 CUresult cuLinkComplete(CUlinkState handle, void** image, size_t* size) {
   const auto state = lookup<LinkState>(handle);
-  require(image != nullptr);
+  require_non_null(image, "cubinOut");
   state->options.run([&] {
     const std::string& text = state->linker.complete();
     *image = const_cast<char*>(text.c_str());

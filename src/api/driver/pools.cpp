@@ -7,20 +7,21 @@ namespace softwarp::api::driver {
 namespace {
 
 MemoryLocation to_location(const CUmemLocation* location) {
-  return {out(location).type, location->id};
+  return {in(location, "location").type, location->id};
 }
 
 }  // namespace
 
 CUresult cuMemAllocAsync(CUdeviceptr* result, size_t size, CUstream stream) {
-  require(result != nullptr);
+  require_non_null(result, "dptr");
   *result = allocate_async(*to_stream(stream), size, nullptr);
   return CUDA_SUCCESS;
 }
 
 CUresult cuMemAllocFromPoolAsync(CUdeviceptr* result, size_t size, CUmemoryPool pool,
                                  CUstream stream) {
-  require(result != nullptr && pool != nullptr);
+  require_non_null(result, "dptr");
+  require_non_null(pool, "pool");
   *result = allocate_async(*to_stream(stream), size, pool);
   return CUDA_SUCCESS;
 }
@@ -31,7 +32,7 @@ CUresult cuMemFreeAsync(CUdeviceptr address, CUstream stream) {
 }
 
 CUresult cuMemPoolCreate(CUmemoryPool* result, const CUmemPoolProps* properties) {
-  require(result != nullptr);
+  require_non_null(result, "pool");
   *result = create_pool(properties);
   return CUDA_SUCCESS;
 }
@@ -62,17 +63,17 @@ CUresult cuMemPoolSetAccess(CUmemoryPool pool, const CUmemAccessDesc* descriptio
 }
 
 CUresult cuMemPoolGetAccess(CUmemAccess_flags* flags, CUmemoryPool pool, CUmemLocation* location) {
-  out(flags) = static_cast<CUmemAccess_flags>(pool_access(pool, to_location(location)));
+  out(flags, "flags") = static_cast<CUmemAccess_flags>(pool_access(pool, to_location(location)));
   return CUDA_SUCCESS;
 }
 
 CUresult cuDeviceGetDefaultMemPool(CUmemoryPool* result, CUdevice ordinal) {
-  out(result) = default_pool(ordinal);
+  out(result, "pool_out") = default_pool(ordinal);
   return CUDA_SUCCESS;
 }
 
 CUresult cuDeviceGetMemPool(CUmemoryPool* result, CUdevice ordinal) {
-  out(result) = current_pool(ordinal);
+  out(result, "pool") = current_pool(ordinal);
   return CUDA_SUCCESS;
 }
 
@@ -83,12 +84,12 @@ CUresult cuDeviceSetMemPool(CUdevice ordinal, CUmemoryPool pool) {
 
 CUresult cuMemGetDefaultMemPool(CUmemoryPool* result, CUmemLocation* location,
                                 CUmemAllocationType type) {
-  out(result) = default_pool(pool_device(to_location(location), type));
+  out(result, "pool_out") = default_pool(pool_device(to_location(location), type));
   return CUDA_SUCCESS;
 }
 
 CUresult cuMemGetMemPool(CUmemoryPool* result, CUmemLocation* location, CUmemAllocationType type) {
-  out(result) = current_pool(pool_device(to_location(location), type));
+  out(result, "pool") = current_pool(pool_device(to_location(location), type));
   return CUDA_SUCCESS;
 }
 

@@ -10,7 +10,7 @@
 namespace softwarp::api::driver {
 namespace {
 
-CUresult submit_words(CUstream handle, std::span<const CUstreamBatchMemOpParams> operations) {
+CUresult submit_mem_ops(CUstream handle, std::span<const CUstreamBatchMemOpParams> operations) {
   const auto stream = to_stream(handle);
   device::WordOperations work{&stream->context(), {operations.begin(), operations.end()}};
   work.check();
@@ -18,10 +18,10 @@ CUresult submit_words(CUstream handle, std::span<const CUstreamBatchMemOpParams>
   return CUDA_SUCCESS;
 }
 
-/// The wait and the write have one layout.
+/// Wait and write operations have the same layout, so this fills in `waitValue` for both.
 template <class Word>
-CUresult submit_word(CUstream stream, CUstreamBatchMemOpType type, CUdeviceptr address, Word value,
-                     unsigned flags) {
+CUresult submit_mem_op(CUstream stream, CUstreamBatchMemOpType type, CUdeviceptr address,
+                       Word value, unsigned flags) {
   CUstreamBatchMemOpParams operation{};
   operation.waitValue.operation = type;
   operation.waitValue.address = address;
@@ -31,15 +31,15 @@ CUresult submit_word(CUstream stream, CUstreamBatchMemOpType type, CUdeviceptr a
     operation.waitValue.value64 = value;
   }
   operation.waitValue.flags = flags;
-  return submit_words(stream, {&operation, 1});
+  return submit_mem_ops(stream, {&operation, 1});
 }
 
 }  // namespace
 
 CUresult cuStreamCreateWithPriority(CUstream* handle, unsigned flags, int priority) {
   device::Context& context = driver_context();
-  CUstream& result = out(handle);
-  require_at_most(flags, CU_STREAM_NON_BLOCKING);
+  CUstream& result = out(handle, "the result pointer");
+  require_at_most(flags, CU_STREAM_NON_BLOCKING, "flags");
   const auto stream = std::make_shared<device::Stream>(context, context.state()->schedule,
                                                        flags == CU_STREAM_NON_BLOCKING
                                                            ? device::StreamKind::NonBlocking
@@ -66,28 +66,29 @@ CUresult cuStreamDestroy(CUstream handle) {
 }
 
 CUresult cuStreamGetPriority(CUstream stream, int* priority) {
-  out(priority) = to_stream(stream)->attributes().get(CU_LAUNCH_ATTRIBUTE_PRIORITY).priority;
+  out(priority, "priority") =
+      to_stream(stream)->attributes().get(CU_LAUNCH_ATTRIBUTE_PRIORITY).priority;
   return CUDA_SUCCESS;
 }
 
 CUresult cuStreamGetFlags(CUstream stream, unsigned* flags) {
   const bool non_blocking = to_stream(stream)->kind() == device::StreamKind::NonBlocking;
-  out(flags) = non_blocking ? CU_STREAM_NON_BLOCKING : CU_STREAM_DEFAULT;
+  out(flags, "flags") = non_blocking ? CU_STREAM_NON_BLOCKING : CU_STREAM_DEFAULT;
   return CUDA_SUCCESS;
 }
 
 CUresult cuStreamGetId(CUstream stream, unsigned long long* id) {
-  out(id) = to_stream(stream)->id();
+  out(id, "streamId") = to_stream(stream)->id();
   return CUDA_SUCCESS;
 }
 
 CUresult cuStreamGetDevice(CUstream stream, CUdevice* device) {
-  out(device) = to_stream(stream)->context().device().ordinal();
+  out(device, "device") = to_stream(stream)->context().device().ordinal();
   return CUDA_SUCCESS;
 }
 
 CUresult cuStreamGetCtx(CUstream stream, CUcontext* context) {
-  out(context) = to_stream(stream)->context().handle();
+  out(context, "pctx") = to_stream(stream)->context().handle();
   return CUDA_SUCCESS;
 }
 
@@ -99,14 +100,14 @@ CUresult cuStreamGetCtx_v2(CUstream stream, CUcontext* context, CUgreenCtx* gree
 }
 
 CUresult cuStreamGetAttribute(CUstream stream, CUstreamAttrID id, CUstreamAttrValue* value) {
-  out(value) = to_stream(stream)->attributes().get(id);
+  out(value, "value_out") = to_stream(stream)->attributes().get(id);
   return CUDA_SUCCESS;
 }
 
 CUresult cuStreamSetAttribute(CUstream handle, CUstreamAttrID id, const CUstreamAttrValue* value) {
   const auto stream = to_stream(handle);
   device::Attributes attributes = stream->attributes();
-  attributes.set(id, in(value), stream->context().device().profile());
+  attributes.set(id, in(value, "value"), stream->context().device().profile());
   stream->set_attributes(std::move(attributes));
   return CUDA_SUCCESS;
 }
@@ -114,7 +115,7 @@ CUresult cuStreamSetAttribute(CUstream handle, CUstreamAttrID id, const CUstream
 CUresult cuStreamCopyAttributes(CUstream destination, CUstream source) {
   const auto to = to_stream(destination);
   const auto from = to_stream(source);
-  require(&to->context() == &from->context());
+  require(&to->context() == &from->context(), "dst and src belong to different contexts");
   to->set_attributes(from->attributes());
   return CUDA_SUCCESS;
 }
@@ -136,50 +137,53 @@ CUresult cuStreamSynchronize(CUstream handle) {
 
 CUresult cuLaunchHostFunc(CUstream handle, CUhostFn function, void* user_data) {
   const auto stream = to_stream(handle);
-  require(function != nullptr);
+  require(function != nullptr, "fn is null");
   stream->submit(device::HostCall{function, user_data});
   return CUDA_SUCCESS;
 }
 
 // The mode only says whether the thread that calls the function spins or sleeps until then.
 CUresult cuLaunchHostFunc_v2(CUstream stream, CUhostFn function, void* user_data, unsigned mode) {
-  require_at_most(mode, CU_HOST_TASK_SPINWAIT);
+  require_at_most(mode, CU_HOST_TASK_SPINWAIT, "syncMode");
   return driver::cuLaunchHostFunc(stream, function, user_data);
 }
 
 CUresult cuStreamAddCallback(CUstream handle, CUstreamCallback callback, void* user_data,
                              unsigned flags) {
   const auto stream = to_stream(handle);
-  require(callback != nullptr && flags == 0);
+  require(callback != nullptr, "callback is null");
+  require_no_flags(flags);
   stream->add_callback([=](CUresult status) { callback(handle, status, user_data); });
   return CUDA_SUCCESS;
 }
 
 CUresult cuStreamWaitValue32(CUstream stream, CUdeviceptr address, cuuint32_t value,
                              unsigned flags) {
-  return submit_word(stream, CU_STREAM_MEM_OP_WAIT_VALUE_32, address, value, flags);
+  return submit_mem_op(stream, CU_STREAM_MEM_OP_WAIT_VALUE_32, address, value, flags);
 }
 
 CUresult cuStreamWaitValue64(CUstream stream, CUdeviceptr address, cuuint64_t value,
                              unsigned flags) {
-  return submit_word(stream, CU_STREAM_MEM_OP_WAIT_VALUE_64, address, value, flags);
+  return submit_mem_op(stream, CU_STREAM_MEM_OP_WAIT_VALUE_64, address, value, flags);
 }
 
 CUresult cuStreamWriteValue32(CUstream stream, CUdeviceptr address, cuuint32_t value,
                               unsigned flags) {
-  return submit_word(stream, CU_STREAM_MEM_OP_WRITE_VALUE_32, address, value, flags);
+  return submit_mem_op(stream, CU_STREAM_MEM_OP_WRITE_VALUE_32, address, value, flags);
 }
 
 CUresult cuStreamWriteValue64(CUstream stream, CUdeviceptr address, cuuint64_t value,
                               unsigned flags) {
-  return submit_word(stream, CU_STREAM_MEM_OP_WRITE_VALUE_64, address, value, flags);
+  return submit_mem_op(stream, CU_STREAM_MEM_OP_WRITE_VALUE_64, address, value, flags);
 }
 
 CUresult cuStreamBatchMemOp(CUstream stream, unsigned count, CUstreamBatchMemOpParams* operations,
                             unsigned flags) {
-  require(count <= device::WordOperations::kMaxCount && (count == 0 || operations != nullptr) &&
-          flags == 0);
-  return submit_words(stream, {operations, count});
+  constexpr size_t kMaxCount = device::WordOperations::kMaxCount;
+  require(count <= kMaxCount, "count is {}; the limit is {}", count, kMaxCount);
+  if (count != 0) require_non_null(operations, "paramArray");
+  require_no_flags(flags);
+  return submit_mem_ops(stream, {operations, count});
 }
 
 }  // namespace softwarp::api::driver

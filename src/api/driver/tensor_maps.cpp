@@ -12,40 +12,38 @@ namespace {
 
 using ir::TensorMap;
 
-void check(bool holds, std::string_view rule) {
-  if (!holds) throw Error(Status::InvalidValue, "{}", rule);
-}
-
 TensorMap::Type to_type(CUtensorMapDataType type) {
   using enum TensorMap::Type;
   constexpr std::array kTypes{U8,  U16,  U32,    S32,  U64,     S64, F16,      F32,
                               F64, Bf16, F32Ftz, Tf32, Tf32Ftz, B4,  B4Padded, B6Padded};
-  check(static_cast<size_t>(type) < kTypes.size(), "the data type is unknown");
+  require(static_cast<size_t>(type) < kTypes.size(), "invalid tensorDataType {}",
+          static_cast<int>(type));
   return kTypes[type];
 }
 
 void set_swizzle(TensorMap& map, CUtensorMapSwizzle swizzle) {
-  check(static_cast<unsigned>(swizzle) <= CU_TENSOR_MAP_SWIZZLE_128B_ATOM_64B,
-        "the swizzle is unknown");
+  require(static_cast<unsigned>(swizzle) <= CU_TENSOR_MAP_SWIZZLE_128B_ATOM_64B,
+          "invalid swizzle {}", static_cast<int>(swizzle));
   map.swizzle = std::min(swizzle, CU_TENSOR_MAP_SWIZZLE_128B);
   map.atom = static_cast<TensorMap::Atom>(swizzle - map.swizzle);
-  check(map.swizzle == 0 || map.row_bytes() <= 16U << map.swizzle,
-        "boxDim[0] is wider than the swizzle");
-  check(!map.is_padded() || map.swizzle % 3 == 0,
-        "padded elements need a swizzle of 128 bytes, or none");
+  require(map.swizzle == 0 || map.row_bytes() <= 16U << map.swizzle,
+          "boxDim[0] is wider than the swizzle");
+  require(!map.is_padded() || map.swizzle % 3 == 0,
+          "padded elements need a swizzle of 128 bytes, or none");
 }
 
 uint32_t alignment_of(const TensorMap& map) { return map.is_padded() ? 32 : 16; }
 
 void set_address(TensorMap& map, const void* address) {
   map.address = reinterpret_cast<uintptr_t>(address);
-  check(address != nullptr && map.address % alignment_of(map) == 0,
-        "the address must be aligned to 16 bytes, or to 32 for padded elements");
+  require(address != nullptr && map.address % alignment_of(map) == 0,
+          "the address must be aligned to 16 bytes, or to 32 for padded elements");
 }
 
-void check_place(const CUtensorMap* place) {
-  check(place != nullptr && reinterpret_cast<uintptr_t>(place) % TensorMap::kAlignment == 0,
-        "the tensor map must be aligned to 64 bytes");
+void check_alignment(const CUtensorMap* tensor_map) {
+  require(
+      tensor_map != nullptr && reinterpret_cast<uintptr_t>(tensor_map) % TensorMap::kAlignment == 0,
+      "the tensor map must be aligned to 64 bytes");
 }
 
 void require_capability(uint32_t major, std::string_view what) {
@@ -57,19 +55,21 @@ void require_capability(uint32_t major, std::string_view what) {
 
 }  // namespace
 
-// The header also asks for strides that grow, but the driver takes any, and CUTLASS relies on that.
+// cuda.h also requires increasing strides, but the driver takes any, and CUTLASS relies on that.
 CUresult cuTensorMapEncodeTiled(CUtensorMap* result, CUtensorMapDataType type, cuuint32_t rank,
                                 void* address, const cuuint64_t* sizes, const cuuint64_t* strides,
                                 const cuuint32_t* box, const cuuint32_t* steps,
                                 CUtensorMapInterleave interleave, CUtensorMapSwizzle swizzle,
                                 CUtensorMapL2promotion promotion, CUtensorMapFloatOOBfill fill) {
   require_capability(9, "tensor maps");
-  check_place(result);
-  check(rank >= 1 && rank <= TensorMap::kMaxRank, "the rank must be from 1 to 5");
-  require(sizes != nullptr && (strides != nullptr || rank == 1) && box != nullptr &&
-          steps != nullptr);
-  require_at_most(promotion, CU_TENSOR_MAP_L2_PROMOTION_L2_256B);
-  require_at_most(fill, CU_TENSOR_MAP_FLOAT_OOB_FILL_NAN_REQUEST_ZERO_FMA);
+  check_alignment(result);
+  require(rank >= 1 && rank <= TensorMap::kMaxRank, "the rank must be from 1 to 5");
+  require_non_null(sizes, "globalDim");
+  if (rank > 1) require_non_null(strides, "globalStrides");
+  require_non_null(box, "boxDim");
+  require_non_null(steps, "elementStrides");
+  require_at_most(promotion, CU_TENSOR_MAP_L2_PROMOTION_L2_256B, "l2Promotion");
+  require_at_most(fill, CU_TENSOR_MAP_FLOAT_OOB_FILL_NAN_REQUEST_ZERO_FMA, "oobFill");
   if (interleave != CU_TENSOR_MAP_INTERLEAVE_NONE) {
     throw Error(Status::NotSupported, "interleaved tensors are not supported");
   }
@@ -79,39 +79,39 @@ CUresult cuTensorMapEncodeTiled(CUtensorMap* result, CUtensorMapDataType type, c
   if (map.element_bits() < 8) require_capability(10, "elements of 4 and 6 bits");
   map.last_dimension = rank - 1;
   map.fills_with_nan = fill;
-  check(fill == 0 || (map.type >= TensorMap::Type::F16 && map.element_bits() >= 16),
-        "only floating-point tensors can be filled with NaN");
+  require(fill == 0 || (map.type >= TensorMap::Type::F16 && map.element_bits() >= 16),
+          "only floating-point tensors can be filled with NaN");
   set_address(map, address);
   for (uint32_t i = 0; i < rank; ++i) {
-    check(sizes[i] - 1 < uint64_t{1} << 32, "each of globalDim must be from 1 to 2^32");
-    check(box[i] - 1 < TensorMap::kMaxBox, "each of boxDim must be from 1 to 256");
-    check(steps[i] - 1 < 8, "each of elementStrides must be from 1 to 8");
-    check(i == 0 || (strides[i - 1] % alignment_of(map) == 0 && strides[i - 1] >> 40 == 0),
-          "each of globalStrides must be below 2^40 and a multiple of 16, or of 32 for padded "
-          "elements");
+    require(sizes[i] - 1 < uint64_t{1} << 32, "each of globalDim must be from 1 to 2^32");
+    require(box[i] - 1 < TensorMap::kMaxBox, "each of boxDim must be from 1 to 256");
+    require(steps[i] - 1 < 8, "each of elementStrides must be from 1 to 8");
+    require(i == 0 || (strides[i - 1] % alignment_of(map) == 0 && strides[i - 1] >> 40 == 0),
+            "each of globalStrides must be below 2^40 and a multiple of 16, or of 32 for padded "
+            "elements");
     map.sizes[i] = std::min<uint64_t>(sizes[i], UINT32_MAX);
     map.box[i] = box[i];
     map.steps[i] = steps[i];
     if (i != 0) map.strides[i - 1] = strides[i - 1];
   }
-  check(box[0] * map.element_bits() % 128 == 0, "boxDim[0] must make a multiple of 16 bytes");
-  check(map.is_padded() ? box[0] == 128 && sizes[0] % 128 == 0
-                        : sizes[0] * map.element_bits() % 8 == 0,
-        "globalDim[0] must fill whole bytes; padded elements need multiples of 128, and a box of "
-        "128");
+  require(box[0] * map.element_bits() % 128 == 0, "boxDim[0] must make a multiple of 16 bytes");
+  require(map.is_padded() ? box[0] == 128 && sizes[0] % 128 == 0
+                          : sizes[0] * map.element_bits() % 8 == 0,
+          "globalDim[0] must fill whole bytes; padded elements need multiples of 128, and a box of "
+          "128");
   set_swizzle(map, swizzle);
   *result = {};
   std::memcpy(result, &map, sizeof(map));
   return CUDA_SUCCESS;
 }
 
-CUresult cuTensorMapReplaceAddress(CUtensorMap* place, void* address) {
+CUresult cuTensorMapReplaceAddress(CUtensorMap* tensor_map, void* address) {
   require_capability(9, "tensor maps");
-  check_place(place);
+  check_alignment(tensor_map);
   TensorMap map{};
-  std::memcpy(&map, place, sizeof(map));
+  std::memcpy(&map, tensor_map, sizeof(map));
   set_address(map, address);
-  std::memcpy(place, &map, sizeof(map));
+  std::memcpy(tensor_map, &map, sizeof(map));
   return CUDA_SUCCESS;
 }
 

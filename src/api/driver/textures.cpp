@@ -10,8 +10,8 @@ namespace softwarp::api::driver {
 CUresult cuTexObjectCreate(CUtexObject* result, const CUDA_RESOURCE_DESC* resource,
                            const CUDA_TEXTURE_DESC* sampling, const CUDA_RESOURCE_VIEW_DESC* view) {
   device::Context& context = driver_context();
-  require(result != nullptr);
-  *result = create_texture(context, in(resource), in(sampling), view);
+  require_non_null(result, "pTexObject");
+  *result = create_texture(context, in(resource, "pResDesc"), in(sampling, "pTexDesc"), view);
   return CUDA_SUCCESS;
 }
 
@@ -21,26 +21,26 @@ CUresult cuTexObjectDestroy(CUtexObject texture) {
 }
 
 CUresult cuTexObjectGetResourceDesc(CUDA_RESOURCE_DESC* resource, CUtexObject texture) {
-  out(resource) = to_object(driver_context(), texture, ObjectKind::Texture)->resource;
+  out(resource, "pResDesc") = to_object(driver_context(), texture, ObjectKind::Texture)->resource;
   return CUDA_SUCCESS;
 }
 
 CUresult cuTexObjectGetTextureDesc(CUDA_TEXTURE_DESC* sampling, CUtexObject texture) {
-  out(sampling) = to_object(driver_context(), texture, ObjectKind::Texture)->sampling;
+  out(sampling, "pTexDesc") = to_object(driver_context(), texture, ObjectKind::Texture)->sampling;
   return CUDA_SUCCESS;
 }
 
 CUresult cuTexObjectGetResourceViewDesc(CUDA_RESOURCE_VIEW_DESC* view, CUtexObject texture) {
   const auto found = to_object(driver_context(), texture, ObjectKind::Texture)->view;
-  if (!found) throw Error(Status::InvalidValue);
-  out(view) = *found;
+  if (!found) throw Error(Status::InvalidValue, "texObject has no resource view").quiet();
+  out(view, "pResViewDesc") = *found;
   return CUDA_SUCCESS;
 }
 
 CUresult cuSurfObjectCreate(CUsurfObject* result, const CUDA_RESOURCE_DESC* resource) {
   device::Context& context = driver_context();
-  require(result != nullptr);
-  *result = create_surface(context, in(resource));
+  require_non_null(result, "pSurfObject");
+  *result = create_surface(context, in(resource, "pResDesc"));
   return CUDA_SUCCESS;
 }
 
@@ -50,7 +50,7 @@ CUresult cuSurfObjectDestroy(CUsurfObject surface) {
 }
 
 CUresult cuSurfObjectGetResourceDesc(CUDA_RESOURCE_DESC* resource, CUsurfObject surface) {
-  out(resource) = to_object(driver_context(), surface, ObjectKind::Surface)->resource;
+  out(resource, "pResDesc") = to_object(driver_context(), surface, ObjectKind::Surface)->resource;
   return CUDA_SUCCESS;
 }
 
@@ -58,7 +58,7 @@ CUresult cuDeviceGetTexture1DLinearMaxWidth(size_t* width, CUarray_format format
                                             CUdevice ordinal) {
   const machine::Profile& profile = device::Process::get().device(ordinal).profile();
   (void)array_element_bytes(format, channels);
-  out(width) = array_limits(profile).linear.x;
+  out(width, "maxWidthInElements") = array_limits(profile).linear.x;
   return CUDA_SUCCESS;
 }
 

@@ -1,10 +1,10 @@
+#include "api/common/handles.h"
 #include "api/driver/declarations.h"
 
 namespace softwarp::api::driver {
 
 CUresult cuDriverGetVersion(int* version) {
-  if (version == nullptr) return CUDA_ERROR_INVALID_VALUE;
-  *version = CUDA_VERSION;
+  out(version, "driverVersion") = CUDA_VERSION;
   return CUDA_SUCCESS;
 }
 

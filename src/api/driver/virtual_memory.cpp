@@ -25,12 +25,13 @@ VirtualMemory& virtual_memory() { return process_memory().virtual_memory(); }
 
 void require_multiple(const char* name, uint64_t value, uint64_t unit) {
   if (value % unit != 0) {
-    throw Error(Status::InvalidValue, "the {} {:#x} is no multiple of {} bytes", name, value, unit);
+    throw Error(Status::InvalidValue, "the {} {:#x} is not a multiple of {} bytes", name, value,
+                unit);
   }
 }
 
 device::Range to_range(uint64_t address, uint64_t size) {
-  require(size != 0);
+  require(size != 0, "size is 0");
   return {address, device::multiply_add(1, address, size)};
 }
 
@@ -39,12 +40,14 @@ int device_of(const CUmemLocation& location) {
       location.type == CU_MEM_LOCATION_TYPE_HOST_NUMA) {
     throw Error(Status::NotSupported, "host memory cannot be mapped this way; use cuMemHostAlloc");
   }
-  require(location.type == CU_MEM_LOCATION_TYPE_DEVICE);
+  require(location.type == CU_MEM_LOCATION_TYPE_DEVICE, "invalid location type {}",
+          static_cast<int>(location.type));
   return device::Process::get().device(location.id).ordinal();
 }
 
 int device_of(const CUmemAllocationProp* properties) {
-  require(in(properties).type == CU_MEM_ALLOCATION_TYPE_PINNED);
+  require(in(properties, "prop").type == CU_MEM_ALLOCATION_TYPE_PINNED,
+          "prop->type must be CU_MEM_ALLOCATION_TYPE_PINNED");
   return device_of(properties->location);
 }
 
@@ -73,15 +76,18 @@ void await_mapping_users(device::Range range) {
 CUresult cuMemGetAllocationGranularity(size_t* granularity, const CUmemAllocationProp* properties,
                                        CUmemAllocationGranularity_flags option) {
   device_of(properties);
-  require_at_most(option, CU_MEM_ALLOC_GRANULARITY_RECOMMENDED);
-  out(granularity) = VirtualMemory::kGranularity;
+  require_at_most(option, CU_MEM_ALLOC_GRANULARITY_RECOMMENDED, "option");
+  out(granularity, "granularity") = VirtualMemory::kGranularity;
   return CUDA_SUCCESS;
 }
 
 CUresult cuMemAddressReserve(CUdeviceptr* result, size_t size, size_t alignment, CUdeviceptr hint,
                              unsigned long long flags) {
   VirtualMemory& memory = virtual_memory();
-  require(result != nullptr && size != 0 && flags == 0 && std::popcount(alignment) <= 1);
+  require_non_null(result, "ptr");
+  require(size != 0, "size is 0");
+  require_no_flags(flags);
+  require(std::popcount(alignment) <= 1, "alignment {} is not a power of two", alignment);
   require_multiple("size", size, device::page_size());
   require_multiple("address", hint, device::page_size());
   *result = memory.reserve(size, alignment, hint);
@@ -97,7 +103,9 @@ CUresult cuMemCreate(CUmemGenericAllocationHandle* result, size_t size,
                      const CUmemAllocationProp* properties, unsigned long long flags) {
   const int ordinal = device_of(properties);
   const bool exportable = asks_for_descriptor(properties->requestedHandleTypes);
-  require(result != nullptr && size != 0 && flags == 0);
+  require_non_null(result, "handle");
+  require(size != 0, "size is 0");
+  require_no_flags(flags);
   require_multiple("size", size, VirtualMemory::kGranularity);
   if (properties->allocFlags.usage != 0) {
     throw Error(Status::NotSupported, "tile pools and decompression are unsupported");
@@ -116,7 +124,7 @@ CUresult cuMemRelease(CUmemGenericAllocationHandle handle) {
 }
 
 CUresult cuMemRetainAllocationHandle(CUmemGenericAllocationHandle* result, void* pointer) {
-  require(result != nullptr);
+  require_non_null(result, "handle");
   *result = to_address(virtual_memory().retain(to_address(pointer)));
   return CUDA_SUCCESS;
 }
@@ -125,7 +133,7 @@ CUresult cuMemRetainAllocationHandle(CUmemGenericAllocationHandle* result, void*
 CUresult cuMemGetAllocationPropertiesFromHandle(CUmemAllocationProp* properties,
                                                 CUmemGenericAllocationHandle handle) {
   const auto memory = virtual_memory().get(to_pointer(handle));
-  out(properties) = {};
+  out(properties, "prop") = {};
   properties->type = CU_MEM_ALLOCATION_TYPE_PINNED;
   properties->requestedHandleTypes =
       memory->exportable() ? CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR : CU_MEM_HANDLE_TYPE_NONE;
@@ -137,7 +145,7 @@ CUresult cuMemGetAllocationPropertiesFromHandle(CUmemAllocationProp* properties,
 CUresult cuMemMap(CUdeviceptr address, size_t size, size_t offset,
                   CUmemGenericAllocationHandle handle, unsigned long long flags) {
   VirtualMemory& memory = virtual_memory();
-  require(flags == 0);
+  require_no_flags(flags);
   require_multiple("address", address, VirtualMemory::kGranularity);
   require_multiple("size", size, VirtualMemory::kGranularity);
   if (offset != 0) throw CardLimit(Status::NotSupported, "the offset must be 0, as on a card");
@@ -154,13 +162,15 @@ CUresult cuMemUnmap(CUdeviceptr address, size_t size) {
 
 CUresult cuMemSetAccess(CUdeviceptr address, size_t size, const CUmemAccessDesc* descriptions,
                         size_t count) {
-  require(descriptions != nullptr && count != 0);
+  require_non_null(descriptions, "desc");
+  require(count != 0, "count is 0");
   std::vector<VirtualMemory::Grant> grants;
   bool restricts = false;
   for (const auto& [location, flags] : std::span(descriptions, count)) {
     const bool write = flags == CU_MEM_ACCESS_FLAGS_PROT_READWRITE;
     const bool read = write || flags == CU_MEM_ACCESS_FLAGS_PROT_READ;
-    require(read || flags == CU_MEM_ACCESS_FLAGS_PROT_NONE);
+    require(read || flags == CU_MEM_ACCESS_FLAGS_PROT_NONE, "invalid access flags {}",
+            static_cast<int>(flags));
     grants.push_back({device_of(location), read, write});
     restricts = restricts || !write;
   }
@@ -171,10 +181,10 @@ CUresult cuMemSetAccess(CUdeviceptr address, size_t size, const CUmemAccessDesc*
 
 CUresult cuMemGetAccess(unsigned long long* flags, const CUmemLocation* location,
                         CUdeviceptr address) {
-  const device::DeviceSet bit = device::device_bit(device_of(in(location)));
+  const device::DeviceSet bit = device::device_bit(device_of(in(location, "location")));
   const auto mapping = virtual_memory().find(address);
-  require(mapping.has_value());
-  out(flags) =
+  require(mapping.has_value(), "ptr {:#x} is not mapped", address);
+  out(flags, "flags") =
       (mapping->readers & bit) != 0 ? CU_MEM_ACCESS_FLAGS_PROT_READ : CU_MEM_ACCESS_FLAGS_PROT_NONE;
   if ((mapping->writers & bit) != 0) *flags = CU_MEM_ACCESS_FLAGS_PROT_READWRITE;
   return CUDA_SUCCESS;
@@ -183,7 +193,8 @@ CUresult cuMemGetAccess(unsigned long long* flags, const CUmemLocation* location
 CUresult cuMemExportToShareableHandle(void* result, CUmemGenericAllocationHandle handle,
                                       CUmemAllocationHandleType type, unsigned long long flags) {
   require_descriptor_type(type);
-  require(result != nullptr && flags == 0);
+  require_non_null(result, "shareableHandle");
+  require_no_flags(flags);
   *static_cast<int*>(result) = virtual_memory().share(to_pointer(handle));
   return CUDA_SUCCESS;
 }
@@ -191,7 +202,7 @@ CUresult cuMemExportToShareableHandle(void* result, CUmemGenericAllocationHandle
 CUresult cuMemImportFromShareableHandle(CUmemGenericAllocationHandle* result, void* handle,
                                         CUmemAllocationHandleType type) {
   require_descriptor_type(type);
-  require(result != nullptr);
+  require_non_null(result, "handle");
   *result = to_address(virtual_memory().add(std::make_shared<PhysicalMemory>(
       process_memory().space(), static_cast<int>(to_address(handle)))));
   return CUDA_SUCCESS;

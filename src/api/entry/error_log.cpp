@@ -14,21 +14,23 @@ namespace {
 constexpr std::string_view kGap = "(earlier messages are left out)\n";
 
 /// So that a full log and the line before it fit a buffer of kCapacity, with a NUL.
-constexpr size_t kRoomForLines = ErrorLog::kCapacity - kGap.size() - 1;
+constexpr size_t kMaxTextBytes = ErrorLog::kCapacity - kGap.size() - 1;
 
 }  // namespace
 
 ErrorLog& ErrorLog::get() {
-  if (device::Process::forked()) throw Error(Status::NotInitialized);
+  if (device::Process::forked()) {  // Quiet: PyTorch reads the log while it reports another error.
+    throw Error(Status::NotInitialized, "a forked child has no error log").quiet();
+  }
   return device::global<ErrorLog>();
 }
 
 void ErrorLog::add(std::string line) {
-  line.resize(std::min(line.size(), kRoomForLines - 1));
+  line.resize(std::min(line.size(), kMaxTextBytes - 1));
   const std::scoped_lock lock(mutex_);
   bytes_ += lines_.emplace_back(line + '\n').size();
   ++end_;
-  for (; bytes_ > kRoomForLines; lines_.pop_front()) bytes_ -= lines_.front().size();
+  for (; bytes_ > kMaxTextBytes; lines_.pop_front()) bytes_ -= lines_.front().size();
 
   if (in_listener_) return;
   // A copy, because a listener may come or go meanwhile.
@@ -54,19 +56,19 @@ uint32_t ErrorLog::end() {
   return end_;
 }
 
-std::string ErrorLog::read(uint32_t& position, size_t room) {
+std::string ErrorLog::read(uint32_t& position, size_t capacity) {
   const std::scoped_lock lock(mutex_);
-  if (position > end_) throw Error(Status::InvalidValue);
+  require(position <= end_, "the iterator ({}) is past the end of the log ({})", position, end_);
   const size_t wanted = end_ - position;
   size_t count = std::min(wanted, lines_.size());
   size_t bytes = 0;
   for (size_t back = 1; back <= count; ++back) bytes += lines_[lines_.size() - back].size();
 
-  std::string text(count < wanted || bytes > room ? kGap : "");
-  for (; count > 0 && text.size() + bytes > room; --count) {
+  std::string text(count < wanted || bytes > capacity ? kGap : "");
+  for (; count > 0 && text.size() + bytes > capacity; --count) {
     bytes -= lines_[lines_.size() - count].size();
   }
-  if (count == 0 && wanted != 0) throw Error(Status::InvalidValue);
+  require(count != 0 || wanted == 0, "the buffer is too small for the newest message");
   for (; count > 0; --count) text += lines_[lines_.size() - count];
   position = end_;
   return text;

@@ -32,10 +32,10 @@ class ErrorLog {
   /// The number that the next line will have.
   [[nodiscard]] uint32_t end();
 
-  /// The lines from number `position` on, each with a newline, in at most `room` bytes. The newest
-  /// are preferred, and a first line says if any are missing. Moves `position` to the end.
+  /// The lines from number `position` on, each with a newline, in at most `capacity` bytes. The
+  /// newest are preferred, and a first line says if any are missing. Moves `position` to the end.
   /// Throws Error(InvalidValue) if `position` lies past the end, or if no line fits.
-  [[nodiscard]] std::string read(uint32_t& position, size_t room);
+  [[nodiscard]] std::string read(uint32_t& position, size_t capacity);
 
  private:
   std::recursive_mutex mutex_;

@@ -5,7 +5,8 @@
 
 #include "support/refusal.h"
 
-// NVIDIA names functions by rule, so these hold for functions that a later header adds, too.
+// NVIDIA's function names follow conventions, so these rules hold for functions that a later header
+// adds, too.
 namespace softwarp::api::entry {
 namespace {
 
@@ -46,7 +47,8 @@ bool drops_code(std::string_view function, std::string_view name) {
   return gives_handle || !is_query(function);
 }
 
-/// Of the driver and the runtime. The rest deals in resources that some real systems lack too.
+/// For driver and runtime functions. The others manage resources that some real systems lack too,
+/// so programs must already cope with their failure.
 bool concerns_kernels_or_copies(std::string_view function) {
   return has_word(function, {"Launch",
                              "Graph",

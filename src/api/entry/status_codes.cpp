@@ -64,7 +64,7 @@ int nccl_code(Status status) {
   }
 }
 
-/// What a library of the catalogue returns for each kind of failure.
+/// What a library listed in tools/apigen returns for each kind of failure.
 struct Codes {
   int invalid;
   int out_of_memory;

@@ -9,7 +9,7 @@
 #include "hostmath/team.h"
 
 extern "C" {
-/// Returns 1 if softwarp_end_work() is due.
+/// Returns 1 if the caller must call softwarp_end_work().
 int softwarp_begin_work(int device);
 void softwarp_end_work(int device);
 /// Says that operator `name` has failed a device-side assert, whose line is `message`. That is a
@@ -40,8 +40,9 @@ void softwarp_device_assert(int device, const char* name, const char* message) {
     std::fprintf(stderr, "%s\n", message);
     context.fail(Error(Status::Assert, "operator '{}': an assertion failed", name));
   } catch (const std::exception& error) {
-    std::fprintf(stderr, "softwarp: operator '%s' failed an assertion on no device: %s\n", name,
-                 error.what());
+    std::fprintf(stderr,
+                 "softwarp: operator '%s' failed an assertion, but its device is unavailable: %s\n",
+                 name, error.what());
   }
 }
 

@@ -14,8 +14,8 @@ cudaChannelFormatDesc cudaCreateChannelDesc(int x, int y, int z, int w,
 cudaError_t cudaMalloc3DArray(cudaArray_t* result, const cudaChannelFormatDesc* channels,
                               cudaExtent extent, unsigned flags) {
   device::Context& context = runtime_context();
-  require(result != nullptr);
-  const auto [format, count] = to_element_format(out(channels));
+  require_non_null(result, "array");
+  const auto [format, count] = to_element_format(in(channels, "desc"));
   *result = static_cast<cudaArray_t>(
       create_array(context, {extent.width, extent.height, extent.depth, format, count, flags}));
   return cudaSuccess;
@@ -45,7 +45,7 @@ cudaError_t cudaArrayGetInfo(cudaChannelFormatDesc* channels, cudaExtent* extent
 cudaError_t cudaGetChannelDesc(cudaChannelFormatDesc* channels, cudaArray_const_t array) {
   runtime_context();
   const CUDA_ARRAY3D_DESCRIPTOR shape = to_array(array)->descriptor;
-  out(channels) = to_channels({shape.Format, shape.NumChannels});
+  out(channels, "desc") = to_channels({shape.Format, shape.NumChannels});
   return cudaSuccess;
 }
 
@@ -53,8 +53,8 @@ cudaError_t cudaMallocMipmappedArray(cudaMipmappedArray_t* result,
                                      const cudaChannelFormatDesc* channels, cudaExtent extent,
                                      unsigned levels, unsigned flags) {
   device::Context& context = runtime_context();
-  require(result != nullptr);
-  const auto [format, count] = to_element_format(in(channels));
+  require_non_null(result, "mipmappedArray");
+  const auto [format, count] = to_element_format(in(channels, "desc"));
   *result = static_cast<cudaMipmappedArray_t>(create_mipmap(
       context, {extent.width, extent.height, extent.depth, format, count, flags}, levels));
   return cudaSuccess;
@@ -63,7 +63,7 @@ cudaError_t cudaMallocMipmappedArray(cudaMipmappedArray_t* result,
 cudaError_t cudaGetMipmappedArrayLevel(cudaArray_t* result, cudaMipmappedArray_const_t mipmap,
                                        unsigned level) {
   runtime_context();
-  out(result) = static_cast<cudaArray_t>(mipmap_level(mipmap, level));
+  out(result, "levelArray") = static_cast<cudaArray_t>(mipmap_level(mipmap, level));
   return cudaSuccess;
 }
 

@@ -15,13 +15,13 @@ cudaError_t cudaSetDevice(int device) {
 }
 
 cudaError_t cudaGetDevice(int* device) {
-  out(device) = runtime_device().ordinal();
+  out(device, "device") = runtime_device().ordinal();
   return cudaSuccess;
 }
 
 cudaError_t cudaInitDevice(int device, unsigned device_flags, unsigned flags) {
   device::Device& card = device::Process::initialize().device(device);
-  require_at_most(flags, cudaInitDeviceFlagsAreValid);
+  require_at_most(flags, cudaInitDeviceFlagsAreValid, "flags");
   if (flags == cudaInitDeviceFlagsAreValid) card.primary_context().set_flags(device_flags);
   card.primary_for_runtime();
   return cudaSuccess;
@@ -30,7 +30,8 @@ cudaError_t cudaInitDevice(int device, unsigned device_flags, unsigned flags) {
 // Every device accepts a context, so the first of the list is always the one chosen.
 cudaError_t cudaSetValidDevices(int* devices, int count) {
   const device::Process& process = device::Process::initialize();
-  require(count == 0 || (count > 0 && devices != nullptr));
+  require(count >= 0, "len is negative ({})", count);
+  if (count != 0) require_non_null(devices, "device_arr");
   for (const int ordinal : std::span(devices, count)) (void)process.device(ordinal);
   device::this_thread().default_device = count == 0 ? 0 : devices[0];
   return cudaSuccess;
@@ -42,7 +43,7 @@ cudaError_t cudaGetDeviceFlags(unsigned* flags) {
   const device::Context& primary = runtime_device().primary_context();
   const device::Context* current = device::this_thread().current();
   const bool created = current != nullptr && !current->primary();
-  out(flags) = created ? current->flags() : primary.flags() | cudaDeviceMapHost;
+  out(flags, "flags") = created ? current->flags() : primary.flags() | cudaDeviceMapHost;
   return cudaSuccess;
 }
 

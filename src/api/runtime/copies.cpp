@@ -16,24 +16,25 @@ CopyOperand on_device(const void* pointer, int ordinal) {
 }
 
 /// Unlike the 3D calls, these refuse a kind that puts an array on the host.
-void direct(CopyOperand& to, CopyOperand& from, cudaMemcpyKind kind) {
+void apply_direction(CopyOperand& to, CopyOperand& from, cudaMemcpyKind kind) {
   apply_kind(kind, to, from);
   const auto on_host = [](const CopyOperand& side) {
     return side.array != nullptr && !side.on_device;
   };
   if (kind != cudaMemcpyDefault && (on_host(to) || on_host(from))) {
-    throw Error(Status::InvalidMemcpyDirection);
+    throw Error(Status::InvalidMemcpyDirection, "kind {} places a CUDA array on the host",
+                static_cast<int>(kind));
   }
 }
 
 CheckedCopy rectangle(CopyOperand to, CopyOperand from, size_t width, size_t height,
                       cudaMemcpyKind kind) {
-  direct(to, from, kind);
+  apply_direction(to, from, kind);
   return box_copy(to, from, {width, height});
 }
 
-CheckedCopy run(CopyOperand to, CopyOperand from, size_t size, cudaMemcpyKind kind) {
-  direct(to, from, kind);
+CheckedCopy contiguous(CopyOperand to, CopyOperand from, size_t size, cudaMemcpyKind kind) {
+  apply_direction(to, from, kind);
   return linear_copy(to, from, size);
 }
 
@@ -128,60 +129,60 @@ cudaError_t cudaMemcpy2DArrayToArray(cudaArray_t to, size_t to_x, size_t to_y,
 cudaError_t cudaMemcpyToArray(cudaArray_t to, size_t x, size_t y, const void* from, size_t size,
                               cudaMemcpyKind kind) {
   device::Context& context = runtime_context();
-  copy_sync(context, run(array_operand(to, x, y), memory(from, 0), size, kind));
+  copy_sync(context, contiguous(array_operand(to, x, y), memory(from, 0), size, kind));
   return cudaSuccess;
 }
 
 cudaError_t cudaMemcpyToArrayAsync(cudaArray_t to, size_t x, size_t y, const void* from,
                                    size_t size, cudaMemcpyKind kind, cudaStream_t stream) {
   device::Context& context = runtime_context();
-  copy_async(context, stream, run(array_operand(to, x, y), memory(from, 0), size, kind));
+  copy_async(context, stream, contiguous(array_operand(to, x, y), memory(from, 0), size, kind));
   return cudaSuccess;
 }
 
 cudaError_t cudaMemcpyFromArray(void* to, cudaArray_const_t from, size_t x, size_t y, size_t size,
                                 cudaMemcpyKind kind) {
   device::Context& context = runtime_context();
-  copy_sync(context, run(memory(to, 0), array_operand(from, x, y), size, kind));
+  copy_sync(context, contiguous(memory(to, 0), array_operand(from, x, y), size, kind));
   return cudaSuccess;
 }
 
 cudaError_t cudaMemcpyFromArrayAsync(void* to, cudaArray_const_t from, size_t x, size_t y,
                                      size_t size, cudaMemcpyKind kind, cudaStream_t stream) {
   device::Context& context = runtime_context();
-  copy_async(context, stream, run(memory(to, 0), array_operand(from, x, y), size, kind));
+  copy_async(context, stream, contiguous(memory(to, 0), array_operand(from, x, y), size, kind));
   return cudaSuccess;
 }
 
 cudaError_t cudaMemcpyArrayToArray(cudaArray_t to, size_t to_x, size_t to_y, cudaArray_const_t from,
                                    size_t from_x, size_t from_y, size_t size, cudaMemcpyKind kind) {
   device::Context& context = runtime_context();
-  copy_sync(context,
-            run(array_operand(to, to_x, to_y), array_operand(from, from_x, from_y), size, kind));
+  copy_sync(context, contiguous(array_operand(to, to_x, to_y), array_operand(from, from_x, from_y),
+                                size, kind));
   return cudaSuccess;
 }
 
 cudaError_t cudaMemcpy3D(const cudaMemcpy3DParms* description) {
   device::Context& context = runtime_context();
-  copy_sync(context, to_copy(out(description)));
+  copy_sync(context, to_copy(in(description, "p")));
   return cudaSuccess;
 }
 
 cudaError_t cudaMemcpy3DAsync(const cudaMemcpy3DParms* description, cudaStream_t stream) {
   device::Context& context = runtime_context();
-  copy_async(context, stream, to_copy(out(description)));
+  copy_async(context, stream, to_copy(in(description, "p")));
   return cudaSuccess;
 }
 
 cudaError_t cudaMemcpy3DPeer(const cudaMemcpy3DPeerParms* description) {
   device::Context& context = runtime_context();
-  copy_sync(context, to_copy(out(description)));
+  copy_sync(context, to_copy(in(description, "p")));
   return cudaSuccess;
 }
 
 cudaError_t cudaMemcpy3DPeerAsync(const cudaMemcpy3DPeerParms* description, cudaStream_t stream) {
   device::Context& context = runtime_context();
-  copy_async(context, stream, to_copy(out(description)));
+  copy_async(context, stream, to_copy(in(description, "p")));
   return cudaSuccess;
 }
 

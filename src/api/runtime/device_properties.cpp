@@ -22,12 +22,13 @@ void describe(cudaDeviceProp& p, int ordinal) {
 }  // namespace
 
 cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int ordinal) {
-  describe(out(properties), ordinal);
+  describe(out(properties, "prop"), ordinal);
   return cudaSuccess;
 }
 
-cudaError_t cudaChooseDevice(int* ordinal, const cudaDeviceProp* wish) {
-  out(ordinal) = choose_device(out(wish), [](cudaDeviceProp& p, int each) { describe(p, each); });
+cudaError_t cudaChooseDevice(int* ordinal, const cudaDeviceProp* wanted) {
+  out(ordinal, "device") =
+      choose_device(in(wanted, "prop"), [](cudaDeviceProp& p, int each) { describe(p, each); });
   return cudaSuccess;
 }
 

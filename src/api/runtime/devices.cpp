@@ -13,13 +13,13 @@ const machine::Card& card(int ordinal) {
 }  // namespace
 
 cudaError_t cudaGetDeviceCount(int* count) {
-  out(count) = 0;  // What a program reads if there is no device.
+  out(count, "count") = 0;  // What a program reads if there is no device.
   *count = device::Process::initialize().device_count();
   return cudaSuccess;
 }
 
 cudaError_t cudaDeviceGetAttribute(int* value, cudaDeviceAttr attribute, int ordinal) {
-  out(value) = device_attribute(card(ordinal), static_cast<CUdevice_attribute>(attribute));
+  out(value, "value") = device_attribute(card(ordinal), static_cast<CUdevice_attribute>(attribute));
   return cudaSuccess;
 }
 
@@ -30,27 +30,28 @@ cudaError_t cudaDeviceGetPCIBusId(char* text, int capacity, int ordinal) {
 
 cudaError_t cudaDeviceGetByPCIBusId(int* ordinal, const char* text) {
   device::Process::initialize();
-  out(ordinal) = device_at(text);
+  out(ordinal, "device") = device_at(text);
   return cudaSuccess;
 }
 
 cudaError_t cudaDeviceCanAccessPeer(int* result, int ordinal, int peer) {
-  out(result) = machine::can_access_peer(card(ordinal), card(peer)) ? 1 : 0;
+  out(result, "canAccessPeer") = machine::can_access_peer(card(ordinal), card(peer)) ? 1 : 0;
   return cudaSuccess;
 }
 
 cudaError_t cudaDeviceGetP2PAttribute(int* value, cudaDeviceP2PAttr attribute, int source,
                                       int destination) {
-  out(value) = peer_attribute(card(source), card(destination),
-                              static_cast<CUdevice_P2PAttribute>(attribute));
+  out(value, "value") = peer_attribute(card(source), card(destination),
+                                       static_cast<CUdevice_P2PAttribute>(attribute));
   return cudaSuccess;
 }
 
 cudaError_t cudaDeviceEnablePeerAccess(int ordinal, unsigned flags) {
   const device::Context& context = runtime_context();
   device::Device& peer = device::Process::get().device(ordinal);
-  require(flags == 0);
-  if (&peer == &context.device()) throw Error(Status::InvalidDevice);
+  require_no_flags(flags);
+  require(&peer != &context.device(), Status::InvalidDevice, "peerDevice {} is the current device",
+          ordinal);
   require_peers(context.device(), peer);
   enable_peer_access(context, peer.primary_for_runtime());
   return cudaSuccess;

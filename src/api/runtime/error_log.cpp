@@ -9,7 +9,7 @@ namespace softwarp::api::runtime {
 
 cudaError_t cudaLogsRegisterCallback(cudaLogsCallback_t callback, void* data,
                                      cudaLogsCallbackHandle* handle) {
-  require(callback != nullptr);
+  require(callback != nullptr, "callbackFunc is null");
   void* added = ErrorLog::get().listen(
       [=](std::string line) { callback(data, cudaLogLevelError, line.data(), line.size()); });
   if (handle != nullptr) *handle = static_cast<cudaLogsCallbackHandle>(added);

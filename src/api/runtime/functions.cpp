@@ -32,12 +32,12 @@ CUlaunchConfig to_driver(const cudaLaunchConfig_t& config) {
 }  // namespace
 
 cudaError_t cudaGetKernel(cudaKernel_t* kernel, const void* symbol) {
-  out(kernel) = runtime_kernel(symbol)->handle();
+  out(kernel, "kernelPtr") = runtime_kernel(symbol)->handle();
   return cudaSuccess;
 }
 
 cudaError_t cudaGetFuncBySymbol(cudaFunction_t* function, const void* symbol) {
-  out(function) = handle_of(symbol);
+  out(function, "functionPtr") = handle_of(symbol);
   return cudaSuccess;
 }
 
@@ -63,7 +63,7 @@ cudaError_t cudaFuncGetAttributes(cudaFuncAttributes* attributes, const void* sy
       function->attribute(CU_FUNC_ATTRIBUTE_CLUSTER_SCHEDULING_POLICY_PREFERENCE);
   result.nonPortableClusterSizeAllowed =
       function->attribute(CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED);
-  out(attributes) = result;
+  out(attributes, "attr") = result;
   return cudaSuccess;
 }
 
@@ -112,13 +112,13 @@ cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(int* blocks, 
 
 cudaError_t cudaOccupancyMaxActiveClusters(int* clusters, const void* symbol,
                                            const cudaLaunchConfig_t* config) {
-  const CUlaunchConfig converted = to_driver(in(config));
+  const CUlaunchConfig converted = to_driver(in(config, "launchConfig"));
   return via_driver(driver::cuOccupancyMaxActiveClusters, clusters, handle_of(symbol), &converted);
 }
 
 cudaError_t cudaOccupancyMaxPotentialClusterSize(int* size, const void* symbol,
                                                  const cudaLaunchConfig_t* config) {
-  const CUlaunchConfig converted = to_driver(in(config));
+  const CUlaunchConfig converted = to_driver(in(config, "launchConfig"));
   return via_driver(driver::cuOccupancyMaxPotentialClusterSize, size, handle_of(symbol),
                     &converted);
 }

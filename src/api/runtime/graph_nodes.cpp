@@ -9,7 +9,7 @@ namespace {
 device::Operation kernel_node(const cudaKernelNodeParams* given) {
   cudaGraphNodeParams result{};
   result.type = cudaGraphNodeTypeKernel;
-  result.kernel.func = in(given).func;
+  result.kernel.func = in(given, "pNodeParams").func;
   result.kernel.gridDim = given->gridDim;
   result.kernel.blockDim = given->blockDim;
   result.kernel.sharedMemBytes = given->sharedMemBytes;
@@ -20,7 +20,7 @@ device::Operation kernel_node(const cudaKernelNodeParams* given) {
 
 device::Operation memcpy_node(const cudaMemcpy3DParms* given) {
   runtime_context();
-  return {to_copy(in(given)).work, *given};
+  return {to_copy(in(given, "the pointer to the copy's parameters")).work, *given};
 }
 
 device::Operation linear_node(const CheckedCopy& copy, cudaMemcpyKind kind) {
@@ -45,23 +45,23 @@ cudaError_t cudaGraphAddNode(cudaGraphNode_t* node, cudaGraph_t graph,
                              const cudaGraphNode_t* dependencies, const cudaGraphEdgeData* data,
                              size_t count, cudaGraphNodeParams* parameters) {
   add_described_node({node, graph, dependencies, count, as_driver<const CUgraphEdgeData*>(data)},
-                     out(parameters));
+                     out(parameters, "nodeParams"));
   return cudaSuccess;
 }
 
 cudaError_t cudaGraphNodeGetParams(cudaGraphNode_t node, cudaGraphNodeParams* parameters) {
-  describe(*to_node(node), out(parameters));
+  describe(*to_node(node), out(parameters, "nodeParams"));
   return cudaSuccess;
 }
 
 cudaError_t cudaGraphNodeSetParams(cudaGraphNode_t node, cudaGraphNodeParams* parameters) {
-  set_node(node, to_operation(in(parameters)));
+  set_node(node, to_operation(in(parameters, "nodeParams")));
   return cudaSuccess;
 }
 
 cudaError_t cudaGraphExecNodeSetParams(cudaGraphExec_t executable, cudaGraphNode_t node,
                                        cudaGraphNodeParams* parameters) {
-  set_executable_node(executable, node, to_operation(in(parameters)));
+  set_executable_node(executable, node, to_operation(in(parameters, "nodeParams")));
   return cudaSuccess;
 }
 
@@ -86,8 +86,8 @@ cudaError_t cudaGraphExecKernelNodeSetParams(cudaGraphExec_t executable, cudaGra
 
 cudaError_t cudaGraphKernelNodeGetParams(cudaGraphNode_t node, cudaKernelNodeParams* parameters) {
   const auto kernel = parameters_of(node, CU_GRAPH_NODE_TYPE_KERNEL).kernel;
-  out(parameters) = {kernel.func,           kernel.gridDim,      kernel.blockDim,
-                     kernel.sharedMemBytes, kernel.kernelParams, kernel.extra};
+  out(parameters, "pNodeParams") = {kernel.func,           kernel.gridDim,      kernel.blockDim,
+                                    kernel.sharedMemBytes, kernel.kernelParams, kernel.extra};
   return cudaSuccess;
 }
 
@@ -111,7 +111,7 @@ cudaError_t cudaGraphExecMemcpyNodeSetParams(cudaGraphExec_t executable, cudaGra
 }
 
 cudaError_t cudaGraphMemcpyNodeGetParams(cudaGraphNode_t node, cudaMemcpy3DParms* parameters) {
-  out(parameters) = parameters_of(node, CU_GRAPH_NODE_TYPE_MEMCPY).memcpy.copyParams;
+  out(parameters, "pNodeParams") = parameters_of(node, CU_GRAPH_NODE_TYPE_MEMCPY).memcpy.copyParams;
   return cudaSuccess;
 }
 

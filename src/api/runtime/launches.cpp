@@ -34,7 +34,7 @@ cudaError_t cudaLaunchCooperativeKernel(const void* symbol, dim3 grid, dim3 bloc
 
 cudaError_t cudaLaunchKernelExC(const cudaLaunchConfig_t* config, const void* symbol,
                                 void** arguments) {
-  require(in(config).numAttrs == 0 || config->attrs != nullptr);
+  if (in(config, "config").numAttrs != 0) require_non_null(config->attrs, "config->attrs");
   return launch_on(config->stream, symbol,
                    {to_extent(config->gridDim), to_extent(config->blockDim),
                     config->dynamicSmemBytes, arguments},
@@ -57,17 +57,17 @@ cudaError_t __cudaPopCallConfiguration(dim3* grid, dim3* block, size_t* shared_b
   }
   const device::CallConfiguration top = configurations.back();
   configurations.pop_back();
-  out(grid) = dim3(top.grid.x, top.grid.y, top.grid.z);
-  out(block) = dim3(top.block.x, top.block.y, top.block.z);
-  out(shared_bytes) = top.shared_bytes;
-  out(static_cast<cudaStream_t*>(stream)) = top.stream;
+  out(grid, "gridDim") = dim3(top.grid.x, top.grid.y, top.grid.z);
+  out(block, "blockDim") = dim3(top.block.x, top.block.y, top.block.z);
+  out(shared_bytes, "sharedMem") = top.shared_bytes;
+  out(static_cast<cudaStream_t*>(stream), "stream") = top.stream;
   return cudaSuccess;
 }
 
 // The stub asks once and keeps the answer, even a failure. So the answer is the stub's own address,
 // which every call that takes a kernel accepts, and each launch reports its own errors.
 cudaError_t __cudaGetKernel(cudaKernel_t* kernel, const void* stub) {
-  out(kernel) = static_cast<cudaKernel_t>(const_cast<void*>(stub));
+  out(kernel, "the result pointer") = static_cast<cudaKernel_t>(const_cast<void*>(stub));
   return cudaSuccess;
 }
 

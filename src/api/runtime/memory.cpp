@@ -15,13 +15,14 @@ cudaError_t cudaMemGetInfo(size_t* free, size_t* total) {
 }
 
 cudaError_t cudaMalloc(void** result, size_t size) {
-  require(result != nullptr);
+  require_non_null(result, "devPtr");
   *result = to_pointer(allocate_device(runtime_context(), size));
   return cudaSuccess;
 }
 
 cudaError_t cudaMallocPitch(void** result, size_t* pitch, size_t width, size_t height) {
-  require(result != nullptr && pitch != nullptr);
+  require_non_null(result, "devPtr");
+  require_non_null(pitch, "pitch");
   const Pitched block = allocate_pitched(runtime_context(), width, height, 1);
   *result = to_pointer(block.address);
   *pitch = block.pitch;
@@ -29,7 +30,7 @@ cudaError_t cudaMallocPitch(void** result, size_t* pitch, size_t width, size_t h
 }
 
 cudaError_t cudaMalloc3D(cudaPitchedPtr* result, cudaExtent extent) {
-  require(result != nullptr);
+  require_non_null(result, "pitchedDevPtr");
   const Pitched block =
       allocate_pitched(runtime_context(), extent.width, extent.height, extent.depth);
   *result = {to_pointer(block.address), block.pitch, extent.width, extent.height};
@@ -37,7 +38,7 @@ cudaError_t cudaMalloc3D(cudaPitchedPtr* result, cudaExtent extent) {
 }
 
 cudaError_t cudaMallocManaged(void** result, size_t size, unsigned flags) {
-  require(result != nullptr);
+  require_non_null(result, "devPtr");
   *result = to_pointer(allocate_managed(runtime_context(), size, flags));
   return cudaSuccess;
 }
@@ -48,7 +49,7 @@ cudaError_t cudaFree(void* pointer) {
 }
 
 cudaError_t cudaHostAlloc(void** result, size_t size, unsigned flags) {
-  require(result != nullptr);
+  require_non_null(result, "the result pointer");
   *result = to_pointer(allocate_pinned(runtime_context(), size, flags));
   return cudaSuccess;
 }
@@ -74,21 +75,21 @@ cudaError_t cudaHostUnregister(void* pointer) {
 
 cudaError_t cudaHostGetDevicePointer(void** result, void* pointer, unsigned flags) {
   runtime_context();
-  require(flags == 0);
+  require_no_flags(flags);
   host_allocation(to_address(pointer));
-  out(result) = pointer;
+  out(result, "pDevice") = pointer;
   return cudaSuccess;
 }
 
 cudaError_t cudaHostGetFlags(unsigned* flags, void* pointer) {
   runtime_context();
-  out(flags) = host_allocation(to_address(pointer)).flags;
+  out(flags, "pFlags") = host_allocation(to_address(pointer)).flags;
   return cudaSuccess;
 }
 
 cudaError_t cudaPointerGetAttributes(cudaPointerAttributes* attributes, const void* pointer) {
   const PointerInfo info = pointer_info(pointer);
-  out(attributes) = {};
+  out(attributes, "attributes") = {};
   attributes->type = static_cast<cudaMemoryType>(info.type);
   attributes->device = info.device;
   attributes->devicePointer = info.device_pointer;

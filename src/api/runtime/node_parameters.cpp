@@ -39,7 +39,8 @@ CUgraphNodeParams as_driver(const cudaGraphNodeParams& parameters) {
 device::Operation to_operation(const cudaGraphNodeParams& parameters) {
   runtime_context();
   if (parameters.type == cudaGraphNodeTypeMemcpy) {
-    require(parameters.memcpy.flags == 0);
+    require(parameters.memcpy.flags == 0, "memcpy.flags must be 0, not {:#x}",
+            parameters.memcpy.flags);
     return {to_copy(parameters.memcpy.copyParams).work, parameters.memcpy.copyParams};
   }
   if (parameters.type != cudaGraphNodeTypeKernel) return to_operation(as_driver(parameters));

@@ -7,13 +7,13 @@ namespace softwarp::api::runtime {
 namespace {
 
 MemoryLocation to_location(const cudaMemLocation* location) {
-  return {out(location).type, location->id};
+  return {in(location, "location").type, location->id};
 }
 
 }  // namespace
 
 cudaError_t cudaMallocAsync(void** result, size_t size, cudaStream_t stream) {
-  require(result != nullptr);
+  require_non_null(result, "devPtr");
   *result =
       device::to_pointer(allocate_async(*to_stream(runtime_context(), stream), size, nullptr));
   return cudaSuccess;
@@ -21,7 +21,8 @@ cudaError_t cudaMallocAsync(void** result, size_t size, cudaStream_t stream) {
 
 cudaError_t cudaMallocFromPoolAsync(void** result, size_t size, cudaMemPool_t pool,
                                     cudaStream_t stream) {
-  require(result != nullptr && pool != nullptr);
+  require_non_null(result, "ptr");
+  require_non_null(pool, "memPool");
   *result = device::to_pointer(allocate_async(*to_stream(runtime_context(), stream), size, pool));
   return cudaSuccess;
 }
@@ -33,7 +34,7 @@ cudaError_t cudaFreeAsync(void* pointer, cudaStream_t stream) {
 
 cudaError_t cudaMemPoolCreate(cudaMemPool_t* result, const cudaMemPoolProps* properties) {
   device::Process::initialize();
-  require(result != nullptr);
+  require_non_null(result, "memPool");
   *result = create_pool(properties);
   return cudaSuccess;
 }
@@ -72,19 +73,19 @@ cudaError_t cudaMemPoolSetAccess(cudaMemPool_t pool, const cudaMemAccessDesc* de
 cudaError_t cudaMemPoolGetAccess(cudaMemAccessFlags* flags, cudaMemPool_t pool,
                                  cudaMemLocation* location) {
   device::Process::initialize();
-  out(flags) = static_cast<cudaMemAccessFlags>(pool_access(pool, to_location(location)));
+  out(flags, "flags") = static_cast<cudaMemAccessFlags>(pool_access(pool, to_location(location)));
   return cudaSuccess;
 }
 
 cudaError_t cudaDeviceGetDefaultMemPool(cudaMemPool_t* result, int ordinal) {
   device::Process::initialize();
-  out(result) = default_pool(ordinal);
+  out(result, "memPool") = default_pool(ordinal);
   return cudaSuccess;
 }
 
 cudaError_t cudaDeviceGetMemPool(cudaMemPool_t* result, int ordinal) {
   device::Process::initialize();
-  out(result) = current_pool(ordinal);
+  out(result, "memPool") = current_pool(ordinal);
   return cudaSuccess;
 }
 
@@ -97,14 +98,14 @@ cudaError_t cudaDeviceSetMemPool(int ordinal, cudaMemPool_t pool) {
 cudaError_t cudaMemGetDefaultMemPool(cudaMemPool_t* result, cudaMemLocation* location,
                                      cudaMemAllocationType type) {
   device::Process::initialize();
-  out(result) = default_pool(pool_device(to_location(location), type));
+  out(result, "memPool") = default_pool(pool_device(to_location(location), type));
   return cudaSuccess;
 }
 
 cudaError_t cudaMemGetMemPool(cudaMemPool_t* result, cudaMemLocation* location,
                               cudaMemAllocationType type) {
   device::Process::initialize();
-  out(result) = current_pool(pool_device(to_location(location), type));
+  out(result, "memPool") = current_pool(pool_device(to_location(location), type));
   return cudaSuccess;
 }
 

@@ -2,8 +2,9 @@
 #include "api/runtime/declarations.h"
 #include "device/modules/registry.h"
 
-// The calls that nvcc writes into a program's start and end (crt/host_runtime.h). A forked child
-// can run no kernels and may have inherited held locks, so there they do nothing.
+// The calls that nvcc emits in a program's static constructors and destructors
+// (crt/host_runtime.h). A forked child can run no kernels and may have inherited held locks, so
+// there they do nothing.
 namespace softwarp::api::runtime {
 namespace {
 
@@ -17,7 +18,7 @@ void** __cudaRegisterFatBinary(void* wrapper) {
   return Process::forked() ? nullptr : registry().add_binary(wrapper);
 }
 
-// Loading is lazy, so nothing is due when a binary's registration is complete.
+// Loading is lazy, so there is nothing to do when a binary's registration is complete.
 void __cudaRegisterFatBinaryEnd(void** /*binary*/) {}
 
 void __cudaUnregisterFatBinary(void** binary) {

@@ -74,7 +74,8 @@ cudaError_t cudaStreamAddCallback(cudaStream_t handle, cudaStreamCallback_t call
                                   void* user_data, unsigned flags) {
   prepare_for(handle);
   const auto stream = to_stream(handle);
-  require(callback != nullptr && flags == 0);
+  require(callback != nullptr, "callback is null");
+  require_no_flags(flags);
   stream->add_callback(
       [=](CUresult status) { callback(handle, static_cast<cudaError_t>(status), user_data); });
   return cudaSuccess;

@@ -22,7 +22,8 @@ void* locate(const void* symbol, size_t size, size_t offset, cudaMemcpyKind kind
                 offset, variable.size);
   }
   if (kind != with_host && kind != cudaMemcpyDeviceToDevice && kind != cudaMemcpyDefault) {
-    throw Error(Status::InvalidMemcpyDirection);
+    throw Error(Status::InvalidMemcpyDirection, "invalid kind {} for a copy {} a symbol",
+                static_cast<int>(kind), with_host == cudaMemcpyHostToDevice ? "to" : "from");
   }
   return device::to_pointer(variable.address + offset);
 }
@@ -42,12 +43,12 @@ CheckedCopy copy_from_symbol(void* destination, const void* symbol, size_t size,
 }
 
 cudaError_t cudaGetSymbolAddress(void** address, const void* symbol) {
-  out(address) = device::to_pointer(to_variable(symbol).address);
+  out(address, "devPtr") = device::to_pointer(to_variable(symbol).address);
   return cudaSuccess;
 }
 
 cudaError_t cudaGetSymbolSize(size_t* size, const void* symbol) {
-  out(size) = to_variable(symbol).size;
+  out(size, "size") = to_variable(symbol).size;
   return cudaSuccess;
 }
 

@@ -13,13 +13,13 @@ cudaError_t cudaCreateTextureObject(cudaTextureObject_t* result, const cudaResou
 
 cudaError_t cudaGetTextureObjectResourceDesc(cudaResourceDesc* resource,
                                              cudaTextureObject_t texture) {
-  out(resource) = resource_of(texture, ObjectKind::Texture);
+  out(resource, "pResDesc") = resource_of(texture, ObjectKind::Texture);
   return cudaSuccess;
 }
 
 cudaError_t cudaGetTextureObjectResourceViewDesc(cudaResourceViewDesc* view,
                                                  cudaTextureObject_t texture) {
-  out(view) = view_of(texture);
+  out(view, "pResViewDesc") = view_of(texture);
   return cudaSuccess;
 }
 
@@ -30,13 +30,13 @@ cudaError_t cudaCreateSurfaceObject(cudaSurfaceObject_t* result, const cudaResou
 
 cudaError_t cudaGetSurfaceObjectResourceDesc(cudaResourceDesc* resource,
                                              cudaSurfaceObject_t surface) {
-  out(resource) = resource_of(surface, ObjectKind::Surface);
+  out(resource, "pResDesc") = resource_of(surface, ObjectKind::Surface);
   return cudaSuccess;
 }
 
 cudaError_t cudaGetTextureObjectTextureDesc(cudaTextureDesc* sampling,
                                             cudaTextureObject_t texture) {
-  out(sampling) =
+  out(sampling, "pTexDesc") =
       to_runtime_sampling(to_object(runtime_context(), texture, ObjectKind::Texture)->sampling);
   return cudaSuccess;
 }
@@ -52,7 +52,7 @@ cudaError_t cudaDestroySurfaceObject(cudaSurfaceObject_t surface) {
 cudaError_t cudaDeviceGetTexture1DLinearMaxWidth(size_t* width,
                                                  const cudaChannelFormatDesc* channels,
                                                  int ordinal) {
-  const auto [format, count] = to_element_format(in(channels));
+  const auto [format, count] = to_element_format(in(channels, "fmtDesc"));
   return via_driver(driver::cuDeviceGetTexture1DLinearMaxWidth, width, format, count, ordinal);
 }
 

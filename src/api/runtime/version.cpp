@@ -1,18 +1,17 @@
 #include <cuda.h>
 
+#include "api/common/handles.h"
 #include "api/runtime/declarations.h"
 
 namespace softwarp::api::runtime {
 
 cudaError_t cudaDriverGetVersion(int* version) {
-  if (version == nullptr) return cudaErrorInvalidValue;
-  *version = CUDA_VERSION;
+  out(version, "driverVersion") = CUDA_VERSION;
   return cudaSuccess;
 }
 
 cudaError_t cudaRuntimeGetVersion(int* version) {
-  if (version == nullptr) return cudaErrorInvalidValue;
-  *version = CUDART_VERSION;
+  out(version, "runtimeVersion") = CUDART_VERSION;
   return cudaSuccess;
 }
 

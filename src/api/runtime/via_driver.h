@@ -24,7 +24,7 @@ To as_driver(From value) {
   }
 }
 
-/// The default streams are those of the current context, so naming one calls for a context.
+/// The default streams are those of the current context, so a call that names one needs a context.
 template <class T>
 void prepare_for(const T& argument) {
   if constexpr (std::is_same_v<T, cudaStream_t>) {

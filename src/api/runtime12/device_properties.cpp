@@ -27,7 +27,7 @@ void describe(cudaDeviceProp& p, int ordinal) {
 }  // namespace
 
 cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int ordinal) {
-  describe(out(properties), ordinal);
+  describe(out(properties, "prop"), ordinal);
   return cudaSuccess;
 }
 
@@ -35,12 +35,13 @@ cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int ordinal) {
 cudaError_t cudaGetDeviceProperties_v1(cudaDeviceProp* properties, int ordinal) {
   cudaDeviceProp whole{};
   describe(whole, ordinal);
-  std::memcpy(&out(properties), &whole, offsetof(cudaDeviceProp, hostRegisterSupported));
+  std::memcpy(&out(properties, "prop"), &whole, offsetof(cudaDeviceProp, hostRegisterSupported));
   return cudaSuccess;
 }
 
-cudaError_t cudaChooseDevice(int* ordinal, const cudaDeviceProp* wish) {
-  out(ordinal) = choose_device(out(wish), [](cudaDeviceProp& p, int each) { describe(p, each); });
+cudaError_t cudaChooseDevice(int* ordinal, const cudaDeviceProp* wanted) {
+  out(ordinal, "device") =
+      choose_device(in(wanted, "prop"), [](cudaDeviceProp& p, int each) { describe(p, each); });
   return cudaSuccess;
 }
 

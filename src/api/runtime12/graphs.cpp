@@ -22,7 +22,7 @@ cudaError_t cudaStreamGetCaptureInfo_v2(cudaStream_t stream, cudaStreamCaptureSt
   CUstreamCaptureStatus found{};
   cuuint64_t found_id = 0;
   get_capture_info(prepared(stream), &found, &found_id, graph, dependencies, nullptr, count);
-  out(status) = static_cast<cudaStreamCaptureStatus>(found);
+  out(status, "captureStatus_out") = static_cast<cudaStreamCaptureStatus>(found);
   if (id != nullptr) *id = found_id;
   return cudaSuccess;
 }
@@ -71,7 +71,7 @@ cudaError_t cudaGraphRemoveDependencies(cudaGraph_t graph, const cudaGraphNode_t
 cudaError_t cudaGraphAddNode(cudaGraphNode_t* node, cudaGraph_t graph,
                              const cudaGraphNode_t* dependencies, size_t count,
                              cudaGraphNodeParams* parameters) {
-  add_described_node({node, graph, dependencies, count}, out(parameters));
+  add_described_node({node, graph, dependencies, count}, out(parameters, "nodeParams"));
   return cudaSuccess;
 }
 

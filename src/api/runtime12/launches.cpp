@@ -40,7 +40,7 @@ cudaError_t cudaLaunchCooperativeKernel(const void* symbol, dim3 grid, dim3 bloc
 
 cudaError_t cudaLaunchKernelExC(const cudaLaunchConfig_t* config, const void* symbol,
                                 void** arguments) {
-  require(config != nullptr);
+  require_non_null(config, "config");
   return with_configuration_error(config->gridDim, config->blockDim, [&] {
     return runtime::cudaLaunchKernelExC(config, symbol, arguments);
   });

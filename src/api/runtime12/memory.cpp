@@ -10,8 +10,8 @@ using device::to_address;
 
 cudaError_t cudaPointerGetAttributes(cudaPointerAttributes* attributes, const void* pointer) {
   const PointerInfo info = pointer_info(pointer);
-  out(attributes) = {static_cast<cudaMemoryType>(info.type), info.device, info.device_pointer,
-                     info.host_pointer};
+  out(attributes, "attributes") = {static_cast<cudaMemoryType>(info.type), info.device,
+                                   info.device_pointer, info.host_pointer};
   return cudaSuccess;
 }
 

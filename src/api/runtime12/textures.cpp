@@ -12,13 +12,13 @@ cudaError_t cudaCreateTextureObject(cudaTextureObject_t* result, const cudaResou
 
 cudaError_t cudaGetTextureObjectResourceDesc(cudaResourceDesc* resource,
                                              cudaTextureObject_t texture) {
-  out(resource) = resource_of(texture, ObjectKind::Texture);
+  out(resource, "pResDesc") = resource_of(texture, ObjectKind::Texture);
   return cudaSuccess;
 }
 
 cudaError_t cudaGetTextureObjectResourceViewDesc(cudaResourceViewDesc* view,
                                                  cudaTextureObject_t texture) {
-  out(view) = view_of(texture);
+  out(view, "pResViewDesc") = view_of(texture);
   return cudaSuccess;
 }
 
@@ -29,7 +29,7 @@ cudaError_t cudaCreateSurfaceObject(cudaSurfaceObject_t* result, const cudaResou
 
 cudaError_t cudaGetSurfaceObjectResourceDesc(cudaResourceDesc* resource,
                                              cudaSurfaceObject_t surface) {
-  out(resource) = resource_of(surface, ObjectKind::Surface);
+  out(resource, "pResDesc") = resource_of(surface, ObjectKind::Surface);
   return cudaSuccess;
 }
 

@@ -1,10 +1,10 @@
+#include "api/common/handles.h"
 #include "api/runtime12/declarations.h"
 
 namespace softwarp::api::runtime12 {
 
 cudaError_t cudaRuntimeGetVersion(int* version) {
-  if (version == nullptr) return cudaErrorInvalidValue;
-  *version = CUDART_VERSION;
+  out(version, "runtimeVersion") = CUDART_VERSION;
   return cudaSuccess;
 }
 

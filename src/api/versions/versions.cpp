@@ -23,12 +23,12 @@ constexpr Release kSparseRelease{CUSPARSE_VER_MAJOR, CUSPARSE_VER_MINOR, CUSPARS
 namespace cusolver {
 
 cusolverStatus_t cusolverGetVersion(int* version) {
-  out(version) = solver_release().number();
+  out(version, "version") = solver_release().number();
   return CUSOLVER_STATUS_SUCCESS;
 }
 
 cusolverStatus_t cusolverGetProperty(libraryPropertyType type, int* value) {
-  out(value) = solver_release().property(type);
+  out(value, "value") = solver_release().property(type);
   return CUSOLVER_STATUS_SUCCESS;
 }
 
@@ -37,7 +37,7 @@ cusolverStatus_t cusolverGetProperty(libraryPropertyType type, int* value) {
 namespace cusparse {
 
 cusparseStatus_t cusparseGetProperty(libraryPropertyType type, int* value) {
-  out(value) = kSparseRelease.property(type);
+  out(value, "value") = kSparseRelease.property(type);
   return CUSPARSE_STATUS_SUCCESS;
 }
 
