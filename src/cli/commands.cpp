@@ -2,6 +2,7 @@
 
 #include "cli/environment.h"
 #include "machine/machine.h"
+#include "support/environment.h"
 #include "support/error.h"
 
 namespace softwarp::cli {
@@ -32,7 +33,7 @@ int print_environment(const Options& options) {
 
 int print_gpus(const Options& options) {
   refuse_arguments(options);
-  const auto given = options.settings.find("SOFTWARP_GPU");
+  const auto given = options.settings.find(env::kGpu.name);
   const std::string_view spec =
       given == options.settings.end() ? machine::kDefaultSpec : std::string_view(given->second);
 

@@ -14,6 +14,7 @@
 #include "machine/ptxas_search.h"
 #include "observe/report/reporter.h"
 #include "support/descriptor.h"
+#include "support/environment.h"
 #include "support/error.h"
 
 namespace softwarp::cli {
@@ -124,8 +125,8 @@ bool print_ptxas(const std::string& softwarp) {
 int doctor(const Options& options) {
   refuse_arguments(options);
   for (const auto& [name, value] : options.settings) setenv(name.c_str(), value.c_str(), 1);
-  for (const char* name : observe::kPathVariables) unsetenv(name);
-  unsetenv("SOFTWARP_DRY");
+  for (const env::Variable& variable : observe::kPathVariables) variable.unset();
+  env::kDry.unset();
   const std::string softwarp = std::filesystem::read_symlink("/proc/self/exe");
   bool healthy = print_result(
       "CUDA, interpreted", run_inside(softwarp, {"--engine=interpreter", softwarp, kProbeCommand}));

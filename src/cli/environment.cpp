@@ -2,7 +2,6 @@
 
 #include <unistd.h>
 
-#include <cstdlib>
 #include <filesystem>
 #include <utility>
 
@@ -10,6 +9,7 @@
 #include "loader/search_path.h"
 #include "machine/run.h"
 #include "support/cache_folder.h"
+#include "support/environment.h"
 #include "support/error.h"
 
 namespace softwarp::cli {
@@ -36,11 +36,11 @@ bool can_make(std::filesystem::path folder) {
 void separate_framework_caches(Variables& settings) {
   const std::string root = cache_folder();
   if (!can_make(root)) return;
-  for (const auto& [variable, name] : {std::pair{"CUPY_CACHE_DIR", "cupy"},
-                                       {"NUMBA_CACHE_DIR", "numba"},
-                                       {"TORCHINDUCTOR_CACHE_DIR", "inductor"},
-                                       {"TRITON_CACHE_DIR", "triton"}}) {
-    if (std::getenv(variable) == nullptr) settings[variable] = root + "/" + name;
+  for (const auto& [variable, name] : {std::pair{env::kCupyCacheDir, "cupy"},
+                                       {env::kNumbaCacheDir, "numba"},
+                                       {env::kInductorCacheDir, "inductor"},
+                                       {env::kTritonCacheDir, "triton"}}) {
+    if (variable.find() == nullptr) settings[variable.name] = root + "/" + name;
   }
 }
 
@@ -65,23 +65,24 @@ std::string library_folder() {
 
 Variables run_environment(Variables settings) {
   const std::string folder = library_folder();
-  const auto put_first = [&](const char* name, const std::string& entry, std::string_view ending) {
-    settings[name] = loader::put_first(entry, std::getenv(name), ending);
+  const auto put_first = [&](const env::Variable& list, const std::string& entry,
+                             std::string_view ending) {
+    settings[list.name] = loader::put_first(entry, list.text(), ending);
   };
   // These two also replace the entries of any other copy of Softwarp.
-  put_first("LD_AUDIT", folder + "/" + loader::kAuditLibrary, loader::kAuditLibrary);
-  put_first("PYTHONPATH", folder + "/" + loader::kPythonFolder, loader::kPythonFolder);
+  put_first(env::kLdAudit, folder + "/" + loader::kAuditLibrary, loader::kAuditLibrary);
+  put_first(env::kPythonPath, folder + "/" + loader::kPythonFolder, loader::kPythonFolder);
   // For programs such as Triton, which search for libcuda themselves and link to it.
-  put_first("LD_LIBRARY_PATH", folder, folder);
-  put_first("LIBRARY_PATH", folder, folder);
-  settings["PATH"] = loader::with_programs(folder + "/" + loader::kProgramFolder);
-  if (std::getenv(machine::kRunVariable) == nullptr) {
-    settings.try_emplace(machine::kRunVariable, machine::new_run_folder());
+  put_first(env::kLdLibraryPath, folder, folder);
+  put_first(env::kLibraryPath, folder, folder);
+  settings[env::kPath.name] = loader::with_programs(folder + "/" + loader::kProgramFolder);
+  if (env::kRun.find() == nullptr) {
+    settings.try_emplace(env::kRun.name, machine::new_run_folder());
   }
-  settings["GLIBC_TUNABLES"] = with_spare_thread_storage(std::getenv("GLIBC_TUNABLES"));
+  settings[env::kGlibcTunables.name] = with_spare_thread_storage(env::kGlibcTunables.find());
   // For programs that have nvcc make cubins while they run. The option keeps the PTX in those.
-  if (std::getenv("NVCC_APPEND_FLAGS") == nullptr) {
-    settings["NVCC_APPEND_FLAGS"] = "--ptxas-options=-lineinfo";
+  if (env::kNvccAppendFlags.find() == nullptr) {
+    settings[env::kNvccAppendFlags.name] = "--ptxas-options=-lineinfo";
   }
   separate_framework_caches(settings);
   return settings;
@@ -90,8 +91,9 @@ Variables run_environment(Variables settings) {
 Variables pass_through_environment() {
   const std::string audit = library_folder() + "/" + loader::kPassThroughAudit;
   return {
-      {"LD_AUDIT", loader::put_first(audit, std::getenv("LD_AUDIT"), loader::kPassThroughAudit)},
-      {"GLIBC_TUNABLES", with_spare_thread_storage(std::getenv("GLIBC_TUNABLES"))},
+      {env::kLdAudit.name,
+       loader::put_first(audit, env::kLdAudit.text(), loader::kPassThroughAudit)},
+      {env::kGlibcTunables.name, with_spare_thread_storage(env::kGlibcTunables.find())},
   };
 }
 

@@ -1,149 +1,160 @@
 #include "cli/options.h"
 
-#include <getopt.h>
 #include <unistd.h>
 
-#include <cstdlib>
+#include <algorithm>
 #include <filesystem>
+#include <functional>
 #include <string_view>
 #include <vector>
 
+#include "cli/flags.h"
 #include "machine/machine.h"
-#include "machine/modes.h"
-#include "machine/text.h"
 #include "observe/report/allow_list.h"
 #include "observe/report/output.h"
 #include "observe/report/reporter.h"
 #include "observe/report/trace_owner.h"
+#include "support/environment.h"
 #include "support/error.h"
+#include "support/text.h"
 
 namespace softwarp::cli {
 namespace {
 
-using machine::Mode;
+/// A flag, and the variable that passes its value on to the program.
+struct Setting {
+  std::vector<const char*> spellings;
+  const env::Variable* variable;
+  /// Returns the value in its canonical form, or throws an Error that names `source`.
+  std::function<std::string(std::string_view source, std::string_view value)> validate;
+  int argument = required_argument;
+};
+
+Setting switch_setting(const char* flag, const env::Switch& variable) {
+  const auto validate = [](std::string_view source, std::string_view value) {
+    return std::string(env::Switch::validate(source, value));
+  };
+  return {{flag}, &variable, validate, no_argument};
+}
+
+Setting choice_setting(const char* flag, const env::Choice& variable) {
+  return {{flag}, &variable, [&variable](std::string_view source, std::string_view value) {
+            return std::string(variable.validate(source, value));
+          }};
+}
+
+Setting text_setting(std::vector<const char*> spellings, const env::Variable& variable,
+                     std::string (*check)(std::string_view value)) {
+  return {std::move(spellings), &variable,
+          [check](std::string_view source, std::string_view value) {
+            try {
+              return check(value);
+            } catch (const Error& error) {
+              throw Error(error.status(), "{}: {}", source, error.message());
+            }
+          }};
+}
 
 /// Makes the paths of profiles absolute, because the program may change its directory.
 std::string check_gpu(std::string_view spec) {
   static_cast<void>(machine::parse_spec(spec));
   std::string result;
-  for (const std::string_view item : machine::split(spec, ',')) {
-    const std::string lower = machine::lower_case(item);
-    const bool is_path = lower.find_first_of("/.") != std::string::npos;
+  for (const std::string_view item : split(spec, ',')) {
+    const bool is_path = item.find_first_of("/.") != std::string::npos;
     if (!result.empty()) result += ',';
-    result += is_path ? std::filesystem::absolute(machine::trim(item)).string() : std::string(item);
+    result += is_path ? std::filesystem::absolute(item).string() : std::string(item);
   }
   static_cast<void>(machine::parse_spec(result));
   return result;
 }
 
 std::string check_report(std::string_view value) {
-  if (value.empty()) throw Error(Status::InvalidValue, "the path is empty");
+  require(!value.empty(), "the path is empty");
   std::string path = std::filesystem::absolute(value);
   observe::check_writable(path);
   return path;
 }
 
-constexpr Mode kReport{"report", "SOFTWARP_REPORT", true, check_report};
+/// The settings that `run` and `trace` share.
+std::vector<Setting> output_settings(std::vector<const char*> trace_spellings) {
+  return {text_setting(std::move(trace_spellings), env::kTrace, observe::check_trace_path),
+          choice_setting("--log", env::kLog), switch_setting("--quiet", env::kQuiet),
+          switch_setting("--record-arguments", env::kRecordArguments)};
+}
 
-/// The file of a run around this one is left to that run.
-void read_report_variables(Variables& settings) {
+Options read_flags(std::span<char*> arguments, const std::vector<Setting>& settings) {
+  Options options;
+  std::vector<Flag> flags{
+      {{"-h", "--help"}, no_argument, [&](std::string_view, const char*) { options.help = true; }}};
+  for (const Setting& setting : settings) {
+    const auto store = [&options, &setting](std::string_view flag, const char* value) {
+      std::string& stored = options.settings[setting.variable->name];
+      if (setting.variable != &env::kAllow) stored.clear();  // Only --allow accumulates.
+      if (!stored.empty()) stored += ',';
+      stored += setting.validate(flag, value != nullptr ? value : "1");
+    };
+    flags.push_back({setting.spellings, setting.argument, store});
+  }
+  const auto command = parse_flags(arguments, flags, Operands::EndFlags, unknown_flag);
+  options.command = arguments.last(command.size());
+  return options;
+}
+
+/// Takes `setting` from `variable`, unless it has a value already.
+void read_variable(const Setting& setting, const env::Variable& variable, Options& options) {
+  if (variable.text().empty() || options.settings.contains(setting.variable->name)) return;
+  options.settings[setting.variable->name] = setting.validate(variable.name, variable.text());
+}
+
+/// In a nested run, a path that the outer run's report uses is left to that run.
+void read_report_variables(const Setting& report, Options& options) {
   const auto outer = observe::Reporter::inherited();
-  for (const char* name : observe::kPathVariables) {
-    const char* value = std::getenv(name);
-    if (value == nullptr || *value == '\0' || settings.contains(kReport.variable)) continue;
-    if (outer && outer->pid != getpid() && outer->path == value) continue;
-    settings[kReport.variable] = kReport.read(name, value);
+  for (const env::Variable& variable : observe::kPathVariables) {
+    if (outer && outer->pid != getpid() && outer->path == variable.text()) continue;
+    read_variable(report, variable, options);
   }
 }
 
-constexpr Mode kTrace{"trace", observe::kTraceVariable, true, observe::check_trace_path};
-constexpr Mode kAllow{"allow", observe::kAllowVariable, true, observe::check_allow_list};
-
-std::vector<Mode> all_flags() {
-  std::vector<Mode> flags(machine::modes().begin(), machine::modes().end());
-  flags.push_back(kTrace);
-  flags.push_back(kAllow);
-  flags.push_back({"gpu", "SOFTWARP_GPU", true, check_gpu});
-  return flags;
-}
-
-/// `letters` are getopt's: the only one beside h is o, for the trace.
-void read_flags(std::span<char*> arguments, const std::vector<Mode>& flags, const char* letters,
-                Options& options) {
-  std::vector<option> table;
-  table.reserve(flags.size() + 2);
-  for (const Mode& mode : flags) {
-    table.push_back({mode.flag, mode.takes_value ? required_argument : no_argument, nullptr, 0});
-  }
-  table.push_back({"help", no_argument, nullptr, 'h'});
-  table.push_back({});
-
-  const auto count = static_cast<int>(arguments.size());
-  while (optind < count && !options.help) {
-    const std::string_view word = arguments[optind];
-    int index = 0;
-    const int code = getopt_long(count, arguments.data(), letters, table.data(), &index);
-    if (code == -1) break;
-    if (code == ':') throw Error(Status::InvalidValue, "{} needs a value", word);
-    options.help = code == 'h';
-    if (options.help) break;
-    if (code == 'o') {
-      options.settings[kTrace.variable] = kTrace.read("-o", optarg);
-      continue;
-    }
-
-    // An abbreviation would stop working once another flag began the same way.
-    const Mode& mode = flags.at(index);
-    const std::string name = std::string("--") + mode.flag;
-    if (code != 0 || word.substr(0, word.find('=')) != name) {
-      throw Error(Status::InvalidValue, "unknown flag '{}'; see softwarp --help", word);
-    }
-    std::string& setting = options.settings[mode.variable];
-    if (mode.check != kAllow.check) setting.clear();
-    if (!setting.empty()) setting += ',';
-    setting += mode.read(name, mode.takes_value ? optarg : "1");
-  }
-  options.command = arguments.subspan(optind);
-}
-
-void read_variables(const std::vector<Mode>& flags, Options& options) {
-  for (const Mode& mode : flags) {
-    const char* value = std::getenv(mode.variable);
-    if (options.help || value == nullptr || *value == '\0') continue;
-    if (!options.settings.contains(mode.variable)) {
-      options.settings[mode.variable] = mode.read(mode.variable, value);
-    }
-  }
+void read_fakegpu_variables(const Setting& gpu, Options& options) {
+  const bool given = env::kFakeGpuProfiles.find() != nullptr ||
+                     env::kFakeGpuProfile.find() != nullptr ||
+                     env::kFakeGpuDeviceCount.find() != nullptr;
+  if (!given || options.settings.contains(env::kGpu.name)) return;
+  options.settings[env::kGpu.name] =
+      gpu.validate("FAKEGPU_PROFILE(S)", machine::spec_from_environment());
 }
 
 }  // namespace
 
+std::string unknown_flag(std::string_view word) {
+  return fmt::format("unknown flag '{}'; see softwarp --help", word);
+}
+
 Options parse_trace_options(std::span<char*> arguments) {
-  Options options;
-  std::vector<Mode> flags{kTrace};
-  for (const Mode& mode : machine::modes()) {
-    const std::string_view flag = mode.flag;
-    if (flag == "quiet" || flag == "log" || flag == "record-arguments") flags.push_back(mode);
-  }
-  read_flags(arguments, flags, "+:ho:", options);
-  read_variables(flags, options);
+  const std::vector<Setting> settings = output_settings({"--trace", "-o"});
+  Options options = read_flags(arguments, settings);
+  if (options.help) return options;
+  for (const Setting& setting : settings) read_variable(setting, *setting.variable, options);
   return options;
 }
 
 Options parse_options(std::span<char*> arguments) {
-  Options options;
-  const std::vector<Mode> flags = all_flags();
-  std::vector<Mode> with_report = flags;
-  with_report.push_back(kReport);
-  read_flags(arguments, with_report, "+:h", options);
-  if (!options.help) read_report_variables(options.settings);
-  read_variables(flags, options);
-  const auto is_set = [](const char* name) { return std::getenv(name) != nullptr; };
-  if (!options.help && !options.settings.contains("SOFTWARP_GPU") &&
-      (is_set("FAKEGPU_PROFILES") || is_set("FAKEGPU_PROFILE") || is_set("FAKEGPU_DEVICE_COUNT"))) {
-    options.settings["SOFTWARP_GPU"] =
-        flags.back().read("FAKEGPU_PROFILE(S)", machine::spec_from_environment());
+  const Setting gpu = text_setting({"--gpu"}, env::kGpu, check_gpu);
+  const Setting report = text_setting({"--report"}, env::kReport, check_report);
+  std::vector<Setting> settings = output_settings({"--trace"});
+  settings.insert(settings.end(),
+                  {gpu, report, switch_setting("--dry", env::kDry),
+                   switch_setting("--check", env::kCheck), switch_setting("--strict", env::kStrict),
+                   choice_setting("--engine", env::kEngine), choice_setting("--torch", env::kTorch),
+                   text_setting({"--allow"}, env::kAllow, observe::check_allow_list)});
+
+  Options options = read_flags(arguments, settings);
+  if (options.help) return options;
+  read_report_variables(report, options);
+  for (const Setting& setting : settings) {
+    if (setting.variable != &env::kReport) read_variable(setting, *setting.variable, options);
   }
+  read_fakegpu_variables(gpu, options);
   return options;
 }
 

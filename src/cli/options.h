@@ -3,6 +3,7 @@
 #include <map>
 #include <span>
 #include <string>
+#include <string_view>
 
 namespace softwarp::cli {
 
@@ -15,6 +16,9 @@ struct Options {
   std::span<char*> command;  ///< What follows the flags. The null of argv comes after it.
   bool help = false;
 };
+
+/// The message for a flag that a subcommand does not have.
+std::string unknown_flag(std::string_view word);
 
 /// `arguments` is the tail of argv, from the subcommand's name on. A flag overrides its variable.
 /// Throws Error for a wrong or unsupported flag or value, wherever it comes from.

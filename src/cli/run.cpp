@@ -5,10 +5,10 @@
 #include "cli/commands.h"
 #include "cli/environment.h"
 #include "cli/supervisor.h"
-#include "machine/modes.h"
 #include "machine/run.h"
 #include "observe/report/reporter.h"
 #include "observe/report/trace_owner.h"
+#include "support/environment.h"
 #include "support/error.h"
 #include "support/message.h"
 
@@ -19,7 +19,7 @@ namespace {
 bool report(const observe::Reporter& reporter, const machine::Run& run,
             const observe::Ending& ending) {
   const std::string path = reporter.counters_path(run.folder());
-  const bool wanted = !reporter.path.empty() || machine::switched_on(machine::kStrictVariable);
+  const bool wanted = !reporter.path.empty() || env::kStrict.is_on();
   if (!wanted && access(path.c_str(), F_OK) != 0) return true;
   try {
     observe::Counters counters(path);
@@ -37,21 +37,21 @@ int run(const Options& options) {
   if (options.command.empty()) {
     throw Error(Status::InvalidValue, "run needs a command, as in: softwarp run ./app");
   }
-  const auto path = options.settings.find("SOFTWARP_REPORT");
+  const auto path = options.settings.find(env::kReport.name);
   const observe::Reporter reporter{getpid(), true,
                                    path == options.settings.end() ? "" : path->second};
-  for (const char* name : observe::kPathVariables) {
+  for (const env::Variable& variable : observe::kPathVariables) {
     // So that no process takes it for a report of its own.
-    if (std::getenv(name) != nullptr) setenv(name, reporter.path.c_str(), 1);
+    if (variable.find() != nullptr) variable.set(reporter.path.c_str());
   }
   for (const auto& [name, value] : run_environment(options.settings)) {
     setenv(name.c_str(), value.c_str(), 1);
   }
-  machine::check_mode_variables();
+  env::validate_run_modes();
   machine::Run run(machine::new_run_folder());  // It notes the cards that the variables choose.
-  setenv(machine::kRunVariable, run.folder().c_str(), 1);
+  env::kRun.set(run.folder().c_str());
   reporter.pass_on();
-  const auto trace = options.settings.find(observe::kTraceVariable);
+  const auto trace = options.settings.find(env::kTrace.name);
   const bool traces = trace != options.settings.end() && observe::begin_trace(trace->second);
 
   const observe::Ending ending = supervise(options.command);

@@ -3,8 +3,8 @@
 #include "cli/commands.h"
 #include "cli/environment.h"
 #include "cli/supervisor.h"
-#include "loader/passthrough/library.h"
 #include "observe/report/trace_owner.h"
+#include "support/environment.h"
 #include "support/error.h"
 
 namespace softwarp::cli {
@@ -14,11 +14,11 @@ int trace(const Options& options) {
     throw Error(Status::InvalidValue, "trace needs a command, as in: softwarp trace ./app");
   }
   Variables settings = options.settings;
-  const auto given = settings.extract(observe::kTraceVariable);
+  const auto given = settings.extract(env::kTrace.name);
   const std::string path = given ? given.mapped() : observe::check_trace_path("trace.json");
   settings.merge(pass_through_environment());
-  settings[loader::kPassThroughVariable] = path;
-  unsetenv(observe::kTraceVariable);
+  settings[env::kPassThroughTrace.name] = path;
+  env::kTrace.unset();
   for (const auto& [name, value] : settings) setenv(name.c_str(), value.c_str(), 1);
 
   const bool begun = observe::begin_trace(path);

@@ -7,6 +7,7 @@
 #include "device/context.h"
 #include "device/streams/exchange.h"
 #include "machine/run.h"
+#include "support/environment.h"
 #include "support/message.h"
 #include "support/thread.h"
 
@@ -48,7 +49,7 @@ Error current_error() {
 
 Communicator::Communicator(device::Context& context)
     : context_(context),
-      seconds_(timeout_seconds()),
+      seconds_(env::kNcclTimeout.get()),
       card_(identify_card(context)),
       turns_(std::make_shared<device::Turns>()) {}
 

@@ -1,16 +1,11 @@
 #include "collectives/patience.h"
 
-#include <charconv>
-#include <cstring>
-
 #include "collectives/failure.h"
 #include "support/message.h"
 
 namespace softwarp::collectives {
 namespace {
 
-constexpr double kDefaultSeconds = 600;  ///< As PyTorch's own limit.
-constexpr double kMostSeconds = 1e7;
 constexpr double kLongWait = 60;
 constexpr size_t kMostNamed = 16;
 
@@ -24,19 +19,6 @@ std::string ranks_text(const std::vector<int>& ranks) {
 }
 
 }  // namespace
-
-double timeout_seconds() {
-  const char* text = std::getenv("SOFTWARP_NCCL_TIMEOUT");
-  if (text == nullptr || *text == '\0') return kDefaultSeconds;
-  double seconds = 0;
-  const char* end = text + std::strlen(text);
-  if (std::from_chars(text, end, seconds).ptr == end && seconds > 0 && seconds <= kMostSeconds) {
-    return seconds;
-  }
-  throw Error(Status::InvalidValue,
-              "SOFTWARP_NCCL_TIMEOUT={} is not a number of seconds above 0 and up to {:.0f}", text,
-              kMostSeconds);
-}
 
 Patience::Patience(double seconds, std::string waiter, std::function<std::string()> occasion,
                    std::function<void()> interrupt)

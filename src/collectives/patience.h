@@ -7,9 +7,6 @@
 
 namespace softwarp::collectives {
 
-/// SOFTWARP_NCCL_TIMEOUT. Throws Error(InvalidValue) unless it is a number of seconds.
-[[nodiscard]] double timeout_seconds();
-
 /// Limits one wait for other ranks.
 class Patience {
  public:

@@ -8,6 +8,7 @@
 
 #include "collectives/patience.h"
 #include "support/descriptor.h"
+#include "support/environment.h"
 #include "support/thread.h"
 
 namespace softwarp::collectives {
@@ -135,7 +136,7 @@ std::optional<Guest> Door::admit() {
 }
 
 UniqueId UniqueId::make() {
-  if (const char* fixed = std::getenv("NCCL_COMM_ID"); fixed != nullptr && *fixed != '\0') {
+  if (!env::kNcclCommId.text().empty()) {
     throw Error(Status::NotSupported,
                 "NCCL_COMM_ID is not supported, since an id must be random; unset it, and hand one "
                 "rank's id to the others");

@@ -14,6 +14,7 @@
 #include <set>
 
 #include "support/descriptor.h"
+#include "support/environment.h"
 
 namespace softwarp::collectives {
 namespace {
@@ -77,8 +78,8 @@ void keep_alive(int socket) {
 
 Endpoint Endpoint::local() {
   Endpoint found{};
-  const char* list = std::getenv("NCCL_SOCKET_IFNAME");
-  if (list == nullptr || *list == '\0') {
+  const std::string_view list = env::kNcclSocketIfname.text();
+  if (list.empty()) {
     found.v4 = {AF_INET, 0, {htonl(INADDR_LOOPBACK)}, {}};
     return found;
   }

@@ -2,12 +2,12 @@
 
 #include <sys/mman.h>
 
-#include "machine/modes.h"
+#include "support/environment.h"
 
 namespace softwarp::device {
 
 bool checked_run() {
-  static const bool checked = machine::switched_on("SOFTWARP_CHECK");
+  static const bool checked = env::kCheck.is_on();
   return checked;
 }
 

@@ -1,11 +1,11 @@
 #include "device/dry_run.h"
 
-#include "machine/modes.h"
+#include "support/environment.h"
 
 namespace softwarp::device {
 
 bool dry_run() {
-  static const bool dry = machine::switched_on("SOFTWARP_DRY");
+  static const bool dry = env::kDry.is_on();
   return dry;
 }
 

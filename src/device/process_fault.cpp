@@ -1,8 +1,8 @@
 #include "device/process_fault.h"
 
 #include <atomic>
-#include <cstdlib>
 #include <string_view>
+#include "support/environment.h"
 
 namespace softwarp::device {
 namespace {
@@ -27,15 +27,7 @@ bool ends_process(Status status) {
 
 }  // namespace
 
-void read_fault_scope() {
-  const char* setting = std::getenv("SOFTWARP_FAULT_SCOPE");
-  const std::string_view scope = setting != nullptr ? setting : "";
-  if (!scope.empty() && scope != "process" && scope != "context") {
-    throw Error(Status::InvalidValue, "SOFTWARP_FAULT_SCOPE is '{}'; it must be process or context",
-                scope);
-  }
-  confined_to_context = scope == "context";
-}
+void read_fault_scope() { confined_to_context = env::kFaultScope.get() == "context"; }
 
 void spread_fault(Status status) {
   if (confined_to_context || !ends_process(status)) return;

@@ -4,10 +4,8 @@
 
 #include <algorithm>
 #include <atomic>
-#include <charconv>
 #include <chrono>
 #include <condition_variable>
-#include <cstdlib>
 #include <mutex>
 #include <string_view>
 #include <thread>
@@ -15,14 +13,13 @@
 #include <vector>
 
 #include "support/cpu_quota.h"
+#include "support/environment.h"
 #include "support/error.h"
 #include "support/poll.h"
 #include "support/thread.h"
 
 namespace softwarp::engine {
 namespace {
-
-constexpr uint32_t kMaxWorkers = 1024;
 
 using Clock = std::chrono::steady_clock;
 using namespace std::chrono_literals;
@@ -154,18 +151,8 @@ uint32_t usable_cores() {
 }
 
 uint32_t choose_worker_count() {
-  const char* setting = std::getenv("SOFTWARP_THREADS");
-  if (setting == nullptr || *setting == '\0') {
-    return std::min(usable_cores(), cpu_quota().value_or(kMaxWorkers));
-  }
-  const std::string_view text = setting;
-  uint32_t count = 0;
-  const char* end = std::from_chars(text.data(), text.data() + text.size(), count).ptr;
-  if (*end != '\0' || count == 0 || count > kMaxWorkers) {
-    throw Error(Status::InvalidValue, "SOFTWARP_THREADS is '{}'; it must be a number from 1 to {}",
-                text, kMaxWorkers);
-  }
-  return count;
+  if (const auto chosen = env::kThreads.get()) return *chosen;
+  return std::min(usable_cores(), cpu_quota().value_or(env::kThreads.max));
 }
 
 }  // namespace

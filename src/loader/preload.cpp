@@ -3,7 +3,6 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <cstdlib>
 #include <string>
 
 #include "loader/libraries.h"
@@ -15,6 +14,7 @@
 #include "observe/check/checker.h"
 #include "observe/session.h"
 #include "observe/tracer.h"
+#include "support/environment.h"
 #include "support/error.h"
 #include "support/message.h"
 
@@ -22,8 +22,7 @@ namespace softwarp::loader {
 namespace {
 
 bool is_preloaded() {
-  const char* list = std::getenv("LD_PRELOAD");
-  return list != nullptr && std::ranges::any_of(split_list(list, ": "), find_library);
+  return std::ranges::any_of(split_list(env::kLdPreload.text(), ": "), find_library);
 }
 
 /// A preloaded library can still stop the program before it starts.
@@ -46,8 +45,8 @@ __attribute__((constructor)) void enter_process() {
   observe::start_checking();
   start_or_say("trace", observe::start_tracing);
   if (!is_preloaded()) return;
-  setenv("PYTHONPATH", put_first(python, std::getenv("PYTHONPATH"), kPythonFolder).c_str(), 1);
-  setenv("PATH", with_programs(installed_path(kProgramFolder).data()).c_str(), 1);
+  env::kPythonPath.set(put_first(python, env::kPythonPath.text(), kPythonFolder).c_str());
+  env::kPath.set(with_programs(installed_path(kProgramFolder).data()).c_str());
 
   // Some linkers leave the hook below out of programs.
   redirect(*_r_debug.r_map);

@@ -1,10 +1,10 @@
 #pragma once
 
 #include <algorithm>
-#include <cstdlib>
 #include <string>
 #include <string_view>
 #include <vector>
+#include "support/environment.h"
 
 // For the command line and the core library. The audit library cannot use it: it allocates.
 namespace softwarp::loader {
@@ -27,11 +27,12 @@ inline std::vector<std::string_view> split_list(std::string_view list,
   return entries;
 }
 
-/// `list`, which may be null, with `first` at its head and without the entries that it replaces:
+/// `list` with `first` at its head and without the entries that it replaces:
 /// those that end in `ending`.
-inline std::string put_first(const std::string& first, const char* list, std::string_view ending) {
+inline std::string put_first(const std::string& first, std::string_view list,
+                             std::string_view ending) {
   std::string result = first;
-  for (const std::string_view entry : split_list(list == nullptr ? "" : list)) {
+  for (const std::string_view entry : split_list(list)) {
     if (!entry.ends_with(ending)) result.append(":").append(entry);
   }
   return result;
@@ -39,7 +40,7 @@ inline std::string put_first(const std::string& first, const char* list, std::st
 
 /// PATH, with this installation's kProgramFolder first. Unset, it stands for the C library's.
 inline std::string with_programs(const std::string& folder) {
-  const char* path = std::getenv("PATH");
+  const char* path = env::kPath.find();
   return put_first(folder, path == nullptr ? "/bin:/usr/bin" : path, kProgramFolder);
 }
 

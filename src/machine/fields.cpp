@@ -6,8 +6,8 @@
 #include <algorithm>
 #include <ranges>
 
-#include "machine/text.h"
 #include "support/error.h"
+#include "support/text.h"
 
 namespace softwarp::machine {
 namespace {

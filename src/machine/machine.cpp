@@ -1,12 +1,11 @@
 #include "machine/machine.h"
 
 #include <algorithm>
-#include <cstdlib>
 #include <random>
 
-#include "machine/modes.h"
-#include "machine/text.h"
+#include "support/environment.h"
 #include "support/error.h"
+#include "support/text.h"
 
 namespace softwarp::machine {
 namespace {
@@ -23,11 +22,6 @@ std::array<uint8_t, 16> make_uuid(const std::string& name, uint32_t index) {
   uuid[6] = (uuid[6] & 0x0f) | 0x40;
   uuid[8] = (uuid[8] & 0x3f) | 0x80;
   return uuid;
-}
-
-std::string_view variable(const char* name) {
-  const char* value = std::getenv(name);
-  return value == nullptr ? "" : trim(value);
 }
 
 struct SpecItem {
@@ -108,16 +102,12 @@ bool joined_by_nvlink(const Card& card, const Card& peer) {
 }
 
 std::string spec_from_environment() {
-  if (const auto spec = variable("SOFTWARP_GPU"); !spec.empty()) return std::string(spec);
-  if (const auto spec = variable("FAKEGPU_PROFILES"); !spec.empty()) return std::string(spec);
+  if (const auto spec = trim(env::kGpu.text()); !spec.empty()) return std::string(spec);
+  if (const auto spec = trim(env::kFakeGpuProfiles.text()); !spec.empty()) return std::string(spec);
   const SpecItem usual = parse_item(kDefaultSpec, kDefaultSpec);
-  const std::string_view profile = variable("FAKEGPU_PROFILE");
-  const std::string_view digits = variable("FAKEGPU_DEVICE_COUNT");
-  const uint32_t count = digits.empty() ? usual.count : parse_number(digits).value_or(0);
-  if (count == 0 || count > kMaxCards) {
-    throw Error(Status::InvalidValue, "FAKEGPU_DEVICE_COUNT: '{}' is not a number from 1 to {}",
-                digits, kMaxCards);
-  }
+  const std::string_view profile = trim(env::kFakeGpuProfile.text());
+  static_assert(env::kFakeGpuDeviceCount.max == kMaxCards);
+  const uint32_t count = env::kFakeGpuDeviceCount.get().value_or(usual.count);
   return fmt::format("{}:{}", profile.empty() ? usual.profile : profile, count);
 }
 
@@ -150,8 +140,8 @@ std::vector<Card> select_visible(const std::vector<Card>& cards, std::string_vie
 }
 
 Machine Machine::from_environment() {
-  check_mode_variables();
-  const char* selection = std::getenv("CUDA_VISIBLE_DEVICES");
+  env::validate_run_modes();
+  const char* selection = env::kCudaVisibleDevices.find();
   Machine machine;
   machine.cards = parse_spec(spec_from_environment());
   machine.visible = selection == nullptr ? machine.cards : select_visible(machine.cards, selection);

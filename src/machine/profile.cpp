@@ -12,8 +12,8 @@
 
 #include "machine/embedded_profiles.h"
 #include "machine/fields.h"
-#include "machine/text.h"
 #include "support/error.h"
+#include "support/text.h"
 
 namespace softwarp::machine {
 namespace {

@@ -3,21 +3,16 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <cstdlib>
 #include <string_view>
 
-#include "machine/text.h"
+#include "support/environment.h"
 #include "support/error.h"
+#include "support/text.h"
 
 namespace softwarp::machine {
 namespace {
 
 namespace fs = std::filesystem;
-
-std::string_view variable(const char* name) {
-  const char* value = std::getenv(name);
-  return value != nullptr ? value : "";
-}
 
 bool is_program(const fs::path& path) {
   std::error_code ignored;
@@ -39,11 +34,11 @@ void add_packages(const fs::path& lib, std::vector<fs::path>& folders) {
 
 std::vector<fs::path> folders_to_search(const fs::path& libraries) {
   std::vector<fs::path> folders;
-  for (const char* name : {"CUDA_HOME", "CUDA_PATH"}) {
-    if (!variable(name).empty()) folders.push_back(fs::path(variable(name)) / "bin");
+  for (const env::Variable& root : {env::kCudaHome, env::kCudaPath}) {
+    if (!root.text().empty()) folders.push_back(fs::path(root.text()) / "bin");
   }
   std::vector<fs::path> path;
-  for (const std::string_view entry : split(variable("PATH"), ':')) {
+  for (const std::string_view entry : split(env::kPath.text(), ':')) {
     if (entry.starts_with('/')) path.emplace_back(entry);
   }
   folders.insert(folders.end(), path.begin(), path.end());
@@ -62,7 +57,7 @@ std::vector<fs::path> folders_to_search(const fs::path& libraries) {
 }  // namespace
 
 std::vector<std::string> find_ptxas(const fs::path& libraries) {
-  if (const std::string_view chosen = variable("SOFTWARP_PTXAS"); !chosen.empty()) {
+  if (const std::string_view chosen = env::kPtxas.text(); !chosen.empty()) {
     if (is_program(chosen)) return {fs::absolute(chosen)};
     throw Error(Status::NotFound, "SOFTWARP_PTXAS is '{}', which is not a program", chosen);
   }

@@ -15,6 +15,7 @@
 #include "machine/machine.h"
 #include "machine/records.h"
 #include "support/clock.h"
+#include "support/environment.h"
 #include "support/error.h"
 #include "support/message.h"
 
@@ -135,7 +136,7 @@ std::vector<RunDescription> live_runs() {
 Run::Run(std::string folder) : folder_(std::move(folder)) {
   const auto failure = [&](const std::string& reason) {
     return Error(Status::NotPermitted, "cannot use {} for the run's shared state: {}; unset {}",
-                 folder_, reason, kRunVariable);
+                 folder_, reason, env::kRun.name);
   };
   // The folder will be emptied, so it must not be one that holds anything else.
   if (!folder_.starts_with('/') || !folder_.substr(folder_.rfind('/')).starts_with("/softwarp-")) {
@@ -163,13 +164,12 @@ Run& Run::current() {
   Run* seen = current_run;
   if (seen != nullptr && (!seen->lock_ || seen->lock_->ours())) return *seen;
   name_if_unnamed();
-  auto run = std::make_unique<Run>(std::getenv(kRunVariable));
+  auto run = std::make_unique<Run>(env::kRun.find());
   return current_run.compare_exchange_strong(seen, run.get()) ? *run.release() : *seen;
 }
 
 void Run::name_if_unnamed() {
-  const char* folder = std::getenv(kRunVariable);
-  if (folder == nullptr || *folder == '\0') setenv(kRunVariable, new_run_folder().c_str(), 1);
+  if (env::kRun.text().empty()) env::kRun.set(new_run_folder().c_str());
 }
 
 void Run::at_end(std::function<void(const std::string&)> action) { at_end_ = std::move(action); }

@@ -9,9 +9,6 @@
 
 namespace softwarp::machine {
 
-/// Names the run's folder. Processes that agree on it share one machine.
-inline constexpr const char* kRunVariable = "SOFTWARP_RUN";
-
 /// The path for a new run. Nothing is created.
 [[nodiscard]] std::string new_run_folder();
 
@@ -37,7 +34,7 @@ class Run {
   Run& operator=(const Run&) = delete;
   ~Run() { leave(); }
 
-  /// The run that kRunVariable names, joined on first use and left at exit.
+  /// The run that SOFTWARP_RUN names, joined on first use and left at exit.
   [[nodiscard]] static Run& current();
   /// Gives this process and its children a run, unless they have one.
   static void name_if_unnamed();

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <cstdlib>
 #include <span>
 
 #include "device/context.h"
@@ -18,6 +17,7 @@
 #include "observe/report/collect.h"
 #include "observe/session.h"
 #include "support/command_line.h"
+#include "support/environment.h"
 #include "support/message.h"
 #include "support/refusal.h"
 
@@ -57,10 +57,6 @@ void add(const Arguments&... arguments) {
 
 class Recorder final : public device::Listener {
  public:
-  Recorder() {
-    if (const char* list = std::getenv(kAllowVariable)) allowed_ = list;
-  }
-
   void started(const machine::Machine& machine) override {
     Counters* counters = session_counters();
     if (counters == nullptr) return;
@@ -167,7 +163,7 @@ class Recorder final : public device::Listener {
         count);
   }
 
-  std::string allowed_;
+  std::string allowed_{env::kAllow.text()};
   CardKey first_ = 0;
   std::array<CardKey, machine::kMaxCards> cards_{};  ///< By device ordinal.
 };

@@ -19,6 +19,7 @@
 #include "observe/report/collect.h"
 #include "observe/report/output.h"
 #include "observe/report/reporter.h"
+#include "support/environment.h"
 #include "support/message.h"
 
 namespace softwarp::observe {
@@ -39,11 +40,11 @@ Session& session() { return device::global<Session>(); }
 
 /// The report's path as a variable gives it, or nothing.
 std::string requested_path() {
-  for (const char* name : kPathVariables) {
-    const char* value = std::getenv(name);
-    if (value == nullptr || *value == '\0') continue;
+  for (const env::Variable& variable : kPathVariables) {
+    const std::string_view value = variable.text();
+    if (value.empty()) continue;
     const std::string path = std::filesystem::absolute(value);
-    if (path != value) setenv(name, path.c_str(), 1);  // The program may change its directory.
+    if (path != value) variable.set(path.c_str());  // The program may change its directory.
     return path;
   }
   return {};
@@ -143,7 +144,7 @@ Counters* open_counters() {
 void enter_session(bool preloaded, std::string command) {
   session().preloaded = preloaded;
   session().command = std::move(command);
-  if (const char* folder = std::getenv(machine::kRunVariable)) session().folder = folder;
+  if (const char* folder = env::kRun.find()) session().folder = folder;
   start_recording();
   choose_reporter();
 }

@@ -2,8 +2,6 @@
 
 #include <unistd.h>
 
-#include <cstdlib>
-
 #include "device/context.h"
 #include "device/dry_run.h"
 #include "device/listener.h"
@@ -15,6 +13,7 @@
 #include "observe/trace/calls.h"
 #include "observe/trace/events.h"
 #include "support/clock.h"
+#include "support/environment.h"
 #include "support/message.h"
 
 namespace softwarp::observe {
@@ -100,11 +99,10 @@ class Tracer final : public device::Listener {
 }  // namespace
 
 void start_tracing() {
-  const char* given = std::getenv(kTraceVariable);
-  if (given != nullptr && *given != '\0') {
+  if (const std::string_view given = env::kTrace.text(); !given.empty()) {
     auto& tracer = device::global<Tracer>();
     tracer.path = check_trace_path(given);
-    setenv(kTraceVariable, tracer.path.c_str(), 1);  // The program may change its directory.
+    env::kTrace.set(tracer.path.c_str());  // The program may change its directory.
     if (begin_trace(tracer.path)) tracer.owner = getpid();
     trace::record_to(tracer.path);
     device::add_listener(tracer);

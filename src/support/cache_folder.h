@@ -1,18 +1,18 @@
 #pragma once
 
-#include <cstdlib>
 #include <string>
+#include "support/environment.h"
 
 namespace softwarp {
 
 /// Softwarp's folder in the user's cache. Empty if there is no home.
 inline std::string cache_folder() {
-  const auto under = [](const char* variable, const char* rest) {
-    const char* const root = std::getenv(variable);
-    return root != nullptr && *root == '/' ? std::string(root) + rest : std::string();
+  const auto under = [](const env::Variable& variable, const char* rest) {
+    const std::string_view root = variable.text();
+    return root.starts_with('/') ? std::string(root) + rest : std::string();
   };
-  const std::string chosen = under("XDG_CACHE_HOME", "/softwarp");
-  return chosen.empty() ? under("HOME", "/.cache/softwarp") : chosen;
+  const std::string chosen = under(env::kXdgCacheHome, "/softwarp");
+  return chosen.empty() ? under(env::kHome, "/.cache/softwarp") : chosen;
 }
 
 }  // namespace softwarp

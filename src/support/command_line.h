@@ -5,19 +5,17 @@
 
 #include <algorithm>
 #include <array>
-#include <cstdlib>
 #include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "support/descriptor.h"
+#include "support/environment.h"
 #include "support/file_name.h"
 
 // What a report or a trace calls a process. Those files get uploaded, and arguments hold keys.
 namespace softwarp {
-
-inline constexpr const char* kRecordArgumentsVariable = "SOFTWARP_RECORD_ARGUMENTS";
 
 /// " train.py", " -m package" or " -c", by the rules of Python's "Command line and environment".
 inline std::string python_script(std::span<const std::string_view> words) {
@@ -64,8 +62,7 @@ inline std::string command_line(size_t longest) {
   text.resize(std::max<ssize_t>(read(file.get(), text.data(), text.size()), 0));
   if (text.ends_with('\0')) text.pop_back();
 
-  const char* whole = std::getenv(kRecordArgumentsVariable);
-  if (whole != nullptr && std::string_view(whole) == "1") {
+  if (env::kRecordArguments.is_on()) {
     std::ranges::replace(text, '\0', ' ');
     return text;
   }

@@ -199,7 +199,7 @@ def test_a_damaged_entry_is_rebuilt(installation):
     ("variables", "cause"),
     [
         ({"SOFTWARP_CACHE_DIR": "/dev/null/cache"}, "cannot use /dev/null/cache: Not a directory"),
-        ({"SOFTWARP_CACHE_SIZE": "big"}, "SOFTWARP_CACHE_SIZE is 'big'"),
+        ({"SOFTWARP_CACHE_SIZE": "big"}, "SOFTWARP_CACHE_SIZE: invalid value 'big'"),
     ],
 )
 def test_kernels_compile_without_a_cache(installation, variables, cause):

@@ -190,7 +190,7 @@ def test_python_finds_softwarps_package_first(enter, build_dir):
 def test_a_wrong_mode_is_refused_wherever_its_variable_was_set(enter, built):
     result = enter("env", "SOFTWARP_CHECK=2", built / "static")
     assert (result.returncode, result.stdout) == (1, "")
-    assert "SOFTWARP_CHECK: '2' is neither 1 nor 0" in result.stderr
+    assert "SOFTWARP_CHECK: invalid value '2'; expected 1 or 0" in result.stderr
 
 
 def start_nvidias_cusolver_mg():

@@ -175,7 +175,7 @@ def test_the_log_shows_entries_and_exits(run):
     ("options", "message"),
     [
         (["--trace", "/no/such/folder/t.json"], "cannot write /no/such/folder/t.json: No such"),
-        (["--log", "all"], "'all' is not a log; choose calls or none"),
+        (["--log", "all"], "invalid value 'all'; expected none or calls"),
     ],
 )
 def test_a_wrong_flag_is_refused_before_the_program_starts(run, options, message):

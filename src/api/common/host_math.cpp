@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <cstdlib>
 #include <string>
 #include <utility>
 
@@ -12,6 +11,7 @@
 #include "device/streams/schedule.h"
 #include "hostmath/team.h"
 #include "machine/profile.h"
+#include "support/environment.h"
 
 namespace softwarp::api {
 namespace {
@@ -48,8 +48,7 @@ void wait_before_destroying(const device::Context& context) {
 }
 
 bool allows_tf32(unsigned sm) {
-  static const char* const setting = std::getenv("NVIDIA_TF32_OVERRIDE");
-  static const bool forbidden = setting != nullptr && std::string_view(setting) == "0";
+  static const bool forbidden = env::kTf32Override.text() == "0";
   return sm >= 80 && !forbidden;
 }
 

@@ -1,6 +1,5 @@
 #include "api/common/kernels.h"
 
-#include <cstdlib>
 #include <string_view>
 #include <vector>
 
@@ -8,6 +7,7 @@
 #include "device/modules/library.h"
 #include "device/modules/registry.h"
 #include "device/streams/event.h"
+#include "support/environment.h"
 #include "support/message.h"
 #include "support/refusal.h"
 
@@ -21,8 +21,7 @@ std::shared_ptr<device::Kernel> find_kernel(const void* symbol) {
 }
 
 bool launches_block() {
-  static const char* const setting = std::getenv("CUDA_LAUNCH_BLOCKING");
-  static const bool block = setting != nullptr && std::string_view(setting) == "1";
+  static const bool block = env::kCudaLaunchBlocking.text() == "1";
   return block;
 }
 

@@ -18,7 +18,7 @@
 #include "device/process.h"
 #include "device/thread_state.h"
 #include "device/unfetched_errors.h"
-#include "machine/modes.h"
+#include "support/environment.h"
 #include "support/error.h"
 #include "support/message.h"
 #include "support/refusal.h"
@@ -59,7 +59,7 @@ int report(Family family, const char* function, Status status, std::string_view 
 
 void note_refusal(Family family, const char* function, const Error& error, bool dropped) {
   // A monitor asks NVML for all that it knows of, and is otherwise no part of the report.
-  if (family == Family::Nvml && !machine::switched_on(machine::kStrictVariable)) return;
+  if (family == Family::Nvml && !env::kStrict.is_on()) return;
   device::Refusal refusal{function, {}, error.message(), dropped};
   if (const auto* code = dynamic_cast<const RefusedCode*>(&error)) refusal.code = code->name();
   device::notify(&device::Listener::refused, refusal);

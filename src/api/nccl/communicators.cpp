@@ -10,6 +10,7 @@
 #include "api/entry/status_codes.h"
 #include "api/nccl/objects.h"
 #include "device/streams/exchange.h"
+#include "support/environment.h"
 #include "support/message.h"
 
 namespace softwarp::api::nccl {
@@ -40,8 +41,8 @@ bool is_blocking(const ncclConfig_t* config, bool otherwise) {
     }
     otherwise = config->blocking != 0;
   }
-  const char* forced = std::getenv("NCCL_COMM_BLOCKING");
-  return forced != nullptr && *forced != '\0' ? *forced != '0' : otherwise;
+  const std::string_view forced = env::kNcclCommBlocking.text();
+  return forced.empty() ? otherwise : forced.front() != '0';
 }
 
 void add(Group& group, ncclComm_t& result, Communicator::Handle communicator, bool blocking) {

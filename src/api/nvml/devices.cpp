@@ -3,7 +3,7 @@
 
 #include "api/nvml/declarations.h"
 #include "api/nvml/session.h"
-#include "machine/text.h"
+#include "support/text.h"
 
 namespace softwarp::api::nvml {
 namespace {
@@ -26,8 +26,8 @@ nvmlReturn_t nvmlDeviceGetHandleByIndex(unsigned index, nvmlDevice_t* device) {
 
 nvmlReturn_t nvmlDeviceGetHandleByUUID(const char* uuid, nvmlDevice_t* device) {
   if (uuid == nullptr) return NVML_ERROR_INVALID_ARGUMENT;
-  return find(device, [wanted = machine::lower_case(uuid)](const machine::Card& card) {
-    return machine::lower_case(card.uuid_text()) == wanted;
+  return find(device, [wanted = lower_case(uuid)](const machine::Card& card) {
+    return lower_case(card.uuid_text()) == wanted;
   });
 }
 
@@ -74,7 +74,7 @@ nvmlReturn_t nvmlDeviceGetArchitecture(nvmlDevice_t device, nvmlDeviceArchitectu
       {"ampere", NVML_DEVICE_ARCH_AMPERE},   {"ada", NVML_DEVICE_ARCH_ADA},
       {"hopper", NVML_DEVICE_ARCH_HOPPER},   {"blackwell", NVML_DEVICE_ARCH_BLACKWELL},
       {"rubin", NVML_DEVICE_ARCH_RUBIN}};
-  const std::string name = machine::lower_case(to_card(device).profile.architecture);
+  const std::string name = lower_case(to_card(device).profile.architecture);
   for (const auto& [known, number] : kKnown) {
     if (name.starts_with(known)) return store(result, number);
   }

@@ -7,8 +7,8 @@
 #include <chrono>
 #include <span>
 
-#include "machine/text.h"
 #include "support/error.h"
+#include "support/text.h"
 
 namespace softwarp::cli::smi {
 
@@ -144,9 +144,9 @@ std::span<const Field> fields_of(Query::Subject subject) {
 }
 
 const Field& find_field(Query::Subject subject, std::string_view name) {
-  const std::string wanted = machine::lower_case(name);
+  const std::string wanted = lower_case(name);
   for (const Field& field : fields_of(subject)) {
-    if (std::ranges::count(machine::split(field.names, ','), wanted) != 0) return field;
+    if (std::ranges::count(split(field.names, ','), wanted) != 0) return field;
   }
   throw Error(Status::InvalidValue, "'{}' is not a field to query; --help-query-{} lists them",
               name, subject == Query::Subject::Cards ? "gpu" : "compute-apps");
@@ -156,10 +156,10 @@ const Field& find_field(Query::Subject subject, std::string_view name) {
 
 Query::Query(Subject subject, std::string_view fields, std::string_view format)
     : subject_(subject) {
-  for (const std::string_view name : machine::split(fields, ',')) {
+  for (const std::string_view name : split(fields, ',')) {
     fields_.push_back(&find_field(subject, name));
   }
-  for (const std::string_view option : machine::split(format, ',')) {
+  for (const std::string_view option : split(format, ',')) {
     header_ = header_ && option != "noheader";
     units_ = units_ && option != "nounits";
     if (option != "csv" && option != "noheader" && option != "nounits") {
@@ -173,7 +173,7 @@ void Query::print_header() const {
   if (!header_) return;
   std::vector<std::string> cells;
   for (const Field* field : fields_) {
-    cells.emplace_back(machine::split(field->names, ',').front());
+    cells.emplace_back(split(field->names, ',').front());
     if (!field->unit.empty()) cells.back() += fmt::format(" [{}]", field->unit);
   }
   fmt::print("{}\n", fmt::join(cells, ", "));
@@ -201,7 +201,7 @@ void Query::print_rows(const Snapshots& cards) const {
 
 void Query::print_field_names(Subject subject) {
   for (const Field& field : fields_of(subject)) {
-    fmt::print("\"{}\"\n", fmt::join(machine::split(field.names, ','), "\" or \""));
+    fmt::print("\"{}\"\n", fmt::join(split(field.names, ','), "\" or \""));
   }
 }
 

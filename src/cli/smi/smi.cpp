@@ -2,16 +2,16 @@
 
 #include <algorithm>
 #include <chrono>
-#include <cstdlib>
 #include <optional>
 #include <thread>
 
 #include "cli/smi/query.h"
 #include "cli/smi/tables.h"
 #include "machine/run.h"
-#include "machine/text.h"
+#include "support/environment.h"
 #include "support/error.h"
 #include "support/message.h"
+#include "support/text.h"
 
 namespace softwarp::cli::smi {
 namespace {
@@ -47,7 +47,7 @@ struct Request {
 };
 
 uint32_t positive_number(std::string_view flag, std::string_view text) {
-  const uint32_t number = machine::parse_number(text).value_or(0);
+  const uint32_t number = parse_number(text).value_or(0);
   if (number == 0) {
     throw Error(Status::InvalidValue, "{}: '{}' is not a whole number above 0", flag, text);
   }
@@ -121,8 +121,8 @@ std::optional<machine::RunDescription> choose_run(std::optional<uint32_t> starte
 
 const machine::Card* find_card(const std::vector<machine::Card>& cards, std::string_view id) {
   const auto found = std::ranges::find_if(cards, [&](const machine::Card& card) {
-    return machine::parse_number(id) == card.index || machine::PciAddress::parse(id) == card.pci ||
-           machine::lower_case(id) == machine::lower_case(card.uuid_text());
+    return parse_number(id) == card.index || machine::PciAddress::parse(id) == card.pci ||
+           lower_case(id) == lower_case(card.uuid_text());
   });
   return found == cards.end() ? nullptr : &*found;
 }
@@ -134,7 +134,7 @@ int show(const Request& request, const std::vector<machine::Card>& cards,
   if (request.subject) query.emplace(*request.subject, request.fields, request.format);
   std::vector<const machine::Card*> chosen;
   if (request.ids) {
-    for (const auto id : machine::split(*request.ids, ',')) chosen.push_back(find_card(cards, id));
+    for (const auto id : split(*request.ids, ',')) chosen.push_back(find_card(cards, id));
   } else {
     for (const machine::Card& card : cards) chosen.push_back(&card);
   }
@@ -162,7 +162,7 @@ int show(const Request& request, const std::vector<machine::Card>& cards,
 int run(std::span<char*> arguments) {
   const std::optional<Request> request = parse(arguments);
   if (!request) return 0;
-  if (!request->starter && std::getenv(machine::kRunVariable) != nullptr) {
+  if (!request->starter && env::kRun.find() != nullptr) {
     const std::vector<machine::Card> cards = machine::Machine::from_environment().cards;
     return show(*request, cards, machine::Ledger::current(), [] { return true; });
   }

@@ -16,9 +16,9 @@
 #include "engine/jit/cache.h"
 #include "engine/jit/process.h"
 #include "machine/ptxas_search.h"
-#include "machine/text.h"
 #include "support/error.h"
 #include "support/message.h"
+#include "support/text.h"
 #include "support/thread.h"
 
 namespace softwarp::device {
@@ -88,14 +88,14 @@ std::optional<uint32_t> number_before(std::string_view line, std::string_view un
   const size_t end = line.find(unit);
   if (end == std::string_view::npos || end == 0) return std::nullopt;
   const size_t begin = line.find_last_not_of("0123456789", end - 1) + 1;
-  return machine::parse_number(line.substr(begin, end - begin));
+  return parse_number(line.substr(begin, end - begin));
 }
 
 std::optional<ResourceUsage> read_usage(std::string_view log, std::string_view kernel) {
   constexpr std::string_view kHeading = "Function properties for ";
   ResourceUsage usage;
   std::string_view function;
-  for (const std::string_view line : machine::split(log, '\n')) {
+  for (const std::string_view line : split(log, '\n')) {
     if (const size_t at = line.find(kHeading); at != std::string_view::npos) {
       function = line.substr(at + kHeading.size());
     } else if (const auto frame = number_before(line, " bytes stack frame")) {
@@ -126,7 +126,7 @@ std::optional<std::string> newest_version(std::string_view log) {
 
 /// The first complaint, without its place, which is in the excerpt.
 std::string_view first_error(std::string_view log) {
-  for (const std::string_view line : machine::split(log, '\n')) {
+  for (const std::string_view line : split(log, '\n')) {
     for (const std::string_view kind : {"error   : ", "fatal   : "}) {
       const size_t at = line.find(kind);
       if (at != std::string_view::npos) return line.substr(at + kind.size());

@@ -1,10 +1,10 @@
 #include "engine/interpreter/simd.h"
 
 #include <array>
-#include <cstdlib>
 #include <string>
 #include <string_view>
 
+#include "support/environment.h"
 #include "support/error.h"
 
 namespace softwarp::engine::interpreter {
@@ -41,15 +41,14 @@ constexpr std::array kChoices{
 }  // namespace
 
 const SimdLevel& choose_simd_level() {
-  const char* setting = std::getenv("SOFTWARP_SIMD");
-  const std::string_view wanted = setting != nullptr ? setting : "";
+  const std::string_view wanted = env::kSimd.text();
   std::string offered;
   for (const Choice& choice : kChoices) {
     if (!choice.is_available()) continue;
     if (wanted.empty() || wanted == choice.name) return *choice.level;
     offered += fmt::format("{}{}", offered.empty() ? "" : ", ", choice.name);
   }
-  throw Error(Status::InvalidValue, "SOFTWARP_SIMD is '{}'; this CPU offers {}", wanted, offered);
+  env::throw_invalid_value(env::kSimd.name, wanted, "one that this CPU offers: " + offered);
 }
 
 }  // namespace softwarp::engine::interpreter

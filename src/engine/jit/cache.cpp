@@ -8,7 +8,6 @@
 #include <algorithm>
 #include <array>
 #include <cerrno>
-#include <charconv>
 #include <cstdio>
 #include <cstdlib>
 #include <filesystem>
@@ -17,9 +16,10 @@
 #include <tuple>
 #include <vector>
 
-#include "engine/jit/file.h"
 #include "support/align.h"
 #include "support/cache_folder.h"
+#include "support/descriptor.h"
+#include "support/environment.h"
 #include "support/error.h"
 
 namespace softwarp::engine::jit {
@@ -29,44 +29,22 @@ namespace {
 constexpr std::string_view kFormat = "softwarp code 1\n";
 constexpr std::string_view kSuffix = ".code";
 constexpr size_t kDigits = 64;
-constexpr uint64_t kDefaultCapacity = uint64_t{256} << 20;
 constexpr uint64_t kDiskBlock = 4096;
 
-std::string_view variable(const char* name) {
-  const char* value = std::getenv(name);
-  return value != nullptr ? value : "";
-}
-
-uint64_t choose_capacity() {
-  const std::string_view text = variable("SOFTWARP_CACHE_SIZE");
-  if (text.empty()) return kDefaultCapacity;
-  uint64_t count = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), count);
-  const std::string_view unit = text.substr(end - text.data());
-  constexpr std::array<std::string_view, 4> kUnits{"", "K", "M", "G"};
-  const auto* found = std::ranges::find(kUnits, unit);
-  const auto shift = 10 * (found - kUnits.begin());
-  if (error != std::errc() || found == kUnits.end() || count > UINT64_MAX >> shift) {
-    throw Error(Status::InvalidValue,
-                "SOFTWARP_CACHE_SIZE is '{}'; it must be a size such as 0, 500K, 256M or 2G", text);
-  }
-  return count << shift;
-}
-
 std::filesystem::path choose_folder() {
-  if (const auto chosen = variable("SOFTWARP_CACHE_DIR"); !chosen.empty()) return chosen;
+  if (const auto chosen = env::kCacheDir.text(); !chosen.empty()) return chosen;
   if (const std::string root = cache_folder(); !root.empty()) return root + "/kernels";
   throw Error(Status::NotFound, "HOME names no folder; set SOFTWARP_CACHE_DIR");
 }
 
-bool is_private(const File& file) {
+bool is_private(const Descriptor& file) {
   const auto status = file.status();
   return status && status->st_uid == geteuid() && (status->st_mode & (S_IWGRP | S_IWOTH)) == 0;
 }
 
 /// Entries are reached through this descriptor, so the folder that is checked is the one used.
-File open_folder(const std::string& path) {
-  return File(open(path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+Descriptor open_folder(const std::string& path) {
+  return Descriptor(open(path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
 }
 
 void make_folders(const std::filesystem::path& path) {
@@ -80,8 +58,8 @@ bool is_entry(std::string_view name) {
          name.substr(kDigits).starts_with(kSuffix);
 }
 
-void trim(const File& folder, uint64_t capacity) {
-  const int copy = fcntl(folder.descriptor(), F_DUPFD_CLOEXEC, 0);
+void trim(const Descriptor& folder, uint64_t capacity) {
+  const int copy = fcntl(folder.get(), F_DUPFD_CLOEXEC, 0);
   const std::unique_ptr<DIR, int (*)(DIR*)> listing(fdopendir(copy), closedir);
   if (!listing) {
     close(copy);
@@ -109,11 +87,11 @@ void trim(const File& folder, uint64_t capacity) {
 
 /// An entry's time of modification is that of its last use. The kernel's own stamp is too coarse
 /// to order uses.
-void mark_used(const File& entry) {
+void mark_used(const Descriptor& entry) {
   std::array<timespec, 2> times{};
   clock_gettime(CLOCK_REALTIME, times.data());
   times[1] = times[0];
-  futimens(entry.descriptor(), times.data());
+  futimens(entry.get(), times.data());
 }
 
 }  // namespace
@@ -139,7 +117,7 @@ Cache::Cache(std::string folder, uint64_t capacity)
     : folder_(std::move(folder)), capacity_(capacity) {}
 
 Cache Cache::from_environment() {
-  const uint64_t capacity = choose_capacity();
+  const uint64_t capacity = env::kCacheSize.get();
   if (capacity == 0) return {"", 0};
   std::error_code ignored;
   return {std::filesystem::absolute(choose_folder(), ignored), capacity};
@@ -147,10 +125,10 @@ Cache Cache::from_environment() {
 
 std::optional<std::string> Cache::find(const std::string& key) const {
   if (capacity_ == 0) return std::nullopt;
-  const File folder = open_folder(folder_);
+  const Descriptor folder = open_folder(folder_);
   if (!folder) return std::nullopt;
-  const File entry(openat(folder.descriptor(), (key + std::string(kSuffix)).c_str(),
-                          O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK));
+  const Descriptor entry(openat(folder.get(), (key + std::string(kSuffix)).c_str(),
+                                O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK));
   if (!entry || !is_private(folder) || !is_private(entry)) return std::nullopt;
 
   const auto contents = entry.read(capacity_);
@@ -170,21 +148,21 @@ void Cache::store(const std::string& key, std::string_view code) const {
     return Error(Status::NotPermitted, "cannot use {}: {}; set SOFTWARP_CACHE_DIR", folder_, cause);
   };
   make_folders(folder_);
-  const File folder = open_folder(folder_);
-  if (!folder) throw refuse(describe_errno(errno));
+  const Descriptor folder = open_folder(folder_);
+  if (!folder) throw refuse(system_reason());
   if (!is_private(folder)) throw refuse("other users can write to it");
 
   // Readers see a whole entry or none. The digest covers what a power cut may leave.
-  const int at = folder.descriptor();
+  const int at = folder.get();
   const std::string name = key + std::string(kSuffix);
   const std::string draft = fmt::format("{}.{:08x}", name, std::random_device()());
-  const File entry(openat(at, draft.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600));
-  if (!entry) throw refuse(describe_errno(errno));
+  const Descriptor entry(openat(at, draft.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600));
+  if (!entry) throw refuse(system_reason());
   if (!entry.write(fmt::format("{}{}{}", kFormat, digest({key, code}), code)) ||
       renameat(at, draft.c_str(), at, name.c_str()) != 0) {
     const int cause = errno;
     // A draft that is gone was trimmed by another writer.
-    if (unlinkat(at, draft.c_str(), 0) == 0) throw refuse(describe_errno(cause));
+    if (unlinkat(at, draft.c_str(), 0) == 0) throw refuse(system_reason(cause));
   }
   mark_used(entry);
   trim(folder, capacity_);

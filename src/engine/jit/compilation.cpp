@@ -19,6 +19,7 @@
 #include "engine/jit/cache.h"
 #include "engine/jit/executable.h"
 #include "engine/jit/process.h"
+#include "support/descriptor.h"
 #include "support/elf.h"
 #include "support/error.h"
 #include "support/message.h"
@@ -47,10 +48,10 @@ const std::string& kCompiler = *new std::string(locate_compiler());
 
 /// The linker's hash of the compiler, or failing that our own. Empty if it cannot be read.
 std::string identify_compiler() {
-  const File file(open(kCompiler.c_str(), O_RDONLY | O_CLOEXEC));
+  const Descriptor file(open(kCompiler.c_str(), O_RDONLY | O_CLOEXEC));
   const auto status = file.status();
   if (!status || !S_ISREG(status->st_mode) || status->st_size == 0) return "";
-  const Pages pages(status->st_size, PROT_READ, MAP_PRIVATE, file.descriptor());
+  const Pages pages(status->st_size, PROT_READ, MAP_PRIVATE, file.get());
   ElfFile::Bytes bytes(pages.data(), pages.size());
   if (const auto elf = ElfFile::open(bytes)) {
     for (size_t i = 0; i < elf->section_count(); ++i) {
@@ -190,7 +191,7 @@ struct Compilation::State {
   }
 
   void fail_for_want_of_a_thread() {
-    if (!claimed.exchange(true)) fail("cannot start a thread: " + describe_errno(EAGAIN));
+    if (!claimed.exchange(true)) fail("cannot start a thread: " + system_reason(EAGAIN));
   }
 
   void finish() {

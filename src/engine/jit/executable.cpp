@@ -5,6 +5,7 @@
 #include <cerrno>
 #include <cstring>
 
+#include "support/descriptor.h"
 #include "support/error.h"
 
 namespace softwarp::engine::jit {
@@ -14,7 +15,7 @@ Executable::Executable(std::string_view code)
   auto* start = reinterpret_cast<char*>(pages_.data());
   std::memcpy(start, code.data(), code.size());
   if (mprotect(start, code.size(), PROT_READ | PROT_EXEC) != 0) {
-    throw Error(Status::NotPermitted, "cannot make code executable: {}", describe_errno(errno));
+    throw Error(Status::NotPermitted, "cannot make code executable: {}", system_reason());
   }
   __builtin___clear_cache(start, start + code.size());
 }

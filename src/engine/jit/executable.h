@@ -2,7 +2,7 @@
 
 #include <string_view>
 
-#include "engine/jit/file.h"
+#include "engine/jit/pages.h"
 
 namespace softwarp::engine::jit {
 

@@ -20,11 +20,12 @@
 #include <array>
 #include <cerrno>
 #include <csignal>
-#include <cstdlib>
 #include <cstring>
 #include <new>
 
-#include "engine/jit/file.h"
+#include "engine/jit/pages.h"
+#include "support/descriptor.h"
+#include "support/environment.h"
 #include "support/error.h"
 
 // glibc's other name for clone, which the sanitizers do not mistake for a fork.
@@ -124,15 +125,14 @@ SOFTWARP_BARE int keep_program(void* argument) {
 
 /// Valgrind aborts on a process that shares memory and goes on running, so there it gets a copy.
 int keeper_flags() {
-  const char* preloaded = std::getenv("LD_PRELOAD");
-  return preloaded != nullptr && std::strstr(preloaded, "vgpreload") != nullptr ? 0 : CLONE_VM;
+  return env::kLdPreload.text().find("vgpreload") != std::string_view::npos ? 0 : CLONE_VM;
 }
 
 Error cannot_start(const std::string& program, int cause) {
-  return {Status::Unknown, "cannot start {}: {}", program, describe_errno(cause)};
+  return {Status::Unknown, "cannot start {}: {}", program, system_reason(cause)};
 }
 
-void check_ending(const Errand& errand, const File& complaints, bool any_status) {
+void check_ending(const Errand& errand, const Descriptor& complaints, bool any_status) {
   if (errand.start_error != 0) throw cannot_start(errand.program, errand.start_error);
   if (errand.late) {
     throw Error(Status::Unknown, "{} took more than {} s", errand.program,
@@ -154,7 +154,7 @@ void check_ending(const Errand& errand, const File& complaints, bool any_status)
 std::string HiddenProcess::run(const std::string& program, std::string_view input,
                                const Settings& settings) {
   const auto make_stream = [&](std::string_view contents) {
-    File stream(memfd_create("softwarp-compiler", MFD_CLOEXEC));
+    Descriptor stream(memfd_create("softwarp-compiler", MFD_CLOEXEC));
     if (!stream || !stream.write(contents)) throw cannot_start(program, errno);
     return stream;
   };
@@ -167,7 +167,7 @@ std::string HiddenProcess::run(const std::string& program, std::string_view inpu
   auto* errand = new (shared.data())
       Errand{.program = program.c_str(),
              .arguments = arguments.data(),
-             .streams = {streams[0].descriptor(), streams[1].descriptor(), streams[2].descriptor()},
+             .streams = {streams[0].get(), streams[1].get(), streams[2].get()},
              .niceness = settings.niceness,
              .time_limit = {settings.time_limit.count(), 0},
              .host = static_cast<pid_t>(syscall(SYS_getpid)),  // Binds syscall() for the keeper.

@@ -4,13 +4,13 @@
 #include <cpuid.h>
 #endif
 
-#include <cstdlib>
 #include <fstream>
 #include <string>
 #include <string_view>
 #include <utility>
 
 #include "engine/jit/request.h"
+#include "support/environment.h"
 #include "support/error.h"
 
 namespace softwarp::engine::jit {
@@ -53,7 +53,7 @@ Compilation& Variant::compilation() {
     Request request{kernel_, block_, parameter_bytes_, code_.simd().vector_bits == 512, cpu};
     addresses_ = take_out_addresses(request.kernel);
     std::string bytes = encode(std::move(request));
-    if (const char* path = std::getenv("SOFTWARP_JIT_REQUEST")) std::ofstream(path) << bytes;
+    if (const char* path = env::kJitRequest.find()) std::ofstream(path) << bytes;
     published_ = &compilation_.emplace(kernel_.name, std::move(bytes));
   });
   return *compilation_;
@@ -83,8 +83,7 @@ Tier::Tier(const ir::Kernel& kernel, const interpreter::Code& code)
     : kernel_(kernel), code_(code), choice_(choose(code)) {}
 
 Tier::Choice Tier::choose(const interpreter::Code& code) {
-  const char* setting = std::getenv("SOFTWARP_ENGINE");
-  const std::string_view name = setting != nullptr ? setting : "";
+  const std::string_view name = env::kEngine.get();
   const bool can_compile = code.simd().vector_bits >= 256;
   if (name == "interpreter") return Choice::Interpreter;
   if (name != "jit") return can_compile ? Choice::Auto : Choice::Interpreter;

@@ -120,7 +120,7 @@ void watch(const link_map& object) {
   } else if (is_wrapper(file)) {
     if (chosen == nullptr) return;  // Its calls are traced where they reach the real library.
     give_up("%s is refused, since it leads back to the wrapper; set %s to the real library",
-            object.l_name, switch_of(library)->variable);
+            object.l_name, switch_of(library)->variable->name);
   } else if (!wrap_exports(object, file, *library)) {
     give_up("cannot trace %s: %s", object.l_name, std::strerror(errno));
   }

@@ -1,21 +1,19 @@
 #include "loader/passthrough/library.h"
 
-#include <cstdlib>
-
 #include "loader/cudawrap/cudawrap.h"
 #include "loader/give_up.h"
 #include "loader/passthrough/gemm_timer.h"
 #include "observe/trace/calls.h"
 #include "observe/trace/events.h"
 #include "observe/trace/signature.h"
+#include "support/environment.h"
 
 namespace trace = softwarp::observe::trace;
 
 namespace {
 
 [[gnu::constructor]] void start() {
-  if (const char* path = std::getenv(softwarp::loader::kPassThroughVariable))
-    trace::record_to(path);
+  if (const char* path = softwarp::env::kPassThroughTrace.find()) trace::record_to(path);
   trace::watch_calls();
 }
 

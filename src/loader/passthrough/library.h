@@ -9,8 +9,6 @@ inline constexpr const char* kPassThroughLibrary = "libsoftwarp_passthrough.so";
 /// Both have a folder of their own, so that their search path leads to none of Softwarp's
 /// libraries.
 inline constexpr const char* kPassThroughAudit = "cudawrap/libsoftwarp_passthrough_audit.so";
-/// The trace's path. It is not SOFTWARP_TRACE, which Softwarp's libraries would obey as well.
-inline constexpr const char* kPassThroughVariable = "SOFTWARP_PASSTHROUGH_TRACE";
 
 }  // namespace softwarp::loader
 

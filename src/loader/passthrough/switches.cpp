@@ -16,7 +16,7 @@ namespace softwarp::loader {
 namespace {
 
 const char* value_of(const Switch& choice) {
-  const char* value = choice.variable != nullptr ? std::getenv(choice.variable) : nullptr;
+  const char* value = choice.variable != nullptr ? choice.variable->find() : nullptr;
   return value != nullptr && *value != '\0' ? value : nullptr;
 }
 
@@ -45,7 +45,7 @@ Path switched_path(const Library& library) {
   if (access(path.data(), R_OK) == 0) return path;
   if (choice.companion) return {};
   give_up("cannot load %s: tried %s: %s; set %s to the real library or its folder", library.soname,
-          path.data(), std::strerror(errno), choice.variable);
+          path.data(), std::strerror(errno), choice.variable->name);
 }
 
 const Library* switched_to(const char* path) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "loader/libraries.h"
+#include "support/environment.h"
 
 // SWITCHCUDART, SWITCHCUBLAS and SWITCHCUDNN, for the libraries that a program loads by itself.
 namespace softwarp::loader {
@@ -8,15 +9,15 @@ namespace softwarp::loader {
 /// A library that is traced, and the variable that chooses another copy of it.
 struct Switch {
   std::string_view link_name;
-  const char* variable;  ///< May be null.
-  bool companion;        ///< It comes from the folder of the library that the variable names.
+  const env::Variable* variable;  ///< May be null.
+  bool companion;  ///< It comes from the folder of the library that the variable names.
 };
 
 inline constexpr std::array<Switch, 5> kSwitches{{
-    {"libcudart.so", "SWITCHCUDART", false},
-    {"libcublas.so", "SWITCHCUBLAS", false},
-    {"libcublasLt.so", "SWITCHCUBLAS", true},
-    {"libcudnn.so", "SWITCHCUDNN", false},
+    {"libcudart.so", &env::kSwitchCudart, false},
+    {"libcublas.so", &env::kSwitchCublas, false},
+    {"libcublasLt.so", &env::kSwitchCublas, true},
+    {"libcudnn.so", &env::kSwitchCudnn, false},
     {"libnccl.so", nullptr, false},
 }};
 

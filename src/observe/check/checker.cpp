@@ -12,12 +12,12 @@
 #include "device/listener.h"
 #include "device/process.h"
 #include "device/streams/finished_work.h"
-#include "machine/modes.h"
 #include "observe/check/allocations.h"
 #include "observe/check/host_guard.h"
 #include "observe/report/collect.h"
 #include "observe/report/wording.h"
 #include "observe/session.h"
+#include "support/environment.h"
 #include "support/message.h"
 
 namespace softwarp::observe {
@@ -63,7 +63,7 @@ class Checker final : public device::Listener, public engine::Inspector {
 
   void started(const machine::Machine& /*machine*/) override {
     owner_ = getpid();
-    patience_ns_ = static_cast<uint64_t>(machine::check_patience() * 1e9);
+    patience_ns_ = static_cast<uint64_t>(env::kDeadlockTimeout.get() * 1e9);
     if (guards_host_) return;
     say("--check cannot see the host touch device memory: this machine has no protection keys");
   }

@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <vector>
 
-#include "machine/text.h"
 #include "support/error.h"
 #include "support/message.h"
+#include "support/text.h"
 
 namespace softwarp::observe {
 namespace {
@@ -39,7 +39,7 @@ std::vector<std::string_view> split_list(std::string_view list) {
   ends.push_back(list.size());
   size_t start = 0;
   for (const size_t end : ends) {
-    names.push_back(machine::trim(list.substr(start, end - start)));
+    names.push_back(trim(list.substr(start, end - start)));
     start = end + 1;
   }
   return names;

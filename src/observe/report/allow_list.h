@@ -3,11 +3,9 @@
 #include <string>
 #include <string_view>
 
-// The refusals that the user accepts: --allow.
+// The refusals that the user accepts with --allow: a list of names, separated by commas. A comma
+// within brackets is part of a name.
 namespace softwarp::observe {
-
-/// It holds names, with commas between them. A comma within brackets is part of a name.
-inline constexpr const char* kAllowVariable = "SOFTWARP_ALLOW";
 
 /// Returns the list. Throws Error if a name is empty, or leaves a bracket open.
 [[nodiscard]] std::string check_allow_list(std::string_view list);

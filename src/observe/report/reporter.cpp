@@ -9,18 +9,17 @@
 #include <cstdio>
 #include <cstdlib>
 
-#include "machine/modes.h"
 #include "machine/run.h"
 #include "observe/report/collect.h"
 #include "observe/report/output.h"
 #include "support/descriptor.h"
+#include "support/environment.h"
 #include "support/error.h"
 #include "support/message.h"
 
 namespace softwarp::observe {
 namespace {
 
-constexpr const char* kVariable = "SOFTWARP_REPORTER";
 constexpr int kForever = -1;
 
 /// Waits for a process that need not be a child.
@@ -49,7 +48,7 @@ void dismiss_watcher(Counters& counters) {
 }  // namespace
 
 std::optional<Reporter> Reporter::inherited() {
-  const char* text = std::getenv(kVariable);
+  const char* text = env::kReporter.find();
   if (text == nullptr) return std::nullopt;
   char* rest = nullptr;
   const auto pid = static_cast<pid_t>(std::strtol(text, &rest, 10));
@@ -58,7 +57,7 @@ std::optional<Reporter> Reporter::inherited() {
 }
 
 void Reporter::pass_on() const {
-  setenv(kVariable, fmt::format("{}{}{}", pid, supervises ? '+' : ':', path).c_str(), 1);
+  env::kReporter.set(fmt::format("{}{}{}", pid, supervises ? '+' : ':', path).c_str());
 }
 
 std::string Reporter::counters_path(const std::string& folder) const {
@@ -74,7 +73,7 @@ Reporter::Outcome Reporter::finish(Counters& counters, const std::string& folder
     const Report report = collect(counters, folder, ending);
     const std::optional<std::string> dropped = dropped_work_line(report);
     std::vector<std::string> objections;
-    if (machine::switched_on(machine::kStrictVariable)) objections = strict_failures(report);
+    if (env::kStrict.is_on()) objections = strict_failures(report);
     clean = !report.has_errors() && !dropped && objections.empty();
     std::optional<Error> failure;
     try {
@@ -84,7 +83,7 @@ Reporter::Outcome Reporter::finish(Counters& counters, const std::string& folder
       failure = error;
     }
     const bool used = !report.processes.empty() || !report.refused_calls.empty();
-    if (used && !machine::switched_on("SOFTWARP_QUIET")) {
+    if (used && !env::kQuiet.is_on()) {
       for (const std::string& line : summarize(report)) print_message(line);
     } else if (dropped) {
       print_message(*dropped);
@@ -101,7 +100,7 @@ Reporter::Outcome Reporter::finish(Counters& counters, const std::string& folder
 
 void stand_by() {
   const auto reporter = Reporter::inherited();
-  const char* folder = std::getenv(machine::kRunVariable);
+  const char* folder = env::kRun.find();
   std::array<int, 2> ready{};
   if (!reporter || folder == nullptr) {
     throw Error(Status::InvalidValue, "'{}' is for Softwarp's own use", kWatcherCommand);

@@ -8,11 +8,12 @@
 
 #include "observe/report/counters.h"
 #include "observe/report/report.h"
+#include "support/environment.h"
 
 namespace softwarp::observe {
 
 /// They name the report's file. The first that is set counts.
-inline constexpr std::array kPathVariables{"SOFTWARP_REPORT", "FAKEGPU_REPORT_PATH"};
+inline constexpr std::array kPathVariables{env::kReport, env::kFakeGpuReport};
 
 /// The process whose end ends the report: `softwarp run`, or else the first to load the libraries.
 /// Its descendants inherit this through a variable, and add to its counters.

@@ -1,22 +1,15 @@
 #include "observe/report/trace_owner.h"
 
-#include <cstdlib>
 #include <filesystem>
 
-#include "machine/modes.h"
 #include "observe/report/output.h"
 #include "observe/trace/file.h"
 #include "support/descriptor.h"
+#include "support/environment.h"
 #include "support/error.h"
 #include "support/message.h"
 
 namespace softwarp::observe {
-namespace {
-
-/// The trace that an ancestor has begun.
-constexpr const char* kBegunVariable = "SOFTWARP_TRACE_BEGUN";
-
-}  // namespace
 
 std::string check_trace_path(std::string_view path) {
   namespace fs = std::filesystem;
@@ -31,12 +24,11 @@ std::string check_trace_path(std::string_view path) {
 }
 
 bool begin_trace(const std::string& path) {
-  const char* begun = std::getenv(kBegunVariable);
-  if (begun != nullptr && path == begun) return false;
+  if (path == env::kTraceBegun.text()) return false;
   if (!trace::create_trace(path)) {
     throw Error(Status::InvalidValue, "cannot write {}: {}", path, system_reason());
   }
-  setenv(kBegunVariable, path.c_str(), 1);
+  env::kTraceBegun.set(path.c_str());
   return true;
 }
 
@@ -45,7 +37,7 @@ bool end_trace(const std::string& path) {
     print_message(fmt::format("cannot finish the trace {}: {}", path, system_reason()));
     return false;
   }
-  if (!machine::switched_on("SOFTWARP_QUIET")) {
+  if (!env::kQuiet.is_on()) {
     for (const std::string& line : summarize_trace(path)) print_message(line);
   }
   return true;

@@ -7,8 +7,6 @@
 // The start and the end of a trace, which are up to one process of a run.
 namespace softwarp::observe {
 
-inline constexpr const char* kTraceVariable = "SOFTWARP_TRACE";
-
 /// The absolute path, with links followed. Throws Error unless a trace can be written there.
 [[nodiscard]] std::string check_trace_path(std::string_view path);
 

@@ -6,11 +6,11 @@
 #include <cerrno>
 #include <cmath>
 #include <cstdio>
-#include <cstdlib>
 
 #include "observe/trace/events.h"
 #include "observe/trace/signature.h"
 #include "support/clock.h"
+#include "support/environment.h"
 
 bool softwarp_tracing = false;
 
@@ -152,8 +152,7 @@ void trace_call(Site& site, Frame& frame) {
 }  // namespace
 
 void watch_calls() {
-  const char* log = std::getenv(kLogVariable);
-  logging = log != nullptr && std::string_view(log) == "calls";
+  logging = env::kLog.text() == "calls";
   softwarp_tracing = logging || recording() || caller != forward;
 }
 

@@ -4,8 +4,6 @@
 
 namespace softwarp::observe::trace {
 
-inline constexpr const char* kLogVariable = "SOFTWARP_LOG";
-
 /// Sends calls through the tracer if events are being recorded, or if SOFTWARP_LOG asks for calls.
 void watch_calls();
 

@@ -6,8 +6,8 @@
 #include <string_view>
 #include <vector>
 
-// The pieces that SPECs, profiles and PCI addresses are read with. None depends on the locale.
-namespace softwarp::machine {
+// Helpers for parsing settings, profiles and addresses. None depends on the locale.
+namespace softwarp {
 
 [[nodiscard]] std::string_view trim(std::string_view text);
 [[nodiscard]] std::string lower_case(std::string_view text);
@@ -15,10 +15,10 @@ namespace softwarp::machine {
 /// The trimmed parts between separators: always one more than there are separators.
 [[nodiscard]] std::vector<std::string_view> split(std::string_view text, char separator);
 
-/// How many characters must be added, dropped, changed or swapped to turn one into the other.
+/// The Damerau-Levenshtein distance (optimal string alignment).
 [[nodiscard]] size_t edit_distance(std::string_view first, std::string_view second);
 
-/// The number that all of `digits` spells, without sign or prefix.
+/// Parses the whole of `digits` as an unsigned number with no prefix.
 [[nodiscard]] std::optional<uint32_t> parse_number(std::string_view digits, int base = 10);
 
-}  // namespace softwarp::machine
+}  // namespace softwarp

@@ -1,9 +1,9 @@
-#include "machine/text.h"
+#include "support/text.h"
 
 #include <algorithm>
 #include <charconv>
 
-namespace softwarp::machine {
+namespace softwarp {
 
 std::string_view trim(std::string_view text) {
   constexpr std::string_view kSpace = " \t\r\n";
@@ -54,4 +54,4 @@ std::optional<uint32_t> parse_number(std::string_view digits, int base) {
   return value;
 }
 
-}  // namespace softwarp::machine
+}  // namespace softwarp
