@@ -44,8 +44,8 @@ def test_a_callback_hears_every_failure_until_it_is_removed(run, api):
 def dump(soname, prefix, path):
     library, cuda = c.CDLL(soname), c.CDLL("libcuda.so.1")
 
-    def read(iterator, room=CAPACITY):
-        buffer, size = c.create_string_buffer(b"?" * room, room), c.c_size_t(room)
+    def read(iterator, capacity=CAPACITY):
+        buffer, size = c.create_string_buffer(b"?" * capacity, capacity), c.c_size_t(capacity)
         code = library[prefix + "DumpToMemory"](iterator, buffer, c.byref(size), 0)
         assert size.value == (len(buffer.value) if code == 0 else 0)
         return code or buffer.value.decode()

@@ -1,7 +1,7 @@
 """Random calls of cuBLAS's routines, with what each must leave in memory.
 
 A builder takes a Case, asks it for operands, says what they must hold afterwards, and returns the
-arguments. Their classes tell the tests how each can be spoilt.
+arguments. Their classes tell the tests which values would be invalid.
 """
 
 import itertools
@@ -34,7 +34,7 @@ class Size(int):
     """Must not be negative."""
 
 
-class Lead(int):
+class Stride(int):
     """Must not be zero."""
 
 
@@ -42,7 +42,7 @@ class Option(int):
     """An enumerator."""
 
 
-def turned(values, operation):
+def apply_op(values, operation):
     return {OP_N: values, OP_T: values.mT, OP_C: values.mT.conj()}[operation]
 
 
@@ -169,8 +169,8 @@ class Case:
             return Size(self.fixed_size + self.gap())
         return Size(self.pick(0, 1, 2, *self.rng.integers(3, largest, 7)))
 
-    def cells(self, dtype=None, length=1, on_host=None):
-        """One for the whole call, where the pointer mode says."""
+    def scalars(self, dtype=None, length=1, on_host=None):
+        """Scalars for the whole call, on the host or the device as the pointer mode says."""
         on_host = not self.on_device if on_host is None else on_host
         count, self.count = self.count, 1
         array = Array(self, dtype or self.dtype, np.arange(length)[:, None], on_host)
@@ -178,12 +178,12 @@ class Case:
         return array
 
     def scalar(self, dtype=None):
-        array = self.cells(dtype)
+        array = self.scalars(dtype)
         if not self.fixed_size:
             array.values = lib.random_scale(self.rng, array.dtype)
         return array
 
-    def vector(self, length, dtype=None, steps=(1, 1, 2, -1, -3), kind=Lead):
+    def vector(self, length, dtype=None, steps=(1, 1, 2, -1, -3), kind=Stride):
         step = self.pick(*steps)
         places = (np.arange(length) * abs(step))[:: -1 if step < 0 else 1]
         return Array(self, dtype or self.dtype, places[:, None], step=kind(step))
@@ -191,16 +191,16 @@ class Case:
     def matrix(self, rows, columns, operation=OP_N, dtype=None, keep=None):
         """It is rows x columns after the operation. keep(i, j) says which elements are stored."""
         rows, columns = (rows, columns) if operation == OP_N else (columns, rows)
-        lead = max(rows, 1) + self.gap()
+        ld = max(rows, 1) + self.gap()
         i, j = np.indices((rows, columns))
-        places = np.where(keep(i, j), i + j * lead, -1) if keep else i + j * lead
-        return self._whole(Array(self, dtype or self.dtype, places, step=Lead(lead)), rows, columns)
+        places = np.where(keep(i, j), i + j * ld, -1) if keep else i + j * ld
+        return self._whole(Array(self, dtype or self.dtype, places, step=Stride(ld)), rows, columns)
 
     def band(self, rows, columns, below, above):
-        lead = below + above + 1 + self.gap()
+        ld = below + above + 1 + self.gap()
         i, j = np.indices((rows, columns))
-        places = np.where((i - j <= below) & (j - i <= above), above + i - j + j * lead, -1)
-        array = Array(self, self.dtype, places, step=Lead(lead))
+        places = np.where((i - j <= below) & (j - i <= above), above + i - j + j * ld, -1)
+        array = Array(self, self.dtype, places, step=Stride(ld))
         return self._whole(array, below + above + 1, columns)
 
     def _whole(self, array, rows, columns):
@@ -232,12 +232,12 @@ class Case:
         """The whole matrix. The imaginary part of a Hermitian diagonal does not count."""
         values = triangle.values
         diagonal = values * np.eye(values.shape[-1])
-        other = turned(values - diagonal, OP_C if self.hermitian else OP_T)
+        other = apply_op(values - diagonal, OP_C if self.hermitian else OP_T)
         return values - diagonal + other + (diagonal.real if self.hermitian else diagonal)
 
     def triangular(self, triangle, operation, unit):
         values, eye = triangle.values, np.eye(triangle.values.shape[-1])
-        return turned(np.where(eye * unit, 1, values), operation)
+        return apply_op(np.where(eye * unit, 1, values), operation)
 
     def host_array(self, values, dtype=None):
         wide = np.int64 if self.name.endswith("_64") else np.int32

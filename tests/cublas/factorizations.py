@@ -1,7 +1,7 @@
 """The batched LU, inverse, QR and least squares, against NumPy and their defining equations."""
 
 import numpy as np
-from cublas.cases import Array, Option, Size, builds, turned
+from cublas.cases import Array, Option, Size, apply_op, builds
 from cublas.library import I32, OP_N
 
 
@@ -26,7 +26,7 @@ def eliminate(matrices, pivoting):
 
 
 def integers(case, each=1):
-    return case.cells(I32, case.count * each, on_host=False)
+    return case.scalars(I32, case.count * each, on_host=False)
 
 
 def infos(case, n):
@@ -36,7 +36,7 @@ def infos(case, n):
 
 
 def host_info(case):
-    array = case.cells(I32, on_host=True)
+    array = case.scalars(I32, on_host=True)
     array.expected, array.is_info = 0, True
     return array
 
@@ -63,7 +63,7 @@ def getrf(case):
 def getrs(case):
     operation, n, columns = case.option(3), case.size(), case.size()
     (whole, a, pivots), b = factored(case, n), case.matrix(n, columns)
-    b.expected = np.linalg.solve(turned(whole, operation), b.values)
+    b.expected = np.linalg.solve(apply_op(whole, operation), b.values)
     return operation, n, columns, *a, pivots, *b, host_info(case), case.count
 
 

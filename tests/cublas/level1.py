@@ -19,7 +19,7 @@ def begin(case, types=(F16, BF16, F32, F64, C32, C64)):
 
 
 def vectors(case, count):
-    """Level 1 takes any length and increment, so neither can be spoilt."""
+    """Level 1 takes any length and increment, so neither has an invalid value."""
     n = int(case.size())
     steps = (1, 1, 2, 3) if count == 1 else (1, 1, 2, -1, -3)
     return n, *(case.vector(n, steps=steps, kind=int) for _ in range(count))
@@ -38,7 +38,7 @@ def find_extreme(case):
     begin(case)
     n, x = vectors(case, 1)
     x.values = np.round(x.values * 4)  # So that there are ties.
-    result = case.cells(np.int64 if case.name.endswith("_64") else np.int32)
+    result = case.scalars(np.int64 if case.name.endswith("_64") else np.int32)
     find = np.argmax if "max" in case.name else np.argmin
     result.expected = find(magnitudes(x)) + 1 if n else 0
     return n, *x, result
@@ -48,7 +48,7 @@ def find_extreme(case):
 def measure(case):
     execution = begin(case)
     n, x = vectors(case, 1)
-    result = case.cells(real(case))
+    result = case.scalars(real(case))
     result.expected = magnitudes(x).sum() if "sum" in case.name else np.linalg.norm(x.values)
     return n, *x, *result, *execution
 
@@ -85,7 +85,7 @@ def scal(case):
 def dot(case):
     execution = begin(case)
     n, x, y = vectors(case, 2)
-    result = case.cells()
+    result = case.scalars()
     result.expected = ((x.values.conj() if "otc" in case.name else x.values) * y.values).sum()
     return n, *x, *y, *result, *execution
 
@@ -103,7 +103,7 @@ def rot(case):
 @builds("{S,D,C,Z}rotg_v2", "RotgEx", wide=False)
 def rotg(case):
     execution = begin(case)
-    a, b, c, s = case.cells(), case.cells(), case.cells(real(case)), case.cells()
+    a, b, c, s = case.scalars(), case.scalars(), case.scalars(real(case)), case.scalars()
     first, second = a.values.item(), b.values.item()
     leader = first if case.dtype in REAL or abs(first) > abs(second) else second
     a.expected = r = leader / abs(leader) * np.hypot(abs(first), abs(second))
@@ -123,7 +123,7 @@ def rotm_matrix(parameters):
 def rotm(case):
     execution = begin(case, (F16, BF16, F32, F64))
     n, x, y = vectors(case, 2)
-    parameters = case.cells(length=5)
+    parameters = case.scalars(length=5)
     parameters.memory[0] = case.pick(-2, -1, 0, 1)
     h = rotm_matrix(parameters.values)
     x.expected, y.expected = (row[0] * x.values + row[1] * y.values for row in h)
@@ -134,10 +134,10 @@ def rotm(case):
 def rotmg(case):
     """The rotation must zero y1, and keep the weighted length."""
     execution = begin(case, (F32, F64))
-    d1, d2, x1, y1 = cells = [case.cells() for _ in range(4)]
+    d1, d2, x1, y1 = scalars = [case.scalars() for _ in range(4)]
     for weight in (d1, d2):
         weight.values = abs(weight.values) + 0.1
-    parameters, found = case.cells(length=5), []
+    parameters, found = case.scalars(length=5), []
     d1.expected = d2.expected = x1.expected = lambda values: found.append(values.item())
 
     def check(values):
@@ -147,4 +147,4 @@ def rotmg(case):
         case.assert_close(h.T @ np.diag(found[:2]) @ h, weights)
 
     parameters.expected = check
-    return *(argument for each in (*cells, parameters) for argument in each), *execution
+    return *(argument for each in (*scalars, parameters) for argument in each), *execution

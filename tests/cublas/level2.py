@@ -1,11 +1,11 @@
 """Level 2, from the formulas in the cuBLAS manual."""
 
 import numpy as np
-from cublas.cases import REAL, builds, turned
+from cublas.cases import REAL, apply_op, builds
 from cublas.library import BF16, F16, F32, OP_C, OP_T
 
 
-def product_with(case, matrix, scale=None, result=None):
+def matvec_arguments(case, matrix, scale=None, result=None):
     """alpha, and the arguments that follow the matrix in y = alpha matrix x + beta y."""
     rows, columns = matrix.shape[1:]
     alpha, x = case.scalar(scale), case.vector(columns)
@@ -32,7 +32,7 @@ def gemv(case):
         case.dtype, scale, result = ({"H": F16, "T": BF16, "S": F32}[c] for c in case.name[:3])
     operation, m, n = case.option(3), case.size(), case.size()
     a = case.matrix(m, n)
-    alpha, rest = product_with(case, turned(a.values, operation), scale, result)
+    alpha, rest = matvec_arguments(case, apply_op(a.values, operation), scale, result)
     return operation, m, n, alpha, *a, *rest, *([case.count] if "Batched" in case.name else [])
 
 
@@ -40,14 +40,14 @@ def gemv(case):
 def gbmv(case):
     operation, sizes = case.option(3), (case.size(), case.size(), case.size(6), case.size(6))
     a = case.band(*sizes)
-    alpha, rest = product_with(case, turned(a.values, operation))
+    alpha, rest = matvec_arguments(case, apply_op(a.values, operation))
     return operation, *sizes, alpha, *a, *rest
 
 
 @builds("{S,D,C,Z}symv_v2", "{S,D}s{b,p}mv_v2", "{C,Z}h{e,b,p}mv_v2")
 def symv(case):
     fill, sizes, a = stored_triangle(case)
-    alpha, rest = product_with(case, case.mirrored(a))
+    alpha, rest = matvec_arguments(case, case.mirrored(a))
     return fill, *sizes, alpha, *a, *rest
 
 
@@ -55,7 +55,7 @@ def symv(case):
 def ger(case):
     m, n = case.size(), case.size()
     alpha, x, y, a = case.scalar(), case.vector(m), case.vector(n), case.matrix(m, n)
-    row = turned(y.values, OP_C if "gerc" in case.name else OP_T)
+    row = apply_op(y.values, OP_C if "gerc" in case.name else OP_T)
     a.expected = a.values + alpha.values * x.values @ row
     return m, n, alpha, *x, *y, *a
 
@@ -66,9 +66,9 @@ def syr(case):
     paired, mirror = case.name[4] == "2", OP_C if case.hermitian else OP_T
     alpha = case.scalar(REAL[case.dtype] if case.hermitian and not paired else None)
     vectors = [case.vector(n) for _ in range(1 + paired)]
-    change = alpha.values * vectors[0].values @ turned(vectors[-1].values, mirror)
+    change = alpha.values * vectors[0].values @ apply_op(vectors[-1].values, mirror)
     if alpha.values != 0:
-        a.expected = case.mirrored(a) + change + paired * turned(change, mirror)
+        a.expected = case.mirrored(a) + change + paired * apply_op(change, mirror)
     return fill, n, alpha, *(each for vector in vectors for each in vector), *a
 
 

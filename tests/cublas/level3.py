@@ -2,7 +2,7 @@
 
 import numpy as np
 from cublas import library as lib
-from cublas.cases import LEFT, REAL, Option, builds, turned
+from cublas.cases import LEFT, REAL, Option, apply_op, builds
 from cublas.library import OP_C, OP_N, OP_T
 
 
@@ -30,11 +30,13 @@ def count_of(case):
 def gemm(case):
     tail = [lib.COMPUTE_64F, lib.DEFAULT_ALGORITHM] if case.name.startswith("Gemm") else []
     case.dtype = case.dtype or lib.F64
-    on_a, on_b, m, n, k = case.option(3), case.option(3), case.size(), case.size(), case.size()
-    alpha, a, b = case.scalar(), case.matrix(m, k, on_a), case.matrix(k, n, on_b)
+    op_a, op_b, m, n, k = case.option(3), case.option(3), case.size(), case.size(), case.size()
+    alpha, a, b = case.scalar(), case.matrix(m, k, op_a), case.matrix(k, n, op_b)
     beta, c = case.scalar(), case.matrix(m, n)
-    c.expected = alpha.values * turned(a.values, on_a) @ turned(b.values, on_b) + scaled(beta, c)
-    return on_a, on_b, m, n, k, alpha, *a, *b, beta, *c, *count_of(case), *tail
+    c.expected = alpha.values * apply_op(a.values, op_a) @ apply_op(b.values, op_b) + scaled(
+        beta, c
+    )
+    return op_a, op_b, m, n, k, alpha, *a, *b, beta, *c, *count_of(case), *tail
 
 
 @builds("{S,D}gemmGroupedBatched", "GemmGroupedBatchedEx")
@@ -44,12 +46,12 @@ def gemm_grouped(case):
     scale = lib.F32 if typed else case.dtype
     for _ in range(3):
         case.count, case.listed = int(case.rng.integers(1, 4)), False
-        on_a, on_b, m, n, k = case.option(3), case.option(3), case.size(), case.size(), case.size()
-        a, b, c = case.matrix(m, k, on_a), case.matrix(k, n, on_b), case.matrix(m, n)
+        op_a, op_b, m, n, k = case.option(3), case.option(3), case.size(), case.size(), case.size()
+        a, b, c = case.matrix(m, k, op_a), case.matrix(k, n, op_b), case.matrix(m, n)
         alpha, beta = (lib.random_scale(case.rng, scale) for _ in range(2))
-        c.expected = alpha * turned(a.values, on_a) @ turned(b.values, on_b) + beta * c.values
-        groups.append((on_a, on_b, m, n, k, alpha, a, b, beta, c, case.count))
-    on_a, on_b, m, n, k, alpha, a, b, beta, c, counts = zip(*groups, strict=True)
+        c.expected = alpha * apply_op(a.values, op_a) @ apply_op(b.values, op_b) + beta * c.values
+        groups.append((op_a, op_b, m, n, k, alpha, a, b, beta, c, case.count))
+    op_a, op_b, m, n, k, alpha, a, b, beta, c, counts = zip(*groups, strict=True)
 
     def matrices(arrays):
         addresses = []
@@ -66,7 +68,7 @@ def gemm_grouped(case):
         )
 
     return (
-        *(case.host_array(each, np.int32) for each in (on_a, on_b)),
+        *(case.host_array(each, np.int32) for each in (op_a, op_b)),
         *map(case.host_array, (m, n, k)),
         *(case.host_array(alpha, scale), *matrices(a), *matrices(b)),
         *(case.host_array(beta, scale), *matrices(c)),
@@ -92,10 +94,10 @@ def syrk(case):
     real = REAL[case.dtype] if case.hermitian else None
     alpha, beta = case.scalar(real if len(factors) == 1 else None), case.scalar(real)
     c = case.triangle(n, fill)
-    a, b = (turned(each.values, operation) for each in (factors[0], factors[-1]))
-    change = alpha.values * a @ turned(b, mirror)
+    a, b = (apply_op(each.values, operation) for each in (factors[0], factors[-1]))
+    change = alpha.values * a @ apply_op(b, mirror)
     if (alpha.values != 0 and k) or beta.values != 1:
-        total = change + paired * turned(change, mirror) + scaled(beta, c)
+        total = change + paired * apply_op(change, mirror) + scaled(beta, c)
         c.expected = np.where(np.eye(n) * case.hermitian, total.real, total)
     return fill, operation, n, k, alpha, *(x for each in factors for x in each), beta, *c
 
@@ -116,12 +118,14 @@ def trmm(case):
 
 @builds("{S,D,C,Z}geam")
 def geam(case):
-    on_a, on_b, m, n = case.option(3), case.option(3), case.size(), case.size()
+    op_a, op_b, m, n = case.option(3), case.option(3), case.size(), case.size()
     alpha, beta = case.scalar(), case.scalar()
-    a, b = case.matrix(m, n, on_a), case.matrix(m, n, on_b)
-    c = case.pick(case.matrix(m, n), *[a] * (on_a == OP_N), *[b] * (on_b == OP_N))
-    c.expected = scaled(alpha, a, turned(a.values, on_a)) + scaled(beta, b, turned(b.values, on_b))
-    return on_a, on_b, m, n, alpha, *a, beta, *b, *c
+    a, b = case.matrix(m, n, op_a), case.matrix(m, n, op_b)
+    c = case.pick(case.matrix(m, n), *[a] * (op_a == OP_N), *[b] * (op_b == OP_N))
+    c.expected = scaled(alpha, a, apply_op(a.values, op_a)) + scaled(
+        beta, b, apply_op(b.values, op_b)
+    )
+    return op_a, op_b, m, n, alpha, *a, beta, *b, *c
 
 
 @builds("{S,D,C,Z}dgmm")

@@ -93,7 +93,7 @@ class Blas:
         return self.create(runtime.cudaStreamCreateWithFlags, runtime.cudaStreamDestroy, 1)
 
     @contextlib.contextmanager
-    def held(self, stream):
+    def blocked(self, stream):
         """Work put on the stream inside the block starts after it, and is then waited for."""
         released = threading.Event()
         wait = ctypes.CFUNCTYPE(None, c_void_p)(lambda _: released.wait(60) and None)
@@ -131,7 +131,7 @@ def widened(values):
 class Matrices:
     """A batch in device memory, with random values in it and in the gaps of its layout.
 
-    `values` is what a product sees: (item, row, column), after the operation.
+    `values` is what a GEMM sees: (item, row, column), after the operation.
     """
 
     def __init__(self, blas, rng, dtype, shape, operation=OP_N, count=1, by_rows=False):
@@ -140,14 +140,14 @@ class Matrices:
         self.rows, self.columns = shape if operation == OP_N else shape[::-1]
         inner, outer = (self.columns, self.rows) if by_rows else (self.rows, self.columns)
         unit = 4 if dtype == I8 else 1
-        self.lead = -(-(max(inner, 1) + int(rng.integers(3))) // unit) * unit
-        self.stride = self.lead * max(outer, 1) + unit * int(rng.integers(3))
+        self.ld = -(-(max(inner, 1) + int(rng.integers(3))) // unit) * unit
+        self.stride = self.ld * max(outer, 1) + unit * int(rng.integers(3))
         self.memory = random_values(rng, self.stride * max(count, 1), dtype)
         self.pointer = blas.upload(self.memory)
         self.code = TYPE_CODES[dtype]
 
     def view(self, memory):
-        steps = (self.stride, self.lead, 1) if self.by_rows else (self.stride, 1, self.lead)
+        steps = (self.stride, self.ld, 1) if self.by_rows else (self.stride, 1, self.ld)
         shape = (self.count, self.rows, self.columns)
         return np.lib.stride_tricks.as_strided(memory, shape, np.multiply(steps, memory.itemsize))
 

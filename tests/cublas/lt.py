@@ -56,9 +56,9 @@ class Matmul:
         self.blas, self.lt = blas, blas.lt
         compute, scale, factor, result = types
         m, n, k = sizes
-        on_a, on_b = rng.integers(3, size=2).tolist()
-        self.a = Matrices(blas, rng, factor, (m, k), on_a, count, rng.random() < 0.5)
-        self.b = Matrices(blas, rng, factor, (k, n), on_b, count, rng.random() < 0.5)
+        op_a, op_b = rng.integers(3, size=2).tolist()
+        self.a = Matrices(blas, rng, factor, (m, k), op_a, count, rng.random() < 0.5)
+        self.b = Matrices(blas, rng, factor, (k, n), op_b, count, rng.random() < 0.5)
         self.c = Matrices(blas, rng, result, (m, n), count=count, by_rows=by_rows)
         self.d = self.c
         if not in_place:
@@ -78,7 +78,7 @@ class Matmul:
         return self.blas.create(*functions, *arguments)
 
     def layout(self, m):
-        layout = self.create("MatrixLayout", m.code, *map(c_int64, (m.rows, m.columns, m.lead)))
+        layout = self.create("MatrixLayout", m.code, *map(c_int64, (m.rows, m.columns, m.ld)))
         settings = {
             Layout.ORDER: int(m.by_rows),
             Layout.BATCH_COUNT: m.count,

@@ -14,7 +14,7 @@ ONES = np.ones(64, F32)
 
 def good_gemm(blas):
     """The arguments of cublasGemmStridedBatchedEx_64, in order."""
-    arguments = {"handle": blas.handle, "on_a": 0, "on_b": 0, "m": 8, "n": 8, "k": 8}
+    arguments = {"handle": blas.handle, "op_a": 0, "op_b": 0, "m": 8, "n": 8, "k": 8}
     for scale, names in (("alpha", "ab"), ("beta", "c")):
         arguments[scale] = scalar(1)
         for name in names:
@@ -48,8 +48,8 @@ MISTAKES = {
     **{f"negative {name}": ({name: -1}, INVALID_VALUE) for name in ("m", "n", "k", "count")},
     **{f"short {name}": ({name: 7}, INVALID_VALUE) for name in ("lda", "ldb", "ldc")},
     **{f"null {name}": ({name: None}, INVALID_VALUE) for name in ("alpha", "beta", "a", "b", "c")},
-    "short lda of a transpose": ({"on_a": 1, "m": 2, "lda": 2}, INVALID_VALUE),
-    "operation": ({"on_b": 5}, INVALID_VALUE),
+    "short lda of a transpose": ({"op_a": 1, "m": 2, "lda": 2}, INVALID_VALUE),
+    "operation": ({"op_b": 5}, INVALID_VALUE),
     "algorithm": ({"algorithm": 77}, INVALID_VALUE),
     "host matrix": ({"a": lib.address_of(ONES)}, INVALID_VALUE),
     "freed matrix": ({"b": freed}, INVALID_VALUE),
@@ -57,12 +57,12 @@ MISTAKES = {
     "device alpha": ({"alpha": lambda blas: blas.upload(ONES)}, INVALID_VALUE),
     "overrun": ({"ldc": 9}, INVALID_VALUE),
     "overrun by the batch": ({"count": 2, "stride_c": 1}, INVALID_VALUE),
-    "overflowing lead": ({"lda": 1 << 62}, INVALID_VALUE),
+    "overflowing ld": ({"lda": 1 << 62}, INVALID_VALUE),
     "overflowing stride": ({"count": 1 << 40, "stride_b": -(1 << 63)}, INVALID_VALUE),
     "mixed factors": ({"a_type": 2}, NOT_SUPPORTED),
     "compute type": ({"compute": lib.COMPUTE_64F}, NOT_SUPPORTED),
     "fp8": ({"a_type": 28, "b_type": 28}, NOT_SUPPORTED),
-    "int8 with an odd lead": (INT8 | {"lda": 9}, NOT_SUPPORTED),
+    "int8 with an odd ld": (INT8 | {"lda": 9}, NOT_SUPPORTED),
 }
 
 

@@ -32,8 +32,8 @@ class Dense:
         self.blas, self.dtype, self.count, self.operation = blas, dtype, count, operation
         self.rows, self.columns = shape if operation == lib.OP_N else shape[::-1]
         self.by_rows, self.code = False, lib.TYPE_CODES[dtype]
-        self.lead, self.stride = self.rows + 32, (self.rows + 32) * self.columns
-        stored = rng.integers(-4, 5, (count, self.columns, self.lead)).astype(dtype)
+        self.ld, self.stride = self.rows + 32, (self.rows + 32) * self.columns
+        stored = rng.integers(-4, 5, (count, self.columns, self.ld)).astype(dtype)
         self.values = stored[..., : self.rows].astype(F64)
         self.values = self.values.mT if operation == lib.OP_N else self.values
         self.memory = stored
@@ -56,10 +56,10 @@ def tile_places(lines, runs):
 
 
 class Narrow(lt.Matmul):
-    def __init__(self, blas, rng, types, sizes=(32, 12, 64), count=1, on_a=lib.OP_T):
+    def __init__(self, blas, rng, types, sizes=(32, 12, 64), count=1, op_a=lib.OP_T):
         self.blas, self.lt, self.rng, self.count = blas, blas.lt, rng, count
         m, n, k = sizes
-        self.a = Dense(blas, rng, types[0], (m, k), count, on_a)
+        self.a = Dense(blas, rng, types[0], (m, k), count, op_a)
         self.b = Dense(blas, rng, types[1], (k, n), count)
         self.c, self.d = (Dense(blas, rng, each, (m, n), count) for each in types[2:])
         self.alpha, self.beta = np.array(0.5, F32), np.array(2, F32)
@@ -125,7 +125,7 @@ def check_scaled_auxiliary_matrix(blas, rng):
     aux = Dense(blas, rng, E4M3, (32, 12), 1)
     matmul.set(Desc.EPILOGUE, lt.GELU | lt.AUX)
     matmul.set(Desc.AUX, aux.pointer)
-    matmul.set(Desc.AUX_LEAD, c_int64(aux.lead))
+    matmul.set(Desc.AUX_LEAD, c_int64(aux.ld))
     matmul.cell(Desc.AUX_SCALE, 0.25)
     amax = matmul.cell(Desc.AUX_AMAX, -1)
     assert matmul.run() == SUCCESS
@@ -136,7 +136,7 @@ def check_scaled_auxiliary_matrix(blas, rng):
 
 def check_refused_layouts(blas, rng):
     types = (E4M3, E4M3, BF16, BF16)
-    assert Narrow(blas, rng, types, on_a=lib.OP_N).run() == NOT_SUPPORTED
+    assert Narrow(blas, rng, types, op_a=lib.OP_N).run() == NOT_SUPPORTED
     assert Narrow(blas, rng, types, (32, 12, 40)).run() == NOT_SUPPORTED
     assert Narrow(blas, rng, (E5M2, E5M2, BF16, BF16)).run() == NOT_SUPPORTED
     matmul = Narrow(blas, rng, types)
@@ -203,7 +203,7 @@ def check_card(folder, card):
     for dtype, mode in ((E2M1, NVFP4), (E4M3, MX)):
         check_block_scales(blas, rng, dtype, [(mode, mode)])
         check_quantized_results(blas, rng, dtype, mode)
-    matmul = Narrow(blas, rng, (E4M3, E4M3, F32, F32), on_a=lib.OP_N)
+    matmul = Narrow(blas, rng, (E4M3, E4M3, F32, F32), op_a=lib.OP_N)
     matmul.assert_gives(matmul.with_block_scales((MX, MX)))
     assert Narrow(blas, rng, (E2M1, E2M1, BF16, BF16)).run() == NOT_SUPPORTED  # It has no scales.
 
@@ -211,8 +211,8 @@ def check_card(folder, card):
 @pytest.mark.parametrize(
     ("card", "message"),
     [
-        ("gtx980", "fp8-e4m3 products need compute capability 8.9, and this card has 5.2"),
-        ("h100", "fp4 products need compute capability 10.0, and this card has 9.0"),
+        ("gtx980", "fp8-e4m3 GEMM needs compute capability 8.9, and this card has 5.2"),
+        ("h100", "fp4 GEMM needs compute capability 10.0, and this card has 9.0"),
         ("b200", "scale mode 3 needs compute capability 9.0, and this card has 10.0"),
     ],
 )

@@ -21,9 +21,9 @@ class Gemm:
         self.blas, self.count = blas, count
         self.compute, scale, factor, result = types
         self.sizes = m, n, k = sizes or lib.random_sizes(rng)
-        self.operations = on_a, on_b = operations or rng.integers(3, size=2).tolist()
-        self.a = Matrices(blas, rng, factor, (m, k), on_a, count)
-        self.b = Matrices(blas, rng, factor, (k, n), on_b, count)
+        self.operations = op_a, op_b = operations or rng.integers(3, size=2).tolist()
+        self.a = Matrices(blas, rng, factor, (m, k), op_a, count)
+        self.b = Matrices(blas, rng, factor, (k, n), op_b, count)
         self.c = Matrices(blas, rng, result, (m, n), count=count)
         self.alpha, self.beta = (lib.random_scale(rng, scale) for _ in range(2))
 
@@ -34,7 +34,7 @@ class Gemm:
         def matrix(m):
             pointer = m.listed() if "Batched" in name and not strided else m.pointer
             code = [m.code] if "Ex" in name else []
-            return [pointer, *code, integer(m.lead), *([c_int64(m.stride)] if strided else [])]
+            return [pointer, *code, integer(m.ld), *([c_int64(m.stride)] if strided else [])]
 
         alpha, beta = scales or map(lib.address_of, (self.alpha, self.beta))
         arguments = [*self.operations, *map(integer, self.sizes), alpha, *matrix(self.a)]
@@ -85,7 +85,7 @@ def test_complex_bytes_are_multiplied_exactly(blas, rng, name):
     np.testing.assert_array_equal(found, expected if name == "CgemmEx" else np.tril(expected))
 
 
-def multiply_thin_matrices(folder):
+def multiply_skinny_matrices(folder):
     blas, rng = lib.Blas(folder, 13), np.random.default_rng(1)
     for row, width, turn in itertools.product((3, 6, 7), (1, 2, 3, 7, 16), (1, -1)):
         long, k = rng.permutation([rng.integers(130, 200), rng.choice([128, 135, 4200])]).tolist()
@@ -96,15 +96,15 @@ def multiply_thin_matrices(folder):
 
 
 @pytest.mark.parametrize("level", ["", "avx2", "portable"])
-def test_thin_products_match_numpy_with_each_instruction_set(run, build_dir, level):
+def test_skinny_gemms_match_numpy_with_each_instruction_set(run, build_dir, level):
     if level == "avx2" and " avx2" not in Path("/proc/cpuinfo").read_text():
         pytest.skip("this CPU has no AVX2")
-    run(*inside.command(multiply_thin_matrices, build_dir / "lib"), env={"SOFTWARP_SIMD": level})
+    run(*inside.command(multiply_skinny_matrices, build_dir / "lib"), env={"SOFTWARP_SIMD": level})
 
 
 @pytest.mark.parametrize("sizes", [(1100, 70, 600), (40, 1100, 530), (1, 3, 600_000)], ids=str)
 @pytest.mark.parametrize("row", [1, 3, 6, 7, 10], ids=["int8", "fp16", "bf16", "fp32", "complex"])
-def test_products_of_several_tiles_are_exact_on_small_integers(blas, rng, sizes, row):
+def test_gemms_of_several_tiles_are_exact_on_small_integers(blas, rng, sizes, row):
     compute, scale, factor, result = lib.COMBINATIONS[row]
     result = F32 if result == lib.F16 else result
     gemm = Gemm(blas, rng, (compute, scale, factor, result), sizes)
@@ -116,7 +116,7 @@ def test_products_of_several_tiles_are_exact_on_small_integers(blas, rng, sizes,
 
 
 @pytest.mark.parametrize(("left", "right"), [(2.0**-130, 2.0**100), (2.0**-70, 2.0**-70)])
-def test_bf16_products_keep_subnormal_factors_and_sums(blas, rng, left, right):
+def test_bf16_gemms_keep_subnormal_factors_and_sums(blas, rng, left, right):
     gemm = Gemm(blas, rng, lib.COMBINATIONS[6], (64, 32, 8))
     gemm.a.fill(left)
     gemm.b.fill(right)
@@ -125,7 +125,7 @@ def test_bf16_products_keep_subnormal_factors_and_sums(blas, rng, left, right):
     gemm.c.assert_holds(8 * left * right)
 
 
-def test_bf16_products_match_numpy_at_every_edge_of_a_block(blas, rng):
+def test_bf16_gemms_match_numpy_at_every_edge_of_a_block(blas, rng):
     for operations, _ in itertools.product(itertools.product(range(2), repeat=2), range(8)):
         sizes = [
             int(rng.integers(1, end))
@@ -139,10 +139,10 @@ def test_bf16_products_match_numpy_at_every_edge_of_a_block(blas, rng):
 @pytest.mark.parametrize("letter", "SC")
 def test_every_operation_on_packed_rows_and_columns(blas, rng, letter):
     """With a size and a leading dimension of 1, a matrix is also its own transpose."""
-    for *sizes, on_a, on_b in itertools.product(*[(1, 3)] * 3, range(3), range(3)):
-        gemm = Gemm(blas, rng, (None, *[lib.LETTERS[letter]] * 3), sizes, operations=(on_a, on_b))
+    for *sizes, op_a, op_b in itertools.product(*[(1, 3)] * 3, range(3), range(3)):
+        gemm = Gemm(blas, rng, (None, *[lib.LETTERS[letter]] * 3), sizes, operations=(op_a, op_b))
         for matrices in (gemm.a, gemm.b, gemm.c):
-            matrices.lead = matrices.rows
+            matrices.ld = matrices.rows
         gemm.run(f"{letter}gemm_v2")
         gemm.check()
 
@@ -223,31 +223,31 @@ def test_the_tf32_override_keeps_every_bit(run, build_dir):
         )
 
 
-def test_a_product_waits_its_turn_on_the_stream(blas, rng):
+def test_a_gemm_runs_in_stream_order(blas, rng):
     gemm = single(blas, rng, (6, 5, 4))
     stream = blas.stream()
     assert blas.call("SetStream_v2", stream) == SUCCESS
     alpha = gemm.alpha.copy()
-    with blas.held(stream):
+    with blas.blocked(stream):
         gemm.run("Sgemm_v2", scales=(lib.address_of(alpha), scalar(2)))
         gemm.c.assert_unchanged()
         alpha[...] = 99  # Scales on the host are read by the call,
-        gemm.a.fill(3)  # and matrices when the product runs.
+        gemm.a.fill(3)  # and matrices when the GEMM runs.
     gemm.check()
 
 
-def test_scales_on_the_device_are_read_when_the_product_runs(blas, rng):
+def test_scales_on_the_device_are_read_when_the_gemm_runs(blas, rng):
     gemm = single(blas, rng, (6, 5, 4))
     stream = blas.stream()
     assert blas.call("SetStream_v2", stream) == blas.call("SetPointerMode_v2", 1) == SUCCESS
     alpha, beta = blas.upload(F32(0)), blas.upload(gemm.beta)
-    with blas.held(stream):
+    with blas.blocked(stream):
         gemm.run("Sgemm_v2", scales=(alpha, beta))
         blas.write(alpha, gemm.alpha)
     gemm.check()
 
 
-def test_a_captured_product_runs_at_each_launch(blas, rng):
+def test_a_captured_gemm_runs_at_each_launch(blas, rng):
     gemm = single(blas, rng, (6, 5, 4), alpha=1, beta=1)
     runtime, stream, graph = blas.runtime, blas.stream(), c_void_p()
     assert blas.call("SetStream_v2", stream) == SUCCESS
@@ -264,7 +264,7 @@ def test_a_captured_product_runs_at_each_launch(blas, rng):
     gemm.c.assert_holds(*reference(2, gemm.a, gemm.b, 1, gemm.c))
 
 
-def test_products_on_many_streams_at_once(blas, rng):
+def test_gemms_on_many_streams_at_once(blas, rng):
     problems = [single(blas, rng, (200, 180, 160)) for _ in range(6)]
     for gemm in problems:
         assert blas.call("SetStream_v2", blas.stream()) == SUCCESS

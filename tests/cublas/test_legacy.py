@@ -65,7 +65,7 @@ def test_it_has_its_own_memory_calls_and_stream(blas):
     assert blas.cublas.cublasAlloc(4, 4, byref(x)) == blas.cublas.cublasSetKernelStream(stream) == 0
     blas.cleanup.callback(blas.cublas.cublasShutdown)
     blas.write(x, ones)
-    with blas.held(stream):
+    with blas.blocked(stream):
         blas.cublas.cublasSscal(4, ctypes.c_float(3), x, 1)
         assert (blas.download(x, ones) == 1).all()
     assert (blas.download(x, ones) == 3).all()

@@ -15,7 +15,7 @@ each_type = pytest.mark.parametrize("row", [3, 5, 7, 9], ids=["fp16", "bf16", "f
 
 
 def problems(blas, rng, row):
-    """Small batches, and then one product of several panels."""
+    """Small batches, and then one GEMM of several panels."""
     types = lib.COMBINATIONS[row]
     for _ in range(4):
         sizes = rng.integers(1, 150, 3).tolist()
@@ -37,15 +37,15 @@ class Auxiliary:
 
     def __init__(self, matmul, rng, bits):
         d, self.blas, self.bits = matmul.d, matmul.blas, bits
-        self.rows, lead = d.rows, (d.rows // 128 + 1) * 128
-        shape = (d.count, d.columns, lead // 8 if bits else lead)
+        self.rows, ld = d.rows, (d.rows // 128 + 1) * 128
+        shape = (d.count, d.columns, ld // 8 if bits else ld)
         self.memory = rng.integers(256, size=shape, dtype=np.uint8)
         if not bits:
             self.memory = rng.uniform(-4, 4, shape).astype(d.dtype)
         self.pointer = self.blas.upload(self.memory)
         matmul.set(Desc.AUX, self.pointer)
-        matmul.set(Desc.AUX_LEAD, c_int64(lead))
-        matmul.set(Desc.AUX_STRIDE, c_int64(lead * d.columns))
+        matmul.set(Desc.AUX_LEAD, c_int64(ld))
+        matmul.set(Desc.AUX_STRIDE, c_int64(ld * d.columns))
 
     def values(self):
         memory = self.blas.download(self.pointer, self.memory)

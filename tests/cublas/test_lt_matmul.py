@@ -45,7 +45,7 @@ def test_epilogues_match_numpy(blas, rng, row, epilogue):
         matmul.check(added, epilogue & ~BIAS)
 
 
-def test_the_bias_follows_the_tiles_of_a_large_product(blas, rng):
+def test_the_bias_follows_the_tiles_of_a_large_gemm(blas, rng):
     for _ in range(2):
         matmul = Matmul(blas, rng, lib.COMBINATIONS[4], (1100, 1050, 8))
         bias = lib.random_values(rng, (1100, 1), F32)
@@ -81,7 +81,7 @@ def test_it_runs_in_stream_order_with_the_descriptors_of_the_call(blas, rng):
     matmul, stream = Matmul(blas, rng), blas.stream()
     matmul.set(Desc.POINTER_MODE, 1)
     alpha, beta = blas.upload(F32(0)), blas.upload(matmul.beta)
-    with blas.held(stream):
+    with blas.blocked(stream):
         assert matmul.run(stream=stream, scales=(alpha, beta)) == SUCCESS
         matmul.d.assert_unchanged()
         matmul.set(Desc.EPILOGUE, RELU)
@@ -92,7 +92,7 @@ def test_it_runs_in_stream_order_with_the_descriptors_of_the_call(blas, rng):
 
 BAD_DESCRIPTIONS = {
     "shapes": (lambda m: m.set_layout("d", Layout.COLUMNS, c_int64(2)), INVALID_VALUE),
-    "lead": (lambda m: m.set_layout("a", Layout.LEAD, c_int64(2)), INVALID_VALUE),
+    "ld": (lambda m: m.set_layout("a", Layout.LEAD, c_int64(2)), INVALID_VALUE),
     "negative size": (lambda m: m.set_layout("b", Layout.ROWS, c_int64(-1)), INVALID_VALUE),
     "batch counts": (lambda m: m.set_layout("a", Layout.BATCH_COUNT, 2), INVALID_VALUE),
     "operation": (lambda m: m.set(Desc.TRANSA, 9), INVALID_VALUE),
@@ -106,15 +106,15 @@ BAD_DESCRIPTIONS = {
     "pointer mode": (lambda m: m.set(Desc.POINTER_MODE, 5), INVALID_VALUE),
     "scale of fp32": (lambda m: m.set(Desc.A_SCALE, m.a.pointer), INVALID_VALUE),
     "epilogue": (lambda m: m.set(Desc.EPILOGUE, RELU | GELU), INVALID_VALUE),
-    "no auxiliary lead": (lambda m: m.set(Desc.EPILOGUE, RELU | 128), INVALID_VALUE),
+    "no auxiliary ld": (lambda m: m.set(Desc.EPILOGUE, RELU | 128), INVALID_VALUE),
 }
 
 
 @pytest.mark.parametrize("mistake", BAD_DESCRIPTIONS)
-def test_the_query_and_the_product_refuse_alike(blas, rng, mistake):
-    spoil, status = BAD_DESCRIPTIONS[mistake]
+def test_the_query_and_the_gemm_refuse_alike(blas, rng, mistake):
+    corrupt, status = BAD_DESCRIPTIONS[mistake]
     matmul = Matmul(blas, rng)
-    spoil(matmul)
+    corrupt(matmul)
     assert matmul.query() == (status, [])
     assert matmul.run() == status
     matmul.d.assert_unchanged()

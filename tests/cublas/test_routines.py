@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 from cublas import factorizations, level1, level2, level3, lt  # noqa: F401 (they fill BUILDERS)
 from cublas import library as lib
-from cublas.cases import BUILDERS, Array, Case, Lead, Option, Size
+from cublas.cases import BUILDERS, Array, Case, Option, Size, Stride
 from cublas.library import INVALID_VALUE, NOT_INITIALIZED, SUCCESS
 
 FAMILIES = defaultdict(list)
@@ -49,12 +49,12 @@ def test_results_match_numpy_across_blocks_and_threads(blas, rng, family):
         case.check()
 
 
-def spoilt(argument):
+def invalid_values(argument):
     if isinstance(argument, Array) and not argument.on_host:
         return [lib.address_of(argument.memory), argument.shifted()]
     if isinstance(argument, Array):
         return [None]
-    return {Size: [-1], Lead: [0], Option: [9]}.get(type(argument), [])
+    return {Size: [-1], Stride: [0], Option: [9]}.get(type(argument), [])
 
 
 @in_one_version
@@ -63,7 +63,7 @@ def test_each_bad_argument_is_refused_and_changes_nothing(blas, rng, family):
     for name in FAMILIES[family]:
         case = Case(blas, rng, name, rng.random() < 0.5, size=3)
         for place, argument in enumerate(case.arguments):
-            for value in spoilt(argument):
+            for value in invalid_values(argument):
                 assert case.run({place: value}) == INVALID_VALUE, (name, place, value)
         case.assert_unchanged()
 
@@ -85,7 +85,7 @@ def test_every_routine_is_captured_and_runs_in_stream_order(blas, rng):
     blas.cleanup.callback(runtime.cudaGraphDestroy, graph)
     make, destroy = runtime.cudaGraphInstantiateWithFlags, runtime.cudaGraphExecDestroy
     executable = blas.create(make, destroy, graph, c_int64(0))
-    with blas.held(stream):
+    with blas.blocked(stream):
         assert runtime.cudaGraphLaunch(executable, stream) == 0
         for case in cases:
             case.assert_unchanged()
@@ -122,14 +122,14 @@ def multiply_in_several_ways(folder):
 
 
 @pytest.mark.parametrize("options", [[], ["--dry"]])
-def test_the_report_counts_calls_and_products(run, build_dir, tmp_path, options):
+def test_the_report_counts_calls_and_gemms(run, build_dir, tmp_path, options):
     command = inside.command(multiply_in_several_ways, build_dir / "lib")
     run(*command, options=["--report", tmp_path / "report.json", *options])
     report = json.loads((tmp_path / "report.json").read_text())
     assert {"name": "cublasSgemv_v2", "count": 2} in report["library_calls"]
-    products = {each["type"]: each for each in report["devices"][0]["gemms"]}
-    assert products.keys() == {"complex128", "bf16"}
-    assert products["bf16"]["flops"] == 2 * 5 * 6 * 7 * 3
+    gemms = {each["type"]: each for each in report["devices"][0]["gemms"]}
+    assert gemms.keys() == {"complex128", "bf16"}
+    assert gemms["bf16"]["flops"] == 2 * 5 * 6 * 7 * 3
 
 
 def run_all_forked(folder):
@@ -196,15 +196,15 @@ def test_a_bad_group_stops_the_groups_before_it(blas, rng):
     case.assert_unchanged()
 
 
-def solve_with_a_wild_pivot(folder):
+def solve_with_an_invalid_pivot(folder):
     blas = lib.Blas(folder, 13)
     case = Case(blas, np.random.default_rng(4), "DgetrsBatched", size=3)
     assert case.run({5: blas.upload(np.full(99, 1 << 30, np.int32))}) == SUCCESS
     assert blas.runtime.cudaDeviceSynchronize() == 700
 
 
-def test_a_wild_pivot_is_a_sticky_error(run, build_dir):
-    result = run(*inside.command(solve_with_a_wild_pivot, build_dir / "lib"))
+def test_an_invalid_pivot_is_a_sticky_error(run, build_dir):
+    result = run(*inside.command(solve_with_an_invalid_pivot, build_dir / "lib"))
     assert "has the pivot 1073741824" in result.stderr
 
 

@@ -82,16 +82,16 @@ def test_every_routine_matches_numpy(run, build_dir):
 
 
 @pytest.mark.parametrize("blas", [13], indirect=True)
-@pytest.mark.parametrize("lead", [144_000_000, (1 << 32) + 1])
-def test_lt_matmul_matches_numpy(blas, rng, lead):
+@pytest.mark.parametrize("ld", [144_000_000, (1 << 32) + 1])
+def test_lt_matmul_matches_numpy(blas, rng, ld):
     matmul = lt.Matmul(blas, rng, sizes=(17, 3, 2), by_rows=True)
     views = {}
     for name in "abcd":
         m = getattr(matmul, name)
         lines = m.rows if m.by_rows else m.columns
-        matmul.pointers[name], memory = sparse_memory(blas, lib.F32, lines * lead)
-        matmul.set_layout(name, lt.Layout.LEAD, ctypes.c_int64(lead))
-        steps = (4 * lead, 4) if m.by_rows else (4, 4 * lead)
+        matmul.pointers[name], memory = sparse_memory(blas, lib.F32, lines * ld)
+        matmul.set_layout(name, lt.Layout.LEAD, ctypes.c_int64(ld))
+        steps = (4 * ld, 4) if m.by_rows else (4, 4 * ld)
         views[name] = np.lib.stride_tricks.as_strided(memory, (m.rows, m.columns), steps)
         views[name][...] = m.view(m.memory)[0]
     assert matmul.run() == blas.runtime.cudaDeviceSynchronize() == lib.SUCCESS

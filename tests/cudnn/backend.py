@@ -37,8 +37,8 @@ class Backend:
         array = np.array(values, STORAGE.get(kind, np.int32), ndmin=1)
         self.dnn.call("BackendSetAttribute", descriptor, name, kind, len(array), array)
 
-    def get(self, descriptor, name, kind, room=(0,) * 8):
-        count, array = np.array([-1]), np.array(room, STORAGE.get(kind, np.int32))
+    def get(self, descriptor, name, kind, initial=(0,) * 8):
+        count, array = np.array([-1]), np.array(initial, STORAGE.get(kind, np.int32))
         self.dnn.call("BackendGetAttribute", descriptor, name, kind, len(array), count, array)
         return array[: count[0]].tolist()
 

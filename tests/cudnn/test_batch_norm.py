@@ -91,12 +91,12 @@ def test_a_residual_and_relu_are_fused(dnn, rng, fusion, dtype):
     relu = dnn.descriptor("Activation", "ActivationDescriptor", 1, 1, 0.0)
     kind, like = (PERSISTENT, fusion), layer.x.descriptor
 
-    def room(query, *arguments):
+    def allocate(query, *arguments):
         size = dnn.size(f"GetBatchNormalization{query}Size", *kind, *arguments)
         return dnn.allocate(size), size
 
-    reserve = room("TrainingExReserveSpace", relu, like)
-    workspace = room("ForwardTrainingExWorkspace", *[like] * 3, layer.descriptor, relu)
+    reserve = allocate("TrainingExReserveSpace", relu, like)
+    workspace = allocate("ForwardTrainingExWorkspace", *[like] * 3, layer.descriptor, relu)
     rest = 1.0, None, None, EPSILON, None, None, relu, *workspace, *reserve
     dnn.run(
         "BatchNormalizationForwardTrainingEx", *kind, *blend, layer.x, z, y, *layer.arguments, *rest
@@ -106,7 +106,7 @@ def test_a_residual_and_relu_are_fused(dnn, rng, fusion, dtype):
     y.expect(total * passes)
 
     dscale, dbias = layer.parameter(), layer.parameter()
-    workspace = room("BackwardExWorkspace", *[like] * 5, layer.descriptor, relu)
+    workspace = allocate("BackwardExWorkspace", *[like] * 5, layer.descriptor, relu)
     tensors = layer.x, y, dy, dz, dx, *layer.arguments, dscale.pointer, dbias.pointer
     rest = EPSILON, None, None, relu, *workspace, *reserve
     dnn.run("BatchNormalizationBackwardEx", *kind, *blend, *blend, *tensors, *rest)

@@ -116,14 +116,14 @@ def every_call(dnn):
 
     net = Network(dnn, rng, LSTM, F32)
     states = net.pairs([None] * 4)
-    net.make_rooms(TRAINING)
-    space = net.weight_bytes, net.weights.pointer, *net.rooms
+    net.allocate_spaces(TRAINING)
+    space = net.weight_bytes, net.weights.pointer, *net.spaces
     yield "RNNForward", net.y, (net.descriptor, TRAINING, None, net.x, net.y, *states, *space)
     dx, dweights = net.sequences(net.x.values), dnn.tensor(net.weights.values)
     first = net.descriptor, None, net.y, net.y.pointer, dx
     yield "RNNBackwardData_v8", dx, (*first, *net.pairs([None] * 6), *space)
     first = net.descriptor, 1, None, net.x, None, None, net.y
-    yield "RNNBackwardWeights_v8", dweights, (*first, space[0], dweights.pointer, *net.rooms)
+    yield "RNNBackwardWeights_v8", dweights, (*first, space[0], dweights.pointer, *net.spaces)
 
 
 def reset(tensor):
@@ -293,7 +293,7 @@ def test_bad_sizes_and_settings_are_refused_with_their_cause(dnn, rng):
         (NOT_SUPPORTED, "at most 2^44", lambda: tensor([2**31 - 1] * 8, [1] * 8)),
         (BAD_PARAM, "a stride is 0", lambda: describe(dnn, Window((0,), (0,), (0,), (1,)))),
         (BAD_PARAM, "a padding is -1", lambda: describe(dnn, Window((-1,), (0,), (1,), (1,)))),
-        (BAD_PARAM, "does not go with 2 groups", lambda: convolve(groups=2)),
+        (BAD_PARAM, "does not match 2 groups", lambda: convolve(groups=2)),
         (BAD_PARAM, "the algorithm is 8", lambda: convolve(algorithm=8)),
         (BAD_PARAM, "does not fit", lambda: convolve(w=dnn.filter(np.ones((2, 2, 3, 1))))),
         (

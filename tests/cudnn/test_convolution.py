@@ -1,4 +1,4 @@
-"""The classic convolution calls, against sums over the filter's taps."""
+"""The legacy convolution calls, against sums over the filter's taps."""
 
 import ctypes as c
 import itertools

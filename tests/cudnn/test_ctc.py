@@ -23,9 +23,9 @@ def cost(scores, labels, softmax):
 
 
 def compute(
-    dnn, scores, labels, lengths, gradients, softmax=True, impossible=ZERO, on_device=False
+    dnn, scores, labels, lengths, gradients, softmax=True, gradient_mode=ZERO, on_device=False
 ):
-    settings = TYPE_CODES[scores.dtype], int(softmax), impossible, 255
+    settings = TYPE_CODES[scores.dtype], int(softmax), gradient_mode, 255
     descriptor = dnn.descriptor("CTCLoss", "CTCLossDescriptor_v9", *settings)
     arrays = [*map(ints, ([*itertools.chain(*labels)], [*map(len, labels)], lengths))]
     costs, shapes = dnn.nans(len(labels), scores.dtype), (scores.descriptor, gradients.descriptor)
@@ -61,7 +61,7 @@ def test_costs_and_gradients(dnn, rng, on_device, softmax, dtype):
 @pytest.mark.parametrize(("mode", "gradient"), [(ZERO, 0), (SKIP, 9)])
 def test_a_sample_too_short_for_its_labels_costs_nothing(dnn, mode, gradient):
     scores, gradients = dnn.tensor(np.zeros((2, 1, 3))), dnn.tensor(np.full((2, 1, 3), 9))
-    assert compute(dnn, scores, [[1, 1]], [2], gradients, impossible=mode).read() == [0]
+    assert compute(dnn, scores, [[1, 1]], [2], gradients, gradient_mode=mode).read() == [0]
     assert (gradients.read() == gradient).all()
 
 

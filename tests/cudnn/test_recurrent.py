@@ -131,19 +131,19 @@ class Network:
             x = np.concatenate(y, -1)
         return x, h, cell
 
-    def make_rooms(self, mode):
+    def allocate_spaces(self, mode):
         sizes = c.c_size_t(), c.c_size_t()
         self.dnn.run(
             "GetRNNTempSpaceSizes", self.descriptor, mode, self.x.descriptor, *map(c.byref, sizes)
         )
-        self.rooms = [each for size in sizes for each in (size, self.dnn.allocate(size.value))]
+        self.spaces = [each for size in sizes for each in (size, self.dnn.allocate(size.value))]
 
     def forward(self, mode, first, last):
-        self.make_rooms(mode)
+        self.allocate_spaces(mode)
         states = self.pairs([each and each.pointer for each in (*first, *last)])
         space = self.weight_bytes, self.weights.pointer
         self.dnn.run(
-            "RNNForward", self.descriptor, mode, None, self.x, self.y, *states, *space, *self.rooms
+            "RNNForward", self.descriptor, mode, None, self.x, self.y, *states, *space, *self.spaces
         )
         return self.read(self.y)
 
@@ -157,11 +157,11 @@ class Network:
         states = self.pairs([each.pointer for each in (*self.first, *dlast, *dfirst)])
         space = self.weight_bytes, self.weights.pointer
         common = self.descriptor, None, self.y, dy.pointer, dx
-        self.dnn.run("RNNBackwardData_v8", *common, *states, *space, *self.rooms)
+        self.dnn.run("RNNBackwardData_v8", *common, *states, *space, *self.spaces)
         dweights = self.dnn.nans(self.weights.shape, self.dtype)
         for mode in (1, 0):  # Set, and then add.
             common = self.descriptor, mode, None, self.x, self.first[0], self.y
-            self.dnn.run("RNNBackwardWeights_v8", *common, space[0], dweights.pointer, *self.rooms)
+            self.dnn.run("RNNBackwardWeights_v8", *common, space[0], dweights.pointer, *self.spaces)
         return self.read(dx), dfirst[0].read(), dfirst[1].read(), dweights.read() / 2
 
 

@@ -54,7 +54,7 @@ def test_a_dry_run_moves_only_small_values_from_the_host(scenario):
 
 
 def test_the_rendezvous_is_on_loopback_and_needs_the_id(scenario):
-    assert "does not know this id" in scenario("lifetimes.strangers_stay_out").stderr
+    assert "does not know this id" in scenario("lifetimes.unknown_clients_are_rejected").stderr
 
 
 def test_bad_arguments_are_named_and_harm_nothing(scenario):
@@ -68,7 +68,7 @@ def test_ranks_that_disagree_are_both_named(scenario):
 
 
 def test_a_failure_that_nobody_aborts_fails_the_stream(scenario):
-    assert "rank 1 is in ncclBroadcast of 5" in scenario("faults.an_unheeded_failure").stderr
+    assert "rank 1 is in ncclBroadcast of 5" in scenario("faults.an_ignored_failure").stderr
 
 
 def test_missing_ranks_time_out_with_their_numbers(scenario):
@@ -77,7 +77,7 @@ def test_missing_ranks_time_out_with_their_numbers(scenario):
 
 @pytest.mark.parametrize("fate", ["killed at work", "killed at rest", "exits"])
 def test_the_others_learn_that_a_rank_has_gone_and_can_carry_on(scenario, fate):
-    assert "softwarp: NCCL: rank 2 has " in scenario("faults.a_rank_goes", fate).stderr
+    assert "softwarp: NCCL: rank 2 has " in scenario("faults.a_rank_exits_or_dies", fate).stderr
 
 
 def names(library, option):

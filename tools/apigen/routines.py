@@ -43,7 +43,7 @@ def _legacy_definition(function: Function, current: Function, callee: list[str])
     """Before _v2, options were letters, scalars went by value, and a result was returned."""
     result, types = function.prototype.result, function.prototype.parameters
     arguments = [
-        f"Letter{{a{i}}}" if old == "char" else "&" * (new.count("*") - old.count("*")) + f"a{i}"
+        f"BlasChar{{a{i}}}" if old == "char" else "&" * (new.count("*") - old.count("*")) + f"a{i}"
         for i, (old, new) in enumerate(zip(types, current.prototype.parameters[1:], strict=False))
     ]
     if callee[0] == "trmm":  # It worked in place.

@@ -27,10 +27,11 @@ void check_strided(const Bounds& bounds, const Operand& operand, int64_t count, 
                              Axis{count, operand.stride}};
     bounds.check(operand.name, m.data, size_of(m.type), axes, use);
   } catch (const Error&) {
-    // The items need not share an allocation, but must be within reach of one another.
-    constexpr int64_t kFarthest = int64_t{1} << 48;
-    const int64_t step = std::abs(std::max(operand.stride, -kFarthest));
-    if (count > kFarthest / step) throw;
+    // The items may lie in different allocations, so check each, unless the batch spans more than
+    // the address space.
+    constexpr int64_t kAddressSpaceSize = int64_t{1} << 48;
+    const int64_t step = std::abs(std::max(operand.stride, -kAddressSpaceSize));
+    if (count > kAddressSpaceSize / step) throw;
     for (int64_t i = count; i-- > 0;) check_matrix(bounds, operand.name, operand.item(i), use);
   }
 }
@@ -83,9 +84,9 @@ void Call::write(const Operand& operand) { declare(operand, Use::Write, {}); }
 void Call::declare(const Operand& operand, Use use, const Scalar& factor) {
   if (operand.matrix.empty() || count_ == 0) return;
   const bool absent = operand.matrix.data == nullptr && factor.on_device();
-  if (absent || operand.listed) pending_.push_back({operand, count_, use, factor});
+  if (absent || operand.is_pointer_array) pending_.push_back({operand, count_, use, factor});
   if (absent) return;
-  if (operand.listed) {
+  if (operand.is_pointer_array) {
     check(operand.name, {operand.matrix.data, Type::I64}, count_, Use::Read);
   } else {
     check_strided(bounds_, operand, count_, use);
@@ -100,7 +101,7 @@ void Call::check_on_host(const char* name, const void* pointer) const {
   bounds_.check_on_host(name, pointer);
 }
 
-Matrix Call::cells(const char* name, Data data, Use use, int64_t length) const {
+Matrix Call::scalars(const char* name, Data data, Use use, int64_t length) const {
   scalars_on_device_ ? check(name, data, length, use) : check_on_host(name, data.address);
   return vector(name, data, length).matrix;
 }

@@ -10,7 +10,8 @@
 
 namespace softwarp::api::cublas {
 
-/// alpha or the like: read by the call if it is on the host, and otherwise when the routine runs.
+/// A scalar argument such as alpha. A host scalar is read during the call, and a device scalar when
+/// the routine runs on its stream.
 class Scalar {
  public:
   Scalar(Number value = 1) : value_(value) {}
@@ -25,7 +26,8 @@ class Scalar {
   Type type_ = Type::F32;
 };
 
-/// One call of a routine, which declares what it will touch and then hands over its work.
+/// One call of a cuBLAS routine. It first declares each operand with read() or write(), which check
+/// its bounds, and then submits its work to the stream.
 ///
 /// Declaring throws Error(InvalidValue) for memory that a kernel could not touch, or that leaves
 /// its allocation, so a bad call changes nothing. What depends on device memory can be checked only
@@ -42,36 +44,40 @@ class Call {
   [[nodiscard]] cublasMath_t math_mode() const { return math_mode_; }
   [[nodiscard]] bool scalars_on_device() const { return scalars_on_device_; }
 
-  /// The number of items of the operands that are declared from here on.
+  /// Sets the batch count for the operands that are declared after this.
   void set_batch(int64_t count);
   [[nodiscard]] int64_t batch() const { return count_; }
 
-  /// Where the pointer mode says.
+  /// A scalar on the host or on the device, according to the pointer mode.
   [[nodiscard]] Scalar scalar(const char* name, Data data) const;
   [[nodiscard]] Scalar scalar(const char* name, Data data, bool on_device) const;
 
-  /// An operand that `factor` multiplies need not exist if that is zero, and then loses its data.
+  /// For an operand scaled by `factor`. If that is zero, BLAS does not read the operand, so it may
+  /// be invalid, and its data pointer is set to null.
   void read(Operand& operand, const Scalar& factor);
   void read(const Operand& operand);
   void write(const Operand& operand);
 
-  /// For memory that is not an item of the batch.
+  /// Checks memory that is not a batched operand.
   void check(const char* name, Data data, int64_t length, Use use) const;
   void check_on_host(const char* name, const void* pointer) const;
 
-  /// Elements that the routine reads or writes, where the pointer mode says.
-  [[nodiscard]] Matrix cells(const char* name, Data data, Use use, int64_t length = 1) const;
+  /// Scalars that the routine reads or writes in place, such as the result of dot. They are on the
+  /// host or on the device, according to the pointer mode.
+  [[nodiscard]] Matrix scalars(const char* name, Data data, Use use, int64_t length = 1) const;
 
   void submit(Work work);
   void submit(Work work, const device::GemmShape& shape);
 
-  /// Calls `work` for each item, on as many threads as `cost` multiply-adds for each repay.
+  /// Calls `work` for each item, in parallel. `cost` is the number of multiply-adds per item, and
+  /// decides how many threads are worth using.
   void submit_items(double cost, std::function<void(int64_t)> work);
 
   /// For work that computes `result`. If that is on the host, the call waits for it.
   void submit_result(const Matrix& result, Work work);
 
  private:
+  /// An operand whose check depends on device memory, and so waits until the work runs.
   struct Pending {
     Operand operand;
     int64_t count;

@@ -1,4 +1,4 @@
-// The routines beyond BLAS that work element by element.
+// cuBLAS's element-wise "BLAS-like extensions".
 
 #include "api/cublas/routines.h"
 #include "hostmath/elementwise.h"
@@ -9,7 +9,8 @@ namespace {
 void check_in_place(const Operand& input, const Operand& output) {
   if (input.matrix.data == output.matrix.data && input.matrix != output.matrix) {
     throw Error(Status::InvalidValue,
-                "C is {0}, so {0} must have C's leading dimension and not be transposed",
+                "C and {0} are the same matrix, so {0} must have C's leading dimension and not be "
+                "transposed",
                 input.name);
   }
 }
@@ -23,10 +24,10 @@ void copy_triangle(Call& call, const TriangleOperand& from, const TriangleOperan
 
 }  // namespace
 
-void geam(Call& call, Op on_a, Op on_b, Size m, Size n, Data alpha, Data a, Size lda, Data beta,
+void geam(Call& call, Op op_a, Op op_b, Size m, Size n, Data alpha, Data a, Size lda, Data beta,
           Data b, Size ldb, Data c, Size ldc) {
-  Operand first = matrix("A", a, on_a, m, n, lda);
-  Operand second = matrix("B", b, on_b, m, n, ldb);
+  Operand first = matrix("A", a, op_a, m, n, lda);
+  Operand second = matrix("B", b, op_b, m, n, ldb);
   const Operand sum = matrix("C", c, m, n, ldc);
   if (sum.matrix.empty()) return;
   const Scalar of_first = call.scalar("alpha", alpha);

@@ -34,24 +34,24 @@ class Integers {
 };
 
 Integers required_infos(const Call& call, int* infos) {
-  if (infos == nullptr) throw Error(Status::InvalidValue, "the array of infos is null");
-  return {call, "the array of infos", infos, 1, Use::Write};
+  if (infos == nullptr) throw Error(Status::InvalidValue, "infoArray is null");
+  return {call, "infoArray", infos, 1, Use::Write};
 }
 
 struct Condition {
-  int place;  ///< Of the argument, counted from 1 after the handle.
+  int position;  ///< Of the argument; the first after the handle is 1.
   bool met;
 };
 
-/// As in LAPACK, info is minus the place of the first bad argument, or else 0. The checks that
+/// As in LAPACK, info is minus the position of the first bad argument, or else 0. The checks that
 /// follow it say what is wrong.
 void set_info(const Call& call, int* info, std::initializer_list<Condition> conditions) {
   call.check_on_host("info", info);
   const auto* const bad = std::ranges::find(conditions, false, &Condition::met);
-  *info = bad == conditions.end() ? 0 : -bad->place;
+  *info = bad == conditions.end() ? 0 : -bad->position;
 }
 
-bool holds(Size lead, Size rows) { return lead >= std::max<Size>(rows, 1); }
+bool is_valid_ld(Size ld, Size rows) { return ld >= std::max<Size>(rows, 1); }
 
 bool is_operation(unsigned operation) { return operation <= CUBLAS_OP_C; }
 
@@ -76,45 +76,45 @@ void getrf(Call& call, Size n, Data a, Size lda, int* pivots, int* infos, Size c
   call.set_batch(count);
   const Operand matrices = matrix("A", a, n, n, lda);
   if (n == 0 || count == 0) return;
-  const Integers exchanges(call, "the pivots", pivots, n, Use::Write);
+  const Integers row_swaps(call, "the pivot array", pivots, n, Use::Write);
   const Integers results = pivots == nullptr && infos == nullptr
                                ? Integers(call, "", nullptr, 1, Use::Write)
                                : required_infos(call, infos);
   call.write(matrices);
   call.submit_items(cost(n, n, n), [=](int64_t i) {
-    results.set(i, hostmath::factor_lu(matrices.item(i), exchanges.item(i)));
+    results.set(i, hostmath::factor_lu(matrices.item(i), row_swaps.item(i)));
   });
 }
 
-void getrs(Call& call, Op on_a, Size n, Size columns, Data a, Size lda, const int* pivots, Data b,
+void getrs(Call& call, Op op_a, Size n, Size columns, Data a, Size lda, const int* pivots, Data b,
            Size ldb, int* info, Size count) {
   set_info(call, info,
-           {{1, is_operation(on_a)},
+           {{1, is_operation(op_a)},
             {2, n >= 0},
             {3, columns >= 0},
-            {5, holds(lda, n)},
-            {8, holds(ldb, n)},
+            {5, is_valid_ld(lda, n)},
+            {8, is_valid_ld(ldb, n)},
             {10, count >= 0}});
   call.set_batch(count);
-  const hostmath::Operation operation = to_operation(on_a);
+  const hostmath::Operation operation = to_operation(op_a);
   const Operand factors = matrix("A", a, n, n, lda);
-  const Operand sides = matrix("B", b, n, columns, ldb);
-  if (sides.matrix.empty() || count == 0) return;
-  const Integers exchanges(call, "the pivots", pivots, n, Use::Read);
+  const Operand right_sides = matrix("B", b, n, columns, ldb);
+  if (right_sides.matrix.empty() || count == 0) return;
+  const Integers row_swaps(call, "the pivot array", pivots, n, Use::Read);
   call.read(factors);
-  call.write(sides);
+  call.write(right_sides);
   call.submit_items(cost(n, n, columns), [=](int64_t i) {
-    solve_lu(operation, factors.item(i), exchanges.item(i), sides.item(i));
+    solve_lu(operation, factors.item(i), row_swaps.item(i), right_sides.item(i));
   });
 }
 
 void getri(Call& call, Size n, Data a, Size lda, const int* pivots, Data c, Size ldc, int* infos,
            Size count) {
   call.set_batch(count);
-  const Integers exchanges(call, "the pivots", pivots, n, Use::Read);
+  const Integers row_swaps(call, "the pivot array", pivots, n, Use::Read);
   invert_each(call, n, a, lda, c, ldc, infos,
               [=](int64_t i, const Matrix& factors, const Matrix& inverse) {
-                return invert_lu(factors, exchanges.item(i), inverse);
+                return invert_lu(factors, row_swaps.item(i), inverse);
               });
 }
 
@@ -131,7 +131,7 @@ void matinv(Call& call, Size n, Data a, Size lda, Data c, Size ldc, int* infos, 
 }
 
 void geqrf(Call& call, Size m, Size n, Data a, Size lda, Data tau, int* info, Size count) {
-  set_info(call, info, {{1, m >= 0}, {2, n >= 0}, {4, holds(lda, m)}, {7, count >= 0}});
+  set_info(call, info, {{1, m >= 0}, {2, n >= 0}, {4, is_valid_ld(lda, m)}, {7, count >= 0}});
   call.set_batch(count);
   const Operand matrices = matrix("A", a, m, n, lda);
   const Operand scales = vector("tau", tau, std::min(m, n));
@@ -141,28 +141,28 @@ void geqrf(Call& call, Size m, Size n, Data a, Size lda, Data tau, int* info, Si
   call.submit_items(cost(m, n, n), [=](int64_t i) { factor_qr(matrices.item(i), scales.item(i)); });
 }
 
-void gels(Call& call, Op on_a, Size m, Size n, Size columns, Data a, Size lda, Data c, Size ldc,
+void gels(Call& call, Op op_a, Size m, Size n, Size columns, Data a, Size lda, Data c, Size ldc,
           int* info, int* infos, Size count) {
   set_info(call, info,
-           {{1, is_operation(on_a)},
+           {{1, is_operation(op_a)},
             {2, m >= 0},
             {3, n >= 0},
             {4, columns >= 0},
-            {6, holds(lda, m)},
-            {8, holds(ldc, m)},
+            {6, is_valid_ld(lda, m)},
+            {8, is_valid_ld(ldc, m)},
             {11, count >= 0}});
   call.set_batch(count);
   const Operand matrices = matrix("A", a, m, n, lda);
-  const Operand sides = matrix("C", c, m, columns, ldc);
-  if (to_operation(on_a) != hostmath::Operation::None || m < n) {
+  const Operand right_sides = matrix("C", c, m, columns, ldc);
+  if (to_operation(op_a) != hostmath::Operation::None || m < n) {
     throw CardLimit(Status::NotSupported, "as on a card, it needs CUBLAS_OP_N and m >= n");
   }
   if (count == 0) return;
-  const Integers results(call, "the array of infos", infos, 1, Use::Write);
+  const Integers results(call, "infoArray", infos, 1, Use::Write);
   call.write(matrices);
-  call.write(sides);
+  call.write(right_sides);
   call.submit_items(cost(m, n, n + columns), [=](int64_t i) {
-    results.set(i, solve_least_squares(matrices.item(i), sides.item(i)));
+    results.set(i, solve_least_squares(matrices.item(i), right_sides.item(i)));
   });
 }
 

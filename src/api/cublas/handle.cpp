@@ -9,8 +9,8 @@
 namespace softwarp::api::cublas {
 namespace {
 
-/// A cublasLtHandle_t has no settings.
-struct LightHandle {
+/// A cublasLtHandle_t, which has no settings.
+struct LtHandle {
   const device::Context* context = nullptr;
 };
 
@@ -18,7 +18,7 @@ constexpr uintptr_t kWorkspaceAlignment = 256;
 
 template <class State, class Opaque>
 cublasStatus_t create(Opaque* handle) {
-  Opaque& result = out(handle);
+  Opaque& result = out(handle, "the pointer to the handle");
   refuse_after_fork();
   const auto state = std::make_shared<State>();
   try {
@@ -46,16 +46,15 @@ cublasStatus_t destroy(const void* handle) {
 }
 
 template <class T>
-cublasStatus_t set(std::atomic<T>& setting, T value, bool valid) {
-  if (!valid)
-    throw Error(Status::InvalidValue, "{} is not a valid setting", static_cast<int>(value));
+cublasStatus_t set(const char* name, std::atomic<T>& setting, T value, bool valid) {
+  require(valid, "invalid {} {}", name, static_cast<int>(value));
   setting = value;
   return CUBLAS_STATUS_SUCCESS;
 }
 
 template <class T>
 cublasStatus_t get(const std::atomic<T>& setting, T* value) {
-  out(value) = setting;
+  out(value, "the result pointer") = setting;
   return CUBLAS_STATUS_SUCCESS;
 }
 
@@ -76,18 +75,18 @@ std::shared_ptr<Handle> to_handle(cublasHandle_t handle) {
 
 void check_handle(cublasLtHandle_t handle) {
   refuse_after_fork();
-  if (!device::handles<Handle>().find(handle) && !device::handles<LightHandle>().find(handle)) {
+  if (!device::handles<Handle>().find(handle) && !device::handles<LtHandle>().find(handle)) {
     throw bad_handle();
   }
 }
 
 cublasStatus_t cublasCreate_v2(cublasHandle_t* handle) { return create<Handle>(handle); }
 
-cublasStatus_t cublasLtCreate(cublasLtHandle_t* handle) { return create<LightHandle>(handle); }
+cublasStatus_t cublasLtCreate(cublasLtHandle_t* handle) { return create<LtHandle>(handle); }
 
 cublasStatus_t cublasDestroy_v2(cublasHandle_t handle) { return destroy<Handle>(handle); }
 
-cublasStatus_t cublasLtDestroy(cublasLtHandle_t handle) { return destroy<LightHandle>(handle); }
+cublasStatus_t cublasLtDestroy(cublasLtHandle_t handle) { return destroy<LtHandle>(handle); }
 
 cublasStatus_t cublasSetStream_v2(cublasHandle_t handle, cudaStream_t stream) {
   to_handle(handle)->stream = stream;
@@ -99,7 +98,7 @@ cublasStatus_t cublasGetStream_v2(cublasHandle_t handle, cudaStream_t* stream) {
 }
 
 cublasStatus_t cublasSetPointerMode_v2(cublasHandle_t handle, cublasPointerMode_t mode) {
-  return set(to_handle(handle)->pointer_mode, mode,
+  return set("pointer mode", to_handle(handle)->pointer_mode, mode,
              mode == CUBLAS_POINTER_MODE_HOST || mode == CUBLAS_POINTER_MODE_DEVICE);
 }
 
@@ -108,7 +107,7 @@ cublasStatus_t cublasGetPointerMode_v2(cublasHandle_t handle, cublasPointerMode_
 }
 
 cublasStatus_t cublasSetMathMode(cublasHandle_t handle, cublasMath_t mode) {
-  return set(to_handle(handle)->math_mode, mode, is_math_mode(mode));
+  return set("math mode", to_handle(handle)->math_mode, mode, is_math_mode(mode));
 }
 
 cublasStatus_t cublasGetMathMode(cublasHandle_t handle, cublasMath_t* mode) {
@@ -116,7 +115,7 @@ cublasStatus_t cublasGetMathMode(cublasHandle_t handle, cublasMath_t* mode) {
 }
 
 cublasStatus_t cublasSetAtomicsMode(cublasHandle_t handle, cublasAtomicsMode_t mode) {
-  return set(to_handle(handle)->atomics_mode, mode,
+  return set("atomics mode", to_handle(handle)->atomics_mode, mode,
              mode == CUBLAS_ATOMICS_NOT_ALLOWED || mode == CUBLAS_ATOMICS_ALLOWED);
 }
 
@@ -126,7 +125,7 @@ cublasStatus_t cublasGetAtomicsMode(cublasHandle_t handle, cublasAtomicsMode_t* 
 
 cublasStatus_t cublasSetEmulationStrategy(cublasHandle_t handle,
                                           cublasEmulationStrategy_t strategy) {
-  return set(to_handle(handle)->emulation_strategy, strategy,
+  return set("emulation strategy", to_handle(handle)->emulation_strategy, strategy,
              static_cast<unsigned>(strategy) <= CUBLAS_EMULATION_STRATEGY_EAGER);
 }
 
@@ -136,7 +135,7 @@ cublasStatus_t cublasGetEmulationStrategy(cublasHandle_t handle,
 }
 
 cublasStatus_t cublasSetSmCountTarget(cublasHandle_t handle, int count) {
-  return set(to_handle(handle)->sm_count_target, count, count >= 0);
+  return set("smCountTarget", to_handle(handle)->sm_count_target, count, count >= 0);
 }
 
 cublasStatus_t cublasGetSmCountTarget(cublasHandle_t handle, int* count) {

@@ -20,7 +20,7 @@ struct Handle {
   std::atomic<int> sm_count_target = 0;
 };
 
-/// Throws Error(NotInitialized) for a handle that was never made or has been destroyed.
+/// Throws Error(NotInitialized) for a handle that was never created or has been destroyed.
 std::shared_ptr<Handle> to_handle(cublasHandle_t handle);
 
 /// The same check for cuBLASLt, which also takes cuBLAS's handles.

@@ -17,12 +17,13 @@ std::atomic<cublasStatus_t> last_status = CUBLAS_STATUS_SUCCESS;
 
 /// The enumerators count up from 0, in the order of `letters`.
 template <class Enumerator>
-Enumerator among(std::string_view letters, char letter) {
-  const size_t place = letters.find(std::toupper(static_cast<unsigned char>(letter)));
-  if (place == std::string_view::npos) {
-    throw Error(Status::InvalidValue, "the option {:?} is none of {}", letter, letters);
+Enumerator parse_option(std::string_view letters, char letter) {
+  const size_t position = letters.find(std::toupper(static_cast<unsigned char>(letter)));
+  if (position == std::string_view::npos) {
+    throw Error(Status::InvalidValue, "invalid option {:?}; expected one of the letters {}", letter,
+                letters);
   }
-  return static_cast<Enumerator>(place);
+  return static_cast<Enumerator>(position);
 }
 
 }  // namespace
@@ -38,12 +39,12 @@ void call_without_handle(const char* name, const std::function<void(Call&)>& rou
   }
 }
 
-Letter::operator Op() const { return among<Op>("NTC", letter); }
-Letter::operator Fill() const { return among<Fill>("LU", letter); }
-Letter::operator Side() const { return among<Side>("LR", letter); }
-Letter::operator Diagonal() const { return among<Diagonal>("NU", letter); }
+BlasChar::operator Op() const { return parse_option<Op>("NTC", letter); }
+BlasChar::operator Fill() const { return parse_option<Fill>("LU", letter); }
+BlasChar::operator Side() const { return parse_option<Side>("LR", letter); }
+BlasChar::operator Diagonal() const { return parse_option<Diagonal>("NU", letter); }
 
-// A routine also starts the library by itself.
+// Optional: any routine initialises the library.
 cublasStatus_t cublasInit() {
   call_without_handle("cublasInit", [](Call&) {});
   return CUBLAS_STATUS_SUCCESS;
@@ -68,7 +69,7 @@ cublasStatus_t cublasSetKernelStream(cudaStream_t stream) {
 }
 
 cublasStatus_t cublasAlloc(int count, int size, void** pointer) {
-  if (count <= 0 || size <= 0) throw Error(Status::InvalidValue, "both sizes must be positive");
+  require(count > 0 && size > 0, "n and elemSize must be positive, not {} and {}", count, size);
   runtime::cudaMalloc(pointer, static_cast<size_t>(count) * size);
   return CUBLAS_STATUS_SUCCESS;
 }

@@ -1,3 +1,4 @@
+// BLAS level 1: operations on vectors.
 #include <array>
 #include <cstring>
 
@@ -27,20 +28,20 @@ void check_type(const char* name, Type type, std::initializer_list<Type> allowed
                   name_of(*allowed.begin()));
 }
 
-/// As in BLAS, the routines of one vector see nothing in it unless its increment is positive.
-Operand lone_vector(Data x, Size n, Size incx) { return vector("x", x, incx > 0 ? n : 0, incx); }
+/// As in BLAS, a routine with one vector treats it as empty unless its increment is positive.
+Operand single_vector(Data x, Size n, Size incx) { return vector("x", x, incx > 0 ? n : 0, incx); }
 
 void reduce(Call& call, const Operand& x, Data result,
             std::function<double(const Matrix&)> function) {
-  const Matrix cell = call.cells("the result", result, Use::Write);
+  const Matrix scalar = call.scalars("the result", result, Use::Write);
   call.read(x);
-  call.submit_result(cell, [cell, values = x.matrix, function = std::move(function)] {
-    write_scalar(cell.data, cell.type, function(values));
+  call.submit_result(scalar, [scalar, values = x.matrix, function = std::move(function)] {
+    write_scalar(scalar.data, scalar.type, function(values));
   });
 }
 
-void measure(Call& call, const Operand& x, Data result, Execution execution,
-             double (*function)(const Matrix&)) {
+void reduce_to_real(Call& call, const Operand& x, Data result, Execution execution,
+                    double (*function)(const Matrix&)) {
   check_types(x.matrix.type, {}, execution);
   check_type("the result", result.type, {real_type(x.matrix.type)});
   reduce(call, x, result, function);
@@ -70,17 +71,17 @@ void compute_scalars(Call& call, const Call::Work& work) {
 
 void find_extreme(Call& call, Extreme extreme, Size n, Data x, Size incx, Data result) {
   check_types(x.type, {}, {});
-  reduce(call, lone_vector(x, n, incx), result, [extreme](const Matrix& values) {
+  reduce(call, single_vector(x, n, incx), result, [extreme](const Matrix& values) {
     return static_cast<double>(vectors::find(extreme, values));
   });
 }
 
 void asum(Call& call, Size n, Data x, Size incx, Data result, Execution execution) {
-  measure(call, lone_vector(x, n, incx), result, execution, vectors::sum_of_magnitudes);
+  reduce_to_real(call, single_vector(x, n, incx), result, execution, vectors::sum_of_magnitudes);
 }
 
 void nrm2(Call& call, Size n, Data x, Size incx, Data result, Execution execution) {
-  measure(call, lone_vector(x, n, incx), result, execution, vectors::norm);
+  reduce_to_real(call, single_vector(x, n, incx), result, execution, vectors::norm);
 }
 
 void axpy(Call& call, Size n, Data alpha, Data x, Size incx, Data y, Size incy,
@@ -109,23 +110,23 @@ void swap(Call& call, Size n, Data x, Size incx, Data y, Size incy) {
 void scal(Call& call, Size n, Data alpha, Data x, Size incx, Execution execution) {
   check_types(x.type, {}, execution);
   check_type("alpha", alpha.type, {sum_type(x.type), real_type(sum_type(x.type))});
-  const Operand values = lone_vector(x, n, incx);
+  const Operand values = single_vector(x, n, incx);
   if (values.matrix.empty()) return;
   const Scalar factor = call.scalar("alpha", alpha);
   call.write(values);
   call.submit([=] { vectors::scale(*factor, values.matrix); });
 }
 
-void dot(Call& call, Op on_x, Size n, Data x, Size incx, Data y, Size incy, Data result,
+void dot(Call& call, Op op_x, Size n, Data x, Size incx, Data y, Size incy, Data result,
          Execution execution) {
   check_types(x.type, {y.type, result.type}, execution);
-  const Operand row = apply(on_x, vector("x", x, n, incx));
+  const Operand row = apply(op_x, vector("x", x, n, incx));
   const Operand column = vector("y", y, n, incy);
-  const Matrix cell = call.cells("the result", result, Use::Write);
+  const Matrix scalar = call.scalars("the result", result, Use::Write);
   call.read(row);
   call.read(column);
-  call.submit_result(cell, [=] {
-    write_scalar(cell.data, cell.type, vectors::dot(row.matrix.transposed(), column.matrix));
+  call.submit_result(scalar, [=] {
+    write_scalar(scalar.data, scalar.type, vectors::dot(row.matrix.transposed(), column.matrix));
   });
 }
 
@@ -145,9 +146,10 @@ void rot_ex(Call& call, Size n, Data x, Size incx, Data y, Size incy, const void
 }
 
 void rotg(Call& call, Data a, Data b, Data c, Data s) {
-  const std::array cells = {call.cells("a", a, Use::Write), call.cells("b", b, Use::Write),
-                            call.cells("c", c, Use::Write), call.cells("s", s, Use::Write)};
-  compute_scalars(call, [=] { vectors::make_rotation(cells[0], cells[1], cells[2], cells[3]); });
+  const std::array scalars = {call.scalars("a", a, Use::Write), call.scalars("b", b, Use::Write),
+                              call.scalars("c", c, Use::Write), call.scalars("s", s, Use::Write)};
+  compute_scalars(call,
+                  [=] { vectors::make_rotation(scalars[0], scalars[1], scalars[2], scalars[3]); });
 }
 
 void rotg_ex(Call& call, void* a, Data b, void* c, Data s, Execution execution) {
@@ -160,26 +162,27 @@ void rotm(Call& call, Size n, Data x, Size incx, Data y, Size incy, Data paramet
   constexpr int64_t kParameters = 5;
   check_types(real_type(x.type), {x.type, parameters.type}, execution);
   if (n <= 0) return;
-  const Matrix rotation = call.cells("param", parameters, Use::Read, kParameters);
+  const Matrix rotation = call.scalars("param", parameters, Use::Read, kParameters);
   const Pair pair = declare_pair(call, n, x, incx, y, incy, Use::Write);
   if (call.scalars_on_device()) {
     return call.submit([=] { vectors::rotate_modified(pair.x, pair.y, rotation); });
   }
-  std::array<double, kParameters> kept{};
-  std::memcpy(kept.data(), rotation.data, kParameters * size_of(rotation.type));
+  std::array<double, kParameters> saved{};
+  std::memcpy(saved.data(), rotation.data, kParameters * size_of(rotation.type));
   call.submit([=] {
-    const Data copied(kept.data(), rotation.type);
+    const Data copied(saved.data(), rotation.type);
     vectors::rotate_modified(pair.x, pair.y, vector("param", copied, kParameters).matrix);
   });
 }
 
 void rotmg(Call& call, Data d1, Data d2, Data x1, Data y1, Data parameters, Execution execution) {
   check_types(real_type(d1.type), {d1.type, d2.type, x1.type, y1.type, parameters.type}, execution);
-  const std::array cells = {call.cells("d1", d1, Use::Write), call.cells("d2", d2, Use::Write),
-                            call.cells("x1", x1, Use::Write), call.cells("y1", y1, Use::Read),
-                            call.cells("param", parameters, Use::Write, 5)};
+  const std::array scalars = {call.scalars("d1", d1, Use::Write),
+                              call.scalars("d2", d2, Use::Write),
+                              call.scalars("x1", x1, Use::Write), call.scalars("y1", y1, Use::Read),
+                              call.scalars("param", parameters, Use::Write, 5)};
   compute_scalars(call, [=] {
-    vectors::make_modified_rotation(cells[0], cells[1], cells[2], cells[3], cells[4]);
+    vectors::make_modified_rotation(scalars[0], scalars[1], scalars[2], scalars[3], scalars[4]);
   });
 }
 

@@ -1,6 +1,7 @@
+// BLAS level 2: matrix-vector operations.
 #include <algorithm>
 
-#include "api/cublas/product.h"
+#include "api/cublas/batched_gemm.h"
 #include "api/cublas/routines.h"
 
 namespace softwarp::api::cublas {
@@ -18,11 +19,11 @@ struct Vectors {
 
 using Multiply = std::function<void(Number alpha, const Matrix& x, Number beta, const Matrix& y)>;
 
-/// op(a) is rows x columns. As in BLAS, an empty one leaves y alone.
+/// op(a) is rows x columns. As in BLAS, y is unchanged if the matrix is empty.
 void multiply_vector(Call& call, Operand a, Size rows, Size columns, const Vectors& v,
                      Multiply multiply) {
-  Operand x = spaced_vector("x", v.x, columns, v.incx);
-  const Operand y = spaced_vector("y", v.y, rows, v.incy);
+  Operand x = level2_vector("x", v.x, columns, v.incx);
+  const Operand y = level2_vector("y", v.y, rows, v.incy);
   if (rows == 0 || columns == 0) return;
   const Scalar alpha = call.scalar("alpha", v.alpha);
   const Scalar beta = call.scalar("beta", v.beta);
@@ -42,16 +43,16 @@ void multiply_symmetric(Call& call, Symmetry symmetry, const TriangleOperand& a,
 void update_symmetric(Call& call, Symmetry symmetry, bool paired, Data alpha, Operand x, Operand y,
                       const TriangleOperand& a) {
   if (a.shape.order == 0) return;
-  const Scalar factor = call.scalar("alpha", alpha);
-  call.read(x, factor);
-  if (paired) call.read(y, factor);
+  const Scalar alpha_value = call.scalar("alpha", alpha);
+  call.read(x, alpha_value);
+  if (paired) call.read(y, alpha_value);
   call.write(a.stored);
   call.submit(
-      [=] { hostmath::update({symmetry, paired, *factor, x.matrix, y.matrix, 1, a.item()}); });
+      [=] { hostmath::update({symmetry, paired, *alpha_value, x.matrix, y.matrix, 1, a.item()}); });
 }
 
 void apply_triangular(Call& call, Triangular action, const TriangleOperand& a, Data x, Size incx) {
-  const Operand values = spaced_vector("x", x, a.shape.order, incx);
+  const Operand values = level2_vector("x", x, a.shape.order, incx);
   if (a.shape.order == 0) return;
   call.read(a.stored);
   call.write(values);
@@ -60,54 +61,55 @@ void apply_triangular(Call& call, Triangular action, const TriangleOperand& a, D
 
 }  // namespace
 
-void gemv(Call& call, Op on_a, Size m, Size n, Data alpha, Data a, Size lda, Data x, Size incx,
+void gemv(Call& call, Op op_a, Size m, Size n, Data alpha, Data a, Size lda, Data x, Size incx,
           Data beta, Data y, Size incy, Size count) {
-  gemv_strided(call, on_a, m, n, alpha, a, lda, 0, x, incx, 0, beta, y, incy, 0, count);
+  gemv_strided(call, op_a, m, n, alpha, a, lda, 0, x, incx, 0, beta, y, incy, 0, count);
 }
 
-void gemv_strided(Call& call, Op on_a, Size m, Size n, Data alpha, Data a, Size lda, Size a_stride,
+void gemv_strided(Call& call, Op op_a, Size m, Size n, Data alpha, Data a, Size lda, Size a_stride,
                   Data x, Size incx, Size x_stride, Data beta, Data y, Size incy, Size y_stride,
                   Size count) {
   call.set_batch(count);
-  Product product{.a = apply(on_a, matrix("A", a, m, n, lda)), .count = count};
-  product.b = spaced_vector("x", x, product.a.matrix.columns, incx);
-  product.d = spaced_vector("y", y, product.a.matrix.rows, incy);
-  if (product.a.matrix.empty() || count == 0) return;
-  product.a.stride = a_stride;
-  product.b.stride = x_stride;
-  product.d.stride = y_stride;
-  product.c = product.d;
-  product.alpha = call.scalar("alpha", alpha);
-  product.beta = call.scalar("beta", beta);
-  product.declare(call);
-  call.submit(product);
+  BatchedGemm gemm{.a = apply(op_a, matrix("A", a, m, n, lda)), .count = count};
+  gemm.b = level2_vector("x", x, gemm.a.matrix.columns, incx);
+  gemm.d = level2_vector("y", y, gemm.a.matrix.rows, incy);
+  if (gemm.a.matrix.empty() || count == 0) return;
+  gemm.a.stride = a_stride;
+  gemm.b.stride = x_stride;
+  gemm.d.stride = y_stride;
+  gemm.c = gemm.d;
+  gemm.alpha = call.scalar("alpha", alpha);
+  gemm.beta = call.scalar("beta", beta);
+  gemm.declare(call);
+  call.submit(gemm);
 }
 
-void gbmv(Call& call, Op on_a, Size m, Size n, Size below, Size above, Data alpha, Data a, Size lda,
+void gbmv(Call& call, Op op_a, Size m, Size n, Size below, Size above, Data alpha, Data a, Size lda,
           Data x, Size incx, Data beta, Data y, Size incy) {
   check_size("kl", below);
   check_size("ku", above);
-  check_fits("A", std::max({m, below, above}));
-  const Operand stored = whole_matrix("A", a, below + above + 1, n, lda);
-  const hostmath::Band band{stored.matrix, m, below, to_operation(on_a)};
-  const bool plain = on_a == CUBLAS_OP_N;
-  multiply_vector(call, stored, plain ? m : n, plain ? n : m, {alpha, x, incx, beta, y, incy},
-                  [band](Number factor, const Matrix& in, Number kept, const Matrix& out) {
-                    multiply_band(factor, band, in, kept, out);
-                  });
+  check_fits_int("A", std::max({m, below, above}));
+  const Operand stored = int_sized_matrix("A", a, below + above + 1, n, lda);
+  const hostmath::Band band{stored.matrix, m, below, to_operation(op_a)};
+  const bool plain = op_a == CUBLAS_OP_N;
+  multiply_vector(
+      call, stored, plain ? m : n, plain ? n : m, {alpha, x, incx, beta, y, incy},
+      [band](Number alpha_value, const Matrix& in, Number beta_value, const Matrix& out) {
+        multiply_band(alpha_value, band, in, beta_value, out);
+      });
 }
 
-void ger(Call& call, Op on_y, Size m, Size n, Data alpha, Data x, Size incx, Data y, Size incy,
+void ger(Call& call, Op op_y, Size m, Size n, Data alpha, Data x, Size incx, Data y, Size incy,
          Data a, Size lda) {
   const Operand changed = matrix("A", a, m, n, lda);
-  Product product{.a = spaced_vector("x", x, m, incx),
-                  .b = apply(on_y, spaced_vector("y", y, n, incy)),
-                  .c = changed,
-                  .d = changed};
-  if (product.empty()) return;
-  product.alpha = call.scalar("alpha", alpha);
-  product.declare(call);
-  call.submit(product);
+  BatchedGemm gemm{.a = level2_vector("x", x, m, incx),
+                   .b = apply(op_y, level2_vector("y", y, n, incy)),
+                   .c = changed,
+                   .d = changed};
+  if (gemm.empty()) return;
+  gemm.alpha = call.scalar("alpha", alpha);
+  gemm.declare(call);
+  call.submit(gemm);
 }
 
 void symv(Call& call, Symmetry symmetry, Fill fill, Size n, Data alpha, Data a, Size lda, Data x,
@@ -130,29 +132,29 @@ void spmv(Call& call, Symmetry symmetry, Fill fill, Size n, Data alpha, Data a, 
 
 void syr(Call& call, Symmetry symmetry, Fill fill, Size n, Data alpha, Data x, Size incx, Data a,
          std::optional<Size> lda) {
-  const Operand values = spaced_vector("x", x, n, incx);
+  const Operand values = level2_vector("x", x, n, incx);
   update_symmetric(call, symmetry, false, alpha, values, values, triangle("A", a, {fill, n, lda}));
 }
 
 void syr2(Call& call, Symmetry symmetry, Fill fill, Size n, Data alpha, Data x, Size incx, Data y,
           Size incy, Data a, std::optional<Size> lda) {
-  update_symmetric(call, symmetry, true, alpha, spaced_vector("x", x, n, incx),
-                   spaced_vector("y", y, n, incy), triangle("A", a, {fill, n, lda}));
+  update_symmetric(call, symmetry, true, alpha, level2_vector("x", x, n, incx),
+                   level2_vector("y", y, n, incy), triangle("A", a, {fill, n, lda}));
 }
 
-void trmv(Call& call, Triangular action, Fill fill, Op on_a, Diagonal diagonal, Size n, Data a,
+void trmv(Call& call, Triangular action, Fill fill, Op op_a, Diagonal diagonal, Size n, Data a,
           Size lda, Data x, Size incx) {
-  apply_triangular(call, action, triangle("A", a, {fill, n, lda, {}, on_a, diagonal}), x, incx);
+  apply_triangular(call, action, triangle("A", a, {fill, n, lda, {}, op_a, diagonal}), x, incx);
 }
 
-void tbmv(Call& call, Triangular action, Fill fill, Op on_a, Diagonal diagonal, Size n, Size k,
+void tbmv(Call& call, Triangular action, Fill fill, Op op_a, Diagonal diagonal, Size n, Size k,
           Data a, Size lda, Data x, Size incx) {
-  apply_triangular(call, action, triangle("A", a, {fill, n, lda, k, on_a, diagonal}), x, incx);
+  apply_triangular(call, action, triangle("A", a, {fill, n, lda, k, op_a, diagonal}), x, incx);
 }
 
-void tpmv(Call& call, Triangular action, Fill fill, Op on_a, Diagonal diagonal, Size n, Data a,
+void tpmv(Call& call, Triangular action, Fill fill, Op op_a, Diagonal diagonal, Size n, Data a,
           Data x, Size incx) {
-  apply_triangular(call, action, triangle("AP", a, {fill, n, {}, {}, on_a, diagonal}), x, incx);
+  apply_triangular(call, action, triangle("AP", a, {fill, n, {}, {}, op_a, diagonal}), x, incx);
 }
 
 }  // namespace softwarp::api::cublas

@@ -1,4 +1,4 @@
-// Level 3, but for gemm.
+// BLAS level 3, except GEMM, which is in gemm.cpp.
 
 #include "api/cublas/routines.h"
 #include "hostmath/elementwise.h"
@@ -9,7 +9,8 @@ namespace {
 
 Size order_on(Side side, Size m, Size n) { return to_side(side) == hostmath::Side::Left ? m : n; }
 
-/// A complex matrix may only be turned in the way that c mirrors. To a real one, both are the same.
+/// For complex data, a Hermitian update (herk) rejects CUBLAS_OP_T and a symmetric one (syrk)
+/// rejects CUBLAS_OP_C. For real data the two operations are the same.
 void check_operation(Symmetry symmetry, Op operation, Type type) {
   const Op wrong = symmetry == Symmetry::Hermitian ? CUBLAS_OP_T : CUBLAS_OP_C;
   if (is_complex(type) && operation == wrong) {
@@ -22,18 +23,18 @@ void check_operation(Symmetry symmetry, Op operation, Type type) {
 
 void symm(Call& call, Symmetry symmetry, Side side, Fill fill, Size m, Size n, Data alpha, Data a,
           Size lda, Data b, Size ldb, Data beta, Data c, Size ldc) {
-  const Operand result = whole_matrix("C", c, m, n, ldc);
+  const Operand result = int_sized_matrix("C", c, m, n, ldc);
   TriangleOperand square = triangle("A", a, {fill, order_on(side, m, n), lda});
-  Operand other = whole_matrix("B", b, m, n, ldb);
+  Operand other = int_sized_matrix("B", b, m, n, ldb);
   if (result.matrix.empty()) return;
-  const Scalar factor = call.scalar("alpha", alpha);
-  const Scalar kept = call.scalar("beta", beta);
-  call.read(square.stored, factor);
-  call.read(other, factor);
+  const Scalar alpha_value = call.scalar("alpha", alpha);
+  const Scalar beta_value = call.scalar("beta", beta);
+  call.read(square.stored, alpha_value);
+  call.read(other, alpha_value);
   call.write(result);
   call.submit([=] {
-    multiply_symmetric(symmetry, to_side(side), *factor, square.item(), other.matrix, *kept,
-                       result.matrix);
+    multiply_symmetric(symmetry, to_side(side), *alpha_value, square.item(), other.matrix,
+                       *beta_value, result.matrix);
   });
 }
 
@@ -53,47 +54,49 @@ void syr2k(Call& call, Symmetry symmetry, bool paired, Fill fill, Op operation, 
   Operand left = matrix("A", a, operation, n, k, lda);
   Operand right = matrix("B", b, operation, n, k, ldb);
   if (n == 0) return;
-  const Scalar factor = call.scalar("alpha", alpha);
-  const Scalar kept = call.scalar("beta", beta);
-  call.read(left, factor);
-  call.read(right, factor);
+  const Scalar alpha_value = call.scalar("alpha", alpha);
+  const Scalar beta_value = call.scalar("beta", beta);
+  call.read(left, alpha_value);
+  call.read(right, alpha_value);
   call.write(result.stored);
   call.submit([=] {
-    hostmath::update({symmetry, paired, *factor, left.matrix, right.matrix, *kept, result.item()});
+    hostmath::update(
+        {symmetry, paired, *alpha_value, left.matrix, right.matrix, *beta_value, result.item()});
   });
 }
 
-void trmm(Call& call, Side side, Fill fill, Op on_a, Diagonal diagonal, Size m, Size n, Data alpha,
+void trmm(Call& call, Side side, Fill fill, Op op_a, Diagonal diagonal, Size m, Size n, Data alpha,
           Data a, Size lda, Data b, Size ldb, Data c, Size ldc) {
-  const Operand result = whole_matrix("C", c, m, n, ldc);
-  TriangleOperand square = triangle("A", a, {fill, order_on(side, m, n), lda, {}, on_a, diagonal});
+  const Operand result = int_sized_matrix("C", c, m, n, ldc);
+  TriangleOperand square = triangle("A", a, {fill, order_on(side, m, n), lda, {}, op_a, diagonal});
   Operand other = matrix("B", b, m, n, ldb);
   if (result.matrix.empty()) return;
   if (b.address == c.address && ldb != ldc) {
-    throw Error(Status::InvalidValue, "C is B, so ldc must be ldb");
+    throw Error(Status::InvalidValue, "C and B are the same matrix, so ldc must equal ldb");
   }
-  const Scalar factor = call.scalar("alpha", alpha);
-  call.read(square.stored, factor);
-  call.read(other, factor);
+  const Scalar alpha_value = call.scalar("alpha", alpha);
+  call.read(square.stored, alpha_value);
+  call.read(other, alpha_value);
   call.write(result);
   call.submit([=, from = other.matrix, to = result.matrix] {
-    if (*factor != 0.0 && from != to) hostmath::add(to.type, 1, from, 0, from, to);
-    apply_triangular(Triangular::Multiply, to_side(side), *factor, square.item(), to);
+    if (*alpha_value != 0.0 && from != to) hostmath::add(to.type, 1, from, 0, from, to);
+    apply_triangular(Triangular::Multiply, to_side(side), *alpha_value, square.item(), to);
   });
 }
 
-void trsm(Call& call, Side side, Fill fill, Op on_a, Diagonal diagonal, Size m, Size n, Data alpha,
+void trsm(Call& call, Side side, Fill fill, Op op_a, Diagonal diagonal, Size m, Size n, Data alpha,
           Data a, Size lda, Data b, Size ldb, Size count) {
   call.set_batch(count);
-  const Operand result = whole_matrix("B", b, m, n, ldb);
+  const Operand result = int_sized_matrix("B", b, m, n, ldb);
   const Size order = order_on(side, m, n);
-  TriangleOperand square = triangle("A", a, {fill, order, lda, {}, on_a, diagonal});
+  TriangleOperand square = triangle("A", a, {fill, order, lda, {}, op_a, diagonal});
   if (result.matrix.empty() || count == 0) return;
-  const Scalar factor = call.scalar("alpha", alpha);
-  call.read(square.stored, factor);
+  const Scalar alpha_value = call.scalar("alpha", alpha);
+  call.read(square.stored, alpha_value);
   call.write(result);
   call.submit_items(static_cast<double>(order) * static_cast<double>(m * n), [=](int64_t i) {
-    apply_triangular(Triangular::Solve, to_side(side), *factor, square.item(i), result.item(i));
+    apply_triangular(Triangular::Solve, to_side(side), *alpha_value, square.item(i),
+                     result.item(i));
   });
 }
 

@@ -13,11 +13,11 @@
 namespace softwarp::api::cublas {
 namespace {
 
-/// A cublasLtMatmulAlgo_t. Programs may store it, so the mark's last byte is a version.
+/// A cublasLtMatmulAlgo_t. Programs may store it, so the magic number's last byte is a version.
 struct Algorithm {
-  static constexpr uint64_t kMark = 0x5357'416c'676f'0001;
+  static constexpr uint64_t kMagic = 0x5357'416c'676f'0001;
 
-  uint64_t mark = kMark;
+  uint64_t magic = kMagic;
   int32_t id = 0;
   uint32_t tile = CUBLASLT_MATMUL_TILE_UNDEFINED;
   int32_t splits = 1;
@@ -34,7 +34,7 @@ struct Algorithm {
 static_assert(sizeof(Algorithm) == sizeof(cublasLtMatmulAlgo_t));
 
 Algorithm read(const cublasLtMatmulAlgo_t* opaque) {
-  if (opaque == nullptr || opaque->data[0] != Algorithm::kMark) {
+  if (opaque == nullptr || opaque->data[0] != Algorithm::kMagic) {
     throw Error(Status::InvalidValue,
                 "the algorithm is not from this library's heuristic or cublasLtMatmulAlgoInit");
   }
@@ -52,11 +52,11 @@ Bytes field(Algorithm& a, int attribute) {
     case CUBLASLT_ALGO_CONFIG_STAGES_ID: return bytes_of(a.stages);
     case CUBLASLT_ALGO_CONFIG_INNER_SHAPE_ID: return bytes_of(a.inner_shape);
     case CUBLASLT_ALGO_CONFIG_CLUSTER_SHAPE_ID: return bytes_of(a.cluster_shape);
-    default: throw unknown(attribute);
+    default: throw unknown_attribute(attribute);
   }
 }
 
-/// Those of 32 bits.
+/// The capability attributes that are 32-bit values.
 uint32_t capability(int attribute) {
   switch (attribute) {
     case CUBLASLT_ALGO_CAP_STRIDED_BATCH_SUPPORT:
@@ -78,14 +78,14 @@ uint32_t capability(int attribute) {
     case CUBLASLT_ALGO_CAP_POINTER_MODE_MASK:
       return 2 * CUBLASLT_POINTER_MODE_MASK_ALPHA_DEVICE_VECTOR_BETA_HOST - 1;
     case CUBLASLT_ALGO_CAP_EPILOGUE_MASK: return 2 * CUBLASLT_EPILOGUE_BGRADB - 1;
-    default: throw unknown(attribute);
+    default: throw unknown_attribute(attribute);
   }
 }
 
-uint64_t numerical_flags(Type factor, hostmath::Rounding rounding) {
-  const auto in_fp32 = [](uint64_t input) {
+uint64_t numerical_flags(Type input, hostmath::Rounding rounding) {
+  const auto in_fp32 = [](uint64_t input_flag) {
     return CUBLASLT_NUMERICAL_IMPL_FLAGS_FMA | CUBLASLT_NUMERICAL_IMPL_FLAGS_ACCUMULATOR_32F |
-           input;
+           input_flag;
   };
   if (rounding == hostmath::Rounding::F16Sums) {
     return CUBLASLT_NUMERICAL_IMPL_FLAGS_FMA | CUBLASLT_NUMERICAL_IMPL_FLAGS_ACCUMULATOR_16F |
@@ -93,9 +93,9 @@ uint64_t numerical_flags(Type factor, hostmath::Rounding rounding) {
   }
   if (rounding == hostmath::Rounding::TF32)
     return in_fp32(CUBLASLT_NUMERICAL_IMPL_FLAGS_INPUT_TF32);
-  if (rounding == hostmath::Rounding::F16) factor = Type::F16;
-  if (rounding == hostmath::Rounding::BF16) factor = Type::BF16;
-  switch (real_type(factor)) {
+  if (rounding == hostmath::Rounding::F16) input = Type::F16;
+  if (rounding == hostmath::Rounding::BF16) input = Type::BF16;
+  switch (real_type(input)) {
     case Type::I8:
       return CUBLASLT_NUMERICAL_IMPL_FLAGS_FMA | CUBLASLT_NUMERICAL_IMPL_FLAGS_ACCUMULATOR_32I |
              CUBLASLT_NUMERICAL_IMPL_FLAGS_INPUT_8I;
@@ -114,13 +114,13 @@ uint64_t numerical_flags(Type factor, hostmath::Rounding rounding) {
 /// Throws Error(NotSupported) unless the current card multiplies these types.
 Algorithm for_types(cublasComputeType_t compute, cudaDataType scale,
                     const std::array<cudaDataType, 4>& codes) {
-  const ProductTypes types{to_type(codes[0]), to_type(codes[1]), to_type(codes[2]),
-                           to_type(codes[3])};
+  const GemmTypes types{to_type(codes[0]), to_type(codes[1]), to_type(codes[2]), to_type(codes[3])};
   const unsigned sm = MathStream(nullptr).sm();
   if (scale_type(compute, types, sm) != to_type(scale)) {
-    throw CardLimit(Status::NotSupported, "scale type {} does not go with these types", int{scale});
+    throw CardLimit(Status::NotSupported, "scale type {} does not match these data types",
+                    int{scale});
   }
-  return {.numerical_flags = numerical_flags(types.a, factor_rounding(compute, types.a, sm))};
+  return {.numerical_flags = numerical_flags(types.a, input_rounding(compute, types.a, sm))};
 }
 
 void describe(cublasLtMatmulHeuristicResult_t& result) {
@@ -142,14 +142,14 @@ cublasStatus_t cublasLtMatmulAlgoGetHeuristicForStream(
     cublasLtMatmulPreference_t preference, int wanted, cublasLtMatmulHeuristicResult_t* results,
     int* found, cudaStream_t stream) {
   check_handle(handle);
-  out(found) = 0;
-  if (wanted <= 0) throw Error(Status::InvalidValue, "requestedAlgoCount is {}", wanted);
+  out(found, "returnAlgoCount") = 0;
+  if (wanted <= 0)
+    throw Error(Status::InvalidValue, "requestedAlgoCount must be positive, not {}", wanted);
   const bool by_id = cublas::read(preference).search_mode == CUBLASLT_SEARCH_LIMITED_BY_ALGO_ID;
   const Plan plan = make_plan(MathStream(stream).sm(), descriptor, {a}, {b}, {c}, {d});
-  const Algorithm algorithm{
-      .id = by_id ? read(&out(results).algo).id : 0,
-      .numerical_flags = numerical_flags(plan.types().a, plan.product.rounding)};
-  out(results) = {};
+  const Algorithm algorithm{.id = by_id ? read(&out(results, "heuristicResultsArray").algo).id : 0,
+                            .numerical_flags = numerical_flags(plan.types().a, plan.gemm.rounding)};
+  out(results, "heuristicResultsArray") = {};
   results->algo = std::bit_cast<cublasLtMatmulAlgo_t>(algorithm);
   describe(*results);
   for (int i = 1; i < wanted; ++i) results[i].state = CUBLAS_STATUS_NOT_INITIALIZED;
@@ -178,7 +178,7 @@ cublasStatus_t cublasLtMatmulAlgoCheckForStream(cublasLtHandle_t handle,
   check_handle(handle);
   read(algorithm);
   make_plan(MathStream(stream).sm(), descriptor, {a}, {b}, {c}, {d});
-  describe(out(result));
+  describe(out(result, "result"));
   return CUBLAS_STATUS_SUCCESS;
 }
 
@@ -196,14 +196,15 @@ cublasStatus_t cublasLtMatmulAlgoGetIds(cublasLtHandle_t handle, cublasComputeTy
                                         cudaDataType c, cudaDataType d, int wanted, int* ids,
                                         int* found) {
   check_handle(handle);
-  out(found) = 0;
-  if (wanted <= 0) throw Error(Status::InvalidValue, "requestedAlgoCount is {}", wanted);
-  int& first = out(ids);
+  out(found, "returnAlgoCount") = 0;
+  if (wanted <= 0)
+    throw Error(Status::InvalidValue, "requestedAlgoCount must be positive, not {}", wanted);
+  int& first = out(ids, "algoIdsArray");
   try {
     first = for_types(compute, scale, {a, b, c, d}).id;
     *found = 1;
   } catch (const Error& error) {
-    // To find none is an answer.
+    // Finding no algorithm is a successful result.
     if (error.status() != Status::NotSupported && error.status() != Status::NoKernelImage) throw;
   }
   return CUBLAS_STATUS_SUCCESS;
@@ -214,10 +215,10 @@ cublasStatus_t cublasLtMatmulAlgoInit(cublasLtHandle_t handle, cublasComputeType
                                       cudaDataType c, cudaDataType d, int id,
                                       cublasLtMatmulAlgo_t* opaque) {
   check_handle(handle);
-  if (id < 0) throw Error(Status::InvalidValue, "there is no algorithm {}", id);
+  if (id < 0) throw Error(Status::InvalidValue, "invalid algorithm {}", id);
   Algorithm algorithm = for_types(compute, scale, {a, b, c, d});
   algorithm.id = id;
-  out(opaque) = std::bit_cast<cublasLtMatmulAlgo_t>(algorithm);
+  out(opaque, "algo") = std::bit_cast<cublasLtMatmulAlgo_t>(algorithm);
   return CUBLAS_STATUS_SUCCESS;
 }
 
@@ -246,7 +247,7 @@ cublasStatus_t cublasLtMatmulAlgoCapGetAttribute(const cublasLtMatmulAlgo_t* opa
                                                  void* buffer, size_t size, size_t* written) {
   Algorithm algorithm = read(opaque);
   if (attribute == CUBLASLT_ALGO_CAP_TILE_IDS || attribute == CUBLASLT_ALGO_CAP_STAGES_IDS) {
-    if (size == 0 || written != nullptr) out(written) = 0;  // Both lists are empty.
+    if (size == 0 || written != nullptr) out(written, "sizeWritten") = 0;  // Both lists are empty.
   } else if (attribute == CUBLASLT_ALGO_CAP_NUMERICAL_IMPL_FLAGS) {
     get_bytes(bytes_of(algorithm.numerical_flags), buffer, size, written);
   } else {
@@ -257,7 +258,7 @@ cublasStatus_t cublasLtMatmulAlgoCapGetAttribute(const cublasLtMatmulAlgo_t* opa
 }
 
 cublasStatus_t cublasLtHeuristicsCacheGetCapacity(size_t* capacity) {
-  out(capacity) = cache_capacity;
+  out(capacity, "capacity") = cache_capacity;
   return CUBLAS_STATUS_SUCCESS;
 }
 

@@ -16,14 +16,14 @@ Bytes bytes_of(T& value) {
   return {reinterpret_cast<std::byte*>(&value), sizeof(T)};
 }
 
-inline Error unknown(int attribute) {
+inline Error unknown_attribute(int attribute) {
   return {Status::InvalidValue, "attribute {} is unknown or not supported", attribute};
 }
 
 inline void check_buffer(Bytes stored, const void* buffer, size_t size) {
-  if (buffer == nullptr || size != stored.size()) {
-    throw Error(Status::InvalidValue, "the attribute needs a buffer of {} bytes", stored.size());
-  }
+  require(size == stored.size(), "sizeInBytes is {}, but the attribute has {} bytes", size,
+          stored.size());
+  require(buffer != nullptr, "buf is null");
 }
 
 inline void set_bytes(Bytes stored, const void* buffer, size_t size) {

@@ -19,12 +19,12 @@ Bytes field(Layout& layout, int attribute) {
     case CUBLASLT_MATRIX_LAYOUT_ORDER: return bytes_of(layout.order);
     case CUBLASLT_MATRIX_LAYOUT_ROWS: return bytes_of(layout.rows);
     case CUBLASLT_MATRIX_LAYOUT_COLS: return bytes_of(layout.columns);
-    case CUBLASLT_MATRIX_LAYOUT_LD: return bytes_of(layout.lead);
+    case CUBLASLT_MATRIX_LAYOUT_LD: return bytes_of(layout.ld);
     case CUBLASLT_MATRIX_LAYOUT_BATCH_COUNT: return bytes_of(layout.batch_count);
     case CUBLASLT_MATRIX_LAYOUT_STRIDED_BATCH_OFFSET: return bytes_of(layout.batch_stride);
     case CUBLASLT_MATRIX_LAYOUT_PLANE_OFFSET: return bytes_of(layout.plane_offset);
     case CUBLASLT_MATRIX_LAYOUT_BATCH_MODE: return bytes_of(layout.batch_mode);
-    default: throw unknown(attribute);
+    default: throw unknown_attribute(attribute);
   }
 }
 
@@ -60,13 +60,13 @@ Bytes field(MatmulSettings& s, int attribute) {
     case CUBLASLT_MATMUL_DESC_EPILOGUE_AUX_SCALE_MODE: return bytes_of(s.scale_modes[kAux]);
     case CUBLASLT_MATMUL_DESC_EPILOGUE_AUX_DATA_TYPE: return bytes_of(s.aux_type);
     case CUBLASLT_MATMUL_DESC_EPILOGUE_AUX_POINTER: return bytes_of(s.aux);
-    case CUBLASLT_MATMUL_DESC_EPILOGUE_AUX_LD: return bytes_of(s.aux_lead);
+    case CUBLASLT_MATMUL_DESC_EPILOGUE_AUX_LD: return bytes_of(s.aux_ld);
     case CUBLASLT_MATMUL_DESC_EPILOGUE_AUX_BATCH_STRIDE: return bytes_of(s.aux_stride);
     case CUBLASLT_MATMUL_DESC_EPILOGUE_AUX_SCALE_POINTER: return bytes_of(s.scales[kAux]);
     case CUBLASLT_MATMUL_DESC_EPILOGUE_AUX_AMAX_POINTER: return bytes_of(s.aux_amax);
     case CUBLASLT_MATMUL_DESC_ALPHA_VECTOR_BATCH_STRIDE: return bytes_of(s.alpha_vector_stride);
     case CUBLASLT_MATMUL_DESC_EMULATION_DESCRIPTOR: return bytes_of(s.emulation);
-    default: throw unknown(attribute);
+    default: throw unknown_attribute(attribute);
   }
 }
 
@@ -82,7 +82,7 @@ Bytes field(Preference& p, int attribute) {
     case CUBLASLT_MATMUL_PREF_MAX_WAVES_COUNT: return bytes_of(p.waves);
     case CUBLASLT_MATMUL_PREF_IMPL_MASK: return bytes_of(p.implementation_mask);
     case CUBLASLT_MATMUL_PREF_A_EQUALS_B: return bytes_of(p.a_equals_b);
-    default: throw unknown(attribute);
+    default: throw unknown_attribute(attribute);
   }
 }
 
@@ -92,39 +92,41 @@ Bytes field(TransformSettings& s, int attribute) {
     case CUBLASLT_MATRIX_TRANSFORM_DESC_POINTER_MODE: return bytes_of(s.pointer_mode);
     case CUBLASLT_MATRIX_TRANSFORM_DESC_TRANSA: return bytes_of(s.operations[0]);
     case CUBLASLT_MATRIX_TRANSFORM_DESC_TRANSB: return bytes_of(s.operations[1]);
-    default: throw unknown(attribute);
+    default: throw unknown_attribute(attribute);
   }
 }
 
-/// Keeps a T, followed by a mark that says it is one, at the start of an Opaque.
-template <class T, class Opaque, uint64_t Mark>
+/// Stores a T at the start of NVIDIA's opaque struct, followed by a magic number that identifies
+/// the descriptor's type.
+template <class T, class Opaque, uint64_t Magic>
 class Descriptor {
  public:
   static constexpr size_t kBytes = sizeof(T) + sizeof(uint64_t);
 
   static cublasStatus_t initialize(Opaque* opaque, size_t size, const T& value) {
-    if (opaque == nullptr) return CUBLAS_STATUS_INVALID_VALUE;
-    if (size < kBytes) return CUBLAS_STATUS_ALLOC_FAILED;
+    require_non_null(opaque, "the descriptor");
+    require(size >= kBytes, Status::OutOfMemory, "size is {}, but the descriptor needs {} bytes",
+            size, kBytes);
     std::memcpy(opaque->data, &value, sizeof(T));
-    mark(opaque) = Mark;
+    magic(opaque) = Magic;
     return CUBLAS_STATUS_SUCCESS;
   }
 
   static cublasStatus_t create(Opaque** result, const T& value) {
     refuse_after_fork();
-    Opaque*& opaque = out(result);
+    Opaque*& opaque = out(result, "the result pointer");
     opaque = device::global<Slots>().take();
     return initialize(opaque, sizeof(Opaque), value);
   }
 
   static cublasStatus_t destroy(Opaque* opaque) {
     refuse_after_fork();
-    if (opaque != nullptr) device::global<Slots>().give_back(opaque);
+    if (opaque != nullptr) device::global<Slots>().release(opaque);
     return CUBLAS_STATUS_SUCCESS;
   }
 
   static T read(Opaque* opaque) {
-    if (opaque == nullptr || mark(opaque) != Mark) throw not_a_descriptor();
+    if (opaque == nullptr || magic(opaque) != Magic) throw not_a_descriptor();
     T value;
     std::memcpy(static_cast<void*>(&value), opaque->data, sizeof(T));
     return value;
@@ -149,32 +151,32 @@ class Descriptor {
    public:
     Opaque* take() {
       const std::scoped_lock lock(mutex_);
-      while (free_.size() < kResting) free_.push_front(&all_.emplace_back());
+      while (free_.size() < kQuarantineSize) free_.push_front(&all_.emplace_back());
       Opaque* const slot = free_.front();
       free_.pop_front();
       taken_.insert(slot);
       return slot;
     }
 
-    void give_back(Opaque* slot) {
+    void release(Opaque* slot) {
       const std::scoped_lock lock(mutex_);
       if (taken_.erase(slot) == 0) throw not_a_descriptor();
-      mark(slot) = 0;
+      magic(slot) = 0;
       free_.push_back(slot);
     }
 
    private:
-    static constexpr size_t kResting = 64;
+    static constexpr size_t kQuarantineSize = 64;
     std::mutex mutex_;
     std::deque<Opaque> all_;
     std::deque<Opaque*> free_;
     std::unordered_set<Opaque*> taken_;
   };
 
-  static uint64_t& mark(Opaque* opaque) { return opaque->data[sizeof(T) / sizeof(uint64_t)]; }
+  static uint64_t& magic(Opaque* opaque) { return opaque->data[sizeof(T) / sizeof(uint64_t)]; }
 
   static Error not_a_descriptor() {
-    return {Status::InvalidValue, "a descriptor is null, was never made, or has been destroyed"};
+    return {Status::InvalidValue, "a descriptor is null, was never created, or has been destroyed"};
   }
 };
 
@@ -197,7 +199,7 @@ TransformSettings read(cublasLtMatrixTransformDesc_t settings) {
 }
 
 Operand lt_operand(const char* name, cublasLtMatrixLayout_t descriptor, const void* data,
-                   int32_t operation, int64_t count, bool repeats) {
+                   int32_t operation, int64_t count, bool broadcasts) {
   const Layout layout = read(descriptor);
   if (layout.batch_count != count || count < 0) {
     throw Error(Status::InvalidValue, "the batch count of {} is {}, and that of the result is {}",
@@ -213,23 +215,22 @@ Operand lt_operand(const char* name, cublasLtMatrixLayout_t descriptor, const vo
                     layout.batch_mode == CUBLASLT_BATCH_MODE_POINTER_ARRAY);
   Operand result = matrix(name, stored, by_rows ? CUBLAS_OP_T : CUBLAS_OP_N,
                           static_cast<int64_t>(layout.rows), static_cast<int64_t>(layout.columns),
-                          repeats && layout.lead == 0 ? INT64_MAX : layout.lead);
-  (by_rows ? result.matrix.row_step : result.matrix.column_step) = layout.lead;
+                          broadcasts && layout.ld == 0 ? INT64_MAX : layout.ld);
+  (by_rows ? result.matrix.row_step : result.matrix.column_step) = layout.ld;
   result.stride = layout.batch_stride;
   return apply(static_cast<cublasOperation_t>(operation), result);
 }
 
 cublasStatus_t cublasLtMatrixLayoutInit_internal(cublasLtMatrixLayout_t descriptor, size_t size,
                                                  cudaDataType type, uint64_t rows, uint64_t columns,
-                                                 int64_t lead) {
+                                                 int64_t ld) {
   return Layouts::initialize(descriptor, size,
-                             {.type = type, .rows = rows, .columns = columns, .lead = lead});
+                             {.type = type, .rows = rows, .columns = columns, .ld = ld});
 }
 
 cublasStatus_t cublasLtMatrixLayoutCreate(cublasLtMatrixLayout_t* descriptor, cudaDataType type,
-                                          uint64_t rows, uint64_t columns, int64_t lead) {
-  return Layouts::create(descriptor,
-                         {.type = type, .rows = rows, .columns = columns, .lead = lead});
+                                          uint64_t rows, uint64_t columns, int64_t ld) {
+  return Layouts::create(descriptor, {.type = type, .rows = rows, .columns = columns, .ld = ld});
 }
 
 cublasStatus_t cublasLtMatrixLayoutDestroy(cublasLtMatrixLayout_t descriptor) {

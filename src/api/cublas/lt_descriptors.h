@@ -15,15 +15,16 @@ struct Layout {
   int32_t order = CUBLASLT_ORDER_COL;
   uint64_t rows = 0;
   uint64_t columns = 0;
-  int64_t lead = 0;
+  int64_t ld = 0;
   int64_t batch_stride = 0;
   int64_t plane_offset = 0;
   int32_t batch_count = 1;
   uint32_t batch_mode = CUBLASLT_BATCH_MODE_STRIDED;
 };
 
-/// The matrices that may have scales. Those of kDOut are results.
-enum Scaled : uint8_t { kA, kB, kC, kD, kDOut, kAux, kScaled };
+/// The matrices that may have scale factors. The matmul writes those of kDOut
+/// (D_OUT_SCALE_POINTER).
+enum ScaledMatrix : uint8_t { kA, kB, kC, kD, kDOut, kAux, kScaledMatrixCount };
 
 struct MatmulSettings {
   int32_t compute_type = 0;
@@ -37,19 +38,19 @@ struct MatmulSettings {
   int32_t bias_type = -1;
   int32_t aux_type = -1;
   void* aux = nullptr;
-  int64_t aux_lead = 0;
+  int64_t aux_ld = 0;
   int64_t aux_stride = 0;
   int64_t alpha_vector_stride = 0;
 
-  std::array<const void*, kScaled> scales = {};
-  std::array<int32_t, kScaled> scale_modes = {};
+  std::array<const void*, kScaledMatrixCount> scales = {};
+  std::array<int32_t, kScaledMatrixCount> scale_modes = {};
   void* d_amax = nullptr;
   void* aux_amax = nullptr;
 
   std::array<int64_t, 2> scalar_strides =
       {};  ///< Of alpha and beta. Only grouped batches have them.
 
-  // These bear only on a card's speed and rounding.
+  // These affect only a card's speed and rounding.
   int32_t sm_count_target = 0;
   int8_t fast_accumulation = 0;
   int32_t batch_invariance = CUBLASLT_BATCH_INVARIANCE_UNSET;
@@ -79,9 +80,10 @@ MatmulSettings read(cublasLtMatmulDesc_t settings);
 Preference read(cublasLtMatmulPreference_t preference);
 TransformSettings read(cublasLtMatrixTransformDesc_t settings);
 
-/// The matrix or batch that a layout describes, after the operation. With `repeats`, a leading
-/// dimension of zero makes every column (or row) the same. An fp4 matrix still counts values.
+/// The matrix or batch that a layout describes, after the operation. With `broadcasts`, a leading
+/// dimension of zero makes every column (or row) the same. The sizes of an fp4 matrix are in values
+/// here, not yet in bytes.
 Operand lt_operand(const char* name, cublasLtMatrixLayout_t layout, const void* data,
-                   int32_t operation, int64_t count, bool repeats = false);
+                   int32_t operation, int64_t count, bool broadcasts = false);
 
 }  // namespace softwarp::api::cublas

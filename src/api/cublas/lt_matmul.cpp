@@ -7,8 +7,8 @@ namespace {
 using hostmath::BlockScales;
 using hostmath::FusedGemm;
 
-/// A product that needs more than a bias and an activation.
-struct FusedProduct {
+/// A matmul that needs more than a bias and an activation.
+struct FusedMatmul {
   Plan plan;
   Operand alphas;
   Operand betas;
@@ -20,19 +20,19 @@ struct FusedProduct {
     call.read(betas);
     f.aux_use == FusedGemm::Aux::Write ? call.write(plan.aux) : call.read(plan.aux);
     call.write(plan.bias_gradient);
-    if (f.gradient == FusedGemm::Gradient::OfA) call.read(factors[0]);
-    if (f.gradient == FusedGemm::Gradient::OfB) call.read(factors[1]);
+    if (f.gradient == FusedGemm::Gradient::OfA) call.read(inputs[0]);
+    if (f.gradient == FusedGemm::Gradient::OfB) call.read(inputs[1]);
     declare(call, "the scales of A", f.a_scales, Use::Read);
     declare(call, "the scales of B", f.b_scales, Use::Read);
     declare(call, "the output scales of D", f.d_scales, Use::Write);
-    const auto check_cell = [&](const char* name, const void* cell, Use use) {
-      if (cell != nullptr) call.check(name, {cell, Type::F32}, 1, use);
+    const auto check_scalar = [&](const char* name, const void* scalar, Use use) {
+      if (scalar != nullptr) call.check(name, {scalar, Type::F32}, 1, use);
     };
-    check_cell("the scale of C", s.scales[kC], Use::Read);
-    check_cell("the scale of D", s.scales[kD], Use::Read);
-    check_cell("the auxiliary scale", s.scales[kAux], Use::Read);
-    check_cell("the amax of D", s.d_amax, Use::Write);
-    check_cell("the auxiliary amax", s.aux_amax, Use::Write);
+    check_scalar("the scale of C", s.scales[kC], Use::Read);
+    check_scalar("the scale of D", s.scales[kD], Use::Read);
+    check_scalar("the auxiliary scale", s.scales[kAux], Use::Read);
+    check_scalar("the amax of D", s.d_amax, Use::Write);
+    check_scalar("the auxiliary amax", s.aux_amax, Use::Write);
   }
 
   void declare(const Call& call, const char* name, const BlockScales& scales, Use use) const {
@@ -44,18 +44,18 @@ struct FusedProduct {
         reinterpret_cast<uintptr_t>(scales.data) % 16 != 0) {
       throw Error(Status::InvalidValue, "{} are not aligned to 16 bytes", name);
     }
-    call.check(name, {scales.data, Type::F32}, scales.bytes() / 4 * plan.product.count, use);
+    call.check(name, {scales.data, Type::F32}, scales.bytes() / 4 * plan.gemm.count, use);
   }
 
   [[nodiscard]] FusedGemm item(int64_t index) const {
-    const auto scale = [&](Scaled which) {
-      const auto* const cell = static_cast<const float*>(plan.settings.scales.at(which));
-      return cell == nullptr ? 1 : *cell;
+    const auto scale = [&](ScaledMatrix which) {
+      const auto* const scalar = static_cast<const float*>(plan.settings.scales.at(which));
+      return scalar == nullptr ? 1 : *scalar;
     };
     FusedGemm f = plan.fused;
-    f.gemm = plan.product.item(index);
-    f.gemm.a = factors[0].item(index);
-    f.gemm.b = factors[1].item(index);
+    f.gemm = plan.gemm.item(index);
+    f.gemm.a = inputs[0].item(index);
+    f.gemm.b = inputs[1].item(index);
     f.alphas = alphas.item(index);
     f.betas = betas.item(index);
     f.c_scale = scale(kC);
@@ -71,21 +71,21 @@ struct FusedProduct {
 
   void operator()() const {
     hostmath::Maxima maxima;
-    for (int64_t i = 0; i < plan.product.count; ++i) maxima.include(multiply(item(i)));
+    for (int64_t i = 0; i < plan.gemm.count; ++i) maxima.include(multiply(item(i)));
     const MatmulSettings& s = plan.settings;
     if (s.d_amax != nullptr) *static_cast<float*>(s.d_amax) = maxima.output;
     if (s.aux_amax != nullptr) *static_cast<float*>(s.aux_amax) = maxima.input;
   }
 
-  /// A bias gradient reads its factor even if alpha is zero.
-  std::array<Operand, 2> factors = {plan.product.a, plan.product.b};
+  /// A bias gradient reads A or B even if alpha is zero.
+  std::array<Operand, 2> inputs = {plan.gemm.a, plan.gemm.b};
 };
 
-/// A factor for each row of D.
+/// A vector of alphas or betas, with one for each row of D.
 Operand row_factors(const char* name, const Plan& plan, const void* data, int64_t stride) {
-  const Product& product = plan.product;
-  Operand factors = vector(name, {data, plan.scale}, product.a.matrix.rows);
-  factors.matrix.columns = product.b.matrix.columns;
+  const BatchedGemm& gemm = plan.gemm;
+  Operand factors = vector(name, {data, plan.scale}, gemm.a.matrix.rows);
+  factors.matrix.columns = gemm.b.matrix.columns;
   factors.stride = stride;
   return factors;
 }
@@ -97,15 +97,15 @@ bool is_plain(const Plan& plan) {
 }
 
 void submit_fused(Call& call, const Plan& plan, const void* alpha, const void* beta) {
-  FusedProduct fused{plan, {}, {}};
+  FusedMatmul fused{plan, {}, {}};
   const int32_t mode = plan.settings.pointer_mode;
   if (mode > CUBLASLT_POINTER_MODE_DEVICE) {
     fused.alphas = row_factors("alpha", plan, alpha, plan.settings.alpha_vector_stride);
   }
   if (mode == CUBLASLT_POINTER_MODE_DEVICE_VECTOR) fused.betas = row_factors("beta", plan, beta, 0);
-  fused.plan.product.declare(call);
+  fused.plan.gemm.declare(call);
   fused.declare(call);
-  plan.product.submit_counted(call, fused);
+  plan.gemm.submit_counted(call, fused);
 }
 
 }  // namespace
@@ -122,22 +122,22 @@ cublasStatus_t cublasLtMatmul(cublasLtHandle_t handle, cublasLtMatmulDesc_t desc
   Plan plan =
       make_plan(call.sm(), descriptor, {a_layout, a}, {b_layout, b}, {c_layout, c}, {d_layout, d});
   if (algorithm != nullptr) check_algorithm(algorithm);
-  Product& product = plan.product;
-  if (product.empty()) return CUBLAS_STATUS_SUCCESS;
+  BatchedGemm& gemm = plan.gemm;
+  if (gemm.empty()) return CUBLAS_STATUS_SUCCESS;
 
   const int32_t mode = plan.settings.pointer_mode;
   const bool on_device = mode == CUBLASLT_POINTER_MODE_DEVICE;
   if (mode <= CUBLASLT_POINTER_MODE_DEVICE) {
-    product.alpha = call.scalar("alpha", {alpha, plan.scale}, on_device);
+    gemm.alpha = call.scalar("alpha", {alpha, plan.scale}, on_device);
   }
   if (mode == CUBLASLT_POINTER_MODE_ALPHA_DEVICE_VECTOR_BETA_ZERO) {
-    product.beta = Number(0);
+    gemm.beta = Number(0);
   } else if (mode != CUBLASLT_POINTER_MODE_DEVICE_VECTOR) {
-    product.beta = call.scalar("beta", {beta, plan.scale}, on_device);
+    gemm.beta = call.scalar("beta", {beta, plan.scale}, on_device);
   }
   if (is_plain(plan)) {
-    product.declare(call);
-    product.submit_counted(call, product);
+    gemm.declare(call);
+    gemm.submit_counted(call, gemm);
   } else {
     submit_fused(call, plan, alpha, beta);
   }

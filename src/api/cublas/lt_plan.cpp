@@ -1,3 +1,4 @@
+// Checks a cublasLtMatmul's descriptors against the rules of the cuBLAS manual.
 #include "api/cublas/lt_plan.h"
 
 #include <algorithm>
@@ -23,9 +24,8 @@ void require_as_on_card(bool supported, const char* rule) {
   if (!supported) throw CardLimit(Status::NotSupported, "{}", rule);
 }
 
-void check_shapes(const Product& product) {
-  const auto& [a, b, c, d] =
-      std::tie(product.a.matrix, product.b.matrix, product.c.matrix, product.d.matrix);
+void check_shapes(const BatchedGemm& gemm) {
+  const auto& [a, b, c, d] = std::tie(gemm.a.matrix, gemm.b.matrix, gemm.c.matrix, gemm.d.matrix);
   if (a.columns != b.rows || a.rows != d.rows || b.columns != d.columns || c.rows != d.rows ||
       c.columns != d.columns) {
     throw Error(Status::InvalidValue,
@@ -40,7 +40,7 @@ void check_settings(const MatmulSettings& s, Type result) {
   refuse_unless(s.operations[2] == CUBLAS_OP_N, "transposing C is not supported");
   refuse_unless(s.fill_mode == CUBLAS_FILL_MODE_FULL, "a triangular fill mode is not supported");
   if (static_cast<unsigned>(s.pointer_mode) > CUBLASLT_POINTER_MODE_ALPHA_DEVICE_VECTOR_BETA_HOST) {
-    throw Error(Status::InvalidValue, "{} is no pointer mode", s.pointer_mode);
+    throw Error(Status::InvalidValue, "invalid pointer mode {}", s.pointer_mode);
   }
   refuse_unless(s.pointer_mode <= CUBLASLT_POINTER_MODE_DEVICE || !is_complex(result),
                 "a vector of alphas needs a real type");
@@ -49,7 +49,10 @@ void check_settings(const MatmulSettings& s, Type result) {
                 "only ALPHA_DEVICE_VECTOR_BETA_HOST takes a batch stride of the alphas");
 }
 
-bool is_listed(const Product& p) { return p.a.listed || p.b.listed || p.c.listed || p.d.listed; }
+bool has_pointer_array(const BatchedGemm& p) {
+  return p.a.is_pointer_array || p.b.is_pointer_array || p.c.is_pointer_array ||
+         p.d.is_pointer_array;
+}
 
 struct Epilogue {
   uint32_t code;
@@ -58,7 +61,8 @@ struct Epilogue {
   Gradient gradient = Gradient::None;
 };
 
-// Those that write the auxiliary matrix, or have none, may also have CUBLASLT_EPILOGUE_BIAS.
+// The forward epilogues (no gradient, and no auxiliary input) may be combined with
+// CUBLASLT_EPILOGUE_BIAS.
 constexpr std::array<Epilogue, 12> kEpilogues = {{
     {0, Activation::None},
     {CUBLASLT_EPILOGUE_RELU, Activation::Relu},
@@ -83,13 +87,13 @@ const Epilogue& find_epilogue(uint32_t code) {
       return each;
     }
   }
-  throw Error(Status::InvalidValue, "{} is no epilogue", code);
+  throw Error(Status::InvalidValue, "invalid epilogue {}", code);
 }
 
 /// The bias, or its gradient.
 Operand bias_vector(const Plan& plan, const char* name, int64_t length) {
   const MatmulSettings& s = plan.settings;
-  const ProductTypes t = plan.types();
+  const GemmTypes t = plan.types();
   Type usual = t.d == Type::I8 ? Type::F32 : t.c;
   if (is_narrow(t.a) && usual == Type::F32) usual = Type::BF16;
   const Type type = s.bias_type == -1 ? usual : to_type(s.bias_type);
@@ -104,10 +108,10 @@ Operand bias_vector(const Plan& plan, const char* name, int64_t length) {
 
 Operand aux_matrix(const Plan& plan) {
   const MatmulSettings& s = plan.settings;
-  const Matrix& d = plan.product.d.matrix;
-  const bool bits = plan.product.activation == Activation::Relu;
+  const Matrix& d = plan.gemm.d.matrix;
+  const bool bits = plan.gemm.activation == Activation::Relu;
   const int64_t unit = bits ? 128 : 8;
-  if (s.aux_lead < d.rows || s.aux_lead % unit != 0 || s.aux_stride % unit != 0) {
+  if (s.aux_ld < d.rows || s.aux_ld % unit != 0 || s.aux_stride % unit != 0) {
     throw Error(Status::InvalidValue,
                 "the auxiliary matrix needs a leading dimension of at least {}, and that and its "
                 "batch stride in multiples of {}",
@@ -119,7 +123,7 @@ Operand aux_matrix(const Plan& plan) {
   }
   const int64_t packed = bits ? 8 : 1;
   Operand result = matrix("the auxiliary matrix", {s.aux, type}, hostmath::pieces(d.rows, packed),
-                          d.columns, std::max<int64_t>(s.aux_lead / packed, 1));
+                          d.columns, std::max<int64_t>(s.aux_ld / packed, 1));
   result.stride = s.aux_stride / packed;
   return result;
 }
@@ -128,13 +132,13 @@ void add_epilogue(Plan& plan, bool by_rows) {
   const uint32_t code = plan.settings.epilogue;
   const Epilogue& epilogue = find_epilogue(code);
   if (code == CUBLASLT_EPILOGUE_DEFAULT) return;
-  Product& product = plan.product;
-  const Matrix& d = product.d.matrix;
+  BatchedGemm& gemm = plan.gemm;
+  const Matrix& d = gemm.d.matrix;
   refuse_unless(!is_complex(d.type) && d.type != Type::I32,
                 "complex and int32 results take no epilogue");
   require_as_on_card(!by_rows, "as on a card, an epilogue needs D in CUBLASLT_ORDER_COL");
-  require_as_on_card(!is_listed(product), "as on a card, arrays of pointers take no epilogue");
-  product.activation = epilogue.activation;
+  require_as_on_card(!has_pointer_array(gemm), "as on a card, arrays of pointers take no epilogue");
+  gemm.activation = epilogue.activation;
   plan.fused.aux_use = epilogue.aux;
   plan.fused.gradient = epilogue.gradient;
   if (epilogue.aux != Aux::None) plan.aux = aux_matrix(plan);
@@ -142,8 +146,8 @@ void add_epilogue(Plan& plan, bool by_rows) {
     const int64_t length = epilogue.gradient == Gradient::OfB ? d.columns : d.rows;
     plan.bias_gradient = bias_vector(plan, "the bias gradient", length);
   } else if ((code & CUBLASLT_EPILOGUE_BIAS) != 0) {
-    product.bias = bias_vector(plan, "the bias", d.rows);
-    product.bias.matrix.columns = d.columns;
+    gemm.bias = bias_vector(plan, "the bias", d.rows);
+    gemm.bias.matrix.columns = d.columns;
   }
 }
 
@@ -172,17 +176,17 @@ Kind scale_kind(int32_t mode, Type type, unsigned sm) {
   }
 }
 
-BlockScales block_scales(const Plan& plan, Scaled which, Type type, int64_t length, int64_t lines,
-                         unsigned sm) {
+BlockScales block_scales(const Plan& plan, ScaledMatrix which, Type type, int64_t length,
+                         int64_t lines, unsigned sm) {
   return {scale_kind(plan.settings.scale_modes.at(which), type, sm),
           Data(plan.settings.scales.at(which), type).address, length, lines};
 }
 
 void add_scales(Plan& plan, unsigned sm) {
   const MatmulSettings& s = plan.settings;
-  const ProductTypes t = plan.types();
-  const Matrix& d = plan.product.d.matrix;
-  const int64_t k = plan.product.a.matrix.columns;
+  const GemmTypes t = plan.types();
+  const Matrix& d = plan.gemm.d.matrix;
+  const int64_t k = plan.gemm.a.matrix.columns;
   hostmath::FusedGemm& f = plan.fused;
   f.a_scales = block_scales(plan, kA, t.a, k, d.rows, sm);
   f.b_scales = block_scales(plan, kB, t.b, k, d.columns, sm);
@@ -190,10 +194,10 @@ void add_scales(Plan& plan, unsigned sm) {
   const Kind b = f.b_scales.kind;
   const bool mixed = std::minmax(a, b) == std::minmax(Kind::Runs128, Kind::Squares128);
   require_as_on_card(mixed || (a == b && a != Kind::Squares128),
-                     "the scale modes of A and B do not go together");
+                     "the scale modes of A and B are incompatible");
   refuse_unless(s.scale_modes[kC] == 0 && s.scale_modes[kD] == 0 && s.scale_modes[kAux] == 0,
                 "C, D and the auxiliary matrix take one scale each");
-  refuse_unless(a == Kind::Whole || !is_listed(plan.product),
+  refuse_unless(a == Kind::Whole || !has_pointer_array(plan.gemm),
                 "arrays of pointers take one scale for each matrix");
   refuse_unless(a == Kind::Whole || a >= Kind::Mx || !is_narrow(t.d),
                 "with these scale modes, D must be fp16, bf16 or fp32");
@@ -206,9 +210,9 @@ void add_scales(Plan& plan, unsigned sm) {
     refuse_unless(f.d_scales.kind == a, "a narrow D needs D_OUT_SCALE_MODE to be that of A and B");
     refuse_unless(d.row_step == 1, "a block-scaled D must be in CUBLASLT_ORDER_COL");
   }
-  const auto allow = [&](Scaled which, bool allowed, const char* name) {
+  const auto allow = [&](ScaledMatrix which, bool allowed, const char* name) {
     if (s.scales.at(which) != nullptr && !allowed) {
-      throw Error(Status::InvalidValue, "{} is set, but these types take none", name);
+      throw Error(Status::InvalidValue, "{} is set, but does not apply to these data types", name);
     }
   };
   allow(kD, is_narrow(t.d) && a != Kind::Mx, "the scale of D");
@@ -217,33 +221,35 @@ void add_scales(Plan& plan, unsigned sm) {
 
 void check_no_scales(const MatmulSettings& s) {
   if (s.scales != decltype(s.scales){} || s.d_amax != nullptr || s.aux_amax != nullptr) {
-    throw Error(Status::InvalidValue, "scales and amax are only for products of fp8 or fp4");
+    throw Error(Status::InvalidValue, "scales and amax are only for fp8 or fp4 inputs");
   }
 }
 
-/// Tensor cores load 16 bytes at a time. An fp4 matrix counts bytes from here on.
+/// Tensor cores load 16 bytes at a time. Also converts the sizes of an fp4 matrix from values to
+/// bytes.
 void align_to_tensor_cores(Operand& operand, bool by_rows) {
   Matrix& m = operand.matrix;
   int64_t& length = by_rows ? m.columns : m.rows;
-  int64_t& lead = by_rows ? m.row_step : m.column_step;
+  int64_t& ld = by_rows ? m.row_step : m.column_step;
   const int64_t per_byte = m.type == Type::E2M1x2 ? 2 : 1;
   const int64_t unit = 16 * per_byte / size_of(m.type);
-  if (length % unit != 0 || lead % unit != 0 || operand.stride % unit != 0 ||
-      (!operand.listed && reinterpret_cast<uintptr_t>(m.data) % 16 != 0)) {
+  if (length % unit != 0 || ld % unit != 0 || operand.stride % unit != 0 ||
+      (!operand.is_pointer_array && reinterpret_cast<uintptr_t>(m.data) % 16 != 0)) {
     throw CardLimit(
         Status::NotSupported,
         "with fp8 or fp4, the address of {}, its contiguous size, leading dimension and "
         "batch stride must be multiples of 16 bytes",
         operand.name);
   }
-  for (int64_t* size : {&length, &lead, &operand.stride}) *size /= per_byte;
+  for (int64_t* size : {&length, &ld, &operand.stride}) *size /= per_byte;
 }
 
-void check_narrow_layouts(Product& p, unsigned sm) {
+void check_narrow_layouts(BatchedGemm& p, unsigned sm) {
   const auto by_rows = [](const Operand& each) { return each.matrix.row_step != 1; };
   const bool any_order = sm >= 100 && sm < 120 && p.a.matrix.type != Type::E2M1x2;
   require_as_on_card(any_order || (p.a.matrix.column_step == 1 && p.b.matrix.row_step == 1),
-                     "here A must be transposed and B not, so that both are contiguous along k");
+                     "with these types on this card, A must be transposed and B not, so that both "
+                     "are contiguous along k");
   for (Operand* each : {&p.a, &p.b, &p.c, &p.d}) {
     align_to_tensor_cores(*each, by_rows(*each) && each->matrix.column_step == 1);
   }
@@ -258,24 +264,24 @@ Plan make_plan(unsigned sm, cublasLtMatmulDesc_t descriptor, const LtMatrix& a, 
   const Layout result = read(d.layout);
   const int64_t count = result.batch_count;
   if (c.layout == nullptr) c.layout = d.layout;
-  plan.product = {.a = lt_operand("A", a.layout, a.data, s.operations[0], count),
-                  .b = lt_operand("B", b.layout, b.data, s.operations[1], count),
-                  .c = lt_operand("C", c.layout, c.data, CUBLAS_OP_N, count, true),
-                  .d = lt_operand("D", d.layout, d.data, CUBLAS_OP_N, count),
-                  .count = count};
-  const ProductTypes types = plan.types();
+  plan.gemm = {.a = lt_operand("A", a.layout, a.data, s.operations[0], count),
+               .b = lt_operand("B", b.layout, b.data, s.operations[1], count),
+               .c = lt_operand("C", c.layout, c.data, CUBLAS_OP_N, count, true),
+               .d = lt_operand("D", d.layout, d.data, CUBLAS_OP_N, count),
+               .count = count};
+  const GemmTypes types = plan.types();
   check_settings(s, types.d);
-  check_shapes(plan.product);
+  check_shapes(plan.gemm);
   const auto compute = static_cast<cublasComputeType_t>(s.compute_type);
   plan.scale = scale_type(compute, types, sm);
   if (plan.scale != to_type(s.scale_type)) {
     throw CardLimit(Status::NotSupported, "alpha and beta must be {}", name_of(plan.scale));
   }
-  plan.product.rounding = factor_rounding(compute, types.a, sm);
+  plan.gemm.rounding = input_rounding(compute, types.a, sm);
   add_epilogue(plan, result.order == CUBLASLT_ORDER_ROW);
   if (is_narrow(types.a)) {
     add_scales(plan, sm);
-    check_narrow_layouts(plan.product, sm);
+    check_narrow_layouts(plan.gemm, sm);
   } else {
     check_no_scales(s);
   }

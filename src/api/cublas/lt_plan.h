@@ -2,9 +2,9 @@
 
 #include <array>
 
+#include "api/cublas/batched_gemm.h"
 #include "api/cublas/lt_descriptors.h"
 #include "api/cublas/precision.h"
-#include "api/cublas/product.h"
 #include "hostmath/fused.h"
 
 namespace softwarp::api::cublas {
@@ -17,17 +17,17 @@ struct LtMatrix {
 /// What the descriptors of a cublasLtMatmul ask for. Nothing in it has been checked against memory.
 struct Plan {
   MatmulSettings settings;
-  Product product = {};
+  BatchedGemm gemm = {};
   Type scale = Type::F32;  ///< Of alpha and beta.
 
-  /// All of it but the matrices, and the scales that are read from the device.
+  /// The epilogue and the scaling. The matrices, and scales read from the device, are added for
+  /// each batch item.
   hostmath::FusedGemm fused = {};
   Operand aux = {};
   Operand bias_gradient = {};
 
-  [[nodiscard]] ProductTypes types() const {
-    return {product.a.matrix.type, product.b.matrix.type, product.c.matrix.type,
-            product.d.matrix.type};
+  [[nodiscard]] GemmTypes types() const {
+    return {gemm.a.matrix.type, gemm.b.matrix.type, gemm.c.matrix.type, gemm.d.matrix.type};
   }
 };
 

@@ -10,8 +10,8 @@ namespace {
 void check_type(Type type, Type scale) {
   const bool complex = is_complex(type) || is_complex(scale);
   if (is_narrow(type) || type == Type::CI8 || (complex && type != scale)) {
-    throw Error(Status::NotSupported, "a transform in {} takes no {}", name_of(scale),
-                name_of(type));
+    throw Error(Status::NotSupported, "a transform with scale type {} does not support {} matrices",
+                name_of(scale), name_of(type));
   }
 }
 
@@ -45,7 +45,8 @@ cublasStatus_t cublasLtMatrixTransform(cublasLtHandle_t handle,
   check_handle(handle);
   const TransformSettings settings = read(descriptor);
   if (static_cast<unsigned>(settings.pointer_mode) > CUBLASLT_POINTER_MODE_DEVICE) {
-    throw Error(Status::NotSupported, "a transform takes one alpha and one beta");
+    throw Error(Status::NotSupported,
+                "a transform needs a scalar pointer mode, CUBLASLT_POINTER_MODE_HOST or _DEVICE");
   }
   Call call(stream, "cublasLtMatrixTransform", settings.pointer_mode != CUBLASLT_POINTER_MODE_HOST);
   call.set_batch(read(c_layout).batch_count);

@@ -14,13 +14,14 @@ namespace {
 template <class Option>
 Option choose(const char* what, unsigned value, std::initializer_list<Option> options) {
   if (value >= options.size()) {
-    throw Error(Status::InvalidValue, "{} is no {}", static_cast<int>(value), what);
+    throw Error(Status::InvalidValue, "invalid {} {}", what, static_cast<int>(value));
   }
   return options.begin()[value];
 }
 
-/// The program points to a vector's lowest address, whatever its direction.
-Matrix from_far_end(Matrix m) {
+/// BLAS passes a vector's lowest address. With a negative increment, element 0 is at the highest
+/// address, so this moves the pointer there.
+Matrix at_first_element(Matrix m) {
   if (m.row_step >= 0 || m.empty() || m.data == nullptr) return m;
   const uint64_t back = static_cast<uint64_t>(m.rows - 1) * m.row_step * size_of(m.type);
   m.data = reinterpret_cast<std::byte*>(reinterpret_cast<uintptr_t>(m.data) - back);
@@ -29,10 +30,10 @@ Matrix from_far_end(Matrix m) {
 
 }  // namespace
 
-Data::Data(const void* pointer, Type element, bool is_list)
+Data::Data(const void* pointer, Type element, bool pointer_array)
     : address(static_cast<std::byte*>(const_cast<void*>(pointer))),
       type(element),
-      listed(is_list) {}
+      is_pointer_array(pointer_array) {}
 
 Data::Data(const void* pointer, cudaDataType element) : Data(pointer, to_type(element)) {}
 
@@ -42,35 +43,35 @@ Data::Data(const void* const* pointers, cudaDataType element)
 Matrix Operand::item(int64_t index) const {
   Matrix item = matrix;
   if (item.data == nullptr || item.empty()) return item;
-  if (!listed) {
+  if (!is_pointer_array) {
     item.data += index * stride * size_of(item.type);
     return item;
   }
   item.data = reinterpret_cast<std::byte* const*>(item.data)[index];
-  return from_far_end(item);
+  return at_first_element(item);
 }
 
 void check_size(const char* name, int64_t size) {
   if (size < 0) throw Error(Status::InvalidValue, "{} is negative ({})", name, size);
 }
 
-void check_fits(const char* name, int64_t size) {
+void check_fits_int(const char* name, int64_t size) {
   if (size > INT_MAX) {
     throw Error(Status::NotSupported, "a size of {} is {}; this routine takes at most {}", name,
                 size, INT_MAX);
   }
 }
 
-Operand matrix(const char* name, Data data, int64_t rows, int64_t columns, int64_t lead) {
+Operand matrix(const char* name, Data data, int64_t rows, int64_t columns, int64_t ld) {
   if (std::min(rows, columns) < 0) {
     throw Error(Status::InvalidValue, "a size of {} is negative: it is {} x {}", name, rows,
                 columns);
   }
-  if (lead < std::max<int64_t>(rows, 1)) {
+  if (ld < std::max<int64_t>(rows, 1)) {
     throw Error(Status::InvalidValue, "the leading dimension of {} is {}, but must be at least {}",
-                name, lead, std::max<int64_t>(rows, 1));
+                name, ld, std::max<int64_t>(rows, 1));
   }
-  return {name, {data.address, data.type, rows, columns, 1, lead}, 0, data.listed};
+  return {name, {data.address, data.type, rows, columns, 1, ld}, 0, data.is_pointer_array};
 }
 
 Operand apply(cublasOperation_t operation, Operand operand) {
@@ -81,23 +82,24 @@ Operand apply(cublasOperation_t operation, Operand operand) {
 }
 
 Operand matrix(const char* name, Data data, cublasOperation_t operation, int64_t rows,
-               int64_t columns, int64_t lead) {
+               int64_t columns, int64_t ld) {
   if (to_operation(operation) != hostmath::Operation::None) std::swap(rows, columns);
-  return apply(operation, matrix(name, data, rows, columns, lead));
+  return apply(operation, matrix(name, data, rows, columns, ld));
 }
 
-Operand whole_matrix(const char* name, Data data, int64_t rows, int64_t columns, int64_t lead) {
-  const Operand operand = matrix(name, data, rows, columns, lead);
-  check_fits(name, std::max(rows, columns));
+Operand int_sized_matrix(const char* name, Data data, int64_t rows, int64_t columns, int64_t ld) {
+  const Operand operand = matrix(name, data, rows, columns, ld);
+  check_fits_int(name, std::max(rows, columns));
   return operand;
 }
 
 Operand vector(const char* name, Data data, int64_t length, int64_t increment) {
   const Matrix column{data.address, data.type, std::max<int64_t>(length, 0), 1, increment, 0};
-  return {name, data.listed ? column : from_far_end(column), 0, data.listed};
+  return {name, data.is_pointer_array ? column : at_first_element(column), 0,
+          data.is_pointer_array};
 }
 
-Operand spaced_vector(const char* name, Data data, int64_t length, int64_t increment) {
+Operand level2_vector(const char* name, Data data, int64_t length, int64_t increment) {
   check_size("a size", length);
   if (increment == 0) throw Error(Status::InvalidValue, "the increment of {} is zero", name);
   return vector(name, data, length, increment);
@@ -114,32 +116,32 @@ TriangleOperand triangle(const char* name, Data data, const TriangleLayout& layo
   const int64_t order = layout.order;
   Triangle shape{
       .order = order,
-      .fill = choose("fill mode of a triangle", layout.fill, {Fill::Lower, Fill::Upper}),
+      .fill = choose("fill mode", layout.fill, {Fill::Lower, Fill::Upper}),
       .diagonal = choose("diagonal type", layout.diagonal, {Diagonal::Stored, Diagonal::Unit}),
       .operation = to_operation(layout.operation)};
   check_size("n", order);
-  check_fits(name, order);
-  if (!layout.lead) {
+  check_fits_int(name, order);
+  if (!layout.ld) {
     shape.storage = Storage::Packed;
     return {vector(name, data, order * (order + 1) / 2), shape};
   }
   int64_t rows = order;
   if (layout.band) {
     check_size("k", *layout.band);
-    check_fits(name, *layout.band);
+    check_fits_int(name, *layout.band);
     shape.storage = Storage::Banded;
     rows = *layout.band + 1;
   }
-  return {whole_matrix(name, data, rows, order, *layout.lead), shape};
+  return {int_sized_matrix(name, data, rows, order, *layout.ld), shape};
 }
 
 hostmath::Operation to_operation(cublasOperation_t operation) {
   using enum hostmath::Operation;
-  return choose("operation; use CUBLAS_OP_N, _T or _C", operation, {None, Transpose, Adjoint});
+  return choose("transpose operation", operation, {None, Transpose, Adjoint});
 }
 
 hostmath::Side to_side(cublasSideMode_t side) {
-  return choose("side", side, {hostmath::Side::Left, hostmath::Side::Right});
+  return choose("side mode", side, {hostmath::Side::Left, hostmath::Side::Right});
 }
 
 }  // namespace softwarp::api::cublas

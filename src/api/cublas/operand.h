@@ -9,7 +9,8 @@
 #include "hostmath/matrix.h"
 #include "hostmath/triangles.h"
 
-// From a routine's arguments to matrices. Whatever is wrong with them throws Error(InvalidValue).
+// Turns a routine's pointers, sizes and leading dimensions into matrix views. An invalid argument
+// throws Error(InvalidValue).
 namespace softwarp::api::cublas {
 
 using hostmath::Matrix;
@@ -29,9 +30,9 @@ constexpr Type type_for() {
 struct Data {
   std::byte* address;
   Type type;
-  bool listed = false;
+  bool is_pointer_array = false;
 
-  Data(const void* pointer, Type element, bool is_list = false);
+  Data(const void* pointer, Type element, bool pointer_array = false);
   Data(const void* pointer, cudaDataType element);
   Data(const void* const* pointers, cudaDataType element);
 
@@ -44,45 +45,47 @@ struct Data {
 /// One matrix or vector of a routine, or one for each item of a batch.
 struct Operand {
   const char* name = "";
-  Matrix matrix = {};  ///< The first item's. If `listed`, its data is the array of pointers.
+  Matrix matrix =
+      {};  ///< The first item's. If `is_pointer_array`, its data is the array of pointers.
   int64_t stride = 0;  ///< In elements, from item to item.
-  bool listed = false;
+  bool is_pointer_array = false;
 
-  /// May be read only when the routine runs, if `listed`.
+  /// The matrix of one batch item. With a pointer array this reads device memory, so call it only
+  /// from the stream's work.
   [[nodiscard]] Matrix item(int64_t index) const;
 };
 
 void check_size(const char* name, int64_t size);
 
-/// For a size of an operand that goes to OpenBLAS whole. Throws Error(NotSupported) unless it fits
-/// an int.
-void check_fits(const char* name, int64_t size);
+/// For a size that is passed to OpenBLAS, which takes 32-bit sizes. Throws Error(NotSupported)
+/// unless it fits an int.
+void check_fits_int(const char* name, int64_t size);
 
-/// A matrix as it is stored, by columns.
-Operand matrix(const char* name, Data data, int64_t rows, int64_t columns, int64_t lead);
+/// A column-major matrix, as it is stored.
+Operand matrix(const char* name, Data data, int64_t rows, int64_t columns, int64_t ld);
 
 /// op(operand).
 Operand apply(cublasOperation_t operation, Operand operand);
 
 /// The operand that is rows x columns once the operation has been applied.
 Operand matrix(const char* name, Data data, cublasOperation_t operation, int64_t rows,
-               int64_t columns, int64_t lead);
+               int64_t columns, int64_t ld);
 
-/// A matrix whose sizes pass check_fits.
-Operand whole_matrix(const char* name, Data data, int64_t rows, int64_t columns, int64_t lead);
+/// A matrix whose sizes pass check_fits_int.
+Operand int_sized_matrix(const char* name, Data data, int64_t rows, int64_t columns, int64_t ld);
 
-/// As in BLAS, a negative increment starts from the far end, and a negative length is zero.
+/// As in BLAS, a negative increment traverses the vector backwards, and a negative length is zero.
 Operand vector(const char* name, Data data, int64_t length, int64_t increment = 1);
 
 /// The same for level 2, where the increment must not be zero.
-Operand spaced_vector(const char* name, Data data, int64_t length, int64_t increment);
+Operand level2_vector(const char* name, Data data, int64_t length, int64_t increment);
 
 /// How one triangle of a matrix is stored. It is packed if it has no leading dimension.
 struct TriangleLayout {
   cublasFillMode_t fill;
   int64_t order;
-  std::optional<int64_t> lead;
-  std::optional<int64_t> band = std::nullopt;  ///< The diagonals beside the main one.
+  std::optional<int64_t> ld;
+  std::optional<int64_t> band = std::nullopt;  ///< The number of super- or subdiagonals.
   cublasOperation_t operation = CUBLAS_OP_N;
   cublasDiagType_t diagonal = CUBLAS_DIAG_NON_UNIT;
 };

@@ -36,7 +36,7 @@ constexpr std::array<NamedType, 12> kTypes = {{
 
 struct Combination {
   cublasComputeType_t compute;
-  Type factor;
+  Type input;
   Type result;
   Type scale;
 };
@@ -58,8 +58,8 @@ constexpr std::array<Combination, 13> kCombinations = {{
     {CUBLAS_COMPUTE_64F, Type::C64, Type::C64, Type::C64},
 }};
 
-/// Without its pedantic, fast or emulated flavour.
-cublasComputeType_t plain(cublasComputeType_t compute) {
+/// Maps a pedantic, fast or emulated compute type to its base type.
+cublasComputeType_t base_compute_type(cublasComputeType_t compute) {
   switch (compute) {
     case CUBLAS_COMPUTE_16F_PEDANTIC: return CUBLAS_COMPUTE_16F;
     case CUBLAS_COMPUTE_32I_PEDANTIC: return CUBLAS_COMPUTE_32I;
@@ -75,7 +75,7 @@ cublasComputeType_t plain(cublasComputeType_t compute) {
 }
 
 /// From the manual's tables for fp8 and fp4.
-bool is_narrow_combination(const ProductTypes& t) {
+bool is_narrow_combination(const GemmTypes& t) {
   const bool fp4 = t.a == Type::E2M1x2;
   if (!is_narrow(t.a) || !is_narrow(t.b) || fp4 != (t.b == Type::E2M1x2)) return false;
   if (t.a == Type::E5M2 && t.b == Type::E5M2) return false;
@@ -83,25 +83,24 @@ bool is_narrow_combination(const ProductTypes& t) {
   return t.d == t.c || t.d == t.a || t.d == t.b;
 }
 
-void check_card(Type factor, cublasComputeType_t compute, unsigned sm) {
+void check_card(Type input, cublasComputeType_t compute, unsigned sm) {
   unsigned first = 50;
-  if (factor == Type::BF16 || compute == CUBLAS_COMPUTE_16F) first = 53;
+  if (input == Type::BF16 || compute == CUBLAS_COMPUTE_16F) first = 53;
   if (compute == CUBLAS_COMPUTE_32I) first = 61;
-  if (is_narrow(factor)) first = factor == Type::E2M1x2 ? 100 : 89;
+  if (is_narrow(input)) first = input == Type::E2M1x2 ? 100 : 89;
   if (sm >= first) return;
   // Hgemm and GemmEx say ARCH_MISMATCH, where cuBLASLt just finds no algorithm.
-  throw CardLimit(
-      is_narrow(factor) ? Status::NotSupported : Status::NoKernelImage,
-      "{} products need compute capability {}.{}, and this card has {}.{}; choose another "
-      "with --gpu",
-      name_of(factor), first / 10, first % 10, sm / 10, sm % 10);
+  throw CardLimit(is_narrow(input) ? Status::NotSupported : Status::NoKernelImage,
+                  "{} GEMM needs compute capability {}.{}, and this card has {}.{}; choose another "
+                  "with --gpu",
+                  name_of(input), first / 10, first % 10, sm / 10, sm % 10);
 }
 
-std::optional<Type> find_scale_type(cublasComputeType_t compute, const ProductTypes& t) {
+std::optional<Type> find_scale_type(cublasComputeType_t compute, const GemmTypes& t) {
   if (compute == CUBLAS_COMPUTE_32F && is_narrow_combination(t)) return Type::F32;
   if (t.a != t.b || t.c != t.d) return std::nullopt;
   for (const Combination& each : kCombinations) {
-    if (each.compute == plain(compute) && each.factor == t.a && each.result == t.c) {
+    if (each.compute == base_compute_type(compute) && each.input == t.a && each.result == t.c) {
       return each.scale;
     }
   }
@@ -124,12 +123,12 @@ Type to_type(int64_t code) {
   throw Error(Status::NotSupported, "cudaDataType {} is not supported", code);
 }
 
-cublasComputeType_t natural_compute_type(Type type) {
+cublasComputeType_t default_compute_type(Type type) {
   if (type == Type::F16) return CUBLAS_COMPUTE_16F;
   return type == Type::F64 || type == Type::C64 ? CUBLAS_COMPUTE_64F : CUBLAS_COMPUTE_32F;
 }
 
-cublasComputeType_t under_math_mode(cublasComputeType_t compute, cublasMath_t mode) {
+cublasComputeType_t apply_math_mode(cublasComputeType_t compute, cublasMath_t mode) {
   if (compute != CUBLAS_COMPUTE_32F) return compute;
   switch (mode & (CUBLAS_FP64_EMULATED_FIXEDPOINT_MATH - 1)) {
     case CUBLAS_TF32_TENSOR_OP_MATH: return CUBLAS_COMPUTE_32F_FAST_TF32;
@@ -138,21 +137,21 @@ cublasComputeType_t under_math_mode(cublasComputeType_t compute, cublasMath_t mo
   }
 }
 
-Type scale_type(cublasComputeType_t compute, const ProductTypes& types, unsigned sm) {
+Type scale_type(cublasComputeType_t compute, const GemmTypes& types, unsigned sm) {
   const auto scale = find_scale_type(compute, types);
   if (!scale) {
     throw CardLimit(Status::NotSupported,
-                    "compute type {} does not multiply {} by {}, add {} and give {}",
+                    "compute type {} does not support A in {}, B in {}, C in {} and D in {}",
                     static_cast<int>(compute), name_of(types.a), name_of(types.b), name_of(types.c),
                     name_of(types.d));
   }
-  check_card(types.a, plain(compute), sm);
+  check_card(types.a, base_compute_type(compute), sm);
   return *scale;
 }
 
-Rounding factor_rounding(cublasComputeType_t compute, Type factor, unsigned sm) {
-  if (plain(compute) == CUBLAS_COMPUTE_16F) return Rounding::F16Sums;
-  if (factor != Type::F32 && factor != Type::C32) return Rounding::None;
+Rounding input_rounding(cublasComputeType_t compute, Type input, unsigned sm) {
+  if (base_compute_type(compute) == CUBLAS_COMPUTE_16F) return Rounding::F16Sums;
+  if (input != Type::F32 && input != Type::C32) return Rounding::None;
   if (compute == CUBLAS_COMPUTE_32F_FAST_16F && sm >= 70) return Rounding::F16;
   if (compute == CUBLAS_COMPUTE_32F_FAST_16BF && sm >= 80) return Rounding::BF16;
   const bool tf32 = compute == CUBLAS_COMPUTE_32F_FAST_TF32 && allows_tf32(sm);

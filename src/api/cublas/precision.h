@@ -14,13 +14,13 @@ hostmath::Type to_type(int64_t code);
 /// A string literal, such as "bf16".
 const char* name_of(hostmath::Type type);
 
-/// The compute type of the routines that are named for their type.
-cublasComputeType_t natural_compute_type(hostmath::Type type);
+/// The compute type of a routine with a type prefix, such as cublasSgemm.
+cublasComputeType_t default_compute_type(hostmath::Type type);
 
-/// What a handle's math mode makes of a compute type.
-cublasComputeType_t under_math_mode(cublasComputeType_t compute, cublasMath_t mode);
+/// The compute type that results when the handle's math mode is applied.
+cublasComputeType_t apply_math_mode(cublasComputeType_t compute, cublasMath_t mode);
 
-struct ProductTypes {
+struct GemmTypes {
   hostmath::Type a;
   hostmath::Type b;
   hostmath::Type c;
@@ -28,9 +28,9 @@ struct ProductTypes {
 };
 
 /// The type of alpha and beta. Throws unless cuBLAS has this combination on this card.
-hostmath::Type scale_type(cublasComputeType_t compute, const ProductTypes& types, unsigned sm);
+hostmath::Type scale_type(cublasComputeType_t compute, const GemmTypes& types, unsigned sm);
 
-/// What the card rounds the factors, or their sums, to.
-hostmath::Rounding factor_rounding(cublasComputeType_t compute, hostmath::Type factor, unsigned sm);
+/// The format to which the card's tensor cores round A and B, or their running sums.
+hostmath::Rounding input_rounding(cublasComputeType_t compute, hostmath::Type input, unsigned sm);
 
 }  // namespace softwarp::api::cublas

@@ -20,10 +20,10 @@ using Side = cublasSideMode_t;
 using Diagonal = cublasDiagType_t;
 using Size = int64_t;
 
-/// The last argument of the Ex forms of level 1.
+/// The executionType argument of the level-1 Ex routines.
 using Execution = std::optional<cudaDataType>;
 
-/// An array of sizes on the host, of either width.
+/// A host array of 32-bit or 64-bit sizes.
 struct Sizes {
   const void* data;
   bool wide;
@@ -45,7 +45,7 @@ void axpy(Call& call, Size n, Data alpha, Data x, Size incx, Data y, Size incy,
 void copy(Call& call, Size n, Data x, Size incx, Data y, Size incy);
 void swap(Call& call, Size n, Data x, Size incx, Data y, Size incy);
 void scal(Call& call, Size n, Data alpha, Data x, Size incx, Execution execution = {});
-void dot(Call& call, Op on_x, Size n, Data x, Size incx, Data y, Size incy, Data result,
+void dot(Call& call, Op op_x, Size n, Data x, Size incx, Data y, Size incy, Data result,
          Execution execution = {});
 void rot(Call& call, Size n, Data x, Size incx, Data y, Size incy, Data c, Data s);
 void rot_ex(Call& call, Size n, Data x, Size incx, Data y, Size incy, const void* c, Data s,
@@ -58,14 +58,14 @@ void rotmg(Call& call, Data d1, Data d2, Data x1, Data y1, Data parameters,
            Execution execution = {});
 
 // level2.cpp. Without a leading dimension, syr and syr2 are spr and spr2.
-void gemv(Call& call, Op on_a, Size m, Size n, Data alpha, Data a, Size lda, Data x, Size incx,
+void gemv(Call& call, Op op_a, Size m, Size n, Data alpha, Data a, Size lda, Data x, Size incx,
           Data beta, Data y, Size incy, Size count = 1);
-void gemv_strided(Call& call, Op on_a, Size m, Size n, Data alpha, Data a, Size lda, Size a_stride,
+void gemv_strided(Call& call, Op op_a, Size m, Size n, Data alpha, Data a, Size lda, Size a_stride,
                   Data x, Size incx, Size x_stride, Data beta, Data y, Size incy, Size y_stride,
                   Size count);
-void gbmv(Call& call, Op on_a, Size m, Size n, Size below, Size above, Data alpha, Data a, Size lda,
+void gbmv(Call& call, Op op_a, Size m, Size n, Size below, Size above, Data alpha, Data a, Size lda,
           Data x, Size incx, Data beta, Data y, Size incy);
-void ger(Call& call, Op on_y, Size m, Size n, Data alpha, Data x, Size incx, Data y, Size incy,
+void ger(Call& call, Op op_y, Size m, Size n, Data alpha, Data x, Size incx, Data y, Size incy,
          Data a, Size lda);
 void symv(Call& call, Symmetry symmetry, Fill fill, Size n, Data alpha, Data a, Size lda, Data x,
           Size incx, Data beta, Data y, Size incy);
@@ -77,30 +77,30 @@ void syr(Call& call, Symmetry symmetry, Fill fill, Size n, Data alpha, Data x, S
          std::optional<Size> lda = {});
 void syr2(Call& call, Symmetry symmetry, Fill fill, Size n, Data alpha, Data x, Size incx, Data y,
           Size incy, Data a, std::optional<Size> lda = {});
-void trmv(Call& call, Triangular action, Fill fill, Op on_a, Diagonal diagonal, Size n, Data a,
+void trmv(Call& call, Triangular action, Fill fill, Op op_a, Diagonal diagonal, Size n, Data a,
           Size lda, Data x, Size incx);
-void tbmv(Call& call, Triangular action, Fill fill, Op on_a, Diagonal diagonal, Size n, Size k,
+void tbmv(Call& call, Triangular action, Fill fill, Op op_a, Diagonal diagonal, Size n, Size k,
           Data a, Size lda, Data x, Size incx);
-void tpmv(Call& call, Triangular action, Fill fill, Op on_a, Diagonal diagonal, Size n, Data a,
+void tpmv(Call& call, Triangular action, Fill fill, Op op_a, Diagonal diagonal, Size n, Data a,
           Data x, Size incx);
 
 // gemm.cpp
-void gemm(Call& call, Op on_a, Op on_b, Size m, Size n, Size k, Data alpha, Data a, Size lda,
+void gemm(Call& call, Op op_a, Op op_b, Size m, Size n, Size k, Data alpha, Data a, Size lda,
           Data b, Size ldb, Data beta, Data c, Size ldc, Size count = 1);
-void gemm_strided(Call& call, Op on_a, Op on_b, Size m, Size n, Size k, Data alpha, Data a,
+void gemm_strided(Call& call, Op op_a, Op op_b, Size m, Size n, Size k, Data alpha, Data a,
                   Size lda, Size a_stride, Data b, Size ldb, Size b_stride, Data beta, Data c,
                   Size ldc, Size c_stride, Size count);
-void gemm_ex(Call& call, Op on_a, Op on_b, Size m, Size n, Size k, const void* alpha, Data a,
+void gemm_ex(Call& call, Op op_a, Op op_b, Size m, Size n, Size k, const void* alpha, Data a,
              Size lda, Data b, Size ldb, const void* beta, Data c, Size ldc,
              cublasComputeType_t compute, cublasGemmAlgo_t algorithm);
-void gemm_batched_ex(Call& call, Op on_a, Op on_b, Size m, Size n, Size k, const void* alpha,
+void gemm_batched_ex(Call& call, Op op_a, Op op_b, Size m, Size n, Size k, const void* alpha,
                      Data a, Size lda, Data b, Size ldb, const void* beta, Data c, Size ldc,
                      Size count, cublasComputeType_t compute, cublasGemmAlgo_t algorithm);
-void gemm_strided_ex(Call& call, Op on_a, Op on_b, Size m, Size n, Size k, const void* alpha,
+void gemm_strided_ex(Call& call, Op op_a, Op op_b, Size m, Size n, Size k, const void* alpha,
                      Data a, Size lda, Size a_stride, Data b, Size ldb, Size b_stride,
                      const void* beta, Data c, Size ldc, Size c_stride, Size count,
                      cublasComputeType_t compute, cublasGemmAlgo_t algorithm);
-void gemm_grouped(Call& call, const Op* on_a, const Op* on_b, Sizes m, Sizes n, Sizes k,
+void gemm_grouped(Call& call, const Op* op_a, const Op* op_b, Sizes m, Sizes n, Sizes k,
                   const void* alphas, Data a, Sizes lda, Data b, Sizes ldb, const void* betas,
                   Data c, Sizes ldc, Size groups, Sizes counts,
                   std::optional<cublasComputeType_t> compute = {});
@@ -112,13 +112,13 @@ void syrk(Call& call, Symmetry symmetry, Fill fill, Op operation, Size n, Size k
           Data a, Size lda, Data beta, Data c, Size ldc);
 void syr2k(Call& call, Symmetry symmetry, bool paired, Fill fill, Op operation, Size n, Size k,
            Data alpha, Data a, Size lda, Data b, Size ldb, Data beta, Data c, Size ldc);
-void trmm(Call& call, Side side, Fill fill, Op on_a, Diagonal diagonal, Size m, Size n, Data alpha,
+void trmm(Call& call, Side side, Fill fill, Op op_a, Diagonal diagonal, Size m, Size n, Data alpha,
           Data a, Size lda, Data b, Size ldb, Data c, Size ldc);
-void trsm(Call& call, Side side, Fill fill, Op on_a, Diagonal diagonal, Size m, Size n, Data alpha,
+void trsm(Call& call, Side side, Fill fill, Op op_a, Diagonal diagonal, Size m, Size n, Data alpha,
           Data a, Size lda, Data b, Size ldb, Size count = 1);
 
 // extensions.cpp
-void geam(Call& call, Op on_a, Op on_b, Size m, Size n, Data alpha, Data a, Size lda, Data beta,
+void geam(Call& call, Op op_a, Op op_b, Size m, Size n, Data alpha, Data a, Size lda, Data beta,
           Data b, Size ldb, Data c, Size ldc);
 void dgmm(Call& call, Side side, Size m, Size n, Data a, Size lda, Data x, Size incx, Data c,
           Size ldc);
@@ -127,13 +127,13 @@ void trttp(Call& call, Fill fill, Size n, Data a, Size lda, Data packed);
 
 // factorizations.cpp. `infos` is on the device, and `info` on the host.
 void getrf(Call& call, Size n, Data a, Size lda, int* pivots, int* infos, Size count);
-void getrs(Call& call, Op on_a, Size n, Size columns, Data a, Size lda, const int* pivots, Data b,
+void getrs(Call& call, Op op_a, Size n, Size columns, Data a, Size lda, const int* pivots, Data b,
            Size ldb, int* info, Size count);
 void getri(Call& call, Size n, Data a, Size lda, const int* pivots, Data c, Size ldc, int* infos,
            Size count);
 void matinv(Call& call, Size n, Data a, Size lda, Data c, Size ldc, int* infos, Size count);
 void geqrf(Call& call, Size m, Size n, Data a, Size lda, Data tau, int* info, Size count);
-void gels(Call& call, Op on_a, Size m, Size n, Size columns, Data a, Size lda, Data c, Size ldc,
+void gels(Call& call, Op op_a, Size m, Size n, Size columns, Data a, Size lda, Data c, Size ldc,
           int* info, int* infos, Size count);
 
 }  // namespace softwarp::api::cublas

@@ -4,9 +4,9 @@
 #include <optional>
 
 #include "api/cublas/declarations.h"
+#include "api/entry/status_codes.h"
 #include "api/runtime/declarations.h"
 #include "support/error.h"
-#include "support/message.h"
 
 namespace softwarp::api::cublas {
 namespace {
@@ -14,24 +14,27 @@ namespace {
 size_t bytes(int64_t elements, int64_t size) {
   size_t product = 0;
   if (__builtin_mul_overflow(elements, size, &product)) {
-    throw Error(Status::InvalidValue, "{} elements of {} bytes fit no memory", elements, size);
+    throw Error(Status::InvalidValue, "{} elements of {} bytes overflow size_t", elements, size);
   }
   return product;
 }
 
 cublasStatus_t transfer(cudaMemcpyKind kind, int64_t rows, int64_t columns, int64_t size,
-                        const void* from, int64_t from_lead, void* to, int64_t to_lead,
+                        const void* from, int64_t from_ld, void* to, int64_t to_ld,
                         std::optional<cudaStream_t> stream = std::nullopt) {
-  if (rows < 0 || columns < 0 || size <= 0) {
-    throw Error(Status::InvalidValue, "a size is negative, or the element size is zero");
-  }
-  if (std::min(from_lead, to_lead) < std::max<int64_t>(columns > 1 ? rows : 1, 1)) {
-    throw Error(Status::InvalidValue, "an increment or a leading dimension is too small");
-  }
+  require(rows >= 0 && columns >= 0, "a size is negative ({})", std::min(rows, columns));
+  require(size > 0, "elemSize must be positive, not {}", size);
+  const int64_t least = std::max<int64_t>(columns > 1 ? rows : 1, 1);
+  require(from_ld >= least,
+          "the source's increment or leading dimension is {}, but must be at least {}", from_ld,
+          least);
+  require(to_ld >= least,
+          "the destination's increment or leading dimension is {}, but must be at least {}", to_ld,
+          least);
   if (rows == 0 || columns == 0) return CUBLAS_STATUS_SUCCESS;
   const size_t width = bytes(rows, size);
-  const size_t from_pitch = std::max(bytes(from_lead, size), width);
-  const size_t to_pitch = std::max(bytes(to_lead, size), width);
+  const size_t from_pitch = std::max(bytes(from_ld, size), width);
+  const size_t to_pitch = std::max(bytes(to_ld, size), width);
   try {
     if (stream) {
       runtime::cudaMemcpy2DAsync(to, to_pitch, from, from_pitch, width, columns, kind, *stream);
@@ -40,8 +43,7 @@ cublasStatus_t transfer(cudaMemcpyKind kind, int64_t rows, int64_t columns, int6
     }
   } catch (const Error& error) {
     if (error.status() != Status::InvalidValue) throw;
-    if (!error.message().empty()) print_message("a cuBLAS transfer: " + error.message());
-    return CUBLAS_STATUS_MAPPING_ERROR;
+    throw Error(own_status(CUBLAS_STATUS_MAPPING_ERROR), "{}", error.message());
   }
   return CUBLAS_STATUS_SUCCESS;
 }

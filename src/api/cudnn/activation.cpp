@@ -10,10 +10,10 @@ namespace {
 
 using dnn::Operation;
 
-const Activation& standing_alone(cudnnActivationDescriptor_t descriptor) {
+const Activation& standalone_activation(cudnnActivationDescriptor_t descriptor) {
   const Activation& activation = Activation::of(descriptor);
-  expect(activation.mode != CUDNN_ACTIVATION_IDENTITY,
-         "the identity is only for cudnnConvolutionBiasActivationForward");
+  require(activation.mode != CUDNN_ACTIVATION_IDENTITY,
+          "the identity is only for cudnnConvolutionBiasActivationForward");
   return activation;
 }
 
@@ -25,8 +25,8 @@ cudnnStatus_t activate(const Call& call, const char* name, const Tensor& input, 
 }
 
 dnn::Softmax to_softmax(cudnnSoftmaxAlgorithm_t algorithm, cudnnSoftmaxMode_t mode) {
-  expect_at_most("the algorithm", algorithm, CUDNN_SOFTMAX_LOG);
-  expect_at_most("the mode", mode, CUDNN_SOFTMAX_MODE_CHANNEL);
+  require_in_range("the algorithm", algorithm, CUDNN_SOFTMAX_LOG);
+  require_in_range("the mode", mode, CUDNN_SOFTMAX_MODE_CHANNEL);
   return {algorithm == CUDNN_SOFTMAX_LOG, mode == CUDNN_SOFTMAX_MODE_INSTANCE};
 }
 
@@ -71,8 +71,8 @@ cudnnStatus_t cudnnDestroyActivationDescriptor(cudnnActivationDescriptor_t descr
 cudnnStatus_t cudnnSetActivationDescriptor(cudnnActivationDescriptor_t descriptor,
                                            cudnnActivationMode_t mode, cudnnNanPropagation_t nan,
                                            double coefficient) {
-  expect_at_most("the mode", mode, CUDNN_ACTIVATION_SWISH);
-  expect_at_most("the NaN option", nan, CUDNN_PROPAGATE_NAN);
+  require_in_range("the mode", mode, CUDNN_ACTIVATION_SWISH);
+  require_in_range("the NaN option", nan, CUDNN_PROPAGATE_NAN);
   const double swish_beta = settings_of<Activation>(descriptor).swish_beta;
   return assign(descriptor, Activation{mode, nan, coefficient, swish_beta});
 }
@@ -81,9 +81,9 @@ cudnnStatus_t cudnnGetActivationDescriptor(cudnnActivationDescriptor_t descripto
                                            cudnnActivationMode_t* mode, cudnnNanPropagation_t* nan,
                                            double* coefficient) {
   const Activation& activation = Activation::of(descriptor);
-  offer(mode, activation.mode);
-  offer(nan, activation.nan);
-  offer(coefficient, activation.coefficient);
+  store_optional(mode, activation.mode);
+  store_optional(nan, activation.nan);
+  store_optional(coefficient, activation.coefficient);
   return CUDNN_STATUS_SUCCESS;
 }
 
@@ -95,7 +95,7 @@ cudnnStatus_t cudnnSetActivationDescriptorSwishBeta(cudnnActivationDescriptor_t 
 
 cudnnStatus_t cudnnGetActivationDescriptorSwishBeta(cudnnActivationDescriptor_t descriptor,
                                                     double* beta) {
-  result(beta) = settings_of<Activation>(descriptor).swish_beta;
+  out(beta, "swish_beta") = settings_of<Activation>(descriptor).swish_beta;
   return CUDNN_STATUS_SUCCESS;
 }
 
@@ -106,7 +106,7 @@ cudnnStatus_t cudnnActivationForward(cudnnHandle_t handle, cudnnActivationDescri
   const Call call(handle);
   const Tensor out = call.output("y", y_descriptor, y);
   return activate(call, "cudnnActivationForward", call.input_like(out, "x", x_descriptor, x),
-                  standing_alone(descriptor).forward(), call.blend(alpha, beta, out));
+                  standalone_activation(descriptor).forward(), call.blend(alpha, beta, out));
 }
 
 cudnnStatus_t cudnnActivationBackward(cudnnHandle_t handle, cudnnActivationDescriptor_t descriptor,
@@ -117,7 +117,7 @@ cudnnStatus_t cudnnActivationBackward(cudnnHandle_t handle, cudnnActivationDescr
                                       cudnnTensorDescriptor_t dx_descriptor, void* dx) {
   const Call call(handle);
   const Tensor out = call.output("dx", dx_descriptor, dx);
-  const dnn::Step slope = standing_alone(descriptor)
+  const dnn::Step slope = standalone_activation(descriptor)
                               .backward(call.input_like(out, "x", x_descriptor, x),
                                         call.input_like(out, "y", y_descriptor, y));
   return activate(call, "cudnnActivationBackward", call.input_like(out, "dy", dy_descriptor, dy),

@@ -18,7 +18,7 @@ struct Activation {
 
   [[nodiscard]] hostmath::dnn::Step forward() const;
 
-  /// Multiplies by the slope where the activation took `x` to `y`.
+  /// The backward step: multiplies by the derivative at input `x`, whose output was `y`.
   [[nodiscard]] hostmath::dnn::Step backward(const hostmath::dnn::Tensor& x,
                                              const hostmath::dnn::Tensor& y) const;
 };

@@ -14,7 +14,8 @@ namespace {
 using dnn::Pass;
 using Data = std::array<const void*, 3>;
 
-/// In milliseconds. With no data from the caller, it convolves zeros on the host.
+/// Times one convolution, in milliseconds. Without data from the caller, it convolves zeros on the
+/// host.
 float measure(const Call& call, const ConvolutionArguments& arguments, std::optional<Data> data) {
   dnn::Convolution c =
       data ? arguments.bind(call, 0, (*data)[0], (*data)[1], (*data)[2]) : arguments.check();
@@ -41,8 +42,8 @@ struct Ranking {
   int* returned;
   Performance* results;
 
-  /// With no time, as cuDNN's heuristics give.
-  cudnnStatus_t guess(cudnnHandle_t handle, const ConvolutionArguments& arguments) const {
+  /// Reports a time of -1, as cuDNN's heuristics do.
+  cudnnStatus_t heuristic(cudnnHandle_t handle, const ConvolutionArguments& arguments) const {
     return list(handle, arguments, [](const Call&) { return -1.0F; });
   }
 
@@ -56,13 +57,15 @@ struct Ranking {
                      const auto& time_of) const {
     const Call call(handle);
     call.check_type(arguments.check().x.type);
-    expect(requested > 0, "{} algorithms are requested", requested);
-    expect(returned != nullptr && results != nullptr, "the pointer for a result is null");
+    require(requested > 0, "requestedAlgoCount must be positive, not {}", requested);
+    require_non_null(returned, "returnedAlgoCount");
+    require_non_null(results, "perfResults");
     const float time = time_of(call);
     const int count = ConvolutionArguments::algorithms(arguments.pass);
     *returned = std::min(requested, count);
     for (int i = 0; i < *returned; ++i) {
-      // Number 1 comes first: in every pass, it is deterministic and uses tensor cores on a card.
+      // Algorithm 1 comes first: in every pass, it is deterministic and uses tensor cores on a
+      // card.
       results[i] = {static_cast<decltype(Performance::algo)>((i + 1) % count),
                     CUDNN_STATUS_SUCCESS,
                     time,
@@ -80,16 +83,16 @@ Ranking(int, int*, Performance*) -> Ranking<Performance>;
 
 cudnnStatus_t count_algorithms(cudnnHandle_t handle, Pass pass, int* count) {
   to_handle(handle);
-  result(count) = ConvolutionArguments::algorithms(pass);
+  out(count, "count") = ConvolutionArguments::algorithms(pass);
   return CUDNN_STATUS_SUCCESS;
 }
 
-cudnnStatus_t need_no_workspace(cudnnHandle_t handle, const ConvolutionArguments& arguments,
-                                int algorithm, size_t* size) {
+cudnnStatus_t get_workspace_size(cudnnHandle_t handle, const ConvolutionArguments& arguments,
+                                 int algorithm, size_t* size) {
   const Call call(handle);
   call.check_type(arguments.check().x.type);
-  arguments.expect_algorithm(algorithm);
-  result(size) = 0;
+  arguments.require_algorithm(algorithm);
+  out(size, "sizeInBytes") = 0;
   return CUDNN_STATUS_SUCCESS;
 }
 
@@ -103,14 +106,15 @@ cudnnStatus_t cudnnGetConvolutionForwardWorkspaceSize(
     cudnnHandle_t handle, cudnnTensorDescriptor_t x, cudnnFilterDescriptor_t w,
     cudnnConvolutionDescriptor_t settings, cudnnTensorDescriptor_t y,
     cudnnConvolutionFwdAlgo_t algorithm, size_t* size) {
-  return need_no_workspace(handle, {Pass::Forward, x, w, y, settings}, algorithm, size);
+  return get_workspace_size(handle, {Pass::Forward, x, w, y, settings}, algorithm, size);
 }
 
 cudnnStatus_t cudnnGetConvolutionForwardAlgorithm_v7(
     cudnnHandle_t handle, cudnnTensorDescriptor_t x, cudnnFilterDescriptor_t w,
     cudnnConvolutionDescriptor_t settings, cudnnTensorDescriptor_t y, int requested, int* returned,
     cudnnConvolutionFwdAlgoPerf_t* results) {
-  return Ranking{requested, returned, results}.guess(handle, {Pass::Forward, x, w, y, settings});
+  return Ranking{requested, returned, results}.heuristic(handle,
+                                                         {Pass::Forward, x, w, y, settings});
 }
 
 cudnnStatus_t cudnnFindConvolutionForwardAlgorithm(cudnnHandle_t handle, cudnnTensorDescriptor_t x,
@@ -139,15 +143,15 @@ cudnnStatus_t cudnnGetConvolutionBackwardDataWorkspaceSize(
     cudnnHandle_t handle, cudnnFilterDescriptor_t w, cudnnTensorDescriptor_t y,
     cudnnConvolutionDescriptor_t settings, cudnnTensorDescriptor_t x,
     cudnnConvolutionBwdDataAlgo_t algorithm, size_t* size) {
-  return need_no_workspace(handle, {Pass::BackwardData, x, w, y, settings}, algorithm, size);
+  return get_workspace_size(handle, {Pass::BackwardData, x, w, y, settings}, algorithm, size);
 }
 
 cudnnStatus_t cudnnGetConvolutionBackwardDataAlgorithm_v7(
     cudnnHandle_t handle, cudnnFilterDescriptor_t w, cudnnTensorDescriptor_t y,
     cudnnConvolutionDescriptor_t settings, cudnnTensorDescriptor_t x, int requested, int* returned,
     cudnnConvolutionBwdDataAlgoPerf_t* results) {
-  return Ranking{requested, returned, results}.guess(handle,
-                                                     {Pass::BackwardData, x, w, y, settings});
+  return Ranking{requested, returned, results}.heuristic(handle,
+                                                         {Pass::BackwardData, x, w, y, settings});
 }
 
 cudnnStatus_t cudnnFindConvolutionBackwardDataAlgorithm(
@@ -175,15 +179,15 @@ cudnnStatus_t cudnnGetConvolutionBackwardFilterWorkspaceSize(
     cudnnHandle_t handle, cudnnTensorDescriptor_t x, cudnnTensorDescriptor_t y,
     cudnnConvolutionDescriptor_t settings, cudnnFilterDescriptor_t w,
     cudnnConvolutionBwdFilterAlgo_t algorithm, size_t* size) {
-  return need_no_workspace(handle, {Pass::BackwardFilter, x, w, y, settings}, algorithm, size);
+  return get_workspace_size(handle, {Pass::BackwardFilter, x, w, y, settings}, algorithm, size);
 }
 
 cudnnStatus_t cudnnGetConvolutionBackwardFilterAlgorithm_v7(
     cudnnHandle_t handle, cudnnTensorDescriptor_t x, cudnnTensorDescriptor_t y,
     cudnnConvolutionDescriptor_t settings, cudnnFilterDescriptor_t w, int requested, int* returned,
     cudnnConvolutionBwdFilterAlgoPerf_t* results) {
-  return Ranking{requested, returned, results}.guess(handle,
-                                                     {Pass::BackwardFilter, x, w, y, settings});
+  return Ranking{requested, returned, results}.heuristic(handle,
+                                                         {Pass::BackwardFilter, x, w, y, settings});
 }
 
 cudnnStatus_t cudnnFindConvolutionBackwardFilterAlgorithm(

@@ -20,7 +20,8 @@ struct TensorOperation {
 constexpr std::array kOperations{Operation::Add,     Operation::Multiply, Operation::Minimum,
                                  Operation::Maximum, Operation::Sqrt,     Operation::Complement};
 
-cudnnStatus_t send(const Call& call, const char* name, const Tensor& input, dnn::Target target) {
+cudnnStatus_t submit_elementwise(const Call& call, const char* name, const Tensor& input,
+                                 dnn::Target target) {
   return call.submit(name, [input, target = std::move(target)] { dnn::apply(input, target); });
 }
 
@@ -32,9 +33,9 @@ cudnnStatus_t cudnnAddTensor(cudnnHandle_t handle, const void* alpha,
   const Call call(handle);
   const Tensor term = call.input("A", a_descriptor, a);
   const Tensor sum = call.output("C", c_descriptor, c);
-  expect_broadcast("A", term, sum);
-  expect(term.type == sum.type, "A and C differ in data type");
-  return send(call, "cudnnAddTensor", term, call.blend(alpha, beta, sum));
+  require_broadcast("A", term, sum);
+  require(term.type == sum.type, "A and C differ in data type");
+  return submit_elementwise(call, "cudnnAddTensor", term, call.blend(alpha, beta, sum));
 }
 
 cudnnStatus_t cudnnTransformTensor(cudnnHandle_t handle, const void* alpha,
@@ -44,8 +45,8 @@ cudnnStatus_t cudnnTransformTensor(cudnnHandle_t handle, const void* alpha,
   const Call call(handle);
   const Tensor from = call.input("x", x_descriptor, x);
   const Tensor to = call.output("y", y_descriptor, y);
-  expect_shape("y", to, from);
-  return send(call, "cudnnTransformTensor", from, call.blend(alpha, beta, to));
+  require_shape("y", to, from);
+  return submit_elementwise(call, "cudnnTransformTensor", from, call.blend(alpha, beta, to));
 }
 
 cudnnStatus_t cudnnScaleTensor(cudnnHandle_t handle, cudnnTensorDescriptor_t descriptor, void* y,
@@ -53,7 +54,7 @@ cudnnStatus_t cudnnScaleTensor(cudnnHandle_t handle, cudnnTensorDescriptor_t des
   const Call call(handle);
   const Tensor tensor = call.output("y", descriptor, y);
   const double scale = call.scale("alpha", alpha, tensor);
-  return send(call, "cudnnScaleTensor", tensor, dnn::Target{tensor}.blend(scale, 0));
+  return submit_elementwise(call, "cudnnScaleTensor", tensor, dnn::Target{tensor}.blend(scale, 0));
 }
 
 // Unlike a scale, the value has the tensor's own type.
@@ -77,8 +78,8 @@ cudnnStatus_t cudnnDestroyOpTensorDescriptor(cudnnOpTensorDescriptor_t descripto
 cudnnStatus_t cudnnSetOpTensorDescriptor(cudnnOpTensorDescriptor_t descriptor,
                                          cudnnOpTensorOp_t operation, cudnnDataType_t precision,
                                          cudnnNanPropagation_t nan) {
-  expect_at_most("the operation", operation, CUDNN_OP_TENSOR_NOT);
-  expect_at_most("the NaN option", nan, CUDNN_PROPAGATE_NAN);
+  require_in_range("the operation", operation, CUDNN_OP_TENSOR_NOT);
+  require_in_range("the NaN option", nan, CUDNN_PROPAGATE_NAN);
   to_type(precision, "the computation");
   return assign(descriptor, TensorOperation{operation, precision, nan});
 }
@@ -87,9 +88,9 @@ cudnnStatus_t cudnnGetOpTensorDescriptor(cudnnOpTensorDescriptor_t descriptor,
                                          cudnnOpTensorOp_t* operation, cudnnDataType_t* precision,
                                          cudnnNanPropagation_t* nan) {
   const auto& value = value_of<TensorOperation>(descriptor, "the descriptor");
-  offer(operation, value.operation);
-  offer(precision, value.precision);
-  offer(nan, value.nan);
+  store_optional(operation, value.operation);
+  store_optional(precision, value.precision);
+  store_optional(nan, value.nan);
   return CUDNN_STATUS_SUCCESS;
 }
 
@@ -101,19 +102,20 @@ cudnnStatus_t cudnnOpTensor(cudnnHandle_t handle, cudnnOpTensorDescriptor_t desc
   const auto& settings = value_of<TensorOperation>(descriptor, "the operation's descriptor");
   const Tensor first = call.input("A", a_descriptor, a);
   const Tensor out = call.output("C", c_descriptor, c);
-  expect_shape("A", first, out);
-  support(to_type(settings.precision, "the computation") == sum_type(out.type),
-          "the computation must be in double for tensors of doubles, and otherwise in float");
+  require_shape("A", first, out);
+  require_supported(
+      to_type(settings.precision, "the computation") == sum_type(out.type),
+      "the computation must be in double for tensors of doubles, and otherwise in float");
   dnn::Step step{.operation = kOperations[settings.operation],
                  .scale = call.scale("alpha1", alpha1, out),
                  .keeps_nan = settings.nan == CUDNN_PROPAGATE_NAN};
   if (settings.operation < CUDNN_OP_TENSOR_SQRT) {
     step.operand = call.input("B", b_descriptor, b);
     step.operand_scale = call.scale("alpha2", alpha2, out);
-    expect_broadcast("B", step.operand, out);
+    require_broadcast("B", step.operand, out);
   }
-  return send(call, "cudnnOpTensor", first,
-              dnn::Target{out}.then(step).blend(1, call.scale("beta", beta, out)));
+  return submit_elementwise(call, "cudnnOpTensor", first,
+                            dnn::Target{out}.then(step).blend(1, call.scale("beta", beta, out)));
 }
 
 }  // namespace softwarp::api::cudnn

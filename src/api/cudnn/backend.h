@@ -18,21 +18,22 @@ struct Program;
 struct Descriptor : Object {
   using Name = cudnnBackendAttributeName_t;
   using Type = cudnnBackendAttributeType_t;
-  using Part = std::shared_ptr<const Descriptor>;
+  using Child = std::shared_ptr<const Descriptor>;
 
   struct Attribute {
     Type type;
     std::vector<std::byte> bytes;
-    std::vector<Part> parts;  ///< Instead of the bytes, for descriptors.
+    std::vector<Child> children;  ///< Used instead of `bytes` for descriptors.
   };
 
   cudnnBackendDescriptorType_t kind;
   bool finalized = false;
-  int depth = 0;  ///< Of the descriptors inside it.
+  int depth = 0;  ///< How deeply descriptors are nested in it.
   std::map<Name, Attribute> attributes;
-  /// What runs an operation graph, and the engine, configuration and plan that are made from it.
+  /// The executable form of an operation graph. The engine, engine configuration and execution plan
+  /// made from the graph share it.
   std::shared_ptr<const Program> program;
-  std::string obstacle;  ///< Why a graph has no program.
+  std::string unsupported_reason;  ///< Why a graph has no program.
 
   explicit Descriptor(cudnnBackendDescriptorType_t type) : kind(type) {}
 
@@ -50,32 +51,33 @@ struct Descriptor : Object {
   }
 
   template <class T>
-  [[nodiscard]] T one(Name name, Type type) const {
+  [[nodiscard]] T value(Name name, Type type) const {
     const std::vector<std::byte>& bytes = attribute(name, type).bytes;
-    expect(bytes.size() == sizeof(T), "attribute {} must have one element", static_cast<int>(name));
-    T value{};
-    std::memcpy(&value, bytes.data(), sizeof(T));
-    return value;
+    require(bytes.size() == sizeof(T), "attribute {} must have one element",
+            static_cast<int>(name));
+    T element{};
+    std::memcpy(&element, bytes.data(), sizeof(T));
+    return element;
   }
 
   template <class T>
-  [[nodiscard]] T one_or(T otherwise, Name name, Type type) const {
-    return has(name) ? one<T>(name, type) : otherwise;
+  [[nodiscard]] T value_or(T otherwise, Name name, Type type) const {
+    return has(name) ? value<T>(name, type) : otherwise;
   }
 
-  /// One that may be a float or a double.
-  [[nodiscard]] double real_or(double otherwise, Name name) const;
+  /// For an attribute that may be set as a float or as a double.
+  [[nodiscard]] double double_or(double otherwise, Name name) const;
 
-  [[nodiscard]] const Descriptor& part(Name name, cudnnBackendDescriptorType_t wanted) const;
+  [[nodiscard]] const Descriptor& child(Name name, cudnnBackendDescriptorType_t wanted) const;
 
   template <class T>
-  void put(Name name, Type type, T value) {
-    const auto* const first = reinterpret_cast<const std::byte*>(&value);
+  void put(Name name, Type type, T element) {
+    const auto* const first = reinterpret_cast<const std::byte*>(&element);
     attributes[name] = {type, {first, first + sizeof(T)}, {}};
   }
 
-  void put_parts(Name name, std::vector<Part> parts) {
-    attributes[name] = {CUDNN_TYPE_BACKEND_DESCRIPTOR, {}, std::move(parts)};
+  void put_children(Name name, std::vector<Child> children) {
+    attributes[name] = {CUDNN_TYPE_BACKEND_DESCRIPTOR, {}, std::move(children)};
   }
 };
 

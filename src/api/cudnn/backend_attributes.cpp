@@ -8,11 +8,11 @@
 namespace softwarp::api::cudnn {
 namespace {
 
-constexpr int kDeepest = 16;
-constexpr int64_t kMostElements = 1 << 24;
+constexpr int kMaxNestingDepth = 16;
+constexpr int64_t kMaxElements = 1 << 24;
 
 size_t element_size(Descriptor::Type type) {
-  expect_at_most("the attribute's type", type, CUDNN_TYPE_CUDA_GRAPH_RETENTION);
+  require_in_range("the attribute's type", type, CUDNN_TYPE_CUDA_GRAPH_RETENTION);
   switch (type) {
     case CUDNN_TYPE_BOOLEAN:
     case CUDNN_TYPE_CHAR: return 1;
@@ -26,9 +26,9 @@ size_t element_size(Descriptor::Type type) {
   }
 }
 
-/// The header numbers the attributes of each kind of descriptor in one range. Kinds that no engine
-/// takes may have any.
-std::pair<int, int> names_of(cudnnBackendDescriptorType_t kind) {
+/// The header numbers the attributes of each kind of descriptor in one range. For kinds that no
+/// engine supports, any attribute is accepted.
+std::pair<int, int> attribute_range(cudnnBackendDescriptorType_t kind) {
   const auto hundred = [](int first) { return std::pair{first, first + 99}; };
   const auto six = [](int first) { return std::pair{first, first + 5}; };
   switch (kind) {
@@ -53,42 +53,42 @@ std::pair<int, int> names_of(cudnnBackendDescriptorType_t kind) {
   }
 }
 
-void expect_name(const Descriptor& descriptor, int name) {
-  const auto [first, last] = names_of(descriptor.kind);
-  expect(name >= first && name <= last, "a descriptor of type {} has no attribute {}",
-         static_cast<int>(descriptor.kind), name);
+void require_name(const Descriptor& descriptor, int name) {
+  const auto [first, last] = attribute_range(descriptor.kind);
+  require(name >= first && name <= last, "a descriptor of type {} has no attribute {}",
+          static_cast<int>(descriptor.kind), name);
 }
 
 }  // namespace
 
 const Descriptor::Attribute& Descriptor::attribute(Name name, Type type) const {
   const auto found = attributes.find(name);
-  expect(found != attributes.end(), "attribute {} has not been set", static_cast<int>(name));
-  expect(found->second.type == type, "attribute {} has type {}, but type {} is wanted",
-         static_cast<int>(name), static_cast<int>(found->second.type), static_cast<int>(type));
+  require(found != attributes.end(), "attribute {} has not been set", static_cast<int>(name));
+  require(found->second.type == type, "attribute {} has type {}, but type {} is wanted",
+          static_cast<int>(name), static_cast<int>(found->second.type), static_cast<int>(type));
   return found->second;
 }
 
-double Descriptor::real_or(double otherwise, Name name) const {
+double Descriptor::double_or(double otherwise, Name name) const {
   if (has(name) && attributes.at(name).type == CUDNN_TYPE_FLOAT) {
-    return one<float>(name, CUDNN_TYPE_FLOAT);
+    return value<float>(name, CUDNN_TYPE_FLOAT);
   }
-  return one_or(otherwise, name, CUDNN_TYPE_DOUBLE);
+  return value_or(otherwise, name, CUDNN_TYPE_DOUBLE);
 }
 
-const Descriptor& Descriptor::part(Name name, cudnnBackendDescriptorType_t wanted) const {
-  const std::vector<Part>& parts = attribute(name, CUDNN_TYPE_BACKEND_DESCRIPTOR).parts;
-  expect(parts.size() == 1 && parts.front()->kind == wanted,
-         "attribute {} must be one descriptor of type {}", static_cast<int>(name),
-         static_cast<int>(wanted));
-  return *parts.front();
+const Descriptor& Descriptor::child(Name name, cudnnBackendDescriptorType_t wanted) const {
+  const std::vector<Child>& children = attribute(name, CUDNN_TYPE_BACKEND_DESCRIPTOR).children;
+  require(children.size() == 1 && children.front()->kind == wanted,
+          "attribute {} must be one descriptor of type {}", static_cast<int>(name),
+          static_cast<int>(wanted));
+  return *children.front();
 }
 
 cudnnStatus_t cudnnBackendCreateDescriptor(cudnnBackendDescriptorType_t kind,
                                            cudnnBackendDescriptor_t* descriptor) {
-  expect_at_most("the descriptor's type", kind, CUDNN_BACKEND_OPERATION_ROPE_BWD_DESCRIPTOR);
-  cudnnBackendDescriptor_t& made = result(descriptor);
-  made = add_object(std::make_shared<Descriptor>(kind));
+  require_in_range("the descriptor's type", kind, CUDNN_BACKEND_OPERATION_ROPE_BWD_DESCRIPTOR);
+  cudnnBackendDescriptor_t& result = out(descriptor, "descriptor");
+  result = add_object(std::make_shared<Descriptor>(kind));
   return CUDNN_STATUS_SUCCESS;
 }
 
@@ -104,56 +104,59 @@ cudnnStatus_t cudnnBackendSetAttribute(cudnnBackendDescriptor_t handle,
                                        cudnnBackendAttributeType_t type, int64_t count,
                                        const void* elements) {
   Descriptor& descriptor = to_descriptor(handle);
-  if (descriptor.finalized) throw Error(Status::NotInitialized, "the descriptor is already final");
-  expect_name(descriptor, name);
-  expect(count >= 0 && count <= kMostElements, "an attribute has up to {} elements, not {}",
-         kMostElements, count);
-  expect(count == 0 || elements != nullptr, "the array of elements is null");
+  if (descriptor.finalized)
+    throw Error(Status::NotInitialized, "the descriptor is already finalized");
+  require_name(descriptor, name);
+  require(count >= 0 && count <= kMaxElements, "an attribute has up to {} elements, not {}",
+          kMaxElements, count);
+  require(count == 0 || elements != nullptr, "the array of elements is null");
   if (type != CUDNN_TYPE_BACKEND_DESCRIPTOR) {
     const auto* const first = static_cast<const std::byte*>(elements);
     descriptor.attributes[name] = {type, {first, first + count * element_size(type)}, {}};
     return CUDNN_STATUS_SUCCESS;
   }
-  std::vector<Descriptor::Part> parts;
+  std::vector<Descriptor::Child> children;
   for (int64_t i = 0; i < count; ++i) {
-    const Descriptor& part =
+    const Descriptor& child =
         to_descriptor(static_cast<const cudnnBackendDescriptor_t*>(elements)[i]);
-    expect(part.finalized, "a descriptor must be finalized before it becomes an attribute");
-    support(part.depth < kDeepest, "descriptors may be nested at most {} deep", kDeepest);
-    descriptor.depth = std::max(descriptor.depth, part.depth + 1);
-    parts.push_back(std::make_shared<Descriptor>(part));
+    require(child.finalized, "a descriptor must be finalized before it becomes an attribute");
+    require_supported(child.depth < kMaxNestingDepth, "descriptors may be nested at most {} deep",
+                      kMaxNestingDepth);
+    descriptor.depth = std::max(descriptor.depth, child.depth + 1);
+    children.push_back(std::make_shared<Descriptor>(child));
   }
-  descriptor.put_parts(name, std::move(parts));
+  descriptor.put_children(name, std::move(children));
   return CUDNN_STATUS_SUCCESS;
 }
 
-// Descriptors are copied into ones that the caller has made.
+// An attribute that holds descriptors is copied into descriptors that the caller has created.
 cudnnStatus_t cudnnBackendGetAttribute(cudnnBackendDescriptor_t handle,
                                        cudnnBackendAttributeName_t name,
                                        cudnnBackendAttributeType_t type, int64_t requested,
                                        int64_t* count, void* elements) {
   const Descriptor& descriptor = to_descriptor(handle);
   if (!descriptor.finalized) throw Error(Status::NotInitialized, "the descriptor is not finalized");
-  expect_name(descriptor, name);
-  support(descriptor.has(name), "attribute {} has not been set, or is not supported",
-          static_cast<int>(name));
-  expect(requested >= 0, "{} elements are requested", requested);
+  require_name(descriptor, name);
+  require_supported(descriptor.has(name), "attribute {} has not been set, or is not supported",
+                    static_cast<int>(name));
+  require(requested >= 0, "requestedElementCount is negative ({})", requested);
   const Descriptor::Attribute attribute = descriptor.attribute(name, type);
   const size_t size = element_size(type);
   const auto available =
-      static_cast<int64_t>(attribute.parts.size() + attribute.bytes.size() / size);
+      static_cast<int64_t>(attribute.children.size() + attribute.bytes.size() / size);
   const bool only_counts = requested == 0 || elements == nullptr;
   const int64_t given = only_counts ? 0 : std::min(requested, available);
   if (type != CUDNN_TYPE_BACKEND_DESCRIPTOR) {
     std::copy_n(attribute.bytes.begin(), given * size, static_cast<std::byte*>(elements));
   }
-  for (int64_t i = 0; i < std::min(given, std::ssize(attribute.parts)); ++i) {
+  for (int64_t i = 0; i < std::min(given, std::ssize(attribute.children)); ++i) {
     Descriptor& copy = to_descriptor(static_cast<cudnnBackendDescriptor_t*>(elements)[i]);
-    expect(copy.kind == attribute.parts[i]->kind, "the descriptor for the result must have type {}",
-           static_cast<int>(attribute.parts[i]->kind));
-    copy = *attribute.parts[i];
+    require(copy.kind == attribute.children[i]->kind,
+            "the descriptor for the result must have type {}",
+            static_cast<int>(attribute.children[i]->kind));
+    copy = *attribute.children[i];
   }
-  offer(count, only_counts ? available : given);
+  store_optional(count, only_counts ? available : given);
   return CUDNN_STATUS_SUCCESS;
 }
 

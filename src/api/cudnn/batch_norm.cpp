@@ -1,3 +1,4 @@
+// Batch normalization, with its fused residual addition and activation.
 #include <optional>
 
 #include "api/cudnn/activation.h"
@@ -8,8 +9,8 @@ namespace softwarp::api::cudnn {
 namespace {
 
 Tensor parameter_shape(const Tensor& x, cudnnBatchNormMode_t mode) {
-  expect_at_most("the mode", mode, CUDNN_BATCHNORM_SPATIAL_PERSISTENT);
-  support(x.rank == 4 || x.rank == 5, "x must have 4 or 5 dimensions, not {}", x.rank);
+  require_in_range("the mode", mode, CUDNN_BATCHNORM_SPATIAL_PERSISTENT);
+  require_supported(x.rank == 4 || x.rank == 5, "x must have 4 or 5 dimensions, not {}", x.rank);
   Tensor shape = x;
   if (mode != CUDNN_BATCHNORM_PER_ACTIVATION) shape.size.fill(1);
   shape.size[0] = 1;
@@ -23,7 +24,7 @@ class Parameters {
   Parameters(const Call& call, cudnnTensorDescriptor_t descriptor, const Tensor& x,
              cudnnBatchNormMode_t mode)
       : call_(call), shape_(shape_of(descriptor, "the scale")) {
-    expect_like("the scale", shape_, parameter_shape(x, mode));
+    require_like("the scale", shape_, parameter_shape(x, mode));
   }
 
   Tensor operator()(std::string_view name, const void* data, Use use = Use::Read) const {
@@ -33,8 +34,8 @@ class Parameters {
   /// A mean and a variance, which may be left out together.
   void bind_pair(const char* name, Use use, Tensor& mean, const void* mean_data, Tensor& variance,
                  const void* variance_data) const {
-    expect((mean_data == nullptr) == (variance_data == nullptr),
-           "only one of the {} mean and variance is null", name);
+    require((mean_data == nullptr) == (variance_data == nullptr),
+            "only one of the {} mean and variance is null", name);
     if (mean_data == nullptr) return;
     mean = (*this)(fmt::format("the {} mean", name), mean_data, use);
     variance = (*this)(fmt::format("the {} variance", name), variance_data, use);
@@ -46,16 +47,18 @@ class Parameters {
 };
 
 double checked_epsilon(double epsilon) {
-  expect(epsilon >= CUDNN_BN_MIN_EPSILON, "epsilon is {}", epsilon);
+  require(epsilon >= CUDNN_BN_MIN_EPSILON, "epsilon is {}, but must be at least {}", epsilon,
+          CUDNN_BN_MIN_EPSILON);
   return epsilon;
 }
 
 std::optional<Activation> fused_activation(cudnnBatchNormOps_t operations,
                                            cudnnActivationDescriptor_t descriptor) {
-  expect_at_most("bnOps", operations, CUDNN_BATCHNORM_OPS_BN_ADD_ACTIVATION);
+  require_in_range("bnOps", operations, CUDNN_BATCHNORM_OPS_BN_ADD_ACTIVATION);
   if (operations == CUDNN_BATCHNORM_OPS_BN) return {};
   const Activation& activation = Activation::of(descriptor);
-  support(activation.mode == CUDNN_ACTIVATION_RELU, "the activation must be CUDNN_ACTIVATION_RELU");
+  require_supported(activation.mode == CUDNN_ACTIVATION_RELU,
+                    "the activation must be CUDNN_ACTIVATION_RELU");
   return activation;
 }
 
@@ -87,7 +90,7 @@ cudnnStatus_t cudnnGetBatchNormalizationForwardTrainingExWorkspaceSize(
     cudnnTensorDescriptor_t x, cudnnTensorDescriptor_t /*z*/, cudnnTensorDescriptor_t /*y*/,
     cudnnTensorDescriptor_t /*parameters*/, cudnnActivationDescriptor_t activation, size_t* size) {
   check_query(handle, mode, operations, activation, x);
-  result(size) = 0;
+  out(size, "sizeInBytes") = 0;
   return CUDNN_STATUS_SUCCESS;
 }
 
@@ -95,7 +98,7 @@ cudnnStatus_t cudnnGetBatchNormalizationTrainingExReserveSpaceSize(
     cudnnHandle_t handle, cudnnBatchNormMode_t mode, cudnnBatchNormOps_t operations,
     cudnnActivationDescriptor_t activation, cudnnTensorDescriptor_t x, size_t* size) {
   check_query(handle, mode, operations, activation, x);
-  result(size) = 0;
+  out(size, "sizeInBytes") = 0;
   return CUDNN_STATUS_SUCCESS;
 }
 
@@ -104,7 +107,7 @@ cudnnStatus_t cudnnGetBatchNormalizationBackwardExWorkspaceSize(
     cudnnTensorDescriptor_t x, cudnnTensorDescriptor_t /*y*/, cudnnTensorDescriptor_t /*dy*/,
     cudnnTensorDescriptor_t /*dz*/, cudnnTensorDescriptor_t /*dx*/,
     cudnnTensorDescriptor_t /*parameters*/, cudnnActivationDescriptor_t activation, size_t* size) {
-  result(size) =
+  out(size, "sizeInBytes") =
       backward_workspace(operations, check_query(handle, mode, operations, activation, x));
   return CUDNN_STATUS_SUCCESS;
 }
@@ -199,12 +202,12 @@ cudnnStatus_t cudnnBatchNormalizationBackwardEx(
 
   dnn::Target before_activation{gradient};
   if (const auto activation = fused_activation(operations, activation_descriptor)) {
-    std::byte* const room =
+    std::byte* const buffer =
         call.memory("the workspace", workspace, workspace_size, backward_workspace(operations, in));
     before_activation.output = operations == CUDNN_BATCHNORM_OPS_BN_ACTIVATION
-                                   ? in.packed_like(in, room, in.type)
+                                   ? in.packed_like(in, buffer, in.type)
                                    : call.output("dz", dz_descriptor, dz);
-    expect_like("dz", before_activation.output, in);
+    require_like("dz", before_activation.output, in);
     const Tensor out = call.input_like(in, "y", y_descriptor, y);
     before_activation.then(activation->backward(out, out));  // ReLU keeps its argument's sign.
   }

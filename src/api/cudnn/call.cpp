@@ -14,15 +14,15 @@ Tensor Call::bind(std::string_view name, Tensor shape, const void* data, Use use
   std::array<Axis, dnn::kMostDimensions> axes{};
   for (int d = 0; d < shape.rank; ++d) axes[d] = {shape.size[d], shape.step[d]};
   bounds_.check(name, data, size_of(shape.type), std::span(axes).first(shape.rank), use);
-  support(use == Use::Read || shape.is_nested(), "the strides of {} make its dimensions overlap",
-          name);
+  require_supported(use == Use::Read || shape.is_nested(),
+                    "the strides of {} make its dimensions overlap", name);
   shape.data = static_cast<std::byte*>(const_cast<void*>(data));
   return shape;
 }
 
 Tensor Call::input_like(const Tensor& model, std::string_view name,
                         cudnnTensorDescriptor_t descriptor, const void* data) const {
-  expect_like(name, shape_of(descriptor, name), model);
+  require_like(name, shape_of(descriptor, name), model);
   return input(name, descriptor, data);
 }
 
@@ -38,11 +38,11 @@ dnn::Target Call::blend(const void* alpha, const void* beta, const Tensor& outpu
 std::byte* Call::memory(std::string_view name, const void* data, size_t given, int64_t needed,
                         Use use) const {
   if (needed == 0) return nullptr;
-  expect(std::cmp_greater_equal(given, needed), "{} has {} bytes, but needs {}", name, given,
-         needed);
+  require(std::cmp_greater_equal(given, needed), "{} has {} bytes, but needs {}", name, given,
+          needed);
   bounds_.check(name, data, 1, needed, use);
-  expect(reinterpret_cast<uintptr_t>(data) % sizeof(double) == 0, "{} is not aligned to 8 bytes",
-         name);
+  require(reinterpret_cast<uintptr_t>(data) % sizeof(double) == 0, "{} is not aligned to 8 bytes",
+          name);
   return static_cast<std::byte*>(const_cast<void*>(data));
 }
 

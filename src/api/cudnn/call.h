@@ -15,7 +15,8 @@ class Call {
  public:
   explicit Call(cudnnHandle_t handle);
 
-  /// `shape` at `data`. Throws unless a kernel of this card could use it so.
+  /// Returns `shape` with `data` as its address. Throws unless a kernel on this card could read or
+  /// write (`use`) the whole tensor.
   [[nodiscard]] Tensor bind(std::string_view name, Tensor shape, const void* data, Use use) const;
 
   [[nodiscard]] Tensor input(std::string_view name, auto descriptor, const void* data) const {
@@ -37,7 +38,8 @@ class Call {
   /// output = alpha * result + beta * output
   [[nodiscard]] dnn::Target blend(const void* alpha, const void* beta, const Tensor& output) const;
 
-  /// A workspace or the like, of which `needed` bytes are used. Null if that is none.
+  /// Checks a buffer of `given` bytes, such as a workspace, of which `needed` bytes are used.
+  /// Returns null if `needed` is 0.
   [[nodiscard]] std::byte* memory(std::string_view name, const void* data, size_t given,
                                   int64_t needed, Use use = Use::Write) const;
 

@@ -1,4 +1,4 @@
-// The classic calls that convolve. None needs a workspace: scratch memory comes from the host.
+// The legacy calls that convolve. None needs a workspace: scratch memory comes from the host.
 
 #include "api/cudnn/convolution.h"
 
@@ -44,18 +44,18 @@ dnn::Convolution ConvolutionArguments::check() const {
       value_of<ConvolutionSettings>(settings, "the convolution descriptor")
           .convolution(pass, shape_of(x, name_of(pass, 0)), shape_of(w, name_of(pass, 1)),
                        shape_of(y, name_of(pass, 2)));
-  expect(c.x.type == c.w.type && c.x.type == c.y.type,
-         "the result and the inputs differ in data type");
+  require(c.x.type == c.w.type && c.x.type == c.y.type,
+          "the result and the inputs differ in data type");
   return c;
 }
 
 dnn::Convolution ConvolutionArguments::bind(const Call& call, int algorithm, const void* x_data,
                                             const void* w_data, const void* y_data) const {
-  expect_algorithm(algorithm);
+  require_algorithm(algorithm);
   dnn::Convolution c = check();
   if (c.rounding == hostmath::Rounding::None && uses_tensor_cores(pass, algorithm)) {
     c.rounding =
-        factor_rounding(settings_of<ConvolutionSettings>(settings).math, c, call.stream().sm());
+        input_rounding(settings_of<ConvolutionSettings>(settings).math, c, call.stream().sm());
   }
   const auto use = [&](Pass writer) { return pass == writer ? Use::Write : Use::Read; };
   c.x = call.bind(name_of(pass, 0), c.x, x_data, use(Pass::BackwardData));
@@ -70,8 +70,8 @@ int ConvolutionArguments::algorithms(Pass pass) {
   return CUDNN_CONVOLUTION_BWD_FILTER_ALGO_COUNT;
 }
 
-void ConvolutionArguments::expect_algorithm(int algorithm) const {
-  expect_at_most("the algorithm", algorithm, algorithms(pass) - 1);
+void ConvolutionArguments::require_algorithm(int algorithm) const {
+  require_in_range("the algorithm", algorithm, algorithms(pass) - 1);
 }
 
 cudnnStatus_t submit(const Call& call, const char* name, const dnn::Convolution& convolution,
@@ -126,11 +126,12 @@ cudnnStatus_t cudnnConvolutionBiasActivationForward(
                                        settings};
   const dnn::Convolution convolution = arguments.bind(call, algorithm, x, w, y);
   const Activation& activation = Activation::of(activation_descriptor);
-  support(activation.mode == CUDNN_ACTIVATION_RELU || activation.mode == CUDNN_ACTIVATION_IDENTITY,
-          "the activation must be CUDNN_ACTIVATION_RELU or CUDNN_ACTIVATION_IDENTITY");
+  require_supported(
+      activation.mode == CUDNN_ACTIVATION_RELU || activation.mode == CUDNN_ACTIVATION_IDENTITY,
+      "the activation must be CUDNN_ACTIVATION_RELU or CUDNN_ACTIVATION_IDENTITY");
   const Tensor& out = convolution.y;
   const Tensor offsets = call.input("the bias", bias_descriptor, bias);
-  expect_shape("the bias", offsets, bias_for(out));
+  require_shape("the bias", offsets, bias_for(out));
   dnn::Target target{out};
   target.then({dnn::Operation::Add, call.scale("alpha1", alpha1, out),
                call.input_like(out, "z", z_descriptor, z), call.scale("alpha2", alpha2, out)});
@@ -145,7 +146,7 @@ cudnnStatus_t cudnnConvolutionBackwardBias(cudnnHandle_t handle, const void* alp
   const Call call(handle);
   const Tensor gradient = call.input("dy", dy_descriptor, dy);
   const dnn::Target target = call.blend(alpha, beta, call.output("db", db_descriptor, db));
-  expect_like("db", target.output, bias_for(gradient));
+  require_like("db", target.output, bias_for(gradient));
   return call.submit("cudnnConvolutionBackwardBias", [=] { dnn::sum_to(gradient, target); });
 }
 

@@ -22,15 +22,15 @@ struct ConvolutionSettings {
            std::span<const int64_t> stride, std::span<const int64_t> dilation,
            cudnnConvolutionMode_t new_mode, cudnnDataType_t new_precision);
 
-  /// Throws Error(InvalidValue) if the filter does not go with the image.
+  /// Throws Error(InvalidValue) if the filter does not match the input.
   [[nodiscard]] Tensor output_for(const Tensor& x, const Tensor& w) const;
 
-  /// Throws unless the shapes, and the types of the two inputs, go together.
+  /// Throws unless the shapes, and the types of the two inputs, are consistent.
   [[nodiscard]] dnn::Convolution convolution(dnn::Pass pass, const Tensor& x, const Tensor& w,
                                              const Tensor& y) const;
 };
 
-/// The arguments that name a convolution in the classic calls, whichever of them is the result.
+/// The arguments that name a convolution in the legacy calls, whichever of them is the result.
 struct ConvolutionArguments {
   dnn::Pass pass;
   cudnnTensorDescriptor_t x;
@@ -38,14 +38,14 @@ struct ConvolutionArguments {
   cudnnTensorDescriptor_t y;
   cudnnConvolutionDescriptor_t settings;
 
-  /// With no data.
+  /// Checks the descriptors. The tensors of the result have no data pointers.
   [[nodiscard]] dnn::Convolution check() const;
   [[nodiscard]] dnn::Convolution bind(const Call& call, int algorithm, const void* x_data,
                                       const void* w_data, const void* y_data) const;
 
   /// How many algorithms cuDNN names for the pass. They differ here only in rounding.
   [[nodiscard]] static int algorithms(dnn::Pass pass);
-  void expect_algorithm(int algorithm) const;
+  void require_algorithm(int algorithm) const;
 };
 
 cudnnStatus_t submit(const Call& call, const char* name, const dnn::Convolution& convolution,

@@ -1,4 +1,5 @@
-// No call needs a workspace: scratch memory comes from the host.
+// The connectionist temporal classification (CTC) loss. No call needs a workspace: scratch memory
+// comes from the host.
 
 #include "hostmath/dnn/ctc.h"
 
@@ -16,9 +17,10 @@ using Integers = std::span<const int32_t>;
 struct CtcSettings {
   cudnnDataType_t precision;
   cudnnLossNormalizationMode_t normalization;
-  // Numbered like the cudnnNanPropagation_t that the older calls have for it.
-  cudnnCTCGradMode_t impossible;
-  int longest_label;
+  // What happens to the gradients of a sample that is too short for its labels. The older calls
+  // pass it as a cudnnNanPropagation_t, with the same numbers.
+  cudnnCTCGradMode_t gradient_mode;
+  int max_label_length;
 
   static const CtcSettings& of(cudnnCTCLossDescriptor_t descriptor) {
     return value_of<CtcSettings>(descriptor, "the CTC descriptor");
@@ -26,36 +28,38 @@ struct CtcSettings {
 };
 
 cudnnStatus_t set(cudnnCTCLossDescriptor_t descriptor, cudnnDataType_t precision,
-                  cudnnLossNormalizationMode_t normalization, int impossible, int longest_label) {
-  expect_at_most("the normalization", normalization, CUDNN_LOSS_NORMALIZATION_SOFTMAX);
-  expect_at_most("the gradient mode", impossible, CUDNN_CTC_SKIP_OOB_GRADIENTS);
-  expect(longest_label >= 0, "the longest label's length is {}", longest_label);
+                  cudnnLossNormalizationMode_t normalization, int gradient_mode,
+                  int max_label_length) {
+  require_in_range("the normalization", normalization, CUDNN_LOSS_NORMALIZATION_SOFTMAX);
+  require_in_range("the gradient mode", gradient_mode, CUDNN_CTC_SKIP_OOB_GRADIENTS);
+  require(max_label_length >= 0, "maxLabelLength is negative ({})", max_label_length);
   to_type(precision, "the computation");
   return assign(descriptor,
-                CtcSettings{precision, normalization, static_cast<cudnnCTCGradMode_t>(impossible),
-                            longest_label});
+                CtcSettings{precision, normalization,
+                            static_cast<cudnnCTCGradMode_t>(gradient_mode), max_label_length});
 }
 
 cudnnStatus_t get(cudnnCTCLossDescriptor_t descriptor, cudnnDataType_t* precision,
-                  cudnnLossNormalizationMode_t* normalization, auto* impossible,
-                  int* longest_label) {
+                  cudnnLossNormalizationMode_t* normalization, auto* gradient_mode,
+                  int* max_label_length) {
   const CtcSettings& settings = CtcSettings::of(descriptor);
-  offer(precision, settings.precision);
-  offer(normalization, settings.normalization);
-  offer(impossible, settings.impossible);
-  offer(longest_label, settings.longest_label);
+  store_optional(precision, settings.precision);
+  store_optional(normalization, settings.normalization);
+  store_optional(gradient_mode, settings.gradient_mode);
+  store_optional(max_label_length, settings.max_label_length);
   return CUDNN_STATUS_SUCCESS;
 }
 
 Tensor check_scores(cudnnCTCLossDescriptor_t descriptor, cudnnCTCLossAlgo_t algorithm,
                     cudnnTensorDescriptor_t scores_descriptor) {
-  expect_at_most("the algorithm", algorithm, CUDNN_CTC_LOSS_ALGO_NON_DETERMINISTIC);
+  require_in_range("the algorithm", algorithm, CUDNN_CTC_LOSS_ALGO_NON_DETERMINISTIC);
   const Tensor scores = shape_of(scores_descriptor, "probs");
-  expect(scores.rank == 3 && scores.size[2] > 0, "probs is {}, but must be time x batch x classes",
-         sizes_of(scores));
-  support(to_type(CtcSettings::of(descriptor).precision, "the computation") == scores.type &&
-              scores.type == sum_type(scores.type),
-          "probs and the computation must both be float, or both double");
+  require(scores.rank == 3 && scores.size[2] > 0, "probs is {}, but must be time x batch x classes",
+          sizes_of(scores));
+  require_supported(
+      to_type(CtcSettings::of(descriptor).precision, "the computation") == scores.type &&
+          scores.type == sum_type(scores.type),
+      "probs and the computation must both be float, or both double");
   return scores;
 }
 
@@ -70,15 +74,15 @@ dnn::Ctc bind_loss(const Call& call, cudnnCTCLossDescriptor_t descriptor,
       call.bind("costs", Tensor::of(nullptr, shape.type, {shape.size[1]}), costs, Use::Write),
       {},
       settings.normalization == CUDNN_LOSS_NORMALIZATION_SOFTMAX,
-      settings.impossible == CUDNN_CTC_ZERO_OOB_GRADIENTS};
+      settings.gradient_mode == CUDNN_CTC_ZERO_OOB_GRADIENTS};
   if (gradients == nullptr) return ctc;
   ctc.gradients = call.output("gradients", gradients_descriptor, gradients);
-  expect_like("gradients", ctc.gradients, shape);
+  require_like("gradients", ctc.gradients, shape);
   return ctc;
 }
 
 /// Checks values on the host during the call, or on the device as the work runs.
-struct Ranges {
+struct RangeChecker {
   Status failure;
   const char* prefix;
 
@@ -93,9 +97,9 @@ struct Ranges {
 
   /// Returns the number of labels.
   [[nodiscard]] size_t check_lengths(const dnn::Ctc& ctc, Integers of_labels, Integers of_inputs,
-                                     int longest_label) const {
+                                     int max_label_length) const {
     sum("an input's length", of_inputs, 0, ctc.scores.size[0]);
-    return sum("a label's length", of_labels, 0, longest_label);
+    return sum("a label's length", of_labels, 0, max_label_length);
   }
 
   void check_labels(const dnn::Ctc& ctc, Integers labels) const {
@@ -121,49 +125,52 @@ cudnnStatus_t cudnnSetCTCLossDescriptor(cudnnCTCLossDescriptor_t descriptor,
 cudnnStatus_t cudnnSetCTCLossDescriptorEx(cudnnCTCLossDescriptor_t descriptor,
                                           cudnnDataType_t precision,
                                           cudnnLossNormalizationMode_t normalization,
-                                          cudnnNanPropagation_t impossible) {
-  return set(descriptor, precision, normalization, impossible, INT_MAX);
+                                          cudnnNanPropagation_t gradient_mode) {
+  return set(descriptor, precision, normalization, gradient_mode, INT_MAX);
 }
 
 cudnnStatus_t cudnnSetCTCLossDescriptor_v8(cudnnCTCLossDescriptor_t descriptor,
                                            cudnnDataType_t precision,
                                            cudnnLossNormalizationMode_t normalization,
-                                           cudnnNanPropagation_t impossible, int longest_label) {
-  return set(descriptor, precision, normalization, impossible, longest_label);
+                                           cudnnNanPropagation_t gradient_mode,
+                                           int max_label_length) {
+  return set(descriptor, precision, normalization, gradient_mode, max_label_length);
 }
 
 cudnnStatus_t cudnnSetCTCLossDescriptor_v9(cudnnCTCLossDescriptor_t descriptor,
                                            cudnnDataType_t precision,
                                            cudnnLossNormalizationMode_t normalization,
-                                           cudnnCTCGradMode_t impossible, int longest_label) {
-  return set(descriptor, precision, normalization, impossible, longest_label);
+                                           cudnnCTCGradMode_t gradient_mode, int max_label_length) {
+  return set(descriptor, precision, normalization, gradient_mode, max_label_length);
 }
 
 cudnnStatus_t cudnnGetCTCLossDescriptor(cudnnCTCLossDescriptor_t descriptor,
                                         cudnnDataType_t* precision) {
-  result(precision) = CtcSettings::of(descriptor).precision;
+  out(precision, "compType") = CtcSettings::of(descriptor).precision;
   return CUDNN_STATUS_SUCCESS;
 }
 
 cudnnStatus_t cudnnGetCTCLossDescriptorEx(cudnnCTCLossDescriptor_t descriptor,
                                           cudnnDataType_t* precision,
                                           cudnnLossNormalizationMode_t* normalization,
-                                          cudnnNanPropagation_t* impossible) {
-  return get(descriptor, precision, normalization, impossible, nullptr);
+                                          cudnnNanPropagation_t* gradient_mode) {
+  return get(descriptor, precision, normalization, gradient_mode, nullptr);
 }
 
 cudnnStatus_t cudnnGetCTCLossDescriptor_v8(cudnnCTCLossDescriptor_t descriptor,
                                            cudnnDataType_t* precision,
                                            cudnnLossNormalizationMode_t* normalization,
-                                           cudnnNanPropagation_t* impossible, int* longest_label) {
-  return get(descriptor, precision, normalization, impossible, longest_label);
+                                           cudnnNanPropagation_t* gradient_mode,
+                                           int* max_label_length) {
+  return get(descriptor, precision, normalization, gradient_mode, max_label_length);
 }
 
 cudnnStatus_t cudnnGetCTCLossDescriptor_v9(cudnnCTCLossDescriptor_t descriptor,
                                            cudnnDataType_t* precision,
                                            cudnnLossNormalizationMode_t* normalization,
-                                           cudnnCTCGradMode_t* impossible, int* longest_label) {
-  return get(descriptor, precision, normalization, impossible, longest_label);
+                                           cudnnCTCGradMode_t* gradient_mode,
+                                           int* max_label_length) {
+  return get(descriptor, precision, normalization, gradient_mode, max_label_length);
 }
 
 cudnnStatus_t cudnnGetCTCLossWorkspaceSize_v8(cudnnHandle_t handle, cudnnCTCLossAlgo_t algorithm,
@@ -172,7 +179,7 @@ cudnnStatus_t cudnnGetCTCLossWorkspaceSize_v8(cudnnHandle_t handle, cudnnCTCLoss
                                               cudnnTensorDescriptor_t /*gradients*/, size_t* size) {
   to_handle(handle);
   check_scores(descriptor, algorithm, scores);
-  result(size) = 0;
+  out(size, "sizeInBytes") = 0;
   return CUDNN_STATUS_SUCCESS;
 }
 
@@ -199,7 +206,7 @@ cudnnStatus_t cudnnCTCLoss(cudnnHandle_t handle, cudnnTensorDescriptor_t scores_
     if (count > 0) call.bounds().check_on_host(name, values);
     return std::vector<int32_t>(values, values + count);
   };
-  const Ranges ranges{Status::InvalidValue, ""};
+  const RangeChecker ranges{Status::InvalidValue, ""};
   const auto of_labels = copy("the array of label lengths", label_lengths, ctc.costs.count());
   const auto of_inputs = copy("the array of input lengths", input_lengths, ctc.costs.count());
   const auto all =
@@ -222,12 +229,12 @@ cudnnStatus_t cudnnCTCLoss_v8(cudnnHandle_t handle, cudnnCTCLossAlgo_t algorithm
   call.bounds().check("the array of input lengths", input_lengths, sizeof(int), batch, Use::Read);
   if (labels != nullptr)
     call.bounds().check("the array of labels", labels, sizeof(int), 1, Use::Read);
-  const int longest_label = CtcSettings::of(descriptor).longest_label;
+  const int max_label_length = CtcSettings::of(descriptor).max_label_length;
   return call.submit("cudnnCTCLoss_v8", [=, context = &call.stream().context()] {
-    const Ranges ranges{Status::IllegalAddress, "cudnnCTCLoss_v8: "};
+    const RangeChecker ranges{Status::IllegalAddress, "cudnnCTCLoss_v8: "};
     const Integers of_labels(label_lengths, batch);
     const Integers of_inputs(input_lengths, batch);
-    const Integers all(labels, ranges.check_lengths(ctc, of_labels, of_inputs, longest_label));
+    const Integers all(labels, ranges.check_lengths(ctc, of_labels, of_inputs, max_label_length));
     Bounds(*context, Status::IllegalAddress)
         .check("cudnnCTCLoss_v8: the array of labels", labels, sizeof(int), std::ssize(all),
                Use::Read);

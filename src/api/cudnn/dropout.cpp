@@ -16,9 +16,9 @@ DropoutState* state_in(const Call& call, void* states, size_t size) {
       call.memory("the dropout's states", states, size, sizeof(DropoutState)));
 }
 
-void expect_probability(float probability) {
-  expect(probability >= 0 && probability <= 1, "the probability is {}, but must be from 0 to 1",
-         probability);
+void require_probability(float probability) {
+  require(probability >= 0 && probability <= 1, "the probability is {}, but must be from 0 to 1",
+          probability);
 }
 
 }  // namespace
@@ -37,23 +37,23 @@ cudnnStatus_t cudnnDestroyDropoutDescriptor(cudnnDropoutDescriptor_t descriptor)
 
 cudnnStatus_t cudnnDropoutGetStatesSize(cudnnHandle_t handle, size_t* size) {
   to_handle(handle);
-  result(size) = sizeof(DropoutState);
+  out(size, "sizeInBytes") = sizeof(DropoutState);
   return CUDNN_STATUS_SUCCESS;
 }
 
 cudnnStatus_t cudnnDropoutGetReserveSpaceSize(cudnnTensorDescriptor_t x_descriptor, size_t* size) {
   shape_of(x_descriptor, "x");
-  result(size) = sizeof(uint64_t);
+  out(size, "sizeInBytes") = sizeof(uint64_t);
   return CUDNN_STATUS_SUCCESS;
 }
 
-// With no states, it changes only the probability.
+// If `states` is null, only the probability changes.
 cudnnStatus_t cudnnSetDropoutDescriptor(cudnnDropoutDescriptor_t descriptor, cudnnHandle_t handle,
                                         float probability, void* states, size_t size,
                                         unsigned long long seed) {
   const Call call(handle);
   const Dropout before = settings_of<Dropout>(descriptor);
-  expect_probability(probability);
+  require_probability(probability);
   if (states == nullptr)
     return assign(descriptor, Dropout{probability, before.states, before.seed});
   DropoutState* const state = state_in(call, states, size);
@@ -65,7 +65,7 @@ cudnnStatus_t cudnnRestoreDropoutDescriptor(cudnnDropoutDescriptor_t descriptor,
                                             cudnnHandle_t handle, float probability, void* states,
                                             size_t size, unsigned long long seed) {
   const Call call(handle);
-  expect_probability(probability);
+  require_probability(probability);
   if (states != nullptr) state_in(call, states, size);
   return assign(descriptor, Dropout{probability, states, seed});
 }
@@ -75,9 +75,9 @@ cudnnStatus_t cudnnGetDropoutDescriptor(cudnnDropoutDescriptor_t descriptor, cud
                                         unsigned long long* seed) {
   to_handle(handle);
   const Dropout& dropout = Dropout::of(descriptor);
-  offer(probability, dropout.probability);
-  offer(states, dropout.states);
-  offer(seed, dropout.seed);
+  store_optional(probability, dropout.probability);
+  store_optional(states, dropout.states);
+  store_optional(seed, dropout.seed);
   return CUDNN_STATUS_SUCCESS;
 }
 

@@ -27,7 +27,7 @@ void remove_object(const void* handle) {
 }
 
 cudnnStatus_t cudnnCreate(cudnnHandle_t* handle) {
-  cudnnHandle_t& made = result(handle);
+  cudnnHandle_t& result = out(handle, "handle");
   refuse_after_fork();
   const auto state = std::make_shared<Handle>();
   try {
@@ -35,7 +35,7 @@ cudnnStatus_t cudnnCreate(cudnnHandle_t* handle) {
   } catch (const Error& error) {
     throw Error(Status::NotInitialized, "{}", error.message());
   }
-  made = static_cast<cudnnHandle_t>(add_object(state));
+  result = static_cast<cudnnHandle_t>(add_object(state));
   return CUDNN_STATUS_SUCCESS;
 }
 
@@ -51,7 +51,7 @@ cudnnStatus_t cudnnSetStream(cudnnHandle_t handle, cudaStream_t stream) {
 }
 
 cudnnStatus_t cudnnGetStream(cudnnHandle_t handle, cudaStream_t* stream) {
-  result(stream) = to_handle(handle).stream;
+  out(stream, "streamId") = to_handle(handle).stream;
   return CUDNN_STATUS_SUCCESS;
 }
 
@@ -62,11 +62,11 @@ size_t cudnnGetCudartVersion() { return CUDART_VERSION; }
 size_t cudnnGetMaxDeviceVersion() { return CUDNN_MAX_DEVICE_VERSION; }
 
 cudnnStatus_t cudnnGetProperty(libraryPropertyType type, int* value) {
-  result(value) = Release{CUDNN_MAJOR, CUDNN_MINOR, CUDNN_PATCHLEVEL}.property(type);
+  out(value, "value") = Release{CUDNN_MAJOR, CUDNN_MINOR, CUDNN_PATCHLEVEL}.property(type);
   return CUDNN_STATUS_SUCCESS;
 }
 
-// NVIDIA's library has parts, whose versions may differ. This one is whole.
+// NVIDIA's cuDNN consists of sublibraries, whose versions may differ. Softwarp's is one library.
 cudnnStatus_t cudnnGraphVersionCheck() { return CUDNN_STATUS_SUCCESS; }
 
 cudnnStatus_t cudnnOpsVersionCheck() { return CUDNN_STATUS_SUCCESS; }

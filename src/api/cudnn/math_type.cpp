@@ -8,15 +8,15 @@ using hostmath::Rounding;
 using hostmath::dnn::Pass;
 
 // API Reference, cudnnMathType_t: only CUDNN_FMA_MATH forbids TF32.
-Rounding factor_rounding(cudnnMathType_t math, hostmath::Type type, unsigned sm) {
+Rounding input_rounding(cudnnMathType_t math, hostmath::Type type, unsigned sm) {
   if (type != hostmath::Type::F32 || math == CUDNN_FMA_MATH) return Rounding::None;
   if (math == CUDNN_TENSOR_OP_MATH_ALLOW_CONVERSION && sm >= 70) return Rounding::F16;
   return allows_tf32(sm) ? Rounding::TF32 : Rounding::None;
 }
 
-Rounding factor_rounding(cudnnMathType_t math, const hostmath::dnn::Convolution& c, unsigned sm) {
+Rounding input_rounding(cudnnMathType_t math, const hostmath::dnn::Convolution& c, unsigned sm) {
   const hostmath::Type input = (c.pass == Pass::Forward ? c.x : c.y).type;
-  return c.w.size[1] > 1 ? factor_rounding(math, input, sm) : Rounding::None;
+  return c.w.size[1] > 1 ? input_rounding(math, input, sm) : Rounding::None;
 }
 
 // Developer Guide, "Legacy API", "Supported Algorithms".

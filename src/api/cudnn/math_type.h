@@ -3,16 +3,17 @@
 #include "api/cudnn/declarations.h"
 #include "hostmath/dnn/convolution.h"
 
-// When cuDNN gives floats to tensor cores, which round them. `sm` is the card's compute capability.
+// Decides when cuDNN runs fp32 data on tensor cores, which round their inputs. `sm` is the card's
+// compute capability.
 namespace softwarp::api::cudnn {
 
 /// What a math type allows for tensors of this type.
-hostmath::Rounding factor_rounding(cudnnMathType_t math, hostmath::Type type, unsigned sm);
+hostmath::Rounding input_rounding(cudnnMathType_t math, hostmath::Type type, unsigned sm);
 
 /// The same for a convolution. With one channel in a group, as in a depthwise one, there is no sum
 /// over channels for tensor cores to do.
-hostmath::Rounding factor_rounding(cudnnMathType_t math,
-                                   const hostmath::dnn::Convolution& convolution, unsigned sm);
+hostmath::Rounding input_rounding(cudnnMathType_t math,
+                                  const hostmath::dnn::Convolution& convolution, unsigned sm);
 
 /// Whether an algorithm of the legacy API has kernels for tensor cores.
 bool uses_tensor_cores(hostmath::dnn::Pass pass, int algorithm);

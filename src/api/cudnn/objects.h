@@ -4,6 +4,7 @@
 #include <memory>
 #include <string_view>
 
+#include "api/common/handles.h"
 #include "api/common/host_math.h"
 #include "api/cudnn/declarations.h"
 #include "support/error.h"
@@ -15,81 +16,70 @@ struct Object {
   virtual ~Object() = default;
 };
 
-/// Like the next two, it throws Error(NotInitialized) in a forked child.
+/// These three functions throw Error(NotInitialized) in a forked child.
 void* add_object(std::shared_ptr<Object> object);
-/// Null if the handle names none.
+/// Returns null for an unknown handle.
 Object* find_object(const void* handle);
 void remove_object(const void* handle);
 
-/// Throws Error(InvalidValue) with this message unless `valid`.
+/// Refuses the call with Error(NotSupported) and this message unless `valid`.
 template <class... Arguments>
-void expect(bool valid, fmt::format_string<Arguments...> format, Arguments&&... arguments) {
-  if (!valid) throw Error(Status::InvalidValue, format, std::forward<Arguments>(arguments)...);
-}
-
-/// The same with Error(NotSupported).
-template <class... Arguments>
-void support(bool valid, fmt::format_string<Arguments...> format, Arguments&&... arguments) {
+void require_supported(bool valid, fmt::format_string<Arguments...> format,
+                       Arguments&&... arguments) {
   if (!valid) throw Error(Status::NotSupported, format, std::forward<Arguments>(arguments)...);
 }
 
 /// For an enumerator of those that count up from 0.
-inline void expect_at_most(std::string_view name, int value, int last) {
-  expect(value >= 0 && value <= last, "{} is {}, but must be from 0 to {}", name, value, last);
+inline void require_in_range(std::string_view name, int value, int last) {
+  require(value >= 0 && value <= last, "{} is {}, but must be from 0 to {}", name, value, last);
 }
 
+/// Stores a result unless the caller passed null for it.
 template <class T>
-T& result(T* pointer) {
-  expect(pointer != nullptr, "the pointer for a result is null");
-  return *pointer;
-}
-
-/// For a result that the caller may leave out.
-template <class T>
-void offer(T* pointer, const auto& value) {
+void store_optional(T* pointer, const auto& value) {
   if (pointer != nullptr) *pointer = static_cast<T>(value);
 }
 
-/// The first `count` values, into an array that the caller may leave out.
-void offer_each(int* array, const auto& values, int count) {
+/// The same for the first `count` values of an array.
+void store_optional_array(int* array, const auto& values, int count) {
   for (int i = 0; array != nullptr && i < count; ++i) array[i] = static_cast<int>(values[i]);
 }
 
-void offer_pair(int* first, int* second, const auto& values) {
-  offer(first, values[0]);
-  offer(second, values[1]);
+void store_optional_pair(int* first, int* second, const auto& values) {
+  store_optional(first, values[0]);
+  store_optional(second, values[1]);
 }
 
 template <class T>
 T& object(const void* handle, std::string_view name) {
   T* const found = dynamic_cast<T*>(find_object(handle));
-  expect(found != nullptr, "{} is null, of another kind, or has been destroyed", name);
+  require(found != nullptr, "{} is null, of another kind, or has been destroyed", name);
   return *found;
 }
 
-/// A descriptor, which holds no value until it is set.
+/// A descriptor of the legacy API, which holds no value until its cudnnSet* function is called.
 template <class Value>
-struct Described : Object {
+struct LegacyDescriptor : Object {
   Value value{};
   bool is_set = false;
 };
 
 template <class Value>
 const Value& value_of(const void* descriptor, std::string_view name) {
-  const auto& found = object<Described<Value>>(descriptor, name);
-  expect(found.is_set, "{} has not been set", name);
+  const auto& found = object<LegacyDescriptor<Value>>(descriptor, name);
+  require(found.is_set, "{} has not been set", name);
   return found.value;
 }
 
 /// For a setting that may be made before the descriptor is set.
 template <class Value>
 Value& settings_of(const void* descriptor) {
-  return object<Described<Value>>(descriptor, "the descriptor").value;
+  return object<LegacyDescriptor<Value>>(descriptor, "the descriptor").value;
 }
 
 template <class Value>
 cudnnStatus_t assign(const void* descriptor, Value value) {
-  auto& found = object<Described<Value>>(descriptor, "the descriptor");
+  auto& found = object<LegacyDescriptor<Value>>(descriptor, "the descriptor");
   found.value = std::move(value);
   found.is_set = true;
   return CUDNN_STATUS_SUCCESS;
@@ -97,8 +87,8 @@ cudnnStatus_t assign(const void* descriptor, Value value) {
 
 template <class Value, class Handle>
 cudnnStatus_t create(Handle* descriptor) {
-  Handle& made = result(descriptor);
-  made = static_cast<Handle>(add_object(std::make_shared<Described<Value>>()));
+  Handle& result = out(descriptor, "the pointer to the descriptor");
+  result = static_cast<Handle>(add_object(std::make_shared<LegacyDescriptor<Value>>()));
   return CUDNN_STATUS_SUCCESS;
 }
 

@@ -62,14 +62,15 @@ const ConvolutionKind* kind_of(const Descriptor& operation) {
 
 /// Throws Error(NotSupported) for a tensor that is more than sizes and strides.
 GraphTensor plain_tensor(const Descriptor& operation, Name name) {
-  const Descriptor& d = operation.part(name, CUDNN_BACKEND_TENSOR_DESCRIPTOR);
+  const Descriptor& d = operation.child(name, CUDNN_BACKEND_TENSOR_DESCRIPTOR);
   const GraphTensor tensor = GraphTensor::of(d);
   const bool plain =
-      d.one_or<int64_t>(1, CUDNN_ATTR_TENSOR_VECTOR_COUNT, CUDNN_TYPE_INT64) == 1 &&
-      !d.one_or(false, CUDNN_ATTR_TENSOR_IS_BY_VALUE, CUDNN_TYPE_BOOLEAN) &&
-      d.one_or(0, CUDNN_ATTR_TENSOR_REORDERING_MODE, CUDNN_TYPE_TENSOR_REORDERING_MODE) == 0 &&
+      d.value_or<int64_t>(1, CUDNN_ATTR_TENSOR_VECTOR_COUNT, CUDNN_TYPE_INT64) == 1 &&
+      !d.value_or(false, CUDNN_ATTR_TENSOR_IS_BY_VALUE, CUDNN_TYPE_BOOLEAN) &&
+      d.value_or(0, CUDNN_ATTR_TENSOR_REORDERING_MODE, CUDNN_TYPE_TENSOR_REORDERING_MODE) == 0 &&
       !d.has(CUDNN_ATTR_TENSOR_RAGGED_OFFSET_DESC) && !d.has(CUDNN_ATTR_TENSOR_CONSTANT_VALUE);
-  support(plain, "tensor {} is vectorised, reordered, ragged or passed by value", tensor.id);
+  require_supported(plain, "tensor {} is vectorised, reordered, ragged or passed by value",
+                    tensor.id);
   to_type(tensor.layout.type, "a tensor");
   return tensor;
 }
@@ -83,58 +84,61 @@ void begin_with_convolution(Program& program, const Descriptor& operation) {
     (i == kind.result ? program.output : program.inputs.emplace_back()) = tensor;
   }
   ConvolutionSettings settings =
-      convolution_settings(operation.part(kind.settings, CUDNN_BACKEND_CONVOLUTION_DESCRIPTOR));
+      convolution_settings(operation.child(kind.settings, CUDNN_BACKEND_CONVOLUTION_DESCRIPTOR));
   const int64_t groups = shapes[0].size[1] / std::max<int64_t>(shapes[1].size[1], 1);
   settings.groups = static_cast<int>(std::clamp<int64_t>(groups, 1, INT_MAX));
   program.convolution = settings.convolution(kind.pass, shapes[0], shapes[1], shapes[2]);
-  const double beta = operation.real_or(0, kind.beta);
-  support(beta == 0 || !program.output.is_virtual, "beta is not 0, but the result is virtual");
-  program.chain.push_back({{Operation::Add, operation.real_or(1, kind.alpha), {}, beta},
+  const double beta = operation.double_or(0, kind.beta);
+  require_supported(beta == 0 || !program.output.is_virtual,
+                    "beta is not 0, but the result is virtual");
+  program.chain.push_back({{Operation::Add, operation.double_or(1, kind.alpha), {}, beta},
                            beta == 0 ? std::nullopt : std::optional(program.output)});
 }
 
 dnn::Step step_of(const Descriptor& operation) {
-  const Descriptor& d = operation.part(CUDNN_ATTR_OPERATION_POINTWISE_PW_DESCRIPTOR,
-                                       CUDNN_BACKEND_POINTWISE_DESCRIPTOR);
+  const Descriptor& d = operation.child(CUDNN_ATTR_OPERATION_POINTWISE_PW_DESCRIPTOR,
+                                        CUDNN_BACKEND_POINTWISE_DESCRIPTOR);
   const auto mode =
-      d.one<cudnnPointwiseMode_t>(CUDNN_ATTR_POINTWISE_MODE, CUDNN_TYPE_POINTWISE_MODE);
+      d.value<cudnnPointwiseMode_t>(CUDNN_ATTR_POINTWISE_MODE, CUDNN_TYPE_POINTWISE_MODE);
   const auto* found =
       std::ranges::find_if(kPointwise, [&](auto each) { return each.first == mode; });
-  support(found != kPointwise.end(), "pointwise mode {} is not supported", static_cast<int>(mode));
+  require_supported(found != kPointwise.end(), "pointwise mode {} is not supported",
+                    static_cast<int>(mode));
   dnn::Step step{found->second,
-                 operation.real_or(1, CUDNN_ATTR_OPERATION_POINTWISE_ALPHA1),
+                 operation.double_or(1, CUDNN_ATTR_OPERATION_POINTWISE_ALPHA1),
                  {},
-                 operation.real_or(1, CUDNN_ATTR_OPERATION_POINTWISE_ALPHA2)};
-  step.coefficient = mode == CUDNN_POINTWISE_ELU_FWD ? d.real_or(1, CUDNN_ATTR_POINTWISE_ELU_ALPHA)
+                 operation.double_or(1, CUDNN_ATTR_OPERATION_POINTWISE_ALPHA2)};
+  step.coefficient = mode == CUDNN_POINTWISE_ELU_FWD
+                         ? d.double_or(1, CUDNN_ATTR_POINTWISE_ELU_ALPHA)
                      : mode == CUDNN_POINTWISE_SWISH_FWD
-                         ? d.real_or(1, CUDNN_ATTR_POINTWISE_SWISH_BETA)
-                         : d.real_or(0, CUDNN_ATTR_POINTWISE_RELU_LOWER_CLIP_SLOPE);
-  step.floor = d.real_or(0, CUDNN_ATTR_POINTWISE_RELU_LOWER_CLIP);
-  step.ceiling = d.real_or(step.ceiling, CUDNN_ATTR_POINTWISE_RELU_UPPER_CLIP);
-  step.keeps_nan = d.one_or(CUDNN_PROPAGATE_NAN, CUDNN_ATTR_POINTWISE_NAN_PROPAGATION,
-                            CUDNN_TYPE_NAN_PROPOGATION) == CUDNN_PROPAGATE_NAN;
+                         ? d.double_or(1, CUDNN_ATTR_POINTWISE_SWISH_BETA)
+                         : d.double_or(0, CUDNN_ATTR_POINTWISE_RELU_LOWER_CLIP_SLOPE);
+  step.floor = d.double_or(0, CUDNN_ATTR_POINTWISE_RELU_LOWER_CLIP);
+  step.ceiling = d.double_or(step.ceiling, CUDNN_ATTR_POINTWISE_RELU_UPPER_CLIP);
+  step.keeps_nan = d.value_or(CUDNN_PROPAGATE_NAN, CUDNN_ATTR_POINTWISE_NAN_PROPAGATION,
+                              CUDNN_TYPE_NAN_PROPOGATION) == CUDNN_PROPAGATE_NAN;
   return step;
 }
 
 /// Appends a pointwise operation, if it takes the program's output so far.
 bool extend(Program& program, const Descriptor& operation) {
-  Program::Link link{step_of(operation), {}};
+  Program::PointwiseOp op{step_of(operation), {}};
   GraphTensor value = plain_tensor(operation, CUDNN_ATTR_OPERATION_POINTWISE_XDESC);
-  if (link.step.operation >= Operation::Add) {
-    link.operand = plain_tensor(operation, CUDNN_ATTR_OPERATION_POINTWISE_BDESC);
+  if (op.step.operation >= Operation::Add) {
+    op.operand = plain_tensor(operation, CUDNN_ATTR_OPERATION_POINTWISE_BDESC);
     const bool commutes =
-        link.step.operation != Operation::Subtract && link.step.operation != Operation::Divide;
-    if (commutes && link.operand->id == program.output.id) {
-      std::swap(value, *link.operand);
-      std::swap(link.step.scale, link.step.operand_scale);
+        op.step.operation != Operation::Subtract && op.step.operation != Operation::Divide;
+    if (commutes && op.operand->id == program.output.id) {
+      std::swap(value, *op.operand);
+      std::swap(op.step.scale, op.step.operand_scale);
     }
   }
   if (value.id != program.output.id) return false;
   const GraphTensor output = plain_tensor(operation, CUDNN_ATTR_OPERATION_POINTWISE_YDESC);
-  support(output.layout.shape.has_shape_of(program.output.layout.shape),
-          "a pointwise operation changes the shape");
-  if (link.operand) expect_broadcast("an operand", link.operand->layout.shape, output.layout.shape);
-  program.chain.push_back(link);
+  require_supported(output.layout.shape.has_shape_of(program.output.layout.shape),
+                    "a pointwise operation changes the shape");
+  if (op.operand) require_broadcast("an operand", op.operand->layout.shape, output.layout.shape);
+  program.chain.push_back(op);
   program.output = output;
   return true;
 }
@@ -142,7 +146,8 @@ bool extend(Program& program, const Descriptor& operation) {
 /// Starts the program with one of the operations, and removes that.
 void begin(Program& program, std::vector<const Descriptor*>& operations) {
   const auto is_convolution = [](const Descriptor* each) { return kind_of(*each) != nullptr; };
-  support(std::ranges::count_if(operations, is_convolution) <= 1, "it has several convolutions");
+  require_supported(std::ranges::count_if(operations, is_convolution) <= 1,
+                    "it has several convolutions");
   auto first = std::ranges::find_if(operations, is_convolution);
   if (first != operations.end()) {
     begin_with_convolution(program, **first);
@@ -154,7 +159,7 @@ void begin(Program& program, std::vector<const Descriptor*>& operations) {
       return !is_virtual(each, CUDNN_ATTR_OPERATION_POINTWISE_XDESC) &&
              !is_virtual(each, CUDNN_ATTR_OPERATION_POINTWISE_BDESC);
     });
-    support(first != operations.end(), "every operation has a virtual input");
+    require_supported(first != operations.end(), "every operation has a virtual input");
     program.output = plain_tensor(**first, CUDNN_ATTR_OPERATION_POINTWISE_XDESC);
     program.inputs = {program.output};
     extend(program, **first);
@@ -165,13 +170,13 @@ void begin(Program& program, std::vector<const Descriptor*>& operations) {
 }  // namespace
 
 GraphTensor GraphTensor::of(const Descriptor& d) {
-  const auto alignment = d.one<int64_t>(CUDNN_ATTR_TENSOR_BYTE_ALIGNMENT, CUDNN_TYPE_INT64);
-  expect(alignment > 0, "the alignment is {}", alignment);
-  return {d.one<int64_t>(CUDNN_ATTR_TENSOR_UNIQUE_ID, CUDNN_TYPE_INT64),
-          Layout::of(d.one<cudnnDataType_t>(CUDNN_ATTR_TENSOR_DATA_TYPE, CUDNN_TYPE_DATA_TYPE),
+  const auto alignment = d.value<int64_t>(CUDNN_ATTR_TENSOR_BYTE_ALIGNMENT, CUDNN_TYPE_INT64);
+  require(alignment > 0, "the alignment is {}, but must be positive", alignment);
+  return {d.value<int64_t>(CUDNN_ATTR_TENSOR_UNIQUE_ID, CUDNN_TYPE_INT64),
+          Layout::of(d.value<cudnnDataType_t>(CUDNN_ATTR_TENSOR_DATA_TYPE, CUDNN_TYPE_DATA_TYPE),
                      d.list<int64_t>(CUDNN_ATTR_TENSOR_DIMENSIONS, CUDNN_TYPE_INT64),
                      d.list<int64_t>(CUDNN_ATTR_TENSOR_STRIDES, CUDNN_TYPE_INT64)),
-          alignment, d.one_or(false, CUDNN_ATTR_TENSOR_IS_VIRTUAL, CUDNN_TYPE_BOOLEAN)};
+          alignment, d.value_or(false, CUDNN_ATTR_TENSOR_IS_VIRTUAL, CUDNN_TYPE_BOOLEAN)};
 }
 
 ConvolutionSettings convolution_settings(const Descriptor& d) {
@@ -180,11 +185,12 @@ ConvolutionSettings convolution_settings(const Descriptor& d) {
   settings.set(
       sizes(CUDNN_ATTR_CONVOLUTION_PRE_PADDINGS), sizes(CUDNN_ATTR_CONVOLUTION_POST_PADDINGS),
       sizes(CUDNN_ATTR_CONVOLUTION_FILTER_STRIDES), sizes(CUDNN_ATTR_CONVOLUTION_DILATIONS),
-      d.one<cudnnConvolutionMode_t>(CUDNN_ATTR_CONVOLUTION_CONV_MODE, CUDNN_TYPE_CONVOLUTION_MODE),
-      d.one<cudnnDataType_t>(CUDNN_ATTR_CONVOLUTION_COMP_TYPE, CUDNN_TYPE_DATA_TYPE));
-  expect(
-      d.one<int64_t>(CUDNN_ATTR_CONVOLUTION_SPATIAL_DIMS, CUDNN_TYPE_INT64) == settings.dimensions,
-      "the number of spatial dimensions is not that of the strides, {}", settings.dimensions);
+      d.value<cudnnConvolutionMode_t>(CUDNN_ATTR_CONVOLUTION_CONV_MODE,
+                                      CUDNN_TYPE_CONVOLUTION_MODE),
+      d.value<cudnnDataType_t>(CUDNN_ATTR_CONVOLUTION_COMP_TYPE, CUDNN_TYPE_DATA_TYPE));
+  require(d.value<int64_t>(CUDNN_ATTR_CONVOLUTION_SPATIAL_DIMS, CUDNN_TYPE_INT64) ==
+              settings.dimensions,
+          "the number of spatial dimensions is not that of the strides, {}", settings.dimensions);
   return settings;
 }
 
@@ -194,7 +200,8 @@ void check_operation(const Descriptor& operation) {
     if (kind_of(operation) != nullptr) begin_with_convolution(alone, operation);
     if (operation.kind == CUDNN_BACKEND_OPERATION_POINTWISE_DESCRIPTOR) step_of(operation);
   } catch (const Error& error) {
-    // What is valid but cannot run is found again in its graph, which then gets no engine.
+    // A valid but unsupported operation is reported when its graph is finalized: that gets no
+    // engine.
     if (error.status() != Status::NotSupported) throw;
   }
 }
@@ -202,32 +209,35 @@ void check_operation(const Descriptor& operation) {
 Program Program::of(const Descriptor& graph) {
   for (const Name name : {CUDNN_ATTR_OPERATIONGRAPH_IS_DYNAMIC_SHAPE_ENABLED,
                           CUDNN_ATTR_OPERATIONGRAPH_IS_OVERRIDE_SHAPE_ENABLED}) {
-    support(!graph.one_or(false, name, CUDNN_TYPE_BOOLEAN), "its shapes are dynamic");
+    require_supported(!graph.value_or(false, name, CUDNN_TYPE_BOOLEAN), "its shapes are dynamic");
   }
   std::vector<const Descriptor*> operations;
   for (const auto& each :
-       graph.attribute(CUDNN_ATTR_OPERATIONGRAPH_OPS, CUDNN_TYPE_BACKEND_DESCRIPTOR).parts) {
-    support(each->kind == CUDNN_BACKEND_OPERATION_POINTWISE_DESCRIPTOR || kind_of(*each) != nullptr,
-            "it has an operation of type {}, which is neither a convolution nor pointwise",
-            static_cast<int>(each->kind));
+       graph.attribute(CUDNN_ATTR_OPERATIONGRAPH_OPS, CUDNN_TYPE_BACKEND_DESCRIPTOR).children) {
+    require_supported(
+        each->kind == CUDNN_BACKEND_OPERATION_POINTWISE_DESCRIPTOR || kind_of(*each) != nullptr,
+        "it has an operation of type {}, which is neither a convolution nor pointwise",
+        static_cast<int>(each->kind));
     operations.push_back(each.get());
   }
-  expect(!operations.empty(), "the graph has no operations");
-  support(operations.size() <= 256, "it has more than 256 operations");
+  require(!operations.empty(), "the graph has no operations");
+  require_supported(operations.size() <= 256, "it has more than 256 operations");
 
   Program program{};
   begin(program, operations);
   while (!operations.empty()) {
-    support(program.output.is_virtual, "it has more than one output");
+    require_supported(program.output.is_virtual, "it has more than one output");
     const auto next = std::ranges::find_if(
         operations, [&](const Descriptor* each) { return extend(program, *each); });
-    support(next != operations.end(), "its operations do not form one chain");
+    require_supported(next != operations.end(), "its operations do not form one chain");
     operations.erase(next);
   }
-  const auto is_virtual = [](const Link& link) { return link.operand && link.operand->is_virtual; };
-  support(!program.output.is_virtual && std::ranges::none_of(program.chain, is_virtual) &&
-              std::ranges::none_of(program.inputs, &GraphTensor::is_virtual),
-          "its operations do not form one chain");
+  const auto is_virtual = [](const PointwiseOp& op) {
+    return op.operand && op.operand->is_virtual;
+  };
+  require_supported(!program.output.is_virtual && std::ranges::none_of(program.chain, is_virtual) &&
+                        std::ranges::none_of(program.inputs, &GraphTensor::is_virtual),
+                    "its operations do not form one chain");
   return program;
 }
 
@@ -235,15 +245,15 @@ cudnnStatus_t Program::run(const Call& call, const std::map<int64_t, void*>& poi
   const auto bind = [&](const GraphTensor& tensor, Use use) {
     const std::string name = "tensor " + std::to_string(tensor.id);
     const auto found = pointers.find(tensor.id);
-    expect(found != pointers.end(), "the variant pack has no pointer for {}", name);
-    expect(reinterpret_cast<uintptr_t>(found->second) % tensor.alignment == 0,
-           "{} is not aligned to {} bytes, as its descriptor says", name, tensor.alignment);
+    require(found != pointers.end(), "the variant pack has no pointer for {}", name);
+    require(reinterpret_cast<uintptr_t>(found->second) % tensor.alignment == 0,
+            "{} is not aligned to {} bytes, as its descriptor says", name, tensor.alignment);
     return call.bind(name, tensor.layout.tensor(name), found->second, use);
   };
   dnn::Target target{bind(output, Use::Write)};
-  for (Link link : chain) {
-    if (link.operand) link.step.operand = bind(*link.operand, Use::Read);
-    target.then(link.step);
+  for (PointwiseOp op : chain) {
+    if (op.operand) op.step.operand = bind(*op.operand, Use::Read);
+    target.then(op.step);
   }
   const Tensor first = bind(inputs[0], Use::Read);
   if (!convolution) return call.submit("cudnnBackendExecute", [=] { dnn::apply(first, target); });

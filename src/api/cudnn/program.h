@@ -23,20 +23,20 @@ struct GraphTensor {
 
 ConvolutionSettings convolution_settings(const Descriptor& descriptor);
 
-/// Throws Error(InvalidValue) if an operation is incomplete or its shapes do not go together.
+/// Throws Error(InvalidValue) if an operation is incomplete or its shapes are inconsistent.
 void check_operation(const Descriptor& operation);
 
 /// What an engine runs: a convolution, a chain of pointwise operations, or one after the
 /// other.
 struct Program {
-  struct Link {
+  struct PointwiseOp {
     dnn::Step step;
     std::optional<GraphTensor> operand;
   };
 
-  std::optional<dnn::Convolution> convolution;  ///< With no data.
+  std::optional<dnn::Convolution> convolution;  ///< Without data pointers.
   std::vector<GraphTensor> inputs;  ///< In the order x, w, y; or the chain's first value.
-  std::vector<Link> chain;
+  std::vector<PointwiseOp> chain;
   GraphTensor output;
 
   /// Throws Error(NotSupported), with the reason, for any other graph.

@@ -1,5 +1,5 @@
-// The lengths come from the data descriptors. Their copy on the device, which cuDNN 9 no longer
-// needs, is not read.
+// The forward and backward passes of recurrent networks. Sequence lengths come from the data
+// descriptors. Their copy on the device, which cuDNN 9 no longer needs, is not read.
 
 #include "api/cudnn/rnn.h"
 
@@ -13,7 +13,7 @@ namespace softwarp::api::cudnn {
 namespace {
 
 // With the limits on a network's size, no count of bytes can then overflow.
-constexpr double kMostTapeElements = 0x1p52;
+constexpr double kMaxReserveElements = 0x1p52;
 
 /// What the three passes have in common.
 class RnnCall : public Call {
@@ -25,13 +25,14 @@ class RnnCall : public Call {
         tokens_(x_.sequences.tokens()) {
     const dnn::Network& n = settings_.network;
     check_type(n.type);
-    expect_data("x", x_, n.inputs);
+    require_data("x", x_, n.inputs);
     const bool padded = x_.layout != CUDNN_RNN_DATA_LAYOUT_SEQ_MAJOR_PACKED &&
-                        tokens_ < std::ssize(x_.sequences.lengths) * x_.longest;
-    expect(!padded || (settings_.flags & CUDNN_RNN_PADDED_IO_ENABLED) != 0,
-           "padded sequences need CUDNN_RNN_PADDED_IO_ENABLED in the RNN descriptor");
-    support(static_cast<double>(tokens_) * n.passes() * (n.inputs + n.hidden) < kMostTapeElements,
-            "{} vectors of input are too many for this network", tokens_);
+                        tokens_ < std::ssize(x_.sequences.lengths) * x_.max_length;
+    require(!padded || (settings_.flags & CUDNN_RNN_PADDED_IO_ENABLED) != 0,
+            "padded sequences need CUDNN_RNN_PADDED_IO_ENABLED in the RNN descriptor");
+    require_supported(
+        static_cast<double>(tokens_) * n.passes() * (n.inputs + n.hidden) < kMaxReserveElements,
+        "{} vectors of input are too many for this network", tokens_);
   }
 
   [[nodiscard]] int64_t tokens() const { return tokens_; }
@@ -49,7 +50,7 @@ class RnnCall : public Call {
     dnn::Network result = settings_.network;
     result.rounding = settings_.precision == CUDNN_DATA_HALF
                           ? hostmath::Rounding::F16Sums
-                          : factor_rounding(settings_.math, result.type, stream().sm());
+                          : input_rounding(settings_.math, result.type, stream().sm());
     if (training && result.layers > 1 && settings_.dropout != nullptr) {
       const Dropout& dropout = Dropout::of(settings_.dropout);
       result.dropout = dropout.probability;
@@ -65,9 +66,9 @@ class RnnCall : public Call {
   [[nodiscard]] dnn::Sequences outputs(const char* name, cudnnRNNDataDescriptor_t descriptor,
                                        const void* data, Use use) const {
     const auto& y = value_of<RnnData>(descriptor, "the descriptor of y");
-    expect_data("y", y, settings_.network.inputs_of(1));
-    expect(y.sequences.lengths == x_.sequences.lengths && y.layout == x_.layout,
-           "x and y differ in layout, or in the lengths of their sequences");
+    require_data("y", y, settings_.network.inputs_of(1));
+    require(y.sequences.lengths == x_.sequences.lengths && y.layout == x_.layout,
+            "x and y differ in layout, or in the lengths of their sequences");
     return bound(name, y, data, use);
   }
 
@@ -93,11 +94,11 @@ class RnnCall : public Call {
   }
 
  private:
-  void expect_data(const char* name, const RnnData& data, int64_t width) const {
+  void require_data(const char* name, const RnnData& data, int64_t width) const {
     const Tensor& values = data.sequences.values;
-    expect(data.type == settings_.type, "{} and the network differ in data type", name);
-    expect(values.size[values.rank - 1] == width, "{} has vectors of {}, but needs {}", name,
-           values.size[values.rank - 1], width);
+    require(data.type == settings_.type, "{} and the network differ in data type", name);
+    require(values.size[values.rank - 1] == width, "{} has vectors of {}, but needs {}", name,
+            values.size[values.rank - 1], width);
   }
 
   [[nodiscard]] dnn::Sequences bound(const char* name, const RnnData& layout, const void* data,
@@ -113,8 +114,8 @@ class RnnCall : public Call {
     Tensor shape = shape_of(descriptor, name);
     if (shape.count(3) == 1) shape.rank = 3;  // PyTorch adds dimensions of size 1.
     const dnn::Network& n = settings_.network;
-    expect_like(name, shape,
-                Tensor::of(nullptr, n.type, {n.passes(), std::ssize(x_.sequences.lengths), size}));
+    require_like(name, shape,
+                 Tensor::of(nullptr, n.type, {n.passes(), std::ssize(x_.sequences.lengths), size}));
     return bind(name, shape, data, use);
   }
 
@@ -124,7 +125,7 @@ class RnnCall : public Call {
 };
 
 bool is_training(cudnnForwardMode_t mode) {
-  expect_at_most("the forward mode", mode, CUDNN_FWD_MODE_TRAINING);
+  require_in_range("the forward mode", mode, CUDNN_FWD_MODE_TRAINING);
   return mode == CUDNN_FWD_MODE_TRAINING;
 }
 
@@ -134,8 +135,8 @@ cudnnStatus_t cudnnGetRNNTempSpaceSizes(cudnnHandle_t handle, cudnnRNNDescriptor
                                         cudnnForwardMode_t mode, cudnnRNNDataDescriptor_t x,
                                         size_t* workspace_size, size_t* reserve_size) {
   const RnnCall call(handle, descriptor, x);
-  offer(workspace_size, call.workspace_bytes(is_training(mode)));
-  offer(reserve_size, call.reserve_bytes(is_training(mode)));
+  store_optional(workspace_size, call.workspace_bytes(is_training(mode)));
+  store_optional(reserve_size, call.reserve_bytes(is_training(mode)));
   return CUDNN_STATUS_SUCCESS;
 }
 
@@ -192,7 +193,7 @@ cudnnStatus_t cudnnRNNBackwardWeights_v8(cudnnHandle_t handle, cudnnRNNDescripto
                                          size_t /*workspace_size*/, void* /*workspace*/,
                                          size_t reserve_size, void* reserve) {
   const RnnCall call(handle, descriptor, x_descriptor);
-  expect_at_most("the gradient mode", mode, CUDNN_WGRAD_MODE_SET);
+  require_in_range("the gradient mode", mode, CUDNN_WGRAD_MODE_SET);
   const dnn::Network network = call.network(false);
   const dnn::Memory memory{call.weights(dweights, weights_size, Use::Write), nullptr,
                            call.reserve(reserve, reserve_size, true)};

@@ -9,7 +9,7 @@ namespace softwarp::api::cudnn {
 
 /// What an RNN descriptor holds.
 struct RnnSettings {
-  dnn::Network network;  ///< With no dropout: that is looked up by each call.
+  dnn::Network network;  ///< Without dropout, which each call looks up.
   cudnnDropoutDescriptor_t dropout;
   cudnnDataType_t type;
   uint32_t flags;
@@ -32,10 +32,10 @@ struct RnnSettings {
 
 /// What an RNN data descriptor holds.
 struct RnnData {
-  dnn::Sequences sequences;  ///< With no data.
+  dnn::Sequences sequences;  ///< Without data pointers.
   cudnnDataType_t type;
   cudnnRNNDataLayout_t layout;
-  int longest;
+  int max_length;
 };
 
 }  // namespace softwarp::api::cudnn

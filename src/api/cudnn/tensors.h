@@ -17,13 +17,14 @@ using dnn::Tensor;
 /// What a tensor descriptor holds.
 struct Layout {
   cudnnDataType_t type;
-  Tensor shape;  ///< Its sizes and steps.
+  Tensor shape;  ///< Its sizes and strides.
 
   /// Throws unless the sizes and strides are in range.
   static Layout of(cudnnDataType_t type, std::span<const int64_t> sizes,
                    std::span<const int64_t> strides);
 
-  /// With no data. Throws Error(NotSupported) for a type that no layer computes on.
+  /// A tensor without a data pointer. Throws Error(NotSupported) for a type that no layer computes
+  /// on.
   [[nodiscard]] Tensor tensor(std::string_view name) const;
 };
 
@@ -34,22 +35,22 @@ struct Filter : Layout {
 /// Throws Error(NotSupported) unless it is half, bfloat16, float or double.
 hostmath::Type to_type(cudnnDataType_t type, std::string_view name);
 
-/// The tensors, with no data, that the descriptors for the argument `name` describe.
+/// The descriptor's tensor, without a data pointer. `name` names the argument in messages.
 Tensor shape_of(cudnnTensorDescriptor_t descriptor, std::string_view name);
 Tensor shape_of(cudnnFilterDescriptor_t descriptor, std::string_view name);
 
-/// Answers a question about the sizes of a layer's output.
-cudnnStatus_t give_sizes(const Tensor& tensor, int rank, int* sizes);
-cudnnStatus_t give_sizes(const Tensor& tensor, std::array<int*, 4> sizes);
+/// Returns a tensor's sizes to the caller of a cudnnGet*OutputDim function.
+cudnnStatus_t store_sizes(const Tensor& tensor, int rank, int* sizes);
+cudnnStatus_t store_sizes(const Tensor& tensor, std::array<int*, 4> sizes);
 
 /// Such as "2 x 3 x 8 x 8".
 std::string sizes_of(const Tensor& tensor);
 
 /// Throws Error(InvalidValue) unless the tensor has the sizes of `wanted`.
-void expect_shape(std::string_view name, const Tensor& tensor, const Tensor& wanted);
+void require_shape(std::string_view name, const Tensor& tensor, const Tensor& wanted);
 /// The same, and its type.
-void expect_like(std::string_view name, const Tensor& tensor, const Tensor& wanted);
+void require_like(std::string_view name, const Tensor& tensor, const Tensor& wanted);
 /// The same, but sizes may also be 1.
-void expect_broadcast(std::string_view name, const Tensor& tensor, const Tensor& wanted);
+void require_broadcast(std::string_view name, const Tensor& tensor, const Tensor& wanted);
 
 }  // namespace softwarp::api::cudnn

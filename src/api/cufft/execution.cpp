@@ -10,11 +10,11 @@ namespace {
 using hostmath::fft::is_real;
 
 void check(const Bounds& bounds, const char* name, const hostmath::dnn::Tensor& side, Use use) {
-  const int64_t parts = side.size[side.rank - 1];
+  const int64_t components = side.size[side.rank - 1];
   std::vector<Axis> axes(side.rank - 1);
-  for (int d = 0; d < side.rank - 1; ++d) axes[d] = {side.size[d], side.step[d] / parts};
-  bounds.check(name, side.data, parts * size_of(side.type), axes, use);
-  // The manual wants even a real side aligned as a complex one is.
+  for (int d = 0; d < side.rank - 1; ++d) axes[d] = {side.size[d], side.step[d] / components};
+  bounds.check(name, side.data, components * size_of(side.type), axes, use);
+  // The cuFFT manual requires real data, too, to be aligned to the complex type.
   if (reinterpret_cast<uintptr_t>(side.data) % (2 * size_of(side.type)) != 0) {
     throw Error(Status::InvalidValue, "{} is not aligned to {} bytes", name,
                 2 * size_of(side.type));
@@ -26,7 +26,7 @@ cufftResult execute(const char* name, cufftHandle handle, std::optional<cufftTyp
                     void* input, void* output, int direction = CUFFT_FORWARD) {
   const auto plan = to_made_plan(handle);
   const Problem& problem = *plan->problem;  // NOLINT(bugprone-unchecked-optional-access)
-  if (type && sides_of(*type) != std::array{problem.input, problem.output}) {
+  if (type && data_types_of(*type) != std::array{problem.input, problem.output}) {
     throw Error(own_status(CUFFT_INVALID_TYPE), "the plan is for another type of transform");
   }
   auto transform = problem.bind(input, output, direction == CUFFT_FORWARD);

@@ -16,7 +16,7 @@ namespace {
 
 constexpr Status kInvalidPlan = own_status(CUFFT_INVALID_PLAN);
 
-using Sides = std::array<cudaDataType, 2>;
+using DataTypes = std::array<cudaDataType, 2>;
 
 /// The older soname answers as CUDA 12.9's library does.
 Release release() {
@@ -26,32 +26,33 @@ Release release() {
 
 const void* key(cufftHandle handle) { return std::bit_cast<const void*>(intptr_t{handle}); }
 
-Problem simple(std::initializer_list<int64_t> lengths, cufftType type, int64_t batch = 1) {
-  const auto [input, output] = sides_of(type);
+Problem basic_problem(std::initializer_list<int64_t> lengths, cufftType type, int64_t batch = 1) {
+  const auto [input, output] = data_types_of(type);
   Problem problem{static_cast<int>(lengths.size()), {}, batch, input, output};
   std::ranges::copy(lengths, problem.lengths.begin());
   return problem;
 }
 
 template <class Integer>
-Problem many(int rank, const Integer* n, const Integer* inembed, Integer istride, Integer idist,
-             const Integer* onembed, Integer ostride, Integer odist, Sides sides, Integer batch) {
+Problem advanced_problem(int rank, const Integer* n, const Integer* inembed, Integer istride,
+                         Integer idist, const Integer* onembed, Integer ostride, Integer odist,
+                         DataTypes types, Integer batch) {
   if (rank < 1 || rank > 3) {
     throw Error(own_status(CUFFT_INVALID_SIZE), "the rank is {}, but must be from 1 to 3", rank);
   }
   const auto sizes = [&](const Integer* given) {
     std::array<int64_t, 3> copy{};
-    std::copy_n(&in(given), rank, copy.begin());
+    std::copy_n(&in(given, "n"), rank, copy.begin());
     return copy;
   };
-  Problem problem{rank, sizes(n), batch, sides[0], sides[1]};
+  Problem problem{rank, sizes(n), batch, types[0], types[1]};
   if (inembed != nullptr && onembed != nullptr) {
     problem.layouts = {{{sizes(inembed), istride, idist}, {sizes(onembed), ostride, odist}}};
   }
   return problem;
 }
 
-Sides computed_in(cudaDataType execution, cudaDataType input, cudaDataType output) {
+DataTypes xt_data_types(cudaDataType execution, cudaDataType input, cudaDataType output) {
   if (execution != input && execution != output) {
     throw Error(own_status(CUFFT_INVALID_TYPE),
                 "the execution type must have the data's precision");
@@ -66,7 +67,7 @@ void check(const Problem& problem) {
 
 cufftResult estimate(const Problem& problem, size_t* size) {
   check(problem);
-  out(size) = 0;
+  out(size, "workSize") = 0;
   return CUFFT_SUCCESS;
 }
 
@@ -104,7 +105,7 @@ std::shared_ptr<Plan> to_made_plan(cufftHandle handle) {
 cufftResult cufftCreate(cufftHandle* handle) {
   static std::atomic<cufftHandle> last = 0;
   refuse_after_fork();
-  out(handle) = ++last;
+  out(handle, "the pointer to the plan") = ++last;
   device::handles<Plan>().insert(key(*handle), std::make_shared<Plan>());
   return CUFFT_SUCCESS;
 }
@@ -117,92 +118,96 @@ cufftResult cufftDestroy(cufftHandle plan) {
 
 // NOLINTBEGIN(readability-non-const-parameter): NVIDIA's prototypes.
 cufftResult cufftPlan1d(cufftHandle* plan, int nx, cufftType type, int batch) {
-  return create(plan, simple({nx}, type, batch));
+  return create(plan, basic_problem({nx}, type, batch));
 }
 
 cufftResult cufftMakePlan1d(cufftHandle plan, int nx, cufftType type, int batch, size_t* size) {
-  return make(plan, simple({nx}, type, batch), size);
+  return make(plan, basic_problem({nx}, type, batch), size);
 }
 
 cufftResult cufftEstimate1d(int nx, cufftType type, int batch, size_t* size) {
-  return estimate(simple({nx}, type, batch), size);
+  return estimate(basic_problem({nx}, type, batch), size);
 }
 
 cufftResult cufftGetSize1d(cufftHandle plan, int nx, cufftType type, int batch, size_t* size) {
   to_plan(plan);
-  return estimate(simple({nx}, type, batch), size);
+  return estimate(basic_problem({nx}, type, batch), size);
 }
 
 cufftResult cufftPlan2d(cufftHandle* plan, int nx, int ny, cufftType type) {
-  return create(plan, simple({nx, ny}, type));
+  return create(plan, basic_problem({nx, ny}, type));
 }
 
 cufftResult cufftMakePlan2d(cufftHandle plan, int nx, int ny, cufftType type, size_t* size) {
-  return make(plan, simple({nx, ny}, type), size);
+  return make(plan, basic_problem({nx, ny}, type), size);
 }
 
 cufftResult cufftEstimate2d(int nx, int ny, cufftType type, size_t* size) {
-  return estimate(simple({nx, ny}, type), size);
+  return estimate(basic_problem({nx, ny}, type), size);
 }
 
 cufftResult cufftGetSize2d(cufftHandle plan, int nx, int ny, cufftType type, size_t* size) {
   to_plan(plan);
-  return estimate(simple({nx, ny}, type), size);
+  return estimate(basic_problem({nx, ny}, type), size);
 }
 
 cufftResult cufftPlan3d(cufftHandle* plan, int nx, int ny, int nz, cufftType type) {
-  return create(plan, simple({nx, ny, nz}, type));
+  return create(plan, basic_problem({nx, ny, nz}, type));
 }
 
 cufftResult cufftMakePlan3d(cufftHandle plan, int nx, int ny, int nz, cufftType type,
                             size_t* size) {
-  return make(plan, simple({nx, ny, nz}, type), size);
+  return make(plan, basic_problem({nx, ny, nz}, type), size);
 }
 
 cufftResult cufftEstimate3d(int nx, int ny, int nz, cufftType type, size_t* size) {
-  return estimate(simple({nx, ny, nz}, type), size);
+  return estimate(basic_problem({nx, ny, nz}, type), size);
 }
 
 cufftResult cufftGetSize3d(cufftHandle plan, int nx, int ny, int nz, cufftType type, size_t* size) {
   to_plan(plan);
-  return estimate(simple({nx, ny, nz}, type), size);
+  return estimate(basic_problem({nx, ny, nz}, type), size);
 }
 
 cufftResult cufftPlanMany(cufftHandle* plan, int rank, int* n, int* inembed, int istride, int idist,
                           int* onembed, int ostride, int odist, cufftType type, int batch) {
-  return create(
-      plan, many(rank, n, inembed, istride, idist, onembed, ostride, odist, sides_of(type), batch));
+  return create(plan, advanced_problem(rank, n, inembed, istride, idist, onembed, ostride, odist,
+                                       data_types_of(type), batch));
 }
 
 cufftResult cufftMakePlanMany(cufftHandle plan, int rank, int* n, int* inembed, int istride,
                               int idist, int* onembed, int ostride, int odist, cufftType type,
                               int batch, size_t* size) {
-  return make(
-      plan, many(rank, n, inembed, istride, idist, onembed, ostride, odist, sides_of(type), batch),
-      size);
+  return make(plan,
+              advanced_problem(rank, n, inembed, istride, idist, onembed, ostride, odist,
+                               data_types_of(type), batch),
+              size);
 }
 
 cufftResult cufftEstimateMany(int rank, int* n, int* inembed, int istride, int idist, int* onembed,
                               int ostride, int odist, cufftType type, int batch, size_t* size) {
-  return estimate(
-      many(rank, n, inembed, istride, idist, onembed, ostride, odist, sides_of(type), batch), size);
+  return estimate(advanced_problem(rank, n, inembed, istride, idist, onembed, ostride, odist,
+                                   data_types_of(type), batch),
+                  size);
 }
 
 cufftResult cufftGetSizeMany(cufftHandle plan, int rank, int* n, int* inembed, int istride,
                              int idist, int* onembed, int ostride, int odist, cufftType type,
                              int batch, size_t* size) {
   to_plan(plan);
-  return estimate(
-      many(rank, n, inembed, istride, idist, onembed, ostride, odist, sides_of(type), batch), size);
+  return estimate(advanced_problem(rank, n, inembed, istride, idist, onembed, ostride, odist,
+                                   data_types_of(type), batch),
+                  size);
 }
 
 cufftResult cufftMakePlanMany64(cufftHandle plan, int rank, long long* n, long long* inembed,
                                 long long istride, long long idist, long long* onembed,
                                 long long ostride, long long odist, cufftType type, long long batch,
                                 size_t* size) {
-  return make(
-      plan, many(rank, n, inembed, istride, idist, onembed, ostride, odist, sides_of(type), batch),
-      size);
+  return make(plan,
+              advanced_problem(rank, n, inembed, istride, idist, onembed, ostride, odist,
+                               data_types_of(type), batch),
+              size);
 }
 
 cufftResult cufftGetSizeMany64(cufftHandle plan, int rank, long long* n, long long* inembed,
@@ -210,8 +215,9 @@ cufftResult cufftGetSizeMany64(cufftHandle plan, int rank, long long* n, long lo
                                long long ostride, long long odist, cufftType type, long long batch,
                                size_t* size) {
   to_plan(plan);
-  return estimate(
-      many(rank, n, inembed, istride, idist, onembed, ostride, odist, sides_of(type), batch), size);
+  return estimate(advanced_problem(rank, n, inembed, istride, idist, onembed, ostride, odist,
+                                   data_types_of(type), batch),
+                  size);
 }
 
 cufftResult cufftXtMakePlanMany(cufftHandle plan, int rank, long long* n, long long* inembed,
@@ -220,8 +226,8 @@ cufftResult cufftXtMakePlanMany(cufftHandle plan, int rank, long long* n, long l
                                 cudaDataType output, long long batch, size_t* size,
                                 cudaDataType execution) {
   return make(plan,
-              many(rank, n, inembed, istride, idist, onembed, ostride, odist,
-                   computed_in(execution, input, output), batch),
+              advanced_problem(rank, n, inembed, istride, idist, onembed, ostride, odist,
+                               xt_data_types(execution, input, output), batch),
               size);
 }
 
@@ -231,8 +237,8 @@ cufftResult cufftXtGetSizeMany(cufftHandle plan, int rank, long long* n, long lo
                                cudaDataType output, long long batch, size_t* size,
                                cudaDataType execution) {
   to_plan(plan);
-  return estimate(many(rank, n, inembed, istride, idist, onembed, ostride, odist,
-                       computed_in(execution, input, output), batch),
+  return estimate(advanced_problem(rank, n, inembed, istride, idist, onembed, ostride, odist,
+                                   xt_data_types(execution, input, output), batch),
                   size);
 }
 
@@ -240,7 +246,7 @@ cufftResult cufftXtGetSizeMany(cufftHandle plan, int rank, long long* n, long lo
 
 cufftResult cufftGetSize(cufftHandle plan, size_t* size) {
   to_plan(plan);
-  out(size) = 0;
+  out(size, "workSize") = 0;
   return CUFFT_SUCCESS;
 }
 
@@ -257,7 +263,7 @@ cufftResult cufftSetAutoAllocation(cufftHandle plan, int /*automatic*/) {
 cufftResult cufftXtSetWorkAreaPolicy(cufftHandle plan, cufftXtWorkAreaPolicy policy,
                                      size_t* /*size*/) {
   to_plan(plan);
-  require_at_most(policy, CUFFT_WORKAREA_PERFORMANCE);
+  require_at_most(policy, CUFFT_WORKAREA_PERFORMANCE, "work area policy");
   return CUFFT_SUCCESS;
 }
 
@@ -267,12 +273,12 @@ cufftResult cufftSetStream(cufftHandle plan, cudaStream_t stream) {
 }
 
 cufftResult cufftGetVersion(int* version) {
-  out(version) = release().number();
+  out(version, "version") = release().number();
   return CUFFT_SUCCESS;
 }
 
 cufftResult cufftGetProperty(libraryPropertyType type, int* value) {
-  out(value) = release().property(type);
+  out(value, "value") = release().property(type);
   return CUFFT_SUCCESS;
 }
 

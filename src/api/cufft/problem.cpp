@@ -11,11 +11,11 @@ using hostmath::Type;
 
 constexpr Status kInvalidType = own_status(CUFFT_INVALID_TYPE);
 constexpr Status kInvalidSize = own_status(CUFFT_INVALID_SIZE);
-constexpr double kMostElements = 0x1p48;
+constexpr double kMaxElements = 0x1p48;
 
 struct Element {
   Type type;
-  int64_t parts;
+  int64_t components;
 };
 
 Element element_of(cudaDataType type) {
@@ -29,15 +29,17 @@ Element element_of(cudaDataType type) {
     case CUDA_R_64F: return {Type::F64, 1};
     case CUDA_C_64F: return {Type::F64, 2};
     default:
-      throw Error(kInvalidType, "there is no transform of data type {}", static_cast<int>(type));
+      throw Error(kInvalidType, "invalid data type {} for a transform", static_cast<int>(type));
   }
 }
 
-/// How many elements a side has along a dimension.
+/// The number of input or output elements along a dimension. The complex side of a real transform
+/// keeps only n / 2 + 1 in the last one.
 int64_t extent(const Problem& problem, bool is_output, int dimension) {
-  const bool faces_real = element_of(is_output ? problem.input : problem.output).parts == 1;
+  const bool other_side_is_real =
+      element_of(is_output ? problem.input : problem.output).components == 1;
   const int64_t length = problem.lengths[dimension];
-  return faces_real && dimension == problem.rank - 1 ? length / 2 + 1 : length;
+  return other_side_is_real && dimension == problem.rank - 1 ? length / 2 + 1 : length;
 }
 
 void check_layout(const Problem& problem, bool is_output) {
@@ -49,7 +51,7 @@ void check_layout(const Problem& problem, bool is_output) {
                 layout.stride, layout.distance);
   }
   auto span = static_cast<double>(layout.stride);
-  // The outermost embedding has no part in an address.
+  // The outermost embedding does not affect addresses.
   for (int d = 1; d < problem.rank; ++d) {
     if (layout.embedding[d] < extent(problem, is_output, d)) {
       throw Error(kInvalidSize, "the {} has {} elements along dimension {}, but is embedded in {}",
@@ -57,39 +59,39 @@ void check_layout(const Problem& problem, bool is_output) {
     }
     span *= static_cast<double>(layout.embedding[d]);
   }
-  if (span > kMostElements || static_cast<double>(layout.distance) > kMostElements) {
-    throw Error(kInvalidSize, "the {}'s steps fit no memory", side);
+  if (span > kMaxElements || static_cast<double>(layout.distance) > kMaxElements) {
+    throw Error(kInvalidSize, "the {}'s strides or distance exceed 2^48 elements", side);
   }
 }
 
-hostmath::dnn::Tensor side_at(const Problem& problem, bool is_output, void* data, bool in_place) {
-  const auto [type, parts] = element_of(is_output ? problem.output : problem.input);
+hostmath::dnn::Tensor tensor_at(const Problem& problem, bool is_output, void* data, bool in_place) {
+  const auto [type, components] = element_of(is_output ? problem.output : problem.input);
   const int rank = problem.rank;
   Layout layout;
   if (problem.layouts) {
     layout = (*problem.layouts)[is_output];
   } else {
     for (int d = 0; d < rank; ++d) layout.embedding[d] = extent(problem, is_output, d);
-    if (parts == 1 && in_place)
+    if (components == 1 && in_place)
       layout.embedding[rank - 1] = 2 * extent(problem, !is_output, rank - 1);
     layout.distance = 1;
     for (int d = 0; d < rank; ++d) layout.distance *= layout.embedding[d];
   }
   hostmath::dnn::Tensor side{static_cast<std::byte*>(data), type, rank + 2};
   side.size[0] = problem.batch;
-  side.step[0] = layout.distance * parts;
-  side.size[rank + 1] = parts;
+  side.step[0] = layout.distance * components;
+  side.size[rank + 1] = components;
   side.step[rank + 1] = 1;
   for (int d = rank; d >= 1; --d) {
     side.size[d] = extent(problem, is_output, d - 1);
-    side.step[d] = d == rank ? layout.stride * parts : side.step[d + 1] * layout.embedding[d];
+    side.step[d] = d == rank ? layout.stride * components : side.step[d + 1] * layout.embedding[d];
   }
   return side;
 }
 
 }  // namespace
 
-std::array<cudaDataType, 2> sides_of(cufftType type) {
+std::array<cudaDataType, 2> data_types_of(cufftType type) {
   switch (type) {
     case CUFFT_R2C: return {CUDA_R_32F, CUDA_C_32F};
     case CUFFT_C2R: return {CUDA_C_32F, CUDA_R_32F};
@@ -98,13 +100,13 @@ std::array<cudaDataType, 2> sides_of(cufftType type) {
     case CUFFT_Z2D: return {CUDA_C_64F, CUDA_R_64F};
     case CUFFT_Z2Z: return {CUDA_C_64F, CUDA_C_64F};
   }
-  throw Error(kInvalidType, "{:#x} is not a type of transform", static_cast<int>(type));
+  throw Error(kInvalidType, "invalid transform type {:#x}", static_cast<int>(type));
 }
 
 void Problem::check(unsigned sm) const {
   const Element in = element_of(input);
   const Element out = element_of(output);
-  if (in.type != out.type || in.parts + out.parts == 2) {
+  if (in.type != out.type || in.components + out.components == 2) {
     throw Error(kInvalidType,
                 "the input and the output must have one precision, and not both be real");
   }
@@ -124,14 +126,15 @@ void Problem::check(unsigned sm) const {
     }
     elements *= static_cast<double>(lengths[d]);
   }
-  if (elements > kMostElements) throw Error(kInvalidSize, "{} elements fit no memory", elements);
+  if (elements > kMaxElements)
+    throw Error(kInvalidSize, "the batch has {} elements; the limit is 2^48", elements);
   if (!layouts) return;
   check_layout(*this, false);
   check_layout(*this, true);
 }
 
 hostmath::fft::Transform Problem::bind(void* in, void* out, bool forward) const {
-  return {side_at(*this, false, in, in == out), side_at(*this, true, out, in == out), forward};
+  return {tensor_at(*this, false, in, in == out), tensor_at(*this, true, out, in == out), forward};
 }
 
 }  // namespace softwarp::api::cufft

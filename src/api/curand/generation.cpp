@@ -1,4 +1,4 @@
-// The calls that give numbers.
+// The curandGenerate* functions, and Sobol direction vectors.
 
 #include <vector>
 
@@ -14,7 +14,7 @@ namespace random = hostmath::random;
 using hostmath::Type;
 using random::Law;
 
-constexpr double kLargestLambda = 400'000;
+constexpr double kMaxLambda = 400'000;
 
 std::unique_ptr<random::Source> make_source(const Generator& generator) {
   const bool legacy = generator.ordering == CURAND_ORDERING_PSEUDO_LEGACY;
@@ -34,9 +34,9 @@ void check(const Generator& generator, const random::Request& request) {
     throw Error(own_status(CURAND_STATUS_TYPE_ERROR), "this generator's numbers have {} bits",
                 wide ? 64 : 32);
   }
-  if (request.law == Law::Poisson && !(request.mean > 0 && request.mean <= kLargestLambda)) {
+  if (request.law == Law::Poisson && !(request.mean > 0 && request.mean <= kMaxLambda)) {
     throw Error(Status::InvalidValue, "lambda is {}, but must be above 0 and at most {}",
-                request.mean, kLargestLambda);
+                request.mean, kMaxLambda);
   }
   const bool pairs = request.is_normal() && generator.type != CURAND_RNG_PSEUDO_PHILOX4_32_10;
   const int unit = generator.is_quasi() ? generator.dimensions : pairs ? 2 : 1;
@@ -48,8 +48,8 @@ void check(const Generator& generator, const random::Request& request) {
 
 curandStatus_t generate(const char* name, curandGenerator_t handle, Law law, Type type,
                         void* output, size_t count, double mean = 0, double deviation = 1) {
-  const Held generator(handle);
-  if (count > INT64_MAX) throw Error(Status::InvalidValue, "{} values fit no memory", count);
+  const LockedGenerator generator(handle);
+  if (count > INT64_MAX) throw Error(Status::InvalidValue, "the count {} is too large", count);
   const random::Request request{law, type, output, static_cast<int64_t>(count), mean, deviation};
   check(*generator, request);
   if (count == 0) return CURAND_STATUS_SUCCESS;
@@ -68,7 +68,7 @@ curandStatus_t generate(const char* name, curandGenerator_t handle, Law law, Typ
     Bounds(stream.context()).check("the output", output, size_of(type), request.count, Use::Write);
     stream.submit(name, work);
   }
-  // NVIDIA's Philox adds only one for four values.
+  // NVIDIA's Philox advances its offset by one for every four values.
   const uint64_t unit = generator->type == CURAND_RNG_PSEUDO_PHILOX4_32_10 ? 4 : 1;
   const uint64_t steps = generator->source->steps(request);
   generator->offset += (generator->position % unit + steps) / unit;
@@ -77,15 +77,16 @@ curandStatus_t generate(const char* name, curandGenerator_t handle, Law law, Typ
 }
 
 template <class Word, size_t Bits>
-curandStatus_t offer_directions(Word (**vectors)[Bits],  // NOLINT(*-avoid-c-arrays)
-                                curandDirectionVectorSet_t set, curandDirectionVectorSet_t plain) {
+curandStatus_t get_direction_vectors(Word (**vectors)[Bits],  // NOLINT(*-avoid-c-arrays)
+                                     curandDirectionVectorSet_t set,
+                                     curandDirectionVectorSet_t plain) {
   if (set == plain + 1) {
     throw Error(Status::NotSupported,
                 "scrambled Sobol sequences are not supported; use the plain ones");
   }
   if (set != plain)
-    throw Error(Status::InvalidValue, "{} is not a set of {}-bit vectors", static_cast<int>(set),
-                Bits);
+    throw Error(Status::InvalidValue, "invalid set {} for {}-bit direction vectors",
+                static_cast<int>(set), Bits);
   static std::vector<Word> table = [] {
     std::vector<Word> words;
     const auto all = random::sobol_directions();
@@ -94,7 +95,8 @@ curandStatus_t offer_directions(Word (**vectors)[Bits],  // NOLINT(*-avoid-c-arr
     }
     return words;
   }();
-  out(vectors) = reinterpret_cast<std::remove_pointer_t<decltype(vectors)>>(table.data());
+  out(vectors, "vectors") =
+      reinterpret_cast<std::remove_pointer_t<decltype(vectors)>>(table.data());
   return CURAND_STATUS_SUCCESS;
 }
 
@@ -102,7 +104,7 @@ curandStatus_t offer_directions(Word (**vectors)[Bits],  // NOLINT(*-avoid-c-arr
 
 // The starting states are made when they are first needed.
 curandStatus_t curandGenerateSeeds(curandGenerator_t generator) {
-  const Held held(generator);
+  const LockedGenerator locked(generator);
   return CURAND_STATUS_SUCCESS;
 }
 
@@ -151,12 +153,12 @@ curandStatus_t curandGeneratePoisson(curandGenerator_t generator, unsigned int* 
 
 curandStatus_t curandGetDirectionVectors32(curandDirectionVectors32_t** vectors,
                                            curandDirectionVectorSet_t set) {
-  return offer_directions(vectors, set, CURAND_DIRECTION_VECTORS_32_JOEKUO6);
+  return get_direction_vectors(vectors, set, CURAND_DIRECTION_VECTORS_32_JOEKUO6);
 }
 
 curandStatus_t curandGetDirectionVectors64(curandDirectionVectors64_t** vectors,
                                            curandDirectionVectorSet_t set) {
-  return offer_directions(vectors, set, CURAND_DIRECTION_VECTORS_64_JOEKUO6);
+  return get_direction_vectors(vectors, set, CURAND_DIRECTION_VECTORS_64_JOEKUO6);
 }
 
 }  // namespace softwarp::api::curand

@@ -31,12 +31,12 @@ curandRngType_t supported(curandRngType_t type) {
     case CURAND_RNG_QUASI_SCRAMBLED_SOBOL32:
     case CURAND_RNG_QUASI_SCRAMBLED_SOBOL64:
       throw Error(kTypeError, "scrambled Sobol sequences are not supported; use the plain ones");
-    default: throw Error(kTypeError, "{} is not a type of generator", static_cast<int>(type));
+    default: throw Error(kTypeError, "invalid generator type {}", static_cast<int>(type));
   }
 }
 
 curandStatus_t create(curandGenerator_t* handle, curandRngType_t type, bool on_host) {
-  curandGenerator_t& result = out(handle);
+  curandGenerator_t& result = out(handle, "generator");
   // NOLINTNEXTLINE(modernize-make-shared): an aggregate.
   std::shared_ptr<Generator> generator(new Generator{supported(type), on_host});
   if (!on_host) {
@@ -47,13 +47,14 @@ curandStatus_t create(curandGenerator_t* handle, curandRngType_t type, bool on_h
   return CURAND_STATUS_SUCCESS;
 }
 
-std::shared_ptr<Generator> live(std::shared_ptr<Generator> generator) {
+std::shared_ptr<Generator> require_valid(std::shared_ptr<Generator> generator) {
   if (generator) return generator;
   throw Error(own_status(CURAND_STATUS_NOT_INITIALIZED),
               "the generator was never created, or has been destroyed");
 }
 
-/// Like NVIDIA's, it carries on undisturbed if the value is the same.
+/// Changes a setting, which restarts the sequence. As with NVIDIA's library, setting the same value
+/// again does not.
 template <class T>
 curandStatus_t change(Generator& generator, T& setting, std::type_identity_t<T> value) {
   if (std::exchange(setting, value) != value) generator.source.reset();
@@ -62,8 +63,9 @@ curandStatus_t change(Generator& generator, T& setting, std::type_identity_t<T> 
 
 }  // namespace
 
-Held::Held(curandGenerator_t handle)
-    : generator_(live(device::handles<Generator>().find(handle))), lock_(generator_->mutex) {}
+LockedGenerator::LockedGenerator(curandGenerator_t handle)
+    : generator_(require_valid(device::handles<Generator>().find(handle))),
+      lock_(generator_->mutex) {}
 
 curandStatus_t curandCreateGenerator(curandGenerator_t* generator, curandRngType_t type) {
   return create(generator, type, false);
@@ -75,7 +77,7 @@ curandStatus_t curandCreateGeneratorHost(curandGenerator_t* generator, curandRng
 
 curandStatus_t curandDestroyGenerator(curandGenerator_t generator) {
   if (const device::Context* context =
-          live(device::handles<Generator>().find(generator))->context) {
+          require_valid(device::handles<Generator>().find(generator))->context) {
     refuse_after_fork();
     wait_before_destroying(*context);
   }
@@ -84,57 +86,57 @@ curandStatus_t curandDestroyGenerator(curandGenerator_t generator) {
 }
 
 curandStatus_t curandSetStream(curandGenerator_t generator, cudaStream_t stream) {
-  Held(generator)->stream = stream;
+  LockedGenerator(generator)->stream = stream;
   return CURAND_STATUS_SUCCESS;
 }
 
 curandStatus_t curandSetPseudoRandomGeneratorSeed(curandGenerator_t generator,
                                                   unsigned long long seed) {
-  const Held held(generator);
-  if (held->is_quasi()) throw Error(kTypeError, "a quasirandom generator has no seed");
-  return change(*held, held->seed, seed);
+  const LockedGenerator locked(generator);
+  if (locked->is_quasi()) throw Error(kTypeError, "a quasirandom generator has no seed");
+  return change(*locked, locked->seed, seed);
 }
 
 curandStatus_t curandSetGeneratorOffset(curandGenerator_t generator, unsigned long long offset) {
-  const Held held(generator);
-  return change(*held, held->offset, offset);
+  const LockedGenerator locked(generator);
+  return change(*locked, locked->offset, offset);
 }
 
 curandStatus_t curandSetGeneratorOrdering(curandGenerator_t generator, curandOrdering_t order) {
-  const Held held(generator);
-  if (order == CURAND_ORDERING_PSEUDO_SEEDED && held->type == CURAND_RNG_PSEUDO_XORWOW) {
+  const LockedGenerator locked(generator);
+  if (order == CURAND_ORDERING_PSEUDO_SEEDED && locked->type == CURAND_RNG_PSEUDO_XORWOW) {
     throw Error(Status::NotSupported, "the seeded ordering is not supported; use the default");
   }
   const bool pseudo = order == CURAND_ORDERING_PSEUDO_BEST ||
                       order == CURAND_ORDERING_PSEUDO_DEFAULT ||
                       order == CURAND_ORDERING_PSEUDO_LEGACY ||
-                      (order == CURAND_ORDERING_PSEUDO_DYNAMIC && !held->on_host);
-  if (held->is_quasi() ? order != CURAND_ORDERING_QUASI_DEFAULT : !pseudo) {
-    throw Error(Status::InvalidValue, "{} is not an ordering of this generator",
+                      (order == CURAND_ORDERING_PSEUDO_DYNAMIC && !locked->on_host);
+  if (locked->is_quasi() ? order != CURAND_ORDERING_QUASI_DEFAULT : !pseudo) {
+    throw Error(Status::InvalidValue, "invalid ordering {} for this generator",
                 static_cast<int>(order));
   }
-  return change(*held, held->ordering, order);
+  return change(*locked, locked->ordering, order);
 }
 
 curandStatus_t curandSetQuasiRandomGeneratorDimensions(curandGenerator_t generator,
                                                        unsigned int dimensions) {
-  const Held held(generator);
-  if (!held->is_quasi()) throw Error(kTypeError, "a pseudorandom generator has no dimensions");
-  constexpr unsigned kMost = hostmath::random::kMostSobolDimensions;
-  if (dimensions < 1 || dimensions > kMost) {
-    throw Error(Status::InvalidValue, "there are {} dimensions, but must be from 1 to {}",
-                dimensions, kMost);
+  const LockedGenerator locked(generator);
+  if (!locked->is_quasi()) throw Error(kTypeError, "a pseudorandom generator has no dimensions");
+  constexpr unsigned kMax = hostmath::random::kMostSobolDimensions;
+  if (dimensions < 1 || dimensions > kMax) {
+    throw Error(Status::InvalidValue, "num_dimensions is {}, but must be from 1 to {}", dimensions,
+                kMax);
   }
-  return change(*held, held->dimensions, static_cast<int>(dimensions));
+  return change(*locked, locked->dimensions, static_cast<int>(dimensions));
 }
 
 curandStatus_t curandGetVersion(int* version) {
-  out(version) = kRelease.number();
+  out(version, "version") = kRelease.number();
   return CURAND_STATUS_SUCCESS;
 }
 
 curandStatus_t curandGetProperty(libraryPropertyType type, int* value) {
-  out(value) = kRelease.property(type);
+  out(value, "value") = kRelease.property(type);
   return CURAND_STATUS_SUCCESS;
 }
 

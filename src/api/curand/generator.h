@@ -9,6 +9,7 @@
 
 namespace softwarp::api::curand {
 
+/// The state behind a curandGenerator_t.
 struct Generator {
   curandRngType_t type;  ///< Never one of the defaults.
   bool on_host;
@@ -25,10 +26,10 @@ struct Generator {
   [[nodiscard]] bool is_quasi() const { return type >= CURAND_RNG_QUASI_DEFAULT; }
 };
 
-/// A generator, which no other thread can use meanwhile.
-class Held {
+/// Looks up a generator, and holds its mutex while this object lives.
+class LockedGenerator {
  public:
-  explicit Held(curandGenerator_t handle);
+  explicit LockedGenerator(curandGenerator_t handle);
 
   Generator& operator*() const { return *generator_; }
   Generator* operator->() const { return generator_.get(); }

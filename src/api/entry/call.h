@@ -3,7 +3,7 @@
 #include <span>
 #include <string_view>
 
-// What a definition may know about the API call that its thread is in.
+// Per-call state that the generated wrappers set, and the last errors of each API.
 namespace softwarp::api {
 
 /// True inside a _ptsz or _ptds call, where stream 0 means the thread's own default stream.
@@ -21,9 +21,9 @@ std::span<char> last_cudnn_message();
 /// The same for ncclGetLastError, in any thread.
 std::span<char> last_nccl_message();
 
-/// Cuts `text` to fit one of those.
-inline void set_message(std::span<char> place, std::string_view text) {
-  place[text.copy(place.data(), place.size() - 1)] = '\0';
+/// Copies `text` into one of those two buffers, truncated to fit.
+inline void set_message(std::span<char> buffer, std::string_view text) {
+  buffer[text.copy(buffer.data(), buffer.size() - 1)] = '\0';
 }
 
 }  // namespace softwarp::api

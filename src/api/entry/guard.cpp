@@ -58,13 +58,14 @@ int report(Family family, const char* function, Status status, std::string_view 
 }
 
 void note_refusal(Family family, const char* function, const Error& error, bool dropped) {
-  // A monitor asks NVML for all that it knows of, and is otherwise no part of the report.
+  // A monitor tries every NVML query that it knows, so NVML's refusals count only under --strict.
   if (family == Family::Nvml && !env::kStrict.is_on()) return;
   device::Refusal refusal{function, {}, error.message(), dropped};
   if (const auto* code = dynamic_cast<const RefusedCode*>(&error)) refusal.code = code->name();
   device::notify(&device::Listener::refused, refusal);
 
-  // The other APIs have no last error: what they return is all that there is to fetch.
+  // Only the runtime has a last error that a program can neglect to fetch. The other APIs report
+  // through their return value alone.
   if (!dropped || family != Family::Runtime || device::Process::forked()) return;
   if (device::Context* context = device::this_thread().current()) {
     device::add_unfetched_error(*context, error);

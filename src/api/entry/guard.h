@@ -4,7 +4,7 @@
 // header, which keeps them quick to compile.
 namespace softwarp::api::entry {
 
-/// A set of error codes.
+/// A group of libraries that share one status enumeration, such as CUresult or cublasStatus_t.
 enum class Family : unsigned char {
 #include "api/entry/families.inc"
 };

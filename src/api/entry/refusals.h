@@ -11,7 +11,7 @@ namespace softwarp::api::entry {
 /// cannot ask for one. Queries, hints and logs do not.
 [[nodiscard]] bool drops_work(Family family, std::string_view function, const Error& refusal);
 
-/// fail(), for a call that this time has only asked whether something is supported.
+/// Like fail(), for a call that only asked whether something is supported, and so drops no work.
 int fail_query(Family family, const char* function);
 
 }  // namespace softwarp::api::entry

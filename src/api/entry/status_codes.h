@@ -7,7 +7,8 @@ namespace softwarp::api {
 
 inline constexpr int kFirstOwnStatus = 1 << 16;
 
-/// For an Error whose code only one library has.
+/// Wraps a code that only one library has, such as CUFFT_INVALID_PLAN, so that an Error can carry
+/// it.
 constexpr Status own_status(int code) { return Status{kFirstOwnStatus + code}; }
 
 /// The code with which the libraries of `family` report `status`.

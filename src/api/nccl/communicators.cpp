@@ -1,4 +1,4 @@
-// Making, asking and ending communicators.
+// Creating, querying and destroying communicators.
 
 #include <algorithm>
 #include <cstring>
@@ -30,7 +30,7 @@ UniqueId to_id(const ncclUniqueId& bytes) {
   return id;
 }
 
-/// All else in a config tunes how a card does the work.
+/// Reads the one field of a config that matters here; the others tune NCCL's kernels.
 bool is_blocking(const ncclConfig_t* config, bool otherwise) {
   if (config != nullptr) {
     check_initialized(*config, "NCCL_CONFIG_INITIALIZER");
@@ -51,7 +51,7 @@ void add(Group& group, ncclComm_t& result, Communicator::Handle communicator, bo
   comm->communicator = std::move(communicator);
   comm->blocking = blocking;
   result = static_cast<ncclComm_t>(device::handles<Comm>().add(std::move(comm)));
-  group.newcomers.push_back({&result, result});
+  group.new_comms.push_back({&result, result});
 }
 
 void check_rank(int rank, int size) {
@@ -60,7 +60,7 @@ void check_rank(int rank, int size) {
                 collectives::kMostRanks, size);
   }
   if (rank < 0 || rank >= size) {
-    throw Error(Status::InvalidValue, "there is no rank {} among {} ranks", rank, size);
+    throw Error(Status::InvalidValue, "invalid rank {} in a communicator of {} ranks", rank, size);
   }
 }
 
@@ -72,7 +72,8 @@ const Communicator& connected(const std::shared_ptr<Comm>& comm) {
 
 bool has_work(const Comm& comm) { return !comm.communicator->turns()->last().reached(); }
 
-/// Lets the others tell an exit from a death. Work that is queued gets a moment to finish.
+/// Closes every communicator, so that the other ranks can tell a normal exit from a crash. Queued
+/// work gets three seconds to finish.
 [[gnu::destructor]] void close_at_exit() {
   using namespace std::chrono_literals;
   if (device::Process::forked()) return;
@@ -107,22 +108,22 @@ std::shared_ptr<Comm> to_ready_comm(ncclComm_t handle) {
 }
 
 ncclResult_t ncclGetUniqueId(ncclUniqueId* id) {
-  given(id, "uniqueId") = {};
-  const UniqueId made = UniqueId::make();
-  std::memcpy(id, &made, sizeof made);
+  out(id, "uniqueId") = {};
+  const UniqueId created = UniqueId::make();
+  std::memcpy(id, &created, sizeof created);
   return ncclSuccess;
 }
 
 ncclResult_t ncclCommInitRankScalable(ncclComm_t* comm, int size, int rank, int count,
                                       ncclUniqueId* ids, ncclConfig_t* config) {
   return in_group([&](Group& group) {
-    given(comm, "comm") = nullptr;
+    out(comm, "comm") = nullptr;
     check_rank(rank, size);
     if (count < 1 || count > size) {
       throw Error(Status::InvalidValue, "{} ranks can have 1 to {} ids, not {}", size, size, count);
     }
     const bool blocking = is_blocking(config, true);
-    const UniqueId id = to_id(given(ids, "commIds"));
+    const UniqueId id = to_id(in(ids, "commIds"));
     if (rank > 0 && rank < count) to_id(ids[rank]).dismiss();
     add(group, *comm, Communicator::join(runtime_context(), id, rank, size), blocking);
   });
@@ -139,7 +140,7 @@ ncclResult_t ncclCommInitRank(ncclComm_t* comm, int size, ncclUniqueId id, int r
 
 ncclResult_t ncclCommInitAll(ncclComm_t* comms, int size, const int* ordinals) {
   return in_group([&](Group& group) {
-    given(comms, "comm");
+    require_non_null(comms, "comm");
     check_rank(0, size);
     const device::Process& process = device::Process::initialize();
     std::vector<device::Context*> contexts;
@@ -161,7 +162,7 @@ ncclResult_t ncclCommInitAll(ncclComm_t* comms, int size, const int* ordinals) {
 ncclResult_t ncclCommSplit(ncclComm_t handle, int color, int key, ncclComm_t* result,
                            ncclConfig_t* config) {
   return in_group([&](Group& group) {
-    given(result, "newcomm") = nullptr;
+    out(result, "newcomm") = nullptr;
     const auto comm = to_comm(handle)->revoked ? to_comm(handle) : to_ready_comm(handle);
     const bool blocking = is_blocking(config, comm->blocking);
     add(group, *result, comm->communicator->split(color, key), blocking);
@@ -171,14 +172,12 @@ ncclResult_t ncclCommSplit(ncclComm_t handle, int color, int key, ncclComm_t* re
 ncclResult_t ncclCommShrink(ncclComm_t handle, int* ranks, int count, ncclComm_t* result,
                             ncclConfig_t* config, int flags) {
   return in_group([&](Group& group) {
-    given(result, "newcomm") = nullptr;
+    out(result, "newcomm") = nullptr;
     const auto comm = to_comm(handle);
     const Communicator& parent = connected(comm);
-    if (count < 1 || (flags & ~NCCL_SHRINK_ABORT) != 0) {
-      throw Error(Status::InvalidValue, "it cannot exclude {} ranks with flags {:#x}", count,
-                  flags);
-    }
-    const std::span<const int> absent(&given(ranks, "excludeRanksList"), count);
+    require(count >= 1, "excludeRanksCount must be positive, not {}", count);
+    require((flags & ~NCCL_SHRINK_ABORT) == 0, "invalid shrinkFlags {:#x}", flags);
+    const std::span<const int> absent(&in(ranks, "excludeRanksList"), count);
     for (const int rank : absent) {
       check_rank(rank, parent.size());
       if (rank == parent.rank()) throw Error(Status::InvalidValue, "rank {} excludes itself", rank);
@@ -231,7 +230,7 @@ ncclResult_t ncclCommGetAsyncError(ncclComm_t handle, ncclResult_t* state) {
   const auto comm = to_comm(handle);
   const bool ending = comm->finalized || comm->revoked;
   const bool waiting = comm->communicator->connecting() || (ending && has_work(*comm));
-  given(state, "asyncError") = waiting ? ncclInProgress : ncclSuccess;
+  out(state, "asyncError") = waiting ? ncclInProgress : ncclSuccess;
   const auto failure = comm->communicator->failure();
   if (!failure || comm->revoked) return ncclSuccess;
   *state = static_cast<ncclResult_t>(status_code(entry::Family::Nccl, failure->status()));
@@ -241,17 +240,17 @@ ncclResult_t ncclCommGetAsyncError(ncclComm_t handle, ncclResult_t* state) {
 }
 
 ncclResult_t ncclCommCount(ncclComm_t handle, int* count) {
-  given(count, "count") = connected(to_comm(handle)).size();
+  out(count, "count") = connected(to_comm(handle)).size();
   return ncclSuccess;
 }
 
 ncclResult_t ncclCommUserRank(ncclComm_t handle, int* rank) {
-  given(rank, "rank") = connected(to_comm(handle)).rank();
+  out(rank, "rank") = connected(to_comm(handle)).rank();
   return ncclSuccess;
 }
 
 ncclResult_t ncclCommCuDevice(ncclComm_t handle, int* ordinal) {
-  given(ordinal, "device") = to_comm(handle)->communicator->context().device().ordinal();
+  out(ordinal, "device") = to_comm(handle)->communicator->context().device().ordinal();
   return ncclSuccess;
 }
 

@@ -8,12 +8,13 @@ namespace {
 /// Exists only while it is open, so that a thread has nothing to destroy when it ends.
 constinit thread_local Group* open_group = nullptr;
 
-/// Communicators that block are waited for. If one of them fails, none is made.
-ncclResult_t welcome(const std::vector<Group::Newcomer>& newcomers, std::optional<Error> failure) {
+/// Waits for the group's blocking communicators to connect. If one fails, all are aborted.
+ncclResult_t finish_new_comms(const std::vector<Group::NewComm>& new_comms,
+                              std::optional<Error> failure) {
   ncclResult_t result = ncclSuccess;
-  for (const auto& newcomer : newcomers) {
+  for (const auto& new_comm : new_comms) {
     if (failure) break;
-    const auto comm = to_comm(newcomer.handle);
+    const auto comm = to_comm(new_comm.handle);
     if (comm->blocking) {
       comm->communicator->await_connection();
       failure = comm->communicator->failure();
@@ -22,9 +23,9 @@ ncclResult_t welcome(const std::vector<Group::Newcomer>& newcomers, std::optiona
     }
   }
   if (!failure) return result;
-  for (const auto& newcomer : newcomers) {
-    nccl::ncclCommAbort(newcomer.handle);
-    *newcomer.result = nullptr;
+  for (const auto& new_comm : new_comms) {
+    nccl::ncclCommAbort(new_comm.handle);
+    *new_comm.result = nullptr;
   }
   throw Error(*failure);
 }
@@ -38,10 +39,11 @@ ncclResult_t ncclGroupStart() {
 }
 
 ncclResult_t ncclGroupEnd() {
-  if (open_group == nullptr) throw Error(collectives::kMisuse, "no ncclGroupStart came before it");
+  if (open_group == nullptr)
+    throw Error(collectives::kMisuse, "there is no matching ncclGroupStart");
   if (--open_group->depth > 0) return ncclSuccess;
   const std::unique_ptr<Group> group(std::exchange(open_group, nullptr));
-  const ncclResult_t result = welcome(group->newcomers, group->failure);
+  const ncclResult_t result = finish_new_comms(group->new_comms, group->failure);
   collectives::launch(group->calls);
   return result;
 }

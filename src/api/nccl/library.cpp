@@ -28,18 +28,18 @@ const char* ncclGetErrorString(ncclResult_t result) {
 }
 
 ncclResult_t ncclGetVersion(int* version) {
-  given(version, "version") = NCCL_VERSION_CODE;
+  out(version, "version") = NCCL_VERSION_CODE;
   return ncclSuccess;
 }
 
 ncclResult_t ncclSetEncryption(const ncclEncryptionConfig_t* config) {
-  check_initialized(given(config, "config"), "NCCL_ENCRYPTION_CONFIG_INITIALIZER");
+  check_initialized(in(config, "config"), "NCCL_ENCRYPTION_CONFIG_INITIALIZER");
   if (config->mode == NCCL_ENCRYPTION_MODE_NONE) return ncclSuccess;
   throw Error(Status::NotSupported, "encryption is not supported; use a trusted network");
 }
 
 ncclResult_t ncclMemAlloc(void** pointer, size_t size) {
-  void*& result = given(pointer, "ptr");
+  void*& result = out(pointer, "ptr");
   result = device::to_pointer(allocate_device(runtime_context(), size));
   return ncclSuccess;
 }
@@ -49,13 +49,14 @@ ncclResult_t ncclMemFree(void* pointer) {
   return ncclSuccess;
 }
 
-// Registering saves NCCL a copy. Here every buffer is used where it lies.
+// Registration saves NCCL a copy. Softwarp uses every buffer in place, so it only checks and
+// records.
 ncclResult_t ncclCommRegister(ncclComm_t handle, void* buffer, size_t size, void** registration) {
   const auto comm = to_comm(handle);
   const auto bytes = static_cast<int64_t>(std::min<size_t>(size, INT64_MAX));
   Bounds(comm->communicator->context()).check("buff", buffer, 1, bytes, Use::Read);
   const std::scoped_lock lock(comm->mutex);
-  comm->registrations.insert(given(registration, "handle") = device::new_handle());
+  comm->registrations.insert(out(registration, "handle") = device::new_handle());
   return ncclSuccess;
 }
 
@@ -69,8 +70,8 @@ ncclResult_t ncclCommDeregister(ncclComm_t handle, void* registration) {
 // A communicator holds none of the card's memory.
 ncclResult_t ncclCommMemStats(ncclComm_t handle, ncclCommMemStat_t statistic, uint64_t* value) {
   to_comm(handle);
-  require_at_most(statistic, ncclStatGpuMemTotal);
-  given(value, "value") = 0;
+  require_at_most(statistic, ncclStatGpuMemTotal, "statistic");
+  out(value, "value") = 0;
   return ncclSuccess;
 }
 

@@ -7,17 +7,19 @@
 #include <mutex>
 #include <set>
 
+#include "api/common/handles.h"
 #include "api/nccl/declarations.h"
 #include "collectives/launch.h"
 
 namespace softwarp::api::nccl {
 
-struct Premultiplier {
+/// An operator from ncclRedOpCreatePreMulSum.
+struct PreMulSum {
   collectives::Type type;
   collectives::Factor factor;
 };
 
-/// What an ncclComm_t names.
+/// The state behind an ncclComm_t.
 struct Comm {
   collectives::Communicator::Handle communicator;
   bool blocking = true;
@@ -25,21 +27,14 @@ struct Comm {
   std::atomic<bool> revoked{false};
 
   std::mutex mutex;
-  std::map<int, Premultiplier> operators;  ///< By ncclRedOp_t.
+  std::map<int, PreMulSum> operators;  ///< By ncclRedOp_t.
   std::set<const void*> registrations;
 };
 
-/// Throws Error(InvalidValue) for a handle that names none.
+/// Throws Error(InvalidValue) for an unknown handle.
 std::shared_ptr<Comm> to_comm(ncclComm_t handle);
 /// Also waits until it has connected, and throws unless it can take more work.
 std::shared_ptr<Comm> to_ready_comm(ncclComm_t handle);
-
-/// The target of a pointer argument. Throws Error(InvalidValue), naming it, if it is null.
-template <class T>
-T& given(T* pointer, const char* name) {
-  if (pointer == nullptr) throw Error(Status::InvalidValue, "{} is null", name);
-  return *pointer;
-}
 
 /// Throws unless the structure was set with `initializer`, NCCL's macro for it.
 template <class Config>
@@ -48,20 +43,20 @@ void check_initialized(const Config& config, const char* initializer) {
   throw Error(Status::InvalidValue, "the config was not initialised with {}", initializer);
 }
 
-/// What the calls between ncclGroupStart and ncclGroupEnd leave for the end.
+/// The calls since ncclGroupStart, which ncclGroupEnd completes.
 struct Group {
-  struct Newcomer {
+  struct NewComm {
     ncclComm_t* result;
     ncclComm_t handle;
   };
 
   std::vector<collectives::Call> calls;
-  std::vector<Newcomer> newcomers;
+  std::vector<NewComm> new_comms;
   std::optional<Error> failure;  ///< One failed call cancels the group.
   int depth = 0;
 };
 
-/// Has `add` put a call into the thread's open group, or into a group of its own.
+/// Calls `add` with the thread's open group or, if none is open, with a group for this call alone.
 ncclResult_t in_group(const std::function<void(Group&)>& add);
 
 }  // namespace softwarp::api::nccl

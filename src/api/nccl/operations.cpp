@@ -16,8 +16,8 @@ using collectives::Operation;
 using collectives::Operator;
 using collectives::Type;
 
-constexpr size_t kMostElements = size_t{1} << 48;
-constexpr size_t kMostCallsInGroup = 65536;
+constexpr size_t kMaxElements = size_t{1} << 48;
+constexpr size_t kMaxCallsInGroup = 65536;
 
 struct Arguments {
   Kind kind;
@@ -31,7 +31,8 @@ struct Arguments {
 
 Type to_type(ncclDataType_t type) {
   const int code = type;
-  if (code < 0 || code >= ncclNumTypes) throw Error(Status::InvalidValue, "{} is no type", code);
+  if (code < 0 || code >= ncclNumTypes)
+    throw Error(Status::InvalidValue, "invalid data type {}", code);
   return static_cast<Type>(code);
 }
 
@@ -47,7 +48,7 @@ void set_operator(Operation& operation, Comm& comm, int op) {
   const std::scoped_lock lock(comm.mutex);
   const auto found = comm.operators.find(op);
   if (found == comm.operators.end()) {
-    throw Error(Status::InvalidValue, "{} is no operator of this communicator", op);
+    throw Error(Status::InvalidValue, "invalid reduction operator {} for this communicator", op);
   }
   if (found->second.type != operation.type) {
     throw Error(Status::InvalidValue, "the pre-multiplied sum was made for another type");
@@ -79,7 +80,7 @@ void set_buffers(Operation& operation, const Communicator& communicator, const A
   }
 }
 
-/// But for its event, a config tunes how a card does the work.
+/// Records the config's event. Its other fields only tune NCCL's kernels.
 void apply(const ncclCollConfig_t& config, device::Stream& stream) {
   check_initialized(config, "NCCL_COLLCONFIG_INITIALIZER");
   if (config.size < sizeof config || config.launchCompletionEvent == nullptr) return;
@@ -91,14 +92,14 @@ ncclResult_t enqueue(const Arguments& call, ncclComm_t handle, cudaStream_t on,
   return in_group([&](Group& group) {
     const auto comm = to_ready_comm(handle);
     const Communicator& communicator = *comm->communicator;
-    if (group.calls.size() == kMostCallsInGroup) {
-      throw Error(collectives::kMisuse, "a group holds at most {} calls", kMostCallsInGroup);
+    if (group.calls.size() == kMaxCallsInGroup) {
+      throw Error(collectives::kMisuse, "a group holds at most {} calls", kMaxCallsInGroup);
     }
-    if (call.count > kMostElements) {
-      throw Error(Status::InvalidValue, "a count of {} fits no memory", call.count);
+    if (call.count > kMaxElements) {
+      throw Error(Status::InvalidValue, "count is {}; the limit is 2^48", call.count);
     }
     if (call.peer < 0 || call.peer >= communicator.size()) {
-      throw Error(Status::InvalidValue, "there is no rank {} among {} ranks", call.peer,
+      throw Error(Status::InvalidValue, "invalid rank {} in a communicator of {} ranks", call.peer,
                   communicator.size());
     }
     Operation operation;
@@ -114,7 +115,7 @@ ncclResult_t enqueue(const Arguments& call, ncclComm_t handle, cudaStream_t on,
     const int ordinal = communicator.context().device().ordinal();
     if (stream->context().device().ordinal() != ordinal) {
       throw Error(Status::InvalidValue,
-                  "the stream is device {}'s, but the communicator device {}'s",
+                  "the stream belongs to device {}, but the communicator to device {}",
                   stream->context().device().ordinal(), ordinal);
     }
     if (config != nullptr) apply(*config, *stream);
@@ -230,21 +231,21 @@ ncclResult_t ncclRecv(void* out, size_t count, ncclDataType_t type, int peer, nc
 ncclResult_t ncclRedOpCreatePreMulSum(ncclRedOp_t* op, void* scalar, ncclDataType_t type,
                                       ncclScalarResidence_t residence, ncclComm_t handle) {
   const auto comm = to_comm(handle);
-  given(op, "op");
-  Premultiplier made{to_type(type), {}};
+  require_non_null(op, "op");
+  PreMulSum created{to_type(type), {}};
   const Bounds bounds(comm->communicator->context());
   if (residence == ncclScalarHostImmediate) {
     bounds.check_on_host("scalar", scalar);
-    std::memcpy(&made.factor.value, scalar, size_of(made.type));
+    std::memcpy(&created.factor.value, scalar, size_of(created.type));
   } else {
-    bounds.check("scalar", scalar, size_of(made.type), 1, Use::Read);
-    made.factor.address = static_cast<const std::byte*>(scalar);
+    bounds.check("scalar", scalar, size_of(created.type), 1, Use::Read);
+    created.factor.address = static_cast<const std::byte*>(scalar);
   }
-  // No number serves two communicators, or comes back soon after it was destroyed.
-  static std::atomic<uint32_t> made_so_far{0};
-  const int number = ncclNumOps + static_cast<int>(made_so_far++ % (1U << 30));
+  // Ids are unique across communicators and are not reused soon, so a stale one is detected.
+  static std::atomic<uint32_t> next_id{0};
+  const int number = ncclNumOps + static_cast<int>(next_id++ % (1U << 30));
   const std::scoped_lock lock(comm->mutex);
-  comm->operators[number] = made;
+  comm->operators[number] = created;
   *op = static_cast<ncclRedOp_t>(number);
   return ncclSuccess;
 }
@@ -253,7 +254,7 @@ ncclResult_t ncclRedOpDestroy(ncclRedOp_t op, ncclComm_t handle) {
   const auto comm = to_comm(handle);
   const std::scoped_lock lock(comm->mutex);
   if (comm->operators.erase(op) != 0) return ncclSuccess;
-  throw Error(Status::InvalidValue, "{} is no operator made for this communicator", int{op});
+  throw Error(Status::InvalidValue, "operator {} was not created for this communicator", int{op});
 }
 
 }  // namespace softwarp::api::nccl

@@ -10,7 +10,7 @@ namespace {
 
 template <class Predicate>
 nvmlReturn_t find(nvmlDevice_t* device, const Predicate& matches) {
-  if (device == nullptr) return NVML_ERROR_INVALID_ARGUMENT;
+  require(device != nullptr, "device is null");
   const auto found = std::ranges::find_if(cards(), matches);
   return found == cards().end() ? NVML_ERROR_NOT_FOUND : store(device, to_handle(*found));
 }
@@ -20,20 +20,21 @@ nvmlReturn_t find(nvmlDevice_t* device, const Predicate& matches) {
 nvmlReturn_t nvmlDeviceGetCount(unsigned* count) { return store(count, cards().size()); }
 
 nvmlReturn_t nvmlDeviceGetHandleByIndex(unsigned index, nvmlDevice_t* device) {
-  if (index >= cards().size()) return NVML_ERROR_INVALID_ARGUMENT;
+  require(index < cards().size(), "index is {}, but the device count is {}", index, cards().size());
   return store(device, to_handle(cards()[index]));
 }
 
 nvmlReturn_t nvmlDeviceGetHandleByUUID(const char* uuid, nvmlDevice_t* device) {
-  if (uuid == nullptr) return NVML_ERROR_INVALID_ARGUMENT;
+  require(uuid != nullptr, "uuid is null");
   return find(device, [wanted = lower_case(uuid)](const machine::Card& card) {
     return lower_case(card.uuid_text()) == wanted;
   });
 }
 
 nvmlReturn_t nvmlDeviceGetHandleByPciBusId(const char* bus_id, nvmlDevice_t* device) {
-  const auto address = machine::PciAddress::parse(bus_id == nullptr ? "" : bus_id);
-  if (!address) return NVML_ERROR_INVALID_ARGUMENT;
+  require(bus_id != nullptr, "pciBusId is null");
+  const auto address = machine::PciAddress::parse(bus_id);
+  require(address.has_value(), "invalid pciBusId {:?}", bus_id);
   return find(device, [&](const machine::Card& card) { return card.pci == address; });
 }
 
@@ -63,8 +64,8 @@ nvmlReturn_t nvmlDeviceGetPciInfo(nvmlDevice_t device, nvmlPciInfo_t* result) {
 
 nvmlReturn_t nvmlDeviceGetCudaComputeCapability(nvmlDevice_t device, int* major, int* minor) {
   const machine::Profile& profile = to_card(device).profile;
-  const nvmlReturn_t result = store(major, profile.major);
-  return result == NVML_SUCCESS ? store(minor, profile.minor) : result;
+  store(major, profile.major);
+  return store(minor, profile.minor);
 }
 
 nvmlReturn_t nvmlDeviceGetArchitecture(nvmlDevice_t device, nvmlDeviceArchitecture_t* result) {

@@ -28,14 +28,14 @@ nvmlReturn_t list_processes(const std::vector<machine::Client>& found, unsigned*
 }
 
 /// There is no graphics driver and no MPS server.
-nvmlReturn_t list_nobody(nvmlDevice_t device, unsigned* count) {
+nvmlReturn_t list_no_processes(nvmlDevice_t device, unsigned* count) {
   to_card(device);
   return store(count, 0);
 }
 
 }  // namespace
 
-// The first version counts the driver's share as used.
+// Version 1 counts the memory that the driver reserves as used.
 nvmlReturn_t nvmlDeviceGetMemoryInfo(nvmlDevice_t device, nvmlMemory_t* memory) {
   const machine::Card& card = to_card(device);
   const machine::MemoryUse use = ledger().memory(card.index);
@@ -47,7 +47,7 @@ nvmlReturn_t nvmlDeviceGetMemoryInfo(nvmlDevice_t device, nvmlMemory_t* memory) 
 nvmlReturn_t nvmlDeviceGetMemoryInfo_v2(nvmlDevice_t device, nvmlMemory_v2_t* memory) {
   nvmlMemory_t first{};
   nvml::nvmlDeviceGetMemoryInfo(device, &first);
-  if (memory == nullptr) return NVML_ERROR_INVALID_ARGUMENT;
+  require(memory != nullptr, "memory is null");
   if (memory->version != nvmlMemory_v2) return NVML_ERROR_ARGUMENT_VERSION_MISMATCH;
   memory->total = first.total;
   memory->reserved = to_card(device).profile.reserved_bytes;
@@ -73,28 +73,29 @@ nvmlReturn_t nvmlDeviceGetComputeRunningProcesses_v1(nvmlDevice_t device, unsign
 
 nvmlReturn_t nvmlDeviceGetGraphicsRunningProcesses(nvmlDevice_t device, unsigned* count,
                                                    nvmlProcessInfo_t* /*list*/) {
-  return list_nobody(device, count);
+  return list_no_processes(device, count);
 }
 
 nvmlReturn_t nvmlDeviceGetGraphicsRunningProcesses_v2(nvmlDevice_t device, unsigned* count,
                                                       nvmlProcessInfo_v2_t* /*list*/) {
-  return list_nobody(device, count);
+  return list_no_processes(device, count);
 }
 
 nvmlReturn_t nvmlDeviceGetMPSComputeRunningProcesses(nvmlDevice_t device, unsigned* count,
                                                      nvmlProcessInfo_t* /*list*/) {
-  return list_nobody(device, count);
+  return list_no_processes(device, count);
 }
 
 nvmlReturn_t nvmlDeviceGetMPSComputeRunningProcesses_v2(nvmlDevice_t device, unsigned* count,
                                                         nvmlProcessInfo_v2_t* /*list*/) {
-  return list_nobody(device, count);
+  return list_no_processes(device, count);
 }
 
 nvmlReturn_t nvmlDeviceGetRunningProcessDetailList(nvmlDevice_t device,
                                                    nvmlProcessDetailList_t* list) {
   std::vector<machine::Client> found = clients(device);
-  if (list == nullptr || list->mode >= NVML_PROCESS_MODE_MAX) return NVML_ERROR_INVALID_ARGUMENT;
+  require(list != nullptr, "plist is null");
+  require(list->mode < NVML_PROCESS_MODE_MAX, "invalid plist->mode {}", list->mode);
   if (list->version != nvmlProcessDetailList_v1) return NVML_ERROR_ARGUMENT_VERSION_MISMATCH;
   if (list->mode != NVML_PROCESS_MODE_COMPUTE && list->mode != NVML_PROCESS_MODE_ALL) found.clear();
   return list_processes(found, &list->numProcArrayEntries, list->procArray);
@@ -118,7 +119,7 @@ nvmlReturn_t nvmlDeviceGetProcessUtilization(nvmlDevice_t device,
 
 nvmlReturn_t nvmlSystemGetProcessName(unsigned pid, char* buffer, unsigned length) {
   cards();
-  if (length == 0) return NVML_ERROR_INVALID_ARGUMENT;
+  require(length != 0, "length is 0");
   const std::string name = machine::process_name(static_cast<pid_t>(pid));
   if (name.empty()) return NVML_ERROR_NOT_FOUND;
   return store_text(buffer, length, std::string_view(name).substr(0, length - 1));

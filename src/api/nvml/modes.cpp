@@ -1,5 +1,6 @@
-// Settings that are the same on every card here, and parts that none has. Monitors ask for all of
-// them at each refresh, and many real cards lack the parts too, so that answer prints nothing.
+// Settings that are the same on every card here, and hardware that none has. Monitors ask for all
+// of them at each refresh, and many real cards lack that hardware too, so that answer prints
+// nothing.
 #include <cstring>
 
 #include "api/nvml/declarations.h"
@@ -9,12 +10,12 @@ namespace softwarp::api::nvml {
 namespace {
 
 template <class T, class Value>
-nvmlReturn_t always(nvmlDevice_t device, T* target, Value value) {
+nvmlReturn_t store_constant(nvmlDevice_t device, T* target, Value value) {
   to_card(device);
   return store(target, value);
 }
 
-nvmlReturn_t absent(nvmlDevice_t device) {
+nvmlReturn_t not_supported(nvmlDevice_t device) {
   to_card(device);
   return NVML_ERROR_NOT_SUPPORTED;
 }
@@ -22,32 +23,32 @@ nvmlReturn_t absent(nvmlDevice_t device) {
 }  // namespace
 
 nvmlReturn_t nvmlDeviceGetComputeMode(nvmlDevice_t device, nvmlComputeMode_t* mode) {
-  return always(device, mode, NVML_COMPUTEMODE_DEFAULT);
+  return store_constant(device, mode, NVML_COMPUTEMODE_DEFAULT);
 }
 
 nvmlReturn_t nvmlDeviceGetPersistenceMode(nvmlDevice_t device, nvmlEnableState_t* mode) {
-  return always(device, mode, NVML_FEATURE_ENABLED);
+  return store_constant(device, mode, NVML_FEATURE_ENABLED);
 }
 
 nvmlReturn_t nvmlDeviceGetPowerManagementMode(nvmlDevice_t device, nvmlEnableState_t* mode) {
-  return always(device, mode, NVML_FEATURE_ENABLED);
+  return store_constant(device, mode, NVML_FEATURE_ENABLED);
 }
 
 nvmlReturn_t nvmlDeviceGetDisplayMode(nvmlDevice_t device, nvmlEnableState_t* mode) {
-  return always(device, mode, NVML_FEATURE_DISABLED);
+  return store_constant(device, mode, NVML_FEATURE_DISABLED);
 }
 
 nvmlReturn_t nvmlDeviceGetDisplayActive(nvmlDevice_t device, nvmlEnableState_t* active) {
-  return always(device, active, NVML_FEATURE_DISABLED);
+  return store_constant(device, active, NVML_FEATURE_DISABLED);
 }
 
 nvmlReturn_t nvmlDeviceGetVirtualizationMode(nvmlDevice_t device,
                                              nvmlGpuVirtualizationMode_t* mode) {
-  return always(device, mode, NVML_GPU_VIRTUALIZATION_MODE_NONE);
+  return store_constant(device, mode, NVML_GPU_VIRTUALIZATION_MODE_NONE);
 }
 
 nvmlReturn_t nvmlDeviceGetMultiGpuBoard(nvmlDevice_t device, unsigned* several) {
-  return always(device, several, 0);
+  return store_constant(device, several, 0);
 }
 
 nvmlReturn_t nvmlDeviceGetMigMode(nvmlDevice_t device, unsigned* current, unsigned* pending) {
@@ -56,11 +57,11 @@ nvmlReturn_t nvmlDeviceGetMigMode(nvmlDevice_t device, unsigned* current, unsign
 }
 
 nvmlReturn_t nvmlDeviceIsMigDeviceHandle(nvmlDevice_t device, unsigned* is_mig) {
-  return always(device, is_mig, 0);
+  return store_constant(device, is_mig, 0);
 }
 
 nvmlReturn_t nvmlDeviceGetMaxMigDeviceCount(nvmlDevice_t device, unsigned* count) {
-  return always(device, count, 0);
+  return store_constant(device, count, 0);
 }
 
 nvmlReturn_t nvmlDeviceGetEccMode(nvmlDevice_t device, nvmlEnableState_t* current,
@@ -76,55 +77,55 @@ nvmlReturn_t nvmlDeviceGetTotalEccErrors(nvmlDevice_t device, nvmlMemoryErrorTyp
 }
 
 nvmlReturn_t nvmlDeviceGetNumFans(nvmlDevice_t device, unsigned* fans) {
-  return always(device, fans, 0);
+  return store_constant(device, fans, 0);
 }
 
 nvmlReturn_t nvmlDeviceGetFanSpeed(nvmlDevice_t device, unsigned* /*speed*/) {
-  return absent(device);
+  return not_supported(device);
 }
 
 nvmlReturn_t nvmlDeviceGetSerial(nvmlDevice_t device, char* /*buffer*/, unsigned /*length*/) {
-  return absent(device);
+  return not_supported(device);
 }
 
 nvmlReturn_t nvmlDeviceGetNumaNodeId(nvmlDevice_t device, unsigned* /*node*/) {
-  return absent(device);
+  return not_supported(device);
 }
 
 nvmlReturn_t nvmlDeviceGetDriverModel(nvmlDevice_t device, nvmlDriverModel_t* /*current*/,
                                       nvmlDriverModel_t* /*pending*/) {
-  return absent(device);
+  return not_supported(device);
 }
 
 nvmlReturn_t nvmlDeviceGetEncoderUtilization(nvmlDevice_t device, unsigned* /*percent*/,
                                              unsigned* /*period*/) {
-  return absent(device);
+  return not_supported(device);
 }
 
 nvmlReturn_t nvmlDeviceGetDecoderUtilization(nvmlDevice_t device, unsigned* /*percent*/,
                                              unsigned* /*period*/) {
-  return absent(device);
+  return not_supported(device);
 }
 
 nvmlReturn_t nvmlDeviceGetBAR1MemoryInfo(nvmlDevice_t device, nvmlBAR1Memory_t* /*memory*/) {
-  return absent(device);
+  return not_supported(device);
 }
 
 nvmlReturn_t nvmlDeviceGetPcieThroughput(nvmlDevice_t device, nvmlPcieUtilCounter_t /*counter*/,
                                          unsigned* /*rate*/) {
-  return absent(device);
+  return not_supported(device);
 }
 
 nvmlReturn_t nvmlDeviceGetConfComputeMemSizeInfo(nvmlDevice_t device,
                                                  nvmlConfComputeMemSizeInfo_t* /*sizes*/) {
-  return absent(device);
+  return not_supported(device);
 }
 
 /// PyTorch asks before it shares memory, and fails unless the call succeeds.
 nvmlReturn_t nvmlDeviceGetGpuFabricInfoV(nvmlDevice_t device, nvmlGpuFabricInfoV_t* info) {
   static_assert(NVML_GPU_FABRIC_STATE_NOT_SUPPORTED == 0);
   to_card(device);
-  if (info == nullptr) return NVML_ERROR_INVALID_ARGUMENT;
+  require(info != nullptr, "gpuFabricInfo is null");
   // A version's low 24 bits are the size of its structure.
   const unsigned version = info->version;
   if (version != nvmlGpuFabricInfo_v2 && version != nvmlGpuFabricInfo_v3 &&

@@ -25,11 +25,11 @@ nvmlReturn_t store_clock(unsigned* mhz, nvmlClockType_t type, unsigned cores, un
     case NVML_CLOCK_SM: return store(mhz, cores);
     case NVML_CLOCK_MEM: return store(mhz, memory);
     case NVML_CLOCK_VIDEO: return NVML_ERROR_NOT_SUPPORTED;
-    default: return NVML_ERROR_INVALID_ARGUMENT;
+    default: throw Error(Status::InvalidValue, "invalid clock type {}", static_cast<int>(type));
   }
 }
 
-std::optional<unsigned> small_field(nvmlDevice_t device, unsigned field) {
+std::optional<unsigned> unsigned_field(nvmlDevice_t device, unsigned field) {
   switch (field) {
     case NVML_FI_DEV_NVLINK_LINK_COUNT: return to_card(device).profile.nvlinks;
     case NVML_FI_DEV_POWER_AVERAGE:
@@ -75,7 +75,8 @@ nvmlReturn_t nvmlDeviceGetApplicationsClock(nvmlDevice_t device, nvmlClockType_t
 
 nvmlReturn_t nvmlDeviceGetClock(nvmlDevice_t device, nvmlClockType_t type, nvmlClockId_t which,
                                 unsigned* mhz) {
-  if (static_cast<unsigned>(which) >= NVML_CLOCK_ID_COUNT) return NVML_ERROR_INVALID_ARGUMENT;
+  require(static_cast<unsigned>(which) < NVML_CLOCK_ID_COUNT, "invalid clockId {}",
+          static_cast<int>(which));
   return which == NVML_CLOCK_ID_CURRENT ? nvml::nvmlDeviceGetClockInfo(device, type, mhz)
                                         : nvml::nvmlDeviceGetMaxClockInfo(device, type, mhz);
 }
@@ -93,14 +94,14 @@ nvmlReturn_t nvmlDeviceGetCurrentClocksThrottleReasons(nvmlDevice_t device,
 
 nvmlReturn_t nvmlDeviceGetTemperature(nvmlDevice_t device, nvmlTemperatureSensors_t sensor,
                                       unsigned* celsius) {
-  if (sensor != NVML_TEMPERATURE_GPU) return NVML_ERROR_INVALID_ARGUMENT;
+  require(sensor == NVML_TEMPERATURE_GPU, "invalid sensorType {}", static_cast<int>(sensor));
   return store(celsius, sensors(device).celsius);
 }
 
 nvmlReturn_t nvmlDeviceGetTemperatureV(nvmlDevice_t device, nvmlTemperature_t* reading) {
-  if (reading == nullptr || reading->sensorType != NVML_TEMPERATURE_GPU) {
-    return NVML_ERROR_INVALID_ARGUMENT;
-  }
+  require(reading != nullptr, "temperature is null");
+  require(reading->sensorType == NVML_TEMPERATURE_GPU, "invalid sensorType {}",
+          static_cast<int>(reading->sensorType));
   if (reading->version != nvmlTemperature_v1) return NVML_ERROR_ARGUMENT_VERSION_MISMATCH;
   return store(&reading->temperature, sensors(device).celsius);
 }
@@ -134,7 +135,8 @@ nvmlReturn_t nvmlDeviceGetPowerManagementLimitConstraints(nvmlDevice_t device, u
 /// Each field has its own result, so one that is unknown does not fail the call.
 nvmlReturn_t nvmlDeviceGetFieldValues(nvmlDevice_t device, int count, nvmlFieldValue_t* values) {
   to_card(device);
-  if (values == nullptr || count < 0) return NVML_ERROR_INVALID_ARGUMENT;
+  require(values != nullptr, "values is null");
+  require(count >= 0, "valuesCount is negative ({})", count);
   for (nvmlFieldValue_t& field : std::span(values, count)) {
     field.timestamp = static_cast<long long>(timestamp());
     field.latencyUsec = 0;
@@ -142,7 +144,7 @@ nvmlReturn_t nvmlDeviceGetFieldValues(nvmlDevice_t device, int count, nvmlFieldV
     if (field.fieldId == NVML_FI_DEV_TOTAL_ENERGY_CONSUMPTION) {
       field.valueType = NVML_VALUE_TYPE_UNSIGNED_LONG_LONG;
       field.value.ullVal = sensors(device).millijoules;
-    } else if (const auto value = small_field(device, field.fieldId)) {
+    } else if (const auto value = unsigned_field(device, field.fieldId)) {
       field.valueType = NVML_VALUE_TYPE_UNSIGNED_INT;
       field.value.uiVal = *value;
     } else {

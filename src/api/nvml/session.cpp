@@ -18,12 +18,15 @@ struct Session {
   const std::vector<machine::Card> cards = machine::Machine::from_environment().cards;
 };
 
-struct Users {
+struct InitCount {
   std::atomic<int> count{0};
 };
 
 void require_initialized() {
-  if (device::global<Users>().count == 0) throw Error(Status::NotInitialized);
+  if (device::global<InitCount>().count ==
+      0) {  // Quiet: monitors find out this way whether to init.
+    throw Error(Status::NotInitialized, "NVML is not initialised; call nvmlInit").quiet();
+  }
 }
 
 }  // namespace
@@ -58,11 +61,11 @@ const machine::Card& to_card(nvmlDevice_t handle) {
   for (const machine::Card& card : cards()) {
     if (to_handle(card) == handle) return card;
   }
-  throw Error(Status::InvalidValue);
+  throw Error(Status::InvalidValue, "invalid device handle {}", static_cast<const void*>(handle));
 }
 
 nvmlReturn_t store_text(char* buffer, unsigned length, std::string_view text) {
-  if (buffer == nullptr) return NVML_ERROR_INVALID_ARGUMENT;
+  require(buffer != nullptr, "the buffer for the string is null");
   if (text.size() >= length) return NVML_ERROR_INSUFFICIENT_SIZE;
   buffer[text.copy(buffer, length)] = '\0';
   return NVML_SUCCESS;
@@ -71,7 +74,7 @@ nvmlReturn_t store_text(char* buffer, unsigned length, std::string_view text) {
 nvmlReturn_t nvmlInit() {
   device::global<Session>();
   ledger();  // While the environment still names the same cards.
-  ++device::global<Users>().count;
+  ++device::global<InitCount>().count;
   return NVML_SUCCESS;
 }
 
@@ -79,7 +82,7 @@ nvmlReturn_t nvmlInit() {
 nvmlReturn_t nvmlInitWithFlags(unsigned /*flags*/) { return nvml::nvmlInit(); }
 
 nvmlReturn_t nvmlShutdown() {
-  std::atomic<int>& count = device::global<Users>().count;
+  std::atomic<int>& count = device::global<InitCount>().count;
   for (int seen = count; seen > 0;) {
     if (count.compare_exchange_weak(seen, seen - 1)) return NVML_SUCCESS;
   }

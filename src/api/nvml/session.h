@@ -11,6 +11,8 @@
 #include "support/error.h"
 
 // What NVML's entry points share. NVML does not initialise CUDA, and so works after a fork.
+// NOT_SUPPORTED, NOT_FOUND, INSUFFICIENT_SIZE and ARGUMENT_VERSION_MISMATCH are ordinary answers to
+// a monitor's queries, so they are returned without a message.
 namespace softwarp::api::nvml {
 
 /// Every card, whatever CUDA_VISIBLE_DEVICES says. Throws Error(NotInitialized) outside nvmlInit
@@ -29,26 +31,26 @@ nvmlDevice_t to_handle(const machine::Card& card);
 /// Throws Error(InvalidValue) for a handle that names no card.
 const machine::Card& to_card(nvmlDevice_t handle);
 
-/// Stores a result. Returns NVML's error if `target` is null.
+/// Stores a result and returns NVML_SUCCESS. Throws Error(InvalidValue) if `target` is null.
 template <class T, class Value>
 nvmlReturn_t store(T* target, const Value& value) {
-  if (target == nullptr) return NVML_ERROR_INVALID_ARGUMENT;
+  require(target != nullptr, "the result pointer is null");
   *target = static_cast<T>(value);
   return NVML_SUCCESS;
 }
 
 template <class T, class Value>
 nvmlReturn_t store_both(T* first, T* second, const Value& value) {
-  const nvmlReturn_t result = store(first, value);
-  return result == NVML_SUCCESS ? store(second, value) : result;
+  store(first, value);
+  return store(second, value);
 }
 
-/// `count` says how many fit into `list`, and is given how many there are.
+/// On entry `*count` is the capacity of `list`; on return it is the number of items.
 template <class T>
 nvmlReturn_t store_list(unsigned* count, T* list, const std::vector<T>& items) {
-  if (count == nullptr) return NVML_ERROR_INVALID_ARGUMENT;
+  require(count != nullptr, "the pointer to the count is null");
   if (std::exchange(*count, items.size()) < items.size()) return NVML_ERROR_INSUFFICIENT_SIZE;
-  if (list == nullptr && !items.empty()) return NVML_ERROR_INVALID_ARGUMENT;
+  require(list != nullptr || items.empty(), "the result array is null");
   std::ranges::copy(items, list);
   return NVML_SUCCESS;
 }

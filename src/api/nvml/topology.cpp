@@ -1,4 +1,4 @@
-// How the cards are joined: all hang on one PCIe host bridge, and all NVLinks go to one switch.
+// The cards' topology: all are under one PCIe host bridge, and all NVLinks go to one switch.
 #include <unistd.h>
 
 #include <algorithm>
@@ -11,11 +11,15 @@
 namespace softwarp::api::nvml {
 namespace {
 
-/// Whether the link is up: there is a switch only where it has cards to join.
+/// Whether the link is up: the NVSwitch exists only if this card has an NVLink peer.
 bool link_is_active(nvmlDevice_t device, unsigned link) {
   const machine::Card& card = to_card(device);
-  if (link >= NVML_NVLINK_MAX_LINKS) throw Error(Status::InvalidValue);
-  if (link >= card.profile.nvlinks) throw Error(Status::NotSupported);
+  const unsigned links = std::min<unsigned>(card.profile.nvlinks, NVML_NVLINK_MAX_LINKS);
+  if (link >= links) {  // Quiet: programs count links by asking for each in turn.
+    const Status status =
+        link < NVML_NVLINK_MAX_LINKS ? Status::NotSupported : Status::InvalidValue;
+    throw Error(status, "link is {}, but the card has {} NVLinks", link, links).quiet();
+  }
   return std::ranges::any_of(
       cards(), [&](const machine::Card& peer) { return machine::joined_by_nvlink(card, peer); });
 }
@@ -45,14 +49,13 @@ nvmlReturn_t nvmlDeviceOnSameBoard(nvmlDevice_t first, nvmlDevice_t second, int*
 }
 
 nvmlReturn_t nvmlDeviceGetP2PStatus(nvmlDevice_t first, nvmlDevice_t second,
-                                    nvmlGpuP2PCapsIndex_t ability, nvmlGpuP2PStatus_t* status) {
+                                    nvmlGpuP2PCapsIndex_t capability, nvmlGpuP2PStatus_t* status) {
   const machine::Card& card = to_card(first);
   const machine::Card& peer = to_card(second);
-  if (static_cast<unsigned>(ability) >= NVML_P2P_CAPS_INDEX_UNKNOWN) {
-    return NVML_ERROR_INVALID_ARGUMENT;
-  }
+  require(static_cast<unsigned>(capability) < NVML_P2P_CAPS_INDEX_UNKNOWN, "invalid p2pIndex {}",
+          static_cast<int>(capability));
   const bool needs_link =
-      ability == NVML_P2P_CAPS_INDEX_NVLINK || ability == NVML_P2P_CAPS_INDEX_ATOMICS;
+      capability == NVML_P2P_CAPS_INDEX_NVLINK || capability == NVML_P2P_CAPS_INDEX_ATOMICS;
   const bool able = &card == &peer || (needs_link ? machine::joined_by_nvlink(card, peer)
                                                   : machine::can_access_peer(card, peer));
   return store(status, able ? NVML_P2P_STATUS_OK : NVML_P2P_STATUS_NOT_SUPPORTED);
@@ -66,9 +69,8 @@ nvmlReturn_t nvmlDeviceGetNvLinkState(nvmlDevice_t device, unsigned link,
 nvmlReturn_t nvmlDeviceGetNvLinkCapability(nvmlDevice_t device, unsigned link,
                                            nvmlNvLinkCapability_t capability, unsigned* result) {
   const bool active = link_is_active(device, link);
-  if (static_cast<unsigned>(capability) >= NVML_NVLINK_CAP_COUNT) {
-    return NVML_ERROR_INVALID_ARGUMENT;
-  }
+  require(static_cast<unsigned>(capability) < NVML_NVLINK_CAP_COUNT, "invalid capability {}",
+          static_cast<int>(capability));
   const bool between_cards =
       capability == NVML_NVLINK_CAP_P2P_SUPPORTED || capability == NVML_NVLINK_CAP_P2P_ATOMICS;
   return store(result, capability == NVML_NVLINK_CAP_VALID || (active && between_cards));
@@ -90,7 +92,8 @@ nvmlReturn_t nvmlDeviceGetNvLinkRemotePciInfo(nvmlDevice_t device, unsigned link
 nvmlReturn_t nvmlDeviceGetCpuAffinity(nvmlDevice_t device, unsigned words, unsigned long* set) {
   constexpr long kBits = sizeof *set * CHAR_BIT;
   to_card(device);
-  if (set == nullptr || words == 0) return NVML_ERROR_INVALID_ARGUMENT;
+  require(set != nullptr, "cpuSet is null");
+  require(words != 0, "cpuSetSize is 0");
   long left = sysconf(_SC_NPROCESSORS_CONF);
   for (unsigned long& word : std::span(set, words)) {
     word = left >= kBits ? ~0UL : (1UL << left) - 1;
@@ -101,7 +104,7 @@ nvmlReturn_t nvmlDeviceGetCpuAffinity(nvmlDevice_t device, unsigned words, unsig
 
 nvmlReturn_t nvmlDeviceGetCpuAffinityWithinScope(nvmlDevice_t device, unsigned words,
                                                  unsigned long* set, nvmlAffinityScope_t scope) {
-  if (scope > NVML_AFFINITY_SCOPE_SOCKET) return NVML_ERROR_INVALID_ARGUMENT;
+  require(scope <= NVML_AFFINITY_SCOPE_SOCKET, "invalid scope {}", scope);
   return nvml::nvmlDeviceGetCpuAffinity(device, words, set);
 }
 

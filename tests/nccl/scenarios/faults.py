@@ -63,7 +63,7 @@ def disagreements():
     assert total(clique(3)) == [3] * 3
 
 
-def an_unheeded_failure():
+def an_ignored_failure():
     ranks = clique(2)
     for rank in ranks:
         rank.Bcast(rank.allocate(64), 4 + rank.card, F32, 0)
@@ -112,7 +112,7 @@ def victim(unique_id, fate):
     os.kill(os.getpid(), signal.SIGKILL)
 
 
-def a_rank_goes(fate):
+def a_rank_exits_or_dies(fate):
     unique_id, ranks = new_id(), [Rank(0), Rank(1)]
     code = "import sys, nccl.scenarios.faults as m; m.victim(*sys.argv[1:])"
     command = [sys.executable, "-c", code, bytes(unique_id).hex(), fate]

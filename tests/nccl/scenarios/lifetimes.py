@@ -32,7 +32,7 @@ from nccl.scenarios.library import (
 )
 
 
-def holdings():
+def open_resources():
     """This process's sockets, and its threads but for those of streams."""
     files = [os.path.realpath(each) for each in Path("/proc/self/fd").iterdir()]
     threads = [each.read_text() for each in Path("/proc/self/task").glob("*/comm")]
@@ -47,10 +47,10 @@ def holdings():
 def assert_nothing_is_left():
     for _ in range(500):
         with contextlib.suppress(OSError):  # A thread has just ended.
-            if holdings() == ([], []):
+            if open_resources() == ([], []):
                 return
         time.sleep(0.01)
-    raise AssertionError(holdings())
+    raise AssertionError(open_resources())
 
 
 def destroy(ranks):
@@ -136,7 +136,7 @@ def listening_addresses():
     return [line.split()[3].rpartition(":") for line in listing if f"pid={os.getpid()}," in line]
 
 
-def strangers_stay_out():
+def unknown_clients_are_rejected():
     unique_id = new_id()
     ((host, _, port),) = listening_addresses()
     assert host == "127.0.0.1"
@@ -166,16 +166,16 @@ def bad_arguments():
         ("recvbuff", first.AllReduce, buffer, None, 8, F32, SUM),
         ("device 0 may not read", first.AllReduce, elsewhere, buffer, 8, F32, SUM),
         ("overruns", first.AllGather, buffer, buffer, 200, F32),
-        ("fits no memory", first.AllGather, buffer, buffer, -1, F32),
+        ("the limit is 2^48", first.AllGather, buffer, buffer, -1, F32),
         ("not aligned", first.AllReduce, buffer + 1, buffer + 1, 8, F32, SUM),
         ("overlap", first.AllReduce, buffer, buffer + 4, 8, F32, SUM),
         ("32 bytes into recvbuff", second.AllGather, elsewhere, elsewhere, 8, F32),
-        ("12 is no type", first.AllReduce, buffer, buffer, 8, 12, SUM),
-        ("9 is no operator", first.AllReduce, buffer, buffer, 8, F32, 9),
+        ("invalid data type 12", first.AllReduce, buffer, buffer, 8, 12, SUM),
+        ("invalid reduction operator 9", first.AllReduce, buffer, buffer, 8, F32, 9),
         ("need sm_90", first.AllReduce, buffer, buffer, 8, 10, SUM),
-        ("no rank 2", first.Broadcast, buffer, buffer, 8, F32, 2),
-        ("no rank -1", first.Send, buffer, 8, F32, -1),
-        ("device 1's", nccl.Send, buffer, 8, F32, 1, first.comm, new_stream(1)),
+        ("invalid rank 2", first.Broadcast, buffer, buffer, 8, F32, 2),
+        ("invalid rank -1", first.Send, buffer, 8, F32, -1),
+        ("belongs to device 1", nccl.Send, buffer, 8, F32, 1, first.comm, new_stream(1)),
         ("is null", nccl.Send, buffer, 8, F32, 1, None, None),
         ("never existed", nccl.CommDestroy, buffer),
         ("1 to 1024 ranks", nccl.CommInitRank, byref(c_void_p()), 1025, new_id(), 0),

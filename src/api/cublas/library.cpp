@@ -26,11 +26,11 @@ Release release() {
 
 cublasStatus_t get_property(libraryPropertyType type, int* value) {
   switch (type) {
-    case MAJOR_VERSION: out(value) = release().major; return CUBLAS_STATUS_SUCCESS;
-    case MINOR_VERSION: out(value) = release().minor; return CUBLAS_STATUS_SUCCESS;
-    case PATCH_LEVEL: out(value) = release().patch; return CUBLAS_STATUS_SUCCESS;
+    case MAJOR_VERSION: out(value, "value") = release().major; return CUBLAS_STATUS_SUCCESS;
+    case MINOR_VERSION: out(value, "value") = release().minor; return CUBLAS_STATUS_SUCCESS;
+    case PATCH_LEVEL: out(value, "value") = release().patch; return CUBLAS_STATUS_SUCCESS;
   }
-  return CUBLAS_STATUS_INVALID_VALUE;
+  throw Error(Status::InvalidValue, "invalid library property type {}", static_cast<int>(type));
 }
 
 struct StatusText {
@@ -65,7 +65,7 @@ StatusText text_of(cublasStatus_t status) {
 
 // NVIDIA's library takes a null handle here.
 cublasStatus_t cublasGetVersion_v2(cublasHandle_t /*handle*/, int* version) {
-  out(version) = release().number();
+  out(version, "version") = release().number();
   return CUBLAS_STATUS_SUCCESS;
 }
 

@@ -7,8 +7,9 @@
 
 namespace softwarp::api::cublas {
 
-/// What gemm, gemv, ger and cublasLtMatmul come down to: a batch of hostmath::Gemm.
-struct Product {
+/// D = activation(alpha A B + beta C + bias) for each item of a batch. gemm, gemv, ger and
+/// cublasLtMatmul all reduce to this.
+struct BatchedGemm {
   Operand a = {};
   Operand b = {};
   Operand c = {};
@@ -25,11 +26,11 @@ struct Product {
   /// Declares the operands to the call.
   void declare(Call& call);
 
-  /// For the stream.
+  /// These two run on the stream, where device scalars and pointer arrays may be read.
   [[nodiscard]] hostmath::Gemm item(int64_t index) const;
   void operator()() const;
 
-  /// Submits `work`, which the report then counts as this product.
+  /// Submits `work`, and has the run's report count it as a GEMM of this shape.
   void submit_counted(Call& call, Call::Work work) const;
 };
 

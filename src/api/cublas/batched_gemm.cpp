@@ -1,4 +1,4 @@
-#include "api/cublas/product.h"
+#include "api/cublas/batched_gemm.h"
 
 #include <utility>
 
@@ -7,7 +7,7 @@
 
 namespace softwarp::api::cublas {
 
-void Product::declare(Call& call) {
+void BatchedGemm::declare(Call& call) {
   call.set_batch(count);
   call.read(a, alpha);
   call.read(b, alpha);
@@ -16,16 +16,16 @@ void Product::declare(Call& call) {
   call.read(bias);
 }
 
-hostmath::Gemm Product::item(int64_t index) const {
+hostmath::Gemm BatchedGemm::item(int64_t index) const {
   return {a.item(index), b.item(index), c.item(index), d.item(index), bias.item(index),
           *alpha,        *beta,         rounding,      activation};
 }
 
-void Product::operator()() const {
+void BatchedGemm::operator()() const {
   hostmath::multiply(count, [this](int64_t index) { return item(index); });
 }
 
-void Product::submit_counted(Call& call, Call::Work work) const {
+void BatchedGemm::submit_counted(Call& call, Call::Work work) const {
   const Matrix& left = a.matrix;
   const bool tf32 = left.type == Type::F32 && rounding == hostmath::Rounding::TF32;
   call.submit(std::move(work), {.type = tf32 ? "tf32" : name_of(left.type),
