@@ -8,11 +8,6 @@ softwarp_cuda_program(smooth SOURCES smooth.cu PART_OF benchmarks)
 
 add_subdirectory(kernels)
 
-add_executable(convolutions EXCLUDE_FROM_ALL convolutions.cpp)
-target_include_directories(convolutions SYSTEM PRIVATE ${ONEDNN_INCLUDE_DIR})
-target_link_libraries(convolutions PRIVATE softwarp_cudnn softwarp_cudart ${ONEDNN_LIBRARY})
-add_dependencies(benchmarks convolutions)
-
 add_executable(calls EXCLUDE_FROM_ALL calls.cpp)
 target_include_directories(calls PRIVATE ${PROJECT_SOURCE_DIR}/src)
 target_compile_definitions(calls PRIVATE

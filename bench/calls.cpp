@@ -1,4 +1,5 @@
-// What a call costs. Prints a line for each case: its name, a tab, and nanoseconds a call.
+// Times API calls that do almost no work. Each line of output has a name, a tab and the
+// nanoseconds per call.
 #include <cublas_v2.h>
 #include <cuda_runtime_api.h>
 

@@ -1,4 +1,4 @@
-"""The data and the launch shape of each kernel in kernels/."""
+"""The seeded data and the launch shape of each kernel in kernels/."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -6,9 +6,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
-
-Array = NDArray[Any]
+from timing import Array
 
 
 @dataclass(frozen=True)
@@ -23,15 +21,15 @@ Argument = int | float | Array | Output
 
 @dataclass(frozen=True)
 class Case:
-    family: str
+    file: str  # The name of its source files in kernels/, without the suffix.
     grid: tuple[int, int]
     block: tuple[int, int]
     arguments: list[Argument]
-    # How far two results may differ, as a part of the largest, and what part of them may go beyond.
+    # The allowed error, relative to the largest result, and the fraction that may exceed it.
     tolerance: float = 1e-5
     outliers: float = 0
-    # The OpenMP function, where it does not have the kernel's name.
-    openmp: str | None = None
+    # The native baseline is OpenBLAS for a matmul, and else the OpenMP function of the same name.
+    is_matmul: bool = False
 
 
 def uniform(seed: int, count: int, low: float = -1, high: float = 1) -> Array:
@@ -50,20 +48,20 @@ def zeros(count: int, dtype: Any = np.float32) -> Output:
     return Output(np.zeros(count, dtype))
 
 
-def line(threads: int) -> tuple[tuple[int, int], tuple[int, int]]:
+def launch_1d(threads: int) -> tuple[tuple[int, int], tuple[int, int]]:
     return (-(-threads // 256), 1), (256, 1)
 
 
-def square(side: int, x: int, y: int) -> tuple[tuple[int, int], tuple[int, int]]:
+def launch_2d(side: int, x: int, y: int) -> tuple[tuple[int, int], tuple[int, int]]:
     return (-(-side // x), -(-side // y)), (x, y)
 
 
 def saxpy(n: int = 30_000_000) -> Case:
-    return Case("streaming", *line(n), [n, 2.5, uniform(1, n), Output(uniform(2, n))])
+    return Case("streaming", *launch_1d(n), [n, 2.5, uniform(1, n), Output(uniform(2, n))])
 
 
 def add_float4(n: int = 6_000_000) -> Case:
-    return Case("streaming", *line(n), [uniform(1, 4 * n), uniform(2, 4 * n), zeros(4 * n), n])
+    return Case("streaming", *launch_1d(n), [uniform(1, 4 * n), uniform(2, 4 * n), zeros(4 * n), n])
 
 
 def grid_stride(n: int = 30_000_000) -> Case:
@@ -72,12 +70,12 @@ def grid_stride(n: int = 30_000_000) -> Case:
 
 
 def stencil(n: int = 5000) -> Case:
-    return Case("stencil", *square(n, 16, 16), [uniform(1, n * n), zeros(n * n), n, n])
+    return Case("stencil", *launch_2d(n, 16, 16), [uniform(1, n * n), zeros(n * n), n, n])
 
 
 def convolution(n: int = 4000) -> Case:
     arguments: list[Argument] = [uniform(1, n * n), uniform(2, 25), zeros(n * n), n, n]
-    return Case("stencil", *square(n, 32, 8), arguments)
+    return Case("stencil", *launch_2d(n, 32, 8), arguments)
 
 
 def transpose(n: int = 4000) -> Case:
@@ -87,21 +85,23 @@ def transpose(n: int = 4000) -> Case:
 
 def matmul(tile: int, n: int = 1024) -> Case:
     arguments: list[Argument] = [uniform(1, n * n), uniform(2, n * n), zeros(n * n), n]
-    return Case("matmul", *square(n, tile, tile), arguments, openmp="matmul")
+    return Case("matmul", *launch_2d(n, tile, tile), arguments, is_matmul=True)
 
 
 def reduce_tree(n: int = 60_000_000) -> Case:
-    return Case("reduce", *line(n // 2), [integers(1, n, 16), zeros(1, np.int32), n], tolerance=0)
+    return Case(
+        "reduce", *launch_1d(n // 2), [integers(1, n, 16), zeros(1, np.int32), n], tolerance=0
+    )
 
 
 def reduce_shuffle(n: int = 30_000_000) -> Case:
     # Small whole numbers, whose sum is the same in any order.
     a, b = ((integers(seed, n, 7, np.int8) - 3).astype(np.float32) for seed in (1, 2))
-    return Case("reduce", *line(n), [a, b, zeros(1), n], tolerance=0)
+    return Case("reduce", *launch_1d(n), [a, b, zeros(1), n], tolerance=0)
 
 
 def scan(n: int = 256 * 100_000) -> Case:
-    return Case("scan", *line(n), [integers(1, n, 1024), zeros(n, np.int32), n], tolerance=0)
+    return Case("scan", *launch_1d(n), [integers(1, n, 1024), zeros(n, np.int32), n], tolerance=0)
 
 
 def softmax(rows: int = 16_384, columns: int = 1024) -> Case:
@@ -115,29 +115,29 @@ def histogram(n: int = 40_000_000) -> Case:
 
 
 def nbody(n: int = 8192) -> Case:
-    return Case("nbody", *line(n), [uniform(1, 4 * n, 0, 1), zeros(4 * n), 0.01, n], 1e-4)
+    return Case("nbody", *launch_1d(n), [uniform(1, 4 * n, 0, 1), zeros(4 * n), 0.01, n], 1e-4)
 
 
 def mandelbrot(n: int = 2048) -> Case:
-    # At the set's edge, a different rounding changes the count.
+    # At the edge of the set, a difference in rounding changes a pixel's iteration count.
     arguments: list[Argument] = [zeros(n * n, np.int32), n, n, 256]
-    return Case("mandelbrot", *square(n, 16, 16), arguments, tolerance=0, outliers=0.005)
+    return Case("mandelbrot", *launch_2d(n, 16, 16), arguments, tolerance=0, outliers=0.005)
 
 
 def spmv(rows: int = 500_000) -> Case:
     starts = np.cumulative_sum(integers(1, rows, 25) + 4, dtype=np.int32, include_initial=True)
     n = int(starts[-1])
     matrix = [starts, integers(2, n, rows), uniform(3, n)]
-    return Case("spmv", *line(rows), [*matrix, uniform(4, rows), zeros(rows), rows])
+    return Case("spmv", *launch_1d(rows), [*matrix, uniform(4, rows), zeros(rows), rows])
 
 
 def black_scholes(n: int = 8_000_000) -> Case:
     options = [uniform(1, n, 5, 30), uniform(2, n, 1, 100), uniform(3, n, 0.25, 10)]
-    return Case("transcendental", *line(n), [*options, zeros(n), zeros(n), 0.02, 0.3, n])
+    return Case("transcendental", *launch_1d(n), [*options, zeros(n), zeros(n), 0.02, 0.3, n])
 
 
 def waves(n: int = 2_000_000) -> Case:
-    return Case("transcendental", *line(n), [uniform(1, n, 0, 3), zeros(n), 16, n], 1e-4)
+    return Case("transcendental", *launch_1d(n), [uniform(1, n, 0, 3), zeros(n), 16, n], 1e-4)
 
 
 CASES: dict[str, Callable[[], Case]] = {

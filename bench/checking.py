@@ -3,13 +3,12 @@
 import json
 import sys
 import time
-from collections.abc import Iterator
 from contextlib import ExitStack
 from pathlib import Path
 from statistics import geometric_mean
 
-from figure import Figure
 from host import run, start
+from results import Row, Table
 
 
 def time_kernels(build: Path) -> None:
@@ -31,24 +30,23 @@ def time_kernels(build: Path) -> None:
     print(json.dumps(seconds))
 
 
-def measure(build: Path) -> Iterator[Figure]:
+def measure(build: Path) -> Table:
     def seconds(**settings: str) -> dict[str, float]:
         with start(build, [sys.executable, __file__, str(build)], **settings) as process:
             output, _ = process.communicate()
         if process.returncode != 0:
-            sys.exit("bench: a kernel failed, or --check found a mistake in one")
+            sys.exit("bench: a kernel failed, or --check reported an error in one")
         return dict(json.loads(output))
 
     plain, checked = seconds(SOFTWARP_ENGINE="interpreter"), seconds(SOFTWARP_CHECK="1")
     ratios = {name: checked[name] / plain[name] for name in plain}
-    unit = "x the interpreter"
-    yield Figure("time, geometric mean", geometric_mean(ratios.values()), unit, at_most=5)
-    for name in sorted(ratios, key=ratios.__getitem__, reverse=True)[:3]:
-        yield Figure(f"time, {name}", ratios[name], unit, at_most=5)
+    slowest = sorted(ratios, key=ratios.__getitem__, reverse=True)[:3]
+    row: Row = {"Geometric mean": geometric_mean(ratios.values())}
+    row |= {f"`{name}`": ratios[name] for name in slowest}
 
     elements = 1 << 26
     peak = run(build, "smooth", elements, 2, SOFTWARP_CHECK="1").peak_bytes
-    yield Figure("peak memory, 512 MiB of data", peak / (8 * elements), "x the data", at_most=2)
+    return Table([row], f"Peak memory is {peak / (8 * elements):.2f} x 512 MiB of data.")
 
 
 if __name__ == "__main__":

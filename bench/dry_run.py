@@ -6,17 +6,17 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
 from pathlib import Path
 
-from figure import Figure
+from results import Row, Table
 
 EXAMPLE = Path(__file__).resolve().parent.parent / "examples/will_it_fit.py"
 GIB = 1 << 30
-H200_CONTEXT = 528 << 20  # The peak includes it, and PyTorch's count does not.
+H200_CONTEXT = 528 << 20  # The CUDA context: in the card's peak, but not in PyTorch's count.
 
 
-def measure(build: Path) -> Iterator[Figure]:
+def measure(build: Path) -> Table:
+    rows: list[Row] = []
     for card, expected in (("rtx4090", "does not fit"), ("h200", "fits")):
         with tempfile.TemporaryDirectory() as folder:
             path = f"{folder}/report.json"
@@ -33,11 +33,13 @@ def measure(build: Path) -> Iterator[Figure]:
             report = json.loads(Path(path).read_text())
         if (report["dry"] or {}).get("verdict") != expected:
             sys.exit(f"{output}bench: the verdict for the {card} is not '{expected}'")
-        yield Figure(f"{card}, {expected}, time", seconds, "s", at_most=120)
-        yield Figure(f"{card}, host memory", usage.ru_maxrss * 1024 / GIB, "GiB", at_most=4)
+        host_memory = usage.ru_maxrss * 1024 / GIB
+        rows.append({"Card": f"{card}: {expected}", "s": seconds, "Host GiB": host_memory})
         if expected == "fits":
             peak = report["devices"][0]["used_memory_peak"]
             seen = json.loads(next(line for line in output.splitlines() if line.startswith("{")))
-            apart = abs(peak - H200_CONTEXT - seen["max_memory_reserved"]) / peak * 100
-            yield Figure(f"{card}, peak", peak / GIB, "GiB")
-            yield Figure(f"{card}, distance from max_memory_reserved()", apart, "%", at_most=1)
+            error = abs(peak - H200_CONTEXT - seen["max_memory_reserved"]) / peak
+            if error > 0.01:
+                sys.exit(f"bench: the {card}'s peak is {error:.1%} from max_memory_reserved()")
+            note = f"The peak, {peak / GIB:.1f} GiB, is {error:.2%} from PyTorch's count."
+    return Table(rows, note)

@@ -1,13 +1,17 @@
-"""This machine, and running a program under Softwarp on it."""
+"""Describe this machine, and run programs on it under Softwarp."""
 
+import json
 import os
 import platform
 import re
 import subprocess
 import sys
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+
+from results import Table
 
 CPU_INFO = Path("/proc/cpuinfo").read_text()
 CORES = len(os.sched_getaffinity(0))
@@ -37,12 +41,12 @@ def start(build: Path, command: list[str], **settings: str) -> "subprocess.Popen
 class Run:
     output: str
     seconds: float
-    # Linux counts the size of the parent as the least peak, so measure.py imports nothing large.
+    # A child's peak resident size starts at its parent's, so measure.py imports nothing large.
     peak_bytes: int
 
 
 def run(build: Path, program: str, *arguments: object, **settings: str) -> Run:
-    """Runs one of this folder's programs to its end."""
+    """Runs one of this folder's compiled programs, and waits for it."""
     began = time.perf_counter()
     with start(build, [f"{build}/bench/{program}", *map(str, arguments)], **settings) as process:
         assert process.stdout
@@ -51,3 +55,25 @@ def run(build: Path, program: str, *arguments: object, **settings: str) -> Run:
     if process.returncode != 0:
         sys.exit(f"bench: the program '{program}' failed")
     return Run(output, time.perf_counter() - began, usage.ru_maxrss * 1024)
+
+
+def run_script(build: Path, script: str, *arguments: str, **settings: str) -> Table:
+    """Runs one of this folder's scripts, which prints its table as JSON."""
+    command = [sys.executable, str(Path(__file__).with_name(script)), str(build), *arguments]
+    with start(build, command, **settings) as process:
+        output, _ = process.communicate()
+    if process.returncode != 0:
+        sys.exit(f"bench: {script} failed")
+    return Table(**json.loads(output))
+
+
+def peak_memory_growth(work: Callable[[], object]) -> int:
+    """How many bytes above its present resident size this process peaks during `work`."""
+
+    def peak() -> int:
+        return 1024 * int(re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0])
+
+    Path("/proc/self/clear_refs").write_text("5")  # Resets the peak; see proc(5).
+    before = peak()
+    work()
+    return peak() - before

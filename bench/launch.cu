@@ -1,4 +1,5 @@
-// What a launch costs. Prints a line for each case: its name, a tab, and microseconds a launch.
+// Times kernel launches. Each line of output has a case, its mode and the microseconds per launch,
+// separated by tabs.
 #include <algorithm>
 #include <chrono>
 #include <cstdio>
@@ -21,7 +22,7 @@ void check(cudaError_t status) { require(status == cudaSuccess, cudaGetErrorStri
 
 constexpr int kRounds = 15;
 
-/// Prints the median of rounds of `launches` launches, each of which ends with all work done.
+/// Prints the median round. A round is `launches` launches and a wait for all of them.
 template <class Launch>
 void measure(const char* name, int launches, bool wait_for_each, Launch launch) {
   std::vector<double> times;
@@ -37,7 +38,7 @@ void measure(const char* name, int launches, bool wait_for_each, Launch launch) 
     times.push_back(time.count() / launches);
   }
   std::sort(times.begin(), times.end());
-  std::printf("%s, %s\t%.2f\n", name, wait_for_each ? "synchronised" : "back to back",
+  std::printf("%s\t%s\t%.2f\n", name, wait_for_each ? "Synchronised" : "Back to back",
               times[kRounds / 2]);
 }
 
@@ -57,10 +58,10 @@ void measure_counting(const char* name, int blocks, int launches, bool wait_for_
 
 int main() {
   for (const bool wait_for_each : {false, true}) {
-    measure("empty, 1 thread", 5000, wait_for_each, [] { empty<<<1, 1>>>(); });
-    measure("empty, 8 blocks of 256", 5000, wait_for_each, [] { empty<<<8, 256>>>(); });
-    measure("empty, 1 block of 1024", 5000, wait_for_each, [] { empty<<<1, 1024>>>(); });
-    measure_counting("increment, 16 blocks of 256", 16, 1000, wait_for_each);
-    measure_counting("increment, 256 blocks of 256", 256, 200, wait_for_each);
+    measure("Empty, 1x1", 5000, wait_for_each, [] { empty<<<1, 1>>>(); });
+    measure("Empty, 8x256", 5000, wait_for_each, [] { empty<<<8, 256>>>(); });
+    measure("Empty, 1x1024", 5000, wait_for_each, [] { empty<<<1, 1024>>>(); });
+    measure_counting("Increment, 16x256", 16, 1000, wait_for_each);
+    measure_counting("Increment, 256x256", 256, 200, wait_for_each);
   }
 }

@@ -1,74 +1,106 @@
-"""Measure Softwarp's speed, and print the figures beside their targets."""
+"""Measure Softwarp's speed and memory, and print a table for each section."""
 
 import argparse
 import json
+import shutil
+from collections.abc import Callable
 from dataclasses import asdict
-from itertools import chain
 from pathlib import Path
-from typing import Any
 
+import checking
+import dry_run
 import host
+import models
 import programs
-import rivals
+import tracing
+from results import Table
 
-PARTS = ["native", "avx2", *programs.PARTS, *programs.SECTIONS]
+Options = argparse.Namespace
 
 
-def parse_arguments() -> argparse.Namespace:
+def kernels(options: Options) -> Table:
+    arguments = [*options.kernels, f"--rounds={options.rounds}", *["--no-pocl"] * options.no_pocl]
+    settings = {"SOFTWARP_ENGINE": options.engine}
+    if options.avx2:
+        arguments.append("--openmp=avx2")
+        settings |= {"SOFTWARP_SIMD": "avx2", "OPENBLAS_CORETYPE": "Haswell"}
+    return host.run_script(options.build, "kernel_suite.py", *arguments, **settings)
+
+
+def script(name: str, **settings: str) -> Callable[[Options], Table]:
+    return lambda options: host.run_script(options.build, name, **settings)
+
+
+# Each has a table of its own in docs/performance.md. "pytorch" runs last because it grows this
+# process, and a child's peak resident size starts at its parent's.
+SECTIONS: dict[str, Callable[[Options], Table]] = {
+    "kernels": kernels,
+    "tensor-cores": script("tensor_cores.py", SOFTWARP_ENGINE="jit"),
+    "gemm": script("gemm.py"),
+    # The CPU baseline allocates its results. These keep malloc from unmapping freed memory, so that
+    # the baseline pays for no page faults, as the card's caching allocator pays for none.
+    "convolutions": script(
+        "convolutions.py", MALLOC_MMAP_MAX_="0", MALLOC_TRIM_THRESHOLD_=str(1 << 34)
+    ),
+    "launch": lambda options: programs.launch(options.build),
+    "programs": lambda options: programs.whole_programs(options.build),
+    "interpreter": lambda options: programs.interpreter(options.build),
+    "dry": lambda options: dry_run.measure(options.build),
+    "tracing": lambda options: tracing.measure(options.build),
+    "check": lambda options: checking.measure(options.build),
+    "nccl": script("all_reduce.py"),
+    "pytorch": lambda options: models.measure(options.build, options.kernels_python),
+}
+
+
+def parse_arguments() -> tuple[Options, bool]:
+    """Also tells whether the options change the documented method of the section "kernels"."""
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("build", type=Path, help="the build folder")
-    parser.add_argument("kernels", nargs="*", help="time these, and nothing else")
-    parser.add_argument("--only", action="append", choices=PARTS, help="may be repeated")
-    parser.add_argument("--no-pocl", action="store_true", help="compare with OpenMP alone")
-    parser.add_argument("--engine", choices=["jit", "interpreter"], default="jit")
-    parser.add_argument("--rounds", type=int, default=3, help="of up to three timed runs each")
-    parser.add_argument("--json", type=Path, metavar="FILE", help="also write the results there")
-    args = parser.parse_intermixed_args()
-    if args.rounds < 1:
-        parser.error("--rounds is at least 1")
-    return args
+    parser.add_argument("build", type=lambda path: Path(path).resolve(), help="the build folder")
+    parser.add_argument("--only", action="append", choices=SECTIONS, help="may be repeated")
+    parser.add_argument("--json", type=Path, metavar="FILE", help="write document.py's input there")
+    parser.add_argument(
+        "--kernels-python",
+        metavar="PYTHON",
+        help="also time the models under --torch kernels, with this Python, which needs a PyTorch "
+        "with PTX, torchvision and Transformers",
+    )
+    group = parser.add_argument_group("experiments with the kernels, which --json leaves out")
+    experiments = [
+        group.add_argument("kernels", nargs="*", default=[], help="time only these"),
+        group.add_argument("--no-pocl", action="store_true", help="compare with native code alone"),
+        group.add_argument("--avx2", action="store_true", help="limit all but PoCL to AVX2"),
+        group.add_argument("--engine", choices=["jit", "interpreter"], default="jit"),
+        group.add_argument("--rounds", type=int, default=3, help="of up to three timed runs each"),
+    ]
+    options = parser.parse_intermixed_args()
+    if options.rounds < 1:
+        parser.error(f"--rounds must be at least 1, not {options.rounds}")
+    if options.kernels_python and not shutil.which(options.kernels_python):
+        parser.error(f"--kernels-python: '{options.kernels_python}' is not an executable file")
+    return options, any(getattr(options, each.dest) != each.default for each in experiments)
 
 
 def main() -> None:
-    args = parse_arguments()
-    build = args.build.resolve()
-    parts = args.only or (["native"] if args.kernels else PARTS)
-    print(host.describe())
+    options, experiment = parse_arguments()
+    chosen = options.only or (["kernels"] if options.kernels else SECTIONS)
+    machine = host.describe()
+    sections: dict[str, object] = {}
 
-    options = [*args.kernels, f"--rounds={args.rounds}"]
-    native: list[rivals.Row] = []
-    avx2: list[rivals.Row] = []
-    if "native" in parts:
-        print()
-        pocl = [] if args.no_pocl else ["--pocl"]
-        native = rivals.race(build, [*options, *pocl], SOFTWARP_ENGINE=args.engine)
-    if "avx2" in parts and "avx2" in host.LEVELS:
-        print("\nSoftwarp and OpenMP both restricted to AVX2")
-        options.append("--openmp=avx2")
-        avx2 = rivals.race(build, options, SOFTWARP_ENGINE=args.engine, SOFTWARP_SIMD="avx2")
+    def save() -> None:
+        if options.json:
+            options.json.write_text(
+                json.dumps({"machine": machine, "sections": sections}, indent=1)
+            )
 
-    print()
-    sources = [rivals.verdicts(native, avx2)]
-    sources += [measure(build) for name, measure in programs.PARTS.items() if name in parts]
-    figures = []
-    for figure in chain(*sources):
-        print(figure, flush=True)
-        figures.append(figure)
-    sections: dict[str, list[dict[str, Any]]] = {}
-    for name in filter(parts.__contains__, programs.SECTIONS):
-        print()
-        for figure in programs.SECTIONS[name](build):
-            print(figure, flush=True)
-            sections.setdefault(name, []).append(asdict(figure))
-
-    if args.json:
-        tables: dict[str, list[Any]] = {"native": native, "avx2": avx2, "figures": figures}
-        results = {name: [asdict(entry) for entry in table] for name, table in tables.items()}
-        first_table = {"native", "avx2", *programs.PARTS}
-        altered = args.kernels or args.no_pocl or args.engine != "jit"
-        selected = altered or not first_table <= set(parts)
-        about = {"version": 1, "machine": host.describe(), "complete": bool(avx2) and not selected}
-        args.json.write_text(json.dumps({**about, **results, "sections": sections}, indent=1))
+    save()  # An earlier run's results must not outlive a failure of this one.
+    for name in (name for name in SECTIONS if name in chosen):
+        print(f"\n## {name}\n", flush=True)
+        table = SECTIONS[name](options)
+        print(table.markdown(machine), end="", flush=True)
+        if not (experiment and name == "kernels"):
+            sections[name] = asdict(table)
+            save()
 
 
 if __name__ == "__main__":

@@ -1,52 +1,72 @@
-"""PyTorch models on Softwarp, against the same PyTorch on the CPU without it."""
+"""Time the PyTorch models of workloads.py on Softwarp, against PyTorch on the CPU without it."""
 
 import contextlib
+import json
 import math
 import os
-import statistics
 import subprocess
 import sys
 import time
-from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
-from figure import Figure
+from agreement import require_agreement
+from results import Row, Table
 
 WORKLOADS = Path(__file__).with_name("workloads.py")
-TARGET = 1.1
+# The PTX in a PyTorch build is for the newest card.
+CARDS = {"bridge": "a100", "kernels": "rtx5090"}
+# The timed steps draw other dropout masks on each device, so their losses are only close.
+LOSS_TOLERANCE = 0.05
 
-# A function of workloads.py, its title, and how many steps make a round.
+
+@dataclass(frozen=True)
+class Model:
+    title: str
+    tolerance: float  # For each tensor of the checked step, relative to its norm.
+    rounds: int = 3
+    steps_per_round: int = 1
+
+
+# The keys are functions of workloads.py. A round of a small model is so short that other work on
+# the host can slow all of it, so they get more rounds.
 MODELS = {
-    "resnet50": ("ResNet-50 step", 1),
-    "gpt2_training": ("GPT-2 step", 1),
-    "gpt2_generation": ("GPT-2 generation", 1),
-    "small_transformer": ("small transformer step", 7),
-    "small_convolutions": ("small conv net step", 7),
+    # At its random weights, even PyTorch's two CPU back ends give gradients 3% apart.
+    "resnet50": Model("ResNet-50", 0.1),
+    "gpt2_training": Model("GPT-2", 0.01),
+    "gpt2_generation": Model("GPT-2 generation", 0.001),
+    "small_transformer": Model("Small transformer", 0.01, rounds=8, steps_per_round=7),
+    "small_convolutions": Model("Small CNN", 0.02, rounds=8, steps_per_round=7),
 }
 
 
-class Side:
-    """A process that holds one model, and idles between its steps."""
+class Worker:
+    """A process of workloads.py, which holds one model and idles between requests."""
 
     def __init__(self, command: list[str]) -> None:
-        pipes = subprocess.PIPE
-        self.process = subprocess.Popen(command, stdin=pipes, stdout=pipes, text=True)
-        self.seconds: list[float] = []
-        self.result = math.nan
+        pipe = subprocess.PIPE
+        self.process = subprocess.Popen(command, stdin=pipe, stdout=pipe, text=True)
+        self.best_seconds = math.inf
+        self.result: float | list[int] = math.nan
 
-    def steps(self, count: int) -> None:
+    def request(self, command: str) -> Any:
         assert self.process.stdin and self.process.stdout
-        for _ in range(count):
-            with contextlib.suppress(BrokenPipeError):
-                print(file=self.process.stdin, flush=True)
-            if not (line := self.process.stdout.readline()):
-                sys.exit(f"bench: {self.process.args!r} failed")
-            seconds, self.result = map(float, line.split())
-            self.seconds.append(seconds)
-        time.sleep(0.05)  # Its threads stop spinning.
+        with contextlib.suppress(BrokenPipeError):
+            print(command, file=self.process.stdin, flush=True)
+        if not (line := self.process.stdout.readline()):
+            sys.exit(f"bench: {self.process.args!r} failed")
+        return json.loads(line)
+
+    def run_round(self, steps: int, timed: bool) -> None:
+        for _ in range(steps):
+            seconds, self.result = self.request("step")
+            if timed:
+                self.best_seconds = min(self.best_seconds, seconds)
+        time.sleep(0.05)  # Lets its threads stop spinning.
 
     def finish(self) -> int:
-        """Returns the peak of its resident memory."""
+        """Returns its peak resident size in bytes."""
         assert self.process.stdin and self.process.stdout
         self.process.stdin.close()
         _, self.process.returncode, usage = os.wait4(self.process.pid, 0)
@@ -55,42 +75,53 @@ class Side:
 
 
 def on_softwarp(build: Path, mode: str = "bridge") -> list[str]:
-    card = "a100" if mode == "bridge" else "rtx5090"  # The PTX in a build is for the newest card.
-    return [f"{build}/bin/softwarp", "run", "--quiet", f"--torch={mode}", f"--gpu={card}", "--"]
+    flags = ["--quiet", f"--torch={mode}", f"--gpu={CARDS[mode]}"]
+    return [f"{build}/bin/softwarp", "run", *flags, "--"]
 
 
-def race(build: Path, name: str, python: str, mode: str, rounds: int) -> Iterator[Figure]:
-    title, count = MODELS[name]
-    program = [python, str(WORKLOADS), name]
-    sides = cpu, card = Side([*program, "cpu"]), Side([*on_softwarp(build, mode), *program, "cuda"])
-    for _ in range(1 + rounds):
-        for side in sides:
-            side.steps(count)
-    # Dropout differs between the sides, so losses are only close. Tokens are the same.
-    if not math.isclose(cpu.result, card.result, rel_tol=0 if "generation" in name else 0.05):
-        sys.exit(f"bench: {title} gives {card.result} on Softwarp, and {cpu.result} on the CPU")
-    cpu_seconds, seconds = (min(side.seconds[count:]) for side in sides)
-    title = f"{title} of {cpu_seconds:.2f} s, {mode}"
-    target = TARGET if mode == "bridge" else None
-    yield Figure(title, seconds / cpu_seconds, "x the CPU's time", at_most=target)
-    yield Figure(title, card.finish() / cpu.finish(), "x the CPU's memory", at_most=target)
+def require_same_result(what: str, actual: Any, expected: Any) -> None:
+    """A step's result is its loss, or the tokens that it generated."""
+    tokens = isinstance(expected, list)
+    if not (
+        actual == expected if tokens else math.isclose(actual, expected, rel_tol=LOSS_TOLERANCE)
+    ):
+        sys.exit(f"bench: {what} gives {actual} on Softwarp, and {expected} on the CPU")
 
 
-def import_time(build: Path) -> Figure:
-    def seconds(*prefix: str) -> float:
-        program = "import time; t = time.time(); import torch; print(time.time() - t)"
-        return float(subprocess.check_output([*prefix, sys.executable, "-c", program]))
-
-    added = statistics.median(seconds(*on_softwarp(build)) - seconds() for _ in range(15))
-    return Figure("time that the bridge adds to import torch", added, "s", at_most=0.5)
-
-
-def measure(build: Path) -> Iterator[Figure]:
-    for name in MODELS:
-        yield from race(
-            build, name, sys.executable, "bridge", rounds=3 if MODELS[name][1] == 1 else 8
+def model_row(build: Path, name: str, pythons: dict[str, str]) -> Row:
+    """`pythons` has the interpreter for each mode of --torch. Each also runs on the CPU."""
+    model = MODELS[name]
+    pairs = {}
+    for mode, python in pythons.items():
+        program = [python, str(WORKLOADS), name]
+        pairs[mode] = (
+            Worker([*program, "cpu"]),
+            Worker([*on_softwarp(build, mode), *program, "cuda"]),
         )
-    yield import_time(build)
-    if python := os.environ.get("KERNELS_PYTHON"):
-        for name in MODELS:
-            yield from race(build, name, python, "kernels", rounds=1)
+
+    for mode, (cpu, card) in pairs.items():
+        what = f"{model.title}, {mode}"
+        error = require_agreement(
+            what, card.request("check"), cpu.request("check"), model.tolerance
+        )
+        print(f"{what}: within {error:.1e} of the CPU", file=sys.stderr)
+    for round_number in range(1 + model.rounds):
+        for pair in pairs.values():
+            for worker in pair:
+                worker.run_round(model.steps_per_round, timed=round_number > 0)
+
+    # One PyTorch build may be much slower on the CPU than another, which would flatter its mode.
+    baseline = min(cpu.best_seconds for cpu, _ in pairs.values())
+    row: Row = {"Model": model.title, "CPU, s": baseline}
+    for mode, (cpu, card) in pairs.items():
+        require_same_result(f"{model.title}, {mode},", card.result, cpu.result)
+        times = f"{card.best_seconds:.3f} s, and {cpu.best_seconds:.3f} s on the CPU"
+        print(f"{model.title}, {mode}: {times}", file=sys.stderr)
+        row[f"{mode.title()}, time"] = card.best_seconds / baseline
+        row[f"{mode.title()}, memory"] = card.finish() / cpu.finish()
+    return row
+
+
+def measure(build: Path, kernels_python: str | None) -> Table:
+    pythons = {"bridge": sys.executable} | ({"kernels": kernels_python} if kernels_python else {})
+    return Table([model_row(build, name, pythons) for name in MODELS])

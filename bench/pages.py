@@ -1,4 +1,4 @@
-"""Compare the host pages that could back device memory. See docs/internals/architecture.md."""
+"""Compare the kinds of host page that could back device memory."""
 
 import mmap
 import os
@@ -45,9 +45,9 @@ def cpu_seconds(work: Callable[[], object]) -> float:
 def measure(pages: mmap.mmap) -> list[float]:
     """The times of the first write, a second write, scattered reads, and the release."""
     words = np.frombuffer(pages, np.uint32)
-    places = np.random.default_rng(1).integers(words.size, size=1 << 22)
+    indices = np.random.default_rng(1).integers(words.size, size=1 << 22)
     times = [cpu_seconds(partial(words.fill, value)) for value in (1, 2)]
-    times.append(cpu_seconds(partial(words.take, places)))
+    times.append(cpu_seconds(partial(words.take, indices)))
     del words
     return [*times, cpu_seconds(pages.close)]
 
@@ -55,8 +55,8 @@ def measure(pages: mmap.mmap) -> list[float]:
 def main() -> None:
     for setting in ("enabled", "shmem_enabled"):
         print(f"{setting}: {(HUGE_PAGE_SETTINGS / setting).read_text().strip()}")
-    # A kind's rounds run back to back. A hypervisor takes back pages that lie free for a while,
-    # and the time to fetch them again would swamp the first write's.
+    # The rounds of one kind run back to back, because a hypervisor reclaims pages that stay free,
+    # and faulting them in again would dominate the time of the first write.
     best = np.min([[measure(make()) for _ in range(ROUNDS)] for make in KINDS.values()], axis=1)
     headings = ("first write", "second write", "random reads", "release")
     print(f"{'CPU time, as a ratio':<28}", *(f"{heading:>12}" for heading in headings))

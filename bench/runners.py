@@ -1,30 +1,23 @@
-"""Three ways to run a kernel: as CUDA, with OpenMP and on PoCL. Each copies the data."""
+"""Run a case through CUDA, OpenMP, OpenBLAS or PoCL. Each runner has its own copy of the data."""
 
 import ctypes
 import mmap
 import sys
 from collections.abc import Callable
 from contextlib import ExitStack
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from cases import Array, Case, Output
+import openblas
+from cases import Case, Output
+from timing import Array, Implementation
 
 SOURCES = Path(__file__).resolve().with_name("kernels")
 
 
-@dataclass(frozen=True)
-class Prepared:
-    """`run` returns when the kernel has ended. `read` gives the outputs."""
-
-    run: Callable[[], None]
-    read: Callable[[], list[Array]]
-
-
 def on_huge_pages(array: Array) -> Array:
-    """A copy that lies as device memory does: aligned, and on huge pages."""
+    """A copy that is page-aligned and on huge pages, as device memory is."""
     pages = mmap.mmap(-1, array.nbytes, flags=mmap.MAP_PRIVATE)
     pages.madvise(mmap.MADV_HUGEPAGE)
     copy = np.frombuffer(pages, array.dtype)
@@ -32,16 +25,18 @@ def on_huge_pages(array: Array) -> Array:
     return copy
 
 
-def place(case: Case, put: Callable[[Array], Any]) -> tuple[list[Any], list[tuple[Any, Array]]]:
-    """The kernel's arguments, with what `put` makes of each array; and where the outputs are."""
+def kernel_arguments(
+    case: Case, upload: Callable[[Array], Any]
+) -> tuple[list[Any], list[tuple[Any, Array]]]:
+    """The arguments with each array uploaded, and each output's buffer with its initial value."""
     values: list[Any] = []
     outputs = []
     for argument in case.arguments:
         if isinstance(argument, Output):
-            values.append(put(argument.initial))
+            values.append(upload(argument.initial))
             outputs.append((values[-1], argument.initial))
         elif isinstance(argument, np.ndarray):
-            values.append(put(argument))
+            values.append(upload(argument))
         elif isinstance(argument, int):
             values.append(ctypes.c_int(argument))
         else:
@@ -62,9 +57,9 @@ class Cuda:
         if status := getattr(self.driver, name)(*arguments):
             sys.exit(f"bench: {name} failed with CUDA error {status}")
 
-    def prepare(self, name: str, case: Case, cleanup: ExitStack) -> Prepared:
+    def prepare(self, name: str, case: Case, cleanup: ExitStack) -> Implementation:
         module, kernel = ctypes.c_void_p(), ctypes.c_void_p()
-        self.call("cuModuleLoad", ctypes.byref(module), bytes(self.modules / f"{case.family}.ptx"))
+        self.call("cuModuleLoad", ctypes.byref(module), bytes(self.modules / f"{case.file}.ptx"))
         self.call("cuModuleGetFunction", ctypes.byref(kernel), module, name.encode())
 
         def upload(array: Array) -> ctypes.c_uint64:
@@ -79,7 +74,7 @@ class Cuda:
             self.call("cuMemcpyDtoH_v2", array.ctypes, pointer, ctypes.c_size_t(array.nbytes))
             return array
 
-        values, outputs = place(case, upload)
+        values, outputs = kernel_arguments(case, upload)
 
         def run() -> None:
             addresses = (ctypes.c_void_p * len(values))(*map(ctypes.addressof, values))
@@ -87,19 +82,34 @@ class Cuda:
             self.call("cuLaunchKernel", kernel, *shape, 0, None, addresses, None)
             self.call("cuCtxSynchronize")
 
-        return Prepared(run, lambda: [download(*output) for output in outputs])
+        return Implementation(run, lambda: [download(*output) for output in outputs])
 
 
 class OpenMp:
     def __init__(self, library: Path) -> None:
         self.library = ctypes.CDLL(str(library))
 
-    def prepare(self, name: str, case: Case, cleanup: ExitStack) -> Prepared:
-        function = getattr(self.library, case.openmp or name)
+    def prepare(self, name: str, case: Case, cleanup: ExitStack) -> Implementation:
+        function = getattr(self.library, name)
         function.restype = None
-        values, outputs = place(case, on_huge_pages)
+        values, outputs = kernel_arguments(case, on_huge_pages)
         arguments = [v.ctypes if isinstance(v, np.ndarray) else v for v in values]
-        return Prepared(lambda: function(*arguments), lambda: [array for array, _ in outputs])
+        return Implementation(lambda: function(*arguments), lambda: [array for array, _ in outputs])
+
+
+class OpenBlas:
+    """SGEMM, for a case whose arguments are the square row-major matrices A, B and C, and n."""
+
+    def __init__(self) -> None:
+        self.library = openblas.load()
+        self.version = openblas.describe(self.library)
+
+    def prepare(self, name: str, case: Case, cleanup: ExitStack) -> Implementation:
+        (a, b, c, n), _ = kernel_arguments(case, lambda x: on_huge_pages(x.astype(np.float32)))
+        layout = openblas.ROW_MAJOR, openblas.NO_TRANSPOSE, openblas.NO_TRANSPOSE
+        alpha, beta = ctypes.c_float(1), ctypes.c_float(0)
+        arguments = (*layout, n, n, n, alpha, a.ctypes, n, b.ctypes, n, beta, c.ctypes, n)
+        return Implementation(lambda: self.library.scipy_cblas_sgemm(*arguments), lambda: [c])
 
 
 class Pocl:
@@ -110,13 +120,13 @@ class Pocl:
         found = [p for p in pyopencl.get_platforms() if p.name == "Portable Computing Language"]
         if not found:
             sys.exit("bench: OpenCL finds no PoCL; install it, or pass --no-pocl")
-        self.version: str = found[0].version.split("PoCL ")[1].split()[0]
+        self.version = "PoCL " + found[0].version.split("PoCL ")[1].split()[0]
         self.context = pyopencl.Context(found[0].get_devices(pyopencl.device_type.CPU)[:1])
         self.queue = pyopencl.CommandQueue(self.context)
 
-    def prepare(self, name: str, case: Case, cleanup: ExitStack) -> Prepared:
+    def prepare(self, name: str, case: Case, cleanup: ExitStack) -> Implementation:
         cl = self.cl
-        source = (SOURCES / f"{case.family}.cl").read_text()
+        source = (SOURCES / f"{case.file}.cl").read_text()
         kernel = cl.Kernel(cl.Program(self.context, source).build(), name)
 
         def upload(array: Array) -> Any:
@@ -127,11 +137,11 @@ class Pocl:
             cl.enqueue_copy(self.queue, array, buffer)
             return array
 
-        values, outputs = place(case, upload)
+        values, outputs = kernel_arguments(case, upload)
         arguments = [v if isinstance(v, cl.Buffer) else np.array(v)[()] for v in values]
         threads = tuple(blocks * size for blocks, size in zip(case.grid, case.block, strict=True))
 
         def run() -> None:
             kernel(self.queue, threads, case.block, *arguments).wait()
 
-        return Prepared(run, lambda: [download(*output) for output in outputs])
+        return Implementation(run, lambda: [download(*output) for output in outputs])

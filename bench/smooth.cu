@@ -26,11 +26,11 @@ __global__ void smooth(const float* in, float* out, int n) {
     out[i] = 0.5F * in[i] + 0.25F * (in[i > 0 ? i - 1 : n - 1] + in[i < n - 1 ? i + 1 : 0]);
 }
 
-__global__ void count_right(const float* values, float amplitude, int* count, int n) {
+__global__ void count_correct(const float* values, float amplitude, int* count, int n) {
   const int i = blockIdx.x * blockDim.x + threadIdx.x;
-  const int right =
+  const int correct =
       __syncthreads_count(i < n && fabsf(values[i] - 1 - amplitude * wave(i)) < 1e-6F);
-  if (threadIdx.x == 0) atomicAdd(count, right);
+  if (threadIdx.x == 0) atomicAdd(count, correct);
 }
 
 void require(bool holds, const char* problem) {
@@ -47,7 +47,8 @@ int main(int argc, char** argv) {
   require(argc == 3, "usage: smooth ELEMENTS STEPS");
   const long n = std::strtol(argv[1], nullptr, 10);
   const long steps = std::strtol(argv[2], nullptr, 10);
-  require(n > 0 && n <= 1 << 30 && n % kPeriod == 0, "ELEMENTS is a multiple of 4, up to 2^30");
+  require(n > 0 && n <= 1 << 30 && n % kPeriod == 0,
+          "ELEMENTS must be a multiple of 4, up to 2^30");
   const unsigned blocks = (n + 255) / 256;
   float* current = nullptr;
   float* next = nullptr;
@@ -69,7 +70,7 @@ int main(int argc, char** argv) {
   check(cudaDeviceSynchronize());
   const std::chrono::duration<double> taken = std::chrono::steady_clock::now() - start;
 
-  count_right<<<blocks, 256>>>(current, amplitude, count, n);
+  count_correct<<<blocks, 256>>>(current, amplitude, count, n);
   check(cudaDeviceSynchronize());
   require(*count == n, "the result is wrong");
   std::printf("%g\n", taken.count());

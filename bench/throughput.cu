@@ -1,6 +1,6 @@
 // Times one kernel, checks its result, and prints how much work it did in a second.
 //
-//   throughput arithmetic FILE.ptx    rounds of the loop, counted for each warp
+//   throughput arithmetic FILE.ptx    loop iterations, summed over all warps
 //   throughput matmul                 floating-point operations
 
 #include <algorithm>
@@ -117,7 +117,7 @@ double matmul_flops() {
   for (int i = 0; i < kN * kN; i += 97) {
     float sum = 0;
     for (int k = 0; k < kN; ++k) sum += a[i / kN * kN + k] * b[k * kN + i % kN];
-    require(c[i] == sum, "the product is wrong");
+    require(c[i] == sum, "the matmul's result is wrong");
   }
   return 2.0 * kN * kN * kN / seconds;
 }

@@ -2,16 +2,15 @@
 
 import sys
 import tempfile
-from collections.abc import Iterator
 from pathlib import Path
 from subprocess import check_output
 
-from figure import Figure
+from results import Row, Table
 
-CALLS = {"cudaGetDevice": 1, "cudaMemcpyAsync": 5, "cublasSgemm": 14}
+CALLS = ("cudaGetDevice", "cudaMemcpyAsync", "cublasSgemm")
 
 
-def measure(build: Path) -> Iterator[Figure]:
+def measure(build: Path) -> Table:
     def nanoseconds(*flags: str) -> dict[str, float]:
         command = [f"{build}/bin/softwarp", *flags, "--quiet", f"{build}/bench/calls"]
         rows = (line.split("\t") for line in check_output(command, text=True).splitlines())
@@ -26,7 +25,6 @@ def measure(build: Path) -> Iterator[Figure]:
         {name: min(run[name] for run in runs) for name in runs[0]}
         for runs in zip(*turns, strict=True)
     )
-    yield Figure("off, added to a call", off["stub"] - off["direct"], "ns")
-    for name, arguments in CALLS.items():
-        case = f"{name} ({arguments} argument{'s' * (arguments > 1)})"
-        yield Figure(case, (on[name] - off[name]) / 1e3, "us a call", at_most=1)
+    row: Row = {f"`{name}`": (on[name] - off[name]) / 1e3 for name in CALLS}
+    # With tracing off, a call only passes through a stub that tests a flag.
+    return Table([row], f"Tracing off adds {off['stub'] - off['direct']:.1f} ns.")

@@ -1,4 +1,4 @@
-// The least that a CUDA program can do: allocate, launch, copy back, check.
+// A minimal CUDA program: allocate, launch, copy back, check.
 
 __global__ void set_value(int* where, int value) { *where = value; }
 

@@ -1,5 +1,5 @@
 # Each family of kernels has three files: CUDA (.cu), OpenCL (.cl, built by PoCL) and OpenMP (.cpp).
-# The rival of the tensor cores is OpenBLAS.
+# The matmul and tensor-core kernels have no OpenMP version: their baseline is OpenBLAS.
 set(tensor_cores_flags -arch=compute_80)
 file(GLOB cuda_sources CONFIGURE_DEPENDS *.cu)
 set(modules)
@@ -15,7 +15,7 @@ add_dependencies(benchmarks benchmark_kernels)
 
 # -ffast-math is kept from the linker, where it would set flush-to-zero for the whole process.
 file(GLOB openmp_sources CONFIGURE_DEPENDS *.cpp)
-function(softwarp_openmp_rival name)
+function(softwarp_openmp_baseline name)
   add_library(${name} MODULE EXCLUDE_FROM_ALL ${openmp_sources})
   target_compile_options(${name} PRIVATE -O3 -ffast-math -ffp-contract=fast -fopenmp ${ARGN})
   target_link_options(${name} PRIVATE -fopenmp)
@@ -24,6 +24,6 @@ function(softwarp_openmp_rival name)
 endfunction()
 
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64")
-  softwarp_openmp_rival(openmp_native -march=native -mprefer-vector-width=512)
-  softwarp_openmp_rival(openmp_avx2 -march=x86-64-v3 -mtune=native)
+  softwarp_openmp_baseline(openmp_native -march=native -mprefer-vector-width=512)
+  softwarp_openmp_baseline(openmp_avx2 -march=x86-64-v3 -mtune=native)
 endif()

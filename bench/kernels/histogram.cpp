@@ -1,5 +1,5 @@
-/// Counting is scalar by nature. Each thread has several tables, so that equal neighbours do not
-/// wait for each other. n is a multiple of their number.
+/// Counting does not vectorise. Each thread has several tables, so that consecutive equal bytes do
+/// not form a dependency chain. n is a multiple of the number of tables.
 extern "C" void histogram(const unsigned char* bytes, unsigned* bins, int n) {
   constexpr int kBins = 256;
   constexpr int kTables = 4;

@@ -11,8 +11,8 @@ bool any(Ints lanes) {
 
 }  // namespace
 
-/// Two vectors of pixels go round together, to hide the latency, until all have escaped. That is
-/// tested every few steps. The width and the limit are multiples of these numbers.
+/// Two vectors of pixels iterate together, to hide latency, until all have escaped, which is tested
+/// every few steps. The width is a multiple of two vectors, and the limit of that interval.
 extern "C" void mandelbrot(int* counts, int width, int height, int limit) {
   constexpr int kVectors = 2;
   constexpr int kSteps = 4;

@@ -1,6 +1,6 @@
 constexpr int kBlock = 256;
 
-// The inclusive sums of each block's elements, after Hillis and Steele.
+// An inclusive Hillis-Steele scan of each block's elements.
 extern "C" __global__ void scan(const int* in, int* out, int n) {
   __shared__ int sums[kBlock];
   int t = threadIdx.x;

@@ -1,4 +1,4 @@
-// A matrix in compressed rows times a vector, with one thread for each row.
+// A CSR matrix times a vector, with one thread for each row.
 extern "C" __global__ void spmv(const int* starts, const int* columns, const float* values,
                                 const float* x, float* y, int rows) {
   int row = blockIdx.x * blockDim.x + threadIdx.x;

@@ -1,5 +1,6 @@
-// C = A B in f16 with f32 sums, as tensor-core kernels are usually written. All three matrices are
-// row-major and n x n, where n is a multiple of 128. A block of 256 threads makes 128 x 128 of C.
+// C = A B in f16 with f32 accumulators, as tensor-core kernels are usually written. All three
+// matrices are row-major and n x n, where n is a multiple of 128. Each block computes a 128 x 128
+// tile of C.
 
 #include <cuda_fp16.h>
 #include <cuda_pipeline.h>
@@ -9,7 +10,7 @@ namespace {
 
 constexpr int kSide = 128;
 constexpr int kDepth = 32;
-constexpr int kSkew = 8;  // Spreads the rows over the banks.
+constexpr int kSkew = 8;  // Pads rows to avoid bank conflicts.
 
 struct alignas(32) Tiles {
   half a[kSide][kDepth + kSkew];
