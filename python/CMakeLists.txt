@@ -1,11 +1,12 @@
-# The PyTorch bridge: its sources go beside the libraries, with a kernel for the test environment's
-# PyTorch already compiled.
+# The Python package is copied beside the libraries. It includes the bridge's C++ sources, and an
+# extension that is compiled from them for the PyTorch of the build's Python.
 set(folder ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/softwarp/python)
-file(GLOB sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}
-     sitecustomize.py softwarp/*.py softwarp/kernel/*)
+set(patterns *.py *.cpp *.h)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} ${patterns})
 
-# The copy of a source that is gone would still be compiled.
-file(GLOB stale RELATIVE ${folder} ${folder}/softwarp/*.py ${folder}/softwarp/kernel/*)
+# The copy of a deleted source would still be imported or compiled.
+list(TRANSFORM patterns PREPEND ${folder}/)
+file(GLOB_RECURSE stale RELATIVE ${folder} ${patterns})
 list(REMOVE_ITEM stale ${sources})
 foreach(copy ${stale})
   file(REMOVE ${folder}/${copy})
@@ -23,13 +24,14 @@ endforeach()
 
 # It runs on every build, and compiles only if the sources or PyTorch have changed.
 add_custom_target(bridge ALL
-  COMMAND Python::Interpreter -I ${folder}/softwarp/build.py ${folder}/softwarp/prebuilt
+  COMMAND Python::Interpreter -I ${folder}/softwarp/bridge/build.py ${folder}/softwarp/prebuilt
   DEPENDS ${copies}
   COMMENT "Checking the PyTorch bridge"
   VERBATIM)
 
-# Never built. It gives clang-tidy and editors the kernel's flags.
-file(GLOB kernel CONFIGURE_DEPENDS softwarp/kernel/*.cpp)
-add_library(bridge_flags OBJECT EXCLUDE_FROM_ALL ${kernel})
+# Never built. It gives clang-tidy and editors the extension's flags.
+list(FILTER sources INCLUDE REGEX "\\.cpp$")
+add_library(bridge_flags OBJECT EXCLUDE_FROM_ALL ${sources})
+target_compile_options(bridge_flags PRIVATE -iquote ${CMAKE_CURRENT_SOURCE_DIR}/softwarp/csrc)
 target_include_directories(bridge_flags SYSTEM PRIVATE ${Python_SITELIB}/torch/include)
 target_compile_definitions(bridge_flags PRIVATE SOFTWARP_CUDA_MAJOR=13 SOFTWARP_TORCH_RELEASE=216)

@@ -1,7 +1,8 @@
-"""Watch for the imports of PyTorch and cuda-python, and run the sitecustomize that this hides.
+"""Install Softwarp's import hooks, and run any other sitecustomize that this file shadows.
 
 Every Python under Softwarp runs this file, so it imports nothing that start-up has not loaded. If
-the file is not on a Python's path, Softwarp's library runs it later, under another name.
+the file is not on a Python's path, Softwarp's library runs it later under another module name
+(src/loader/python.cpp).
 """
 
 import sys
@@ -14,16 +15,16 @@ if TYPE_CHECKING:
 
 FOLDER = __file__.rpartition("/")[0]
 
-# Whose `hook` gets the import of each module.
+# For each hooked module, the module whose `hook(spec)` wraps its loader.
 HOOKS = {
-    "torch": "softwarp.startup",
-    "cuda.bindings._bindings.cyruntime": "softwarp.cuda_bindings",
-    "cuda.bindings._internal.runtime": "softwarp.cuda_bindings",
+    "torch": "softwarp.hooks.pytorch",
+    "cuda.bindings._bindings.cyruntime": "softwarp.hooks.cuda_python",
+    "cuda.bindings._internal.runtime": "softwarp.hooks.cuda_python",
 }
 
 
 class SoftwarpFinder:
-    """Finds those modules as the other finders do, and hands them to their hooks."""
+    """A meta path finder that lets the other finders find a module, and then calls its hook."""
 
     def find_spec(
         self, name: str, path: "Sequence[str] | None" = None, target: "ModuleType | None" = None
@@ -40,7 +41,10 @@ class SoftwarpFinder:
 
 
 def import_package() -> None:
-    """By location, since the program may have changed sys.path or have a folder of that name."""
+    """Imports `softwarp` by file location.
+
+    The program may have changed sys.path, or have a folder of that name.
+    """
     if getattr(sys.modules.get("softwarp"), "__file__", None) is None:
         from importlib.util import module_from_spec, spec_from_file_location
 
@@ -50,10 +54,10 @@ def import_package() -> None:
             spec.loader.exec_module(sys.modules["softwarp"])
 
 
-def run_hidden_sitecustomize() -> None:
+def run_shadowed_sitecustomize() -> None:
     this = sys.modules.pop(__name__)
     path = sys.path[:]
-    ours = [(place, entry) for place, entry in enumerate(path) if entry.rstrip("/") == FOLDER]
+    ours = [(index, entry) for index, entry in enumerate(path) if entry.rstrip("/") == FOLDER]
     try:
         if ours:
             sys.path[:] = [entry for entry in path if entry.rstrip("/") != FOLDER]
@@ -62,8 +66,8 @@ def run_hidden_sitecustomize() -> None:
         if error.name != __name__:
             raise
     finally:
-        for place, entry in ours:
-            sys.path.insert(place, entry)
+        for index, entry in ours:
+            sys.path.insert(index, entry)
         sys.modules.setdefault(__name__, this)
 
 
@@ -71,8 +75,8 @@ if not any(type(finder).__name__ == SoftwarpFinder.__name__ for finder in sys.me
     sys.meta_path.insert(0, SoftwarpFinder())
     if sys.modules.get("torch") is not None:
         import_package()
-        from softwarp.startup import catch_up
+        from softwarp.hooks.autoload import activate_when_imported
 
-        catch_up(sys.modules["torch"])
+        activate_when_imported(sys.modules["torch"])
 if __name__ == "sitecustomize":
-    run_hidden_sitecustomize()
+    run_shadowed_sitecustomize()

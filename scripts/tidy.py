@@ -30,7 +30,7 @@ PARSE_FLAGS_WITH_VALUE = {"-isystem", "-iquote", "-include"}
 
 # These folders are compiled as one unit, since their libraries' headers are slow to read. They are
 # checked in the same way.
-JOINED = [ROOT / "python/softwarp/kernel", ROOT / "src/engine/jit/compiler"]
+JOINED = [ROOT / "python/softwarp/csrc", ROOT / "src/engine/jit/compiler"]
 APART = {ROOT / "src/engine/jit/compiler/lane_ops.cpp"}
 
 
@@ -76,7 +76,7 @@ def lowbit_flags(file: Path, build: Path) -> tuple[str, ...]:
 
 def join(folder: Path, build: Path) -> Path:
     unit = build / f"tidy_{folder.name}.cpp"
-    parts = (file for file in sorted(folder.glob("*.cpp")) if file not in APART)
+    parts = (file for file in sorted(folder.rglob("*.cpp")) if file not in APART)
     note = "// NOLINT(bugprone-suspicious-include)"
     unit.write_text("".join(f'#include "{os.path.relpath(p, build)}"  {note}\n' for p in parts))
     return unit
@@ -91,12 +91,13 @@ def find_units(files: Sequence[Path], build: Path) -> list[Unit]:
     commands = {Path(e["file"]).resolve(): e["command"] for e in json.loads(database.read_text())}
     units = []
     for file in files:
+        joined = next((folder for folder in JOINED if folder in file.parents), None)
         if "lowbit" in file.relative_to(ROOT).parts and file.suffix in (".c", ".cpp", ".cu"):
             units.append(Unit(file, lowbit_flags(file, build)))
         elif file.suffix == ".cu":
             units.append(Unit(file, cuda_flags(build)))
-        elif file in commands and file.parent in JOINED and file not in APART:
-            units.append(Unit(join(file.parent, build), parse_flags(commands[file])))
+        elif file in commands and joined and file not in APART:
+            units.append(Unit(join(joined, build), parse_flags(commands[file])))
         elif file in commands:
             units.append(Unit(file, parse_flags(commands[file])))
         elif file.suffix in (".c", ".cpp"):

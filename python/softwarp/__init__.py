@@ -1,1 +1,1 @@
-"""Runs PyTorch's CUDA operators on its CPU kernels: the bridge of docs/reference/pytorch.md."""
+"""What Softwarp adds to a Python: import hooks, the PyTorch bridge, and `softwarp.report`."""

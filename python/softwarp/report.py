@@ -3,10 +3,11 @@
 import ctypes
 import os
 
+from softwarp import library
+
 
 def write(path: str | os.PathLike[str] | None = None) -> None:
     """Write the report as it stands to `path`, or else to the file that `--report` names."""
     ctypes.CDLL("libcuda.so.1")
-    library = ctypes.CDLL("libsoftwarp.so", mode=os.RTLD_NOLOAD)
-    if library.softwarp_write_report(None if path is None else os.fsencode(path)) != 0:
+    if library.core().softwarp_write_report(None if path is None else os.fsencode(path)) != 0:
         raise OSError("Softwarp wrote no report; its message on standard error says why")

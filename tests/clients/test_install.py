@@ -71,6 +71,6 @@ def test_a_pytorch_that_cannot_be_bridged_does_not_stop_the_build(
     (tmp_path / "torch/__init__.py").touch()
     facts = f"__version__, cuda, git_version = {version!r}, {cuda!r}, ''"
     (tmp_path / "torch/version.py").write_text(facts)
-    command = [sys.executable, root_dir / "python/softwarp/build.py", tmp_path / "prebuilt"]
+    command = [sys.executable, root_dir / "python/softwarp/bridge/build.py", tmp_path / "prebuilt"]
     subprocess.run(command, env={**os.environ, "PYTHONPATH": str(tmp_path)}, check=True)
     assert not (tmp_path / "prebuilt").exists()

@@ -1,4 +1,4 @@
-"""How the bridge gets into a Python, and how its kernel is found or compiled."""
+"""How the bridge gets into a Python, and how its extension is found or compiled."""
 
 import os
 import shutil
@@ -15,7 +15,7 @@ def bridge_folder(build_dir):
 
 @pytest.fixture
 def import_without_prebuilt(run, bridge_folder, tmp_path):
-    """Imports torch with a copy of the bridge that has no compiled kernel, as for another torch."""
+    """Imports torch with a copy of the bridge that has no compiled extension, as for a new torch."""
     copy = tmp_path / "python"
     shutil.copytree(bridge_folder, copy, ignore=shutil.ignore_patterns("prebuilt"))
     program = "import torch; print(torch.ones(3, device='cuda').sum().item())"
@@ -62,14 +62,63 @@ def test_the_path_alone_does_not_bridge_a_real_card(bridge_folder):
     assert subprocess.check_output([sys.executable, "-c", program], env=env) == b"False\n"
 
 
-def test_the_kernel_is_compiled_once_and_then_needs_no_compiler(import_without_prebuilt, tmp_path):
+@pytest.fixture
+def other_backend(tmp_path):
+    """Python code that makes a package visible which PyTorch autoloads, and which then prints."""
+    (tmp_path / "other.py").write_text("def load(): print('other')\n")
+    metadata = tmp_path / "other-1.dist-info"
+    metadata.mkdir()
+    (metadata / "METADATA").write_text("Name: other\nVersion: 1\n")
+    (metadata / "entry_points.txt").write_text("[torch.backends]\nother = other:load\n")
+    return f"import sys; sys.path.append({str(tmp_path)!r})"
+
+
+def test_a_late_hook_starts_the_bridge_beside_other_backends_and_on_any_thread(run, other_backend):
+    program = f"""
+{other_backend}
+import threading, time
+def work():
+    import torch
+    print(torch.ones(3, device="cuda").sum().item())
+thread = threading.Thread(target=work)
+thread.start()
+while thread.is_alive():  # Only the main thread can install the hook.
+    time.sleep(0.001)
+"""
+    result = run(sys.executable, "-I", "-c", program)
+    assert (result.stdout, result.stderr) == ("other\n3.0\n", "")
+
+
+def test_a_late_hook_works_with_autoload_off_and_leaves_nothing_behind(run):
+    program = """
+import os, sys, torch
+from importlib.metadata import entry_points
+print(torch.ones(3, device="cuda").sum().item(), len(entry_points(group="torch.backends")))
+print(os.environ["TORCH_DEVICE_BACKEND_AUTOLOAD"], "TORCH_DISABLE_NATIVE_JIT" in os.environ)
+native = sys.modules.get("torch._native.common_utils")
+print(native is None or native.check_native_jit_disabled())
+"""
+    result = run(sys.executable, "-I", "-c", program, env={"TORCH_DEVICE_BACKEND_AUTOLOAD": "0"})
+    assert (result.stdout, result.stderr) == ("3.0 0\n0 False\nTrue\n", "")
+
+
+def test_a_late_hook_does_not_load_backends_that_the_user_has_turned_off(run, other_backend):
+    program = f"{other_backend}; import torch"
+    result = run(sys.executable, "-I", "-c", program, env={"TORCH_DEVICE_BACKEND_AUTOLOAD": "0"})
+    assert result.stdout == ""
+    assert "cannot start the PyTorch bridge" in result.stderr and "off for other;" in result.stderr
+
+
+def test_the_extension_is_compiled_once_and_then_needs_no_compiler(
+    import_without_prebuilt, tmp_path
+):
     first = import_without_prebuilt()
     assert (first.stdout, first.stderr.count("compiling the bridge")) == ("3.0\n", 1)
     second = import_without_prebuilt(CXX="absent-compiler")
     assert second.stdout == "3.0\n" and "compiling" not in second.stderr
-    (kernel,) = tmp_path.glob("cache/softwarp/bridge/*.so")
-    kernel.write_bytes(b"")
-    assert f"{kernel}: file too short; delete that file" in import_without_prebuilt().stderr
+    (extension,) = tmp_path.glob("cache/softwarp/bridge/*.so")
+    extension.write_bytes(b"")
+    assert f"{extension}: file too short; delete that file" in import_without_prebuilt().stderr
 
 
 def test_a_missing_compiler_is_named(import_without_prebuilt):
@@ -91,10 +140,10 @@ def test_an_unwritable_cache_is_named(import_without_prebuilt):
         ("c++ --absent-flag", "--absent-flag"),
     ],
 )
-def test_a_failed_build_names_its_cause_and_leaves_no_kernel(
+def test_a_failed_build_names_its_cause_and_leaves_no_extension(
     bridge_folder, tmp_path, compiler, message
 ):
-    command = [sys.executable, "-I", bridge_folder / "softwarp/build.py", tmp_path]
+    command = [sys.executable, "-I", bridge_folder / "softwarp/bridge/build.py", tmp_path]
     env = os.environ | {"CXX": compiler, "SOFTWARP_QUIET": "1"}
     result = subprocess.run(command, env=env, capture_output=True, text=True)
     assert result.returncode == 1 and message in result.stderr

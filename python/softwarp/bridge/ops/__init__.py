@@ -1,0 +1,1 @@
+"""CUDA kernels written in Python, mostly as decompositions into operators that the CPU has."""

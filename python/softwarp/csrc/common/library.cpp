@@ -1,0 +1,73 @@
+#include "common/library.h"
+
+#include <ATen/Parallel.h>
+#include <c10/util/Exception.h>
+#include <dlfcn.h>
+
+#include <stdexcept>
+#include <string>
+
+// The function that `#pragma omp parallel` compiles to. Every OpenMP runtime exports it, and the
+// weak reference binds to the one that PyTorch has loaded.
+// NOLINTNEXTLINE(readability-identifier-naming)
+extern "C" [[gnu::weak, gnu::visibility("default")]] void GOMP_parallel(void (*body)(void*),
+                                                                        void* data,
+                                                                        unsigned threads,
+                                                                        unsigned flags);
+
+namespace softwarp::bridge {
+namespace {
+
+template <class Function>
+Function* find(const char* name) {
+  void* const library = dlopen("libsoftwarp.so", RTLD_LAZY | RTLD_NOLOAD);
+  void* const found = library == nullptr ? nullptr : dlsym(library, name);
+  if (found == nullptr) throw std::runtime_error(std::string("softwarp: cannot find ") + name);
+  return reinterpret_cast<Function*>(found);
+}
+
+struct Library {
+  void (*count_operator)(const char*) = find<void(const char*)>("softwarp_count_operator");
+  int (*begin_work)(int) = find<int(int)>("softwarp_begin_work");
+  void (*end_work)(int) = find<void(int)>("softwarp_end_work");
+  void (*device_assert)(int, const char*, const char*) =
+      find<void(int, const char*, const char*)>("softwarp_device_assert");
+};
+
+const Library& library() {
+  static const Library found;
+  return found;
+}
+
+}  // namespace
+
+void count_operator(const char* name) { library().count_operator(name); }
+
+void run_on_omp_team(void (*body)(void*), void* data) {
+  if (GOMP_parallel == nullptr) return body(data);
+  GOMP_parallel(body, data, at::get_num_threads(), 0);
+}
+
+void refuse_operator(const std::string& name, const char* reason) {
+  find<void(const char*, const char*)>("softwarp_refuse_operator")(name.c_str(), reason);
+  C10_THROW_ERROR(NotImplementedError, "softwarp: " + name + " " + reason);
+}
+
+void raise_device_assert(int device, const char* name, const char* message) {
+  library().device_assert(device, name, message);
+}
+
+BusyGuard::BusyGuard(int device) : device_(device), begun_(library().begin_work(device) != 0) {}
+
+BusyGuard::~BusyGuard() {
+  if (begun_) library().end_work(device_);
+}
+
+}  // namespace softwarp::bridge
+
+/// Lets cuBLAS and cuDNN compute on the threads that PyTorch's CPU kernels use.
+extern "C" [[gnu::visibility("default")]] void softwarp_share_threads() {
+  using namespace softwarp::bridge;
+  find<void(decltype(&run_on_omp_team))>("softwarp_start_bridge")(
+      GOMP_parallel != nullptr ? run_on_omp_team : nullptr);
+}

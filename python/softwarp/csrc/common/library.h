@@ -1,0 +1,36 @@
+#pragma once
+
+#include <string>
+
+// The bridge's calls into libsoftwarp.so, and the OpenMP threads that it shares with that library.
+
+namespace softwarp::bridge {
+
+/// Adds one call to the report's count of bridged operators.
+void count_operator(const char* name);
+
+/// Prints the message, and makes the card's context fail as after a kernel's `assert`.
+void raise_device_assert(int device, const char* name, const char* message);
+
+/// Calls `body` on each of the threads that PyTorch's CPU kernels use.
+void run_on_omp_team(void (*body)(void*), void* data);
+
+/// Refuses an operator that a card would have run: enters it in the report as dropped work, and
+/// throws NotImplementedError. `reason` follows the name.
+[[noreturn]] void refuse_operator(const std::string& name, const char* reason);
+
+/// While this guard lives, the card counts as busy and its memory is not remapped for IPC. The
+/// thread must make no CUDA call meanwhile.
+class BusyGuard {
+ public:
+  explicit BusyGuard(int device);
+  ~BusyGuard();
+  BusyGuard(const BusyGuard&) = delete;
+  BusyGuard& operator=(const BusyGuard&) = delete;
+
+ private:
+  int device_;
+  bool begun_;
+};
+
+}  // namespace softwarp::bridge

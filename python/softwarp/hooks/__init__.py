@@ -1,0 +1,1 @@
+"""Import hooks, one module for each client. sitecustomize.py decides which gets an import."""
