@@ -9,7 +9,7 @@ namespace {
 using namespace lowbit::fp4_gemm;
 
 constexpr int kMaxCopies = 64;
-/// Products of the same codes differ only by the order of their sums, and by rounding to FP16.
+/// GEMMs of the same codes differ only by the order of their sums, and by rounding to FP16.
 constexpr double kMaxDifference = 1e-3;
 
 struct Operand {
@@ -25,9 +25,9 @@ struct Operand {
 };
 
 /// Calls take turns among copies of the weights. One copy would stay in L2, as a model's do not.
-class Race {
+class Benchmark {
  public:
-  Race(FP4GemmType type, const Options& options, size_t l2_bytes)
+  Benchmark(FP4GemmType type, const Options& options, size_t l2_bytes)
       : type_(type), options_(options), tuner_(type, lowbit::DataType::Float16) {
     const size_t count = size_t{1} * options.n * options.k;
     const DeviceArray<float> matrix(normal_values(count, 0.02F));
@@ -73,7 +73,7 @@ class Race {
         std::printf("%6d  %-9s %-27s %9.1f %8.1f %9.3f%%%s\n", m, name_of(backend),
                     config.name.c_str(), time, 2e-6 * m * n * k / time, 100 * difference,
                     chosen ? "  the autotuner's choice" : "");
-        if (!(difference <= kMaxDifference)) throw std::runtime_error("the products differ");
+        if (!(difference <= kMaxDifference)) throw std::runtime_error("the results differ");
       }
     }
   }
@@ -95,8 +95,8 @@ int main(int argc, char** argv) try {
   cudaStream_t stream = nullptr;
   check(cudaStreamCreate(&stream));
   for (const auto type : {FP4GemmType::W4A4_NVFP4_NVFP4, FP4GemmType::W4A8_MXFP4_MXFP8}) {
-    Race race(type, options, card.l2CacheSize);
-    for (const int m : options.batches) race.run(m, stream);
+    Benchmark benchmark(type, options, card.l2CacheSize);
+    for (const int m : options.batches) benchmark.run(m, stream);
   }
   check(cudaStreamDestroy(stream));
 } catch (const std::exception& error) {

@@ -23,7 +23,7 @@ void check_cublas(cublasStatus_t status) {
   if (status != CUBLAS_STATUS_SUCCESS) throw std::runtime_error(cublasGetStatusString(status));
 }
 
-/// The matrix that the layer stands for, so that both sides should give the same product.
+/// The matrix that the layer stands for, so that both sides should give the same result.
 std::vector<__half> expand(const ortho::Weights& weights) {
   const int64_t columns = weights.in_features;
   const ortho::Residual& residual = weights.residual;
@@ -41,9 +41,9 @@ std::vector<__half> expand(const ortho::Weights& weights) {
 }
 
 /// Calls take turns among copies of the weights. One copy would stay in L2, as a model's do not.
-class Race {
+class Benchmark {
  public:
-  Race(const Options& options, size_t l2_bytes) : options_(options) {
+  Benchmark(const Options& options, size_t l2_bytes) : options_(options) {
     const size_t count = size_t{1} * options.n * options.k;
     const ortho::Weights weights =
         ortho::split(normal_values(count, 0.02F).data(), options.n, options.k, kFraction);
@@ -62,14 +62,14 @@ class Race {
     check_cublas(cublasSetStream(cublas_, stream_));
     check_cublas(cublasSetWorkspace(cublas_, cublas_space_.data(), cublas_space_.bytes()));
   }
-  Race(const Race&) = delete;
-  Race& operator=(const Race&) = delete;
-  ~Race() {
+  Benchmark(const Benchmark&) = delete;
+  Benchmark& operator=(const Benchmark&) = delete;
+  ~Benchmark() {
     cublasDestroy(cublas_);
     cudaStreamDestroy(stream_);
   }
 
-  /// Prints a row of the table. Returns whether the two products agree.
+  /// Prints a row of the table. Returns whether the two results agree.
   bool run(int m) {
     const int n = options_.n, k = options_.k;
     const DeviceArray<__half> x(to_half(normal_values(size_t{1} * m * k, 1)));
@@ -117,11 +117,11 @@ class Race {
 int main(int argc, char** argv) try {
   const Options options = parse(argc, argv, {1, 2, 4, 8, 16, 32, 128, 1024});
   const cudaDeviceProp card = introduce_card();
-  Race race(options, card.l2CacheSize);
+  Benchmark benchmark(options, card.l2CacheSize);
   std::printf("%6s  %-11s %11s %11s %11s %9s %11s\n", "batch", "kernel", "cuBLAS us", "alpha=0 us",
               "layer us", "speed-up", "difference");
   for (const int batch : options.batches) {
-    if (!race.run(batch)) throw std::runtime_error("the layer's product differs from cuBLAS's");
+    if (!benchmark.run(batch)) throw std::runtime_error("the layer's result differs from cuBLAS's");
   }
 } catch (const std::exception& error) {
   std::fprintf(stderr, "ortho_bench: %s\n", error.what());

@@ -29,7 +29,7 @@ int main() try {
   compute_alpha(&g[2], &g[0], &g[1]);
   const size_t bytes = runner->getWorkspaceSize(m, n, k, 1);
   runner->gemm(d, q[0], q[1], sf[0], sf[1], &g[2], m, n, k, 1, {}, allocate(bytes), bytes, nullptr);
-  if (cudaDeviceSynchronize() != cudaSuccess) throw std::runtime_error("the product failed");
+  if (cudaDeviceSynchronize() != cudaSuccess) throw std::runtime_error("the GEMM failed");
   std::printf("%s: D[0,0] = %g, and unquantised 480\n", name_of(runner->getBackendType()), d[0]);
 } catch (const std::exception& error) {
   std::fprintf(stderr, "fp4_gemm: %s\n", error.what());

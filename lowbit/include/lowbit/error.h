@@ -1,5 +1,7 @@
 #pragma once
 
+// The exception type of the C++ API.
+
 #include <stdexcept>
 #include <string>
 

@@ -1,8 +1,8 @@
 #pragma once
 
-// Block-scaled FP4 products for Blackwell cards. A is [M,K], B is [N,K] and D is [M,N], row-major:
+// Block-scaled FP4 GEMM for Blackwell cards. A is [M,K], B is [N,K] and D is [M,N], row-major:
 //   D[m,n] = alpha * sum_k (A[m,k] * input_sf[m,k/V]) * (B[n,k] * weight_sf[n,k/V])
-// Every function throws lowbit::Error, and has then queued nothing if it refused an argument.
+// Errors are thrown as lowbit::Error. A call with an invalid argument queues nothing.
 
 #include <cstddef>
 #include <memory>
@@ -25,7 +25,8 @@ enum class FP4GemmType {
 
 enum class FP4GemmBackend { CUTLASS, CUBLASLT };
 
-/// One way for a back end to compute a product. With no name, the back end chooses.
+/// One way for a back end to compute a GEMM, such as a tile shape. With no name, the back end
+/// chooses.
 struct Fp4GemmConfig {
   std::string name;
 };
@@ -35,7 +36,7 @@ class LOWBIT_API IFp4GemmRunner {
  public:
   virtual ~IFp4GemmRunner() = default;
 
-  /// Queues the product. It neither allocates nor waits, so a graph can capture it.
+  /// Queues the GEMM. It neither allocates nor waits, so a graph can capture it.
   /// All pointers are to device memory: `global_sf` to alpha, and the others aligned to 16 bytes.
   /// A row of D is a multiple of 16 bytes. Batches lie back to back, each with its padded scales.
   virtual void gemm(void* D, const void* A, const void* B, const void* input_sf,
@@ -49,7 +50,7 @@ class LOWBIT_API IFp4GemmRunner {
   virtual std::vector<Fp4GemmConfig> getConfigs() const = 0;
   virtual FP4GemmBackend getBackendType() const = 0;
 
-  /// Whether the back end has this type. A runner computes only the one that it was made for.
+  /// Whether the back end supports this type. A runner computes only the type that it was made for.
   virtual bool supportsGemmType(FP4GemmType type) const = 0;
 };
 
@@ -142,7 +143,7 @@ class LOWBIT_API Fp4GemmAutotuner {
 
   size_t getWorkspaceSize(int m, int n, int k, int batch_count) const;
 
-  /// The winner, if the shape has been tuned.
+  /// The fastest configuration, if the shape has been tuned.
   std::optional<Choice> getChoice(int m, int n, int k, int batch_count) const;
 
  private:
@@ -168,7 +169,7 @@ LOWBIT_API size_t scale_bytes(Format format, int rows, int k, int batch_count = 
 LOWBIT_API void compute_global_scale(float* global_scale, const ConstMatrix& x,
                                      Stream stream = nullptr);
 
-/// The alpha that undoes two global scales.
+/// The alpha that undoes two global scales: 1 / (input_scale * weight_scale).
 LOWBIT_API void compute_alpha(float* alpha, const float* input_scale, const float* weight_scale,
                               Stream stream = nullptr);
 

@@ -36,7 +36,8 @@ class LOWBIT_API Layer {
   int64_t out_features() const;
   int64_t in_features() const;
 
-  /// It starts at 1. At 0 the residual is not read. Work that is queued keeps the old value.
+  /// The residual's factor, 1 by default. At 0 the residual is not read. Work that is already
+  /// queued keeps the old value.
   void set_alpha(float alpha);
   float alpha() const;
 
@@ -50,7 +51,7 @@ class LOWBIT_API Layer {
   /// Enough for up to `rows` rows of this type, at any alpha and input scale.
   size_t workspace_bytes(int64_t rows, DataType input, Kernel kernel = Kernel::Auto) const;
 
-  /// Queues the product of x [M,K] into y [M,N]. It neither allocates nor waits, so a graph can
+  /// Queues y [M,N] = x [M,K] * W^T. It neither allocates nor waits, so a graph can
   /// capture it. If an argument is refused, nothing is queued.
   void forward(const ConstMatrix& x, const Matrix& y, Workspace workspace = {},
                Stream stream = nullptr, Kernel kernel = Kernel::Auto) const;

@@ -12,7 +12,7 @@
 namespace lowbit::ortho {
 
 constexpr int64_t kMaxOutFeatures = int64_t{1} << 30;
-/// The most INT4 x INT8 products whose sum always fits 32 bits, rounded down to a power of two.
+/// The longest INT4 x INT8 dot product that always fits in INT32, rounded down to a power of two.
 constexpr int64_t kMaxInFeatures = int64_t{1} << 21;
 
 /// A sparse [N,K] matrix in CSR. Columns may come in any order, and repeated ones add up.
@@ -30,7 +30,7 @@ struct Weights {
   std::vector<uint8_t> base;
   std::vector<float> scales;
   Residual residual;
-  /// The value of one INT8 step of the input. At 0, each row of the input gets its own.
+  /// The input's INT8 quantisation scale. At 0, each row gets its own (dynamic per-token scaling).
   float input_scale = 0;
 };
 
@@ -42,10 +42,10 @@ class LOWBIT_API Calibrator {
   /// Takes `rows` samples of `columns` values. A batch that is refused changes nothing.
   void add(const float* samples, int64_t rows, int64_t columns);
 
-  /// The mean square of each input feature: the diagonal of H.
+  /// The mean square of each input feature: the diagonal of the Hessian, H = X^T X / rows.
   std::vector<double> second_moments() const;
 
-  /// The INT8 step at which rounding and clamping cost the samples the least squared error.
+  /// The INT8 scale that minimises the samples' squared error from rounding and clamping.
   float input_scale() const;
 
  private:
@@ -65,7 +65,8 @@ class LOWBIT_API Calibrator {
 LOWBIT_API Weights split(const float* matrix, int64_t out_features, int64_t in_features,
                          double fraction);
 
-/// Keeps the errors that weigh most on inputs like the samples, and sets the input scale.
+/// Ranks the errors by error^2 * H[k,k], their effect on inputs like the samples, and sets the
+/// input scale.
 LOWBIT_API Weights split(const float* matrix, int64_t out_features, int64_t in_features,
                          double fraction, const Calibrator& calibrator);
 

@@ -131,6 +131,9 @@ def output(out: Any, shape: tuple[int, ...], dtype: torch.dtype | None, usual: t
 
 
 def workspace(size: int) -> tuple[torch.Tensor, c_void_p, ctypes.c_size_t]:
-    """PyTorch reuses it only for later work on the same stream, so it can go once queued."""
+    """Scratch memory, which may be freed once the work is queued.
+
+    PyTorch's caching allocator reuses it only for later work on the same stream.
+    """
     memory = torch.empty(size, dtype=torch.uint8, device="cuda")
     return memory, c_void_p(memory.data_ptr()), ctypes.c_size_t(size)

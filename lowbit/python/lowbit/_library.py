@@ -23,7 +23,7 @@ def require(holds: bool, message: str) -> None:
 
 
 def index_of(what: str, value: object, choices: Sequence[object]) -> int:
-    """C's number for a choice."""
+    """The index of `value` in `choices`, which is the value of the C enum."""
     require(value in choices, f"{what} is {value}, not one of {', '.join(map(str, choices))}")
     return choices.index(value)
 

@@ -1,4 +1,4 @@
-"""Quantisers and the block-scaled product. Work goes to PyTorch's current stream."""
+"""Quantisers and the block-scaled GEMM. Work goes to PyTorch's current stream."""
 
 import ctypes
 import functools
@@ -76,7 +76,7 @@ def _gemm_type(a: str, b: str) -> int:
 
 
 def backends() -> list[str]:
-    """Those that were built and can run on the current device."""
+    """The back ends that were built and can run on the current device."""
     return [name.lower() for name in _names("lowbit_fp4_backends")]
 
 

@@ -11,7 +11,7 @@
 
 namespace lowbit {
 
-/// Room for a path and a cause. Filling it cannot fail, as a string's could.
+/// Holds a path and a cause. Unlike a std::string, writing to it cannot throw.
 inline thread_local char last_error[4608];
 
 inline orth_status_t report(orth_status_t status, const char* message) {

@@ -1,5 +1,7 @@
 #pragma once
 
+// The current device's properties, and thin wrappers of the CUDA runtime that throw on failure.
+
 #include <cuda_runtime_api.h>
 
 #include <cstddef>

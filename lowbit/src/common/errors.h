@@ -1,5 +1,7 @@
 #pragma once
 
+// Helpers that throw lowbit::Error, with a message streamed from their arguments.
+
 #include <cstdint>
 #include <sstream>
 

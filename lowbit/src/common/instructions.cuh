@@ -38,7 +38,8 @@ __device__ inline void prefetch_to_l2(const void* global) {
   asm volatile("prefetch.global.L2 [%0];" ::"l"(__cvta_generic_to_global(global)));
 }
 
-/// sm_75. Lane l names row l % 8 of matrix l / 8, and gets word l % 4 of row l / 4 of each.
+/// sm_75. ldmatrix.x4: lane l gives the address of row l % 8 of matrix l / 8, and receives word l %
+/// 4 of row l / 4 of each of the four matrices.
 __device__ inline void load_matrices(uint32_t (&words)[4], const uint4* shared_row) {
   asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0,%1,%2,%3}, [%4];"
                : "=r"(words[0]), "=r"(words[1]), "=r"(words[2]), "=r"(words[3])

@@ -1,5 +1,7 @@
 #pragma once
 
+// Integer rounding for host and device code.
+
 #include <cuda_runtime_api.h>
 
 namespace lowbit {

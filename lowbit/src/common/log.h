@@ -1,5 +1,7 @@
 #pragma once
 
+// Log lines on standard error.
+
 #include <sstream>
 #include <string>
 

@@ -28,7 +28,7 @@ size_t size_of(DataType type) {
     case DataType::Float16:
     case DataType::BFloat16: return 2;
   }
-  fail(Error::Kind::InvalidArgument, "there is no data type ", static_cast<int>(type));
+  fail(Error::Kind::InvalidArgument, "invalid data type ", static_cast<int>(type));
 }
 
 Operand check_matrix(const Card& card, const char* name, const ConstMatrix& matrix) {
@@ -49,7 +49,7 @@ Operand check_workspace(const Card& card, Workspace workspace, size_t needed) {
   return {name, reinterpret_cast<uintptr_t>(workspace.data), 1, needed, needed};
 }
 
-void require_apart(const Operand& a, const Operand& b) {
+void require_disjoint(const Operand& a, const Operand& b) {
   const Operand& low = a.address <= b.address ? a : b;
   const Operand& high = a.address <= b.address ? b : a;
   if (end_of(low) <= high.address) return;

@@ -10,13 +10,13 @@
 
 namespace lowbit {
 
-/// With these limits no index overflows 64 bits, and no grid 31.
+/// With these limits, indices fit in 64 bits and grid sizes in 31.
 constexpr int64_t kMaxRows = int64_t{1} << 30;
 constexpr int64_t kMaxElements = int64_t{1} << 38;
 
 size_t size_of(DataType type);
 
-/// A bad pointer in a kernel would cost the caller the whole context.
+/// Checks on the host, because a kernel that faults destroys the caller's whole context.
 void check_pointer(const Card& card, const char* name, const void* data, size_t alignment);
 
 /// `rows` runs of `width` bytes, each `pitch` bytes after the one before.
@@ -33,7 +33,7 @@ Operand check_matrix(const Card& card, const char* name, const ConstMatrix& matr
 
 Operand check_workspace(const Card& card, Workspace workspace, size_t needed);
 
-/// Different columns of one wider matrix count as apart.
-void require_apart(const Operand& a, const Operand& b);
+/// Throws if they overlap. Disjoint column ranges of one wider matrix do not.
+void require_disjoint(const Operand& a, const Operand& b);
 
 }  // namespace lowbit

@@ -26,7 +26,7 @@ foreach(architecture ${LOWBIT_FP4_ARCHITECTURES})
   endif()
 endforeach()
 
-# Each has the architecture, the values to a scale, the tile's M, N and K, the cluster's M and N.
+# Each has the architecture, the values per scale, the tile's M, N and K, the cluster's M and N.
 set(kernels 100,16,128,128,256,1,1 100,32,128,128,128,1,1
             120,16,128,128,128,1,1 120,32,128,128,128,1,1)
 if(LOWBIT_FP4_ALL_CONFIGS)
@@ -61,7 +61,7 @@ endif()
 lowbit_device_code(fp4_quantizers quantize/kernels.cu ${quantiser_architectures})
 
 if(LOWBIT_FP4_CUBLASLT)
-  target_sources(lowbit PRIVATE cublaslt/library.cpp cublaslt/multiplier.cpp)
+  target_sources(lowbit PRIVATE cublaslt/library.cpp cublaslt/gemm.cpp)
   set_source_files_properties(cublaslt/backend.cpp TARGET_DIRECTORY lowbit
                               PROPERTIES COMPILE_DEFINITIONS LOWBIT_FP4_CUBLASLT)
   target_include_directories(lowbit SYSTEM PRIVATE ${LOWBIT_CUBLASLT_INCLUDE})

@@ -20,7 +20,8 @@ class Stopwatch {
  public:
   explicit Stopwatch(Stream stream) : stream_(stream) {}
 
-  /// Microseconds a call in the best round. Short calls are repeated, since events are coarse.
+  /// The microseconds per call in the best round. Short calls are repeated, since events are
+  /// coarse.
   float measure(const std::function<void()>& call) const {
     call();  // The first call also loads the kernel.
     float best = round(call, 1);
@@ -39,12 +40,12 @@ class Stopwatch {
   }
 
   float round(const std::function<void()>& call, int calls) const {
-    check_cuda(cudaEventRecord(start_.get(), stream_), "time a product");
+    check_cuda(cudaEventRecord(start_.get(), stream_), "time a GEMM");
     for (int i = 0; i < calls; ++i) call();
-    check_cuda(cudaEventRecord(stop_.get(), stream_), "time a product");
-    check_cuda(cudaEventSynchronize(stop_.get()), "finish a product");
+    check_cuda(cudaEventRecord(stop_.get(), stream_), "time a GEMM");
+    check_cuda(cudaEventSynchronize(stop_.get()), "finish a GEMM");
     float milliseconds = 0;
-    check_cuda(cudaEventElapsedTime(&milliseconds, start_.get(), stop_.get()), "time a product");
+    check_cuda(cudaEventElapsedTime(&milliseconds, start_.get(), stop_.get()), "time a GEMM");
     return 1000 * milliseconds / calls;
   }
 
@@ -59,8 +60,8 @@ bool is_capturing(Stream stream) {
   return status != cudaStreamCaptureStatusNone;
 }
 
-/// Calls `use`, and adds the cause to `causes` if it is unsupported.
-void attempt(std::string& causes, const std::function<void()>& use) {
+/// Calls `use`. If it throws Unsupported, the message is added to `causes` instead.
+void skip_if_unsupported(std::string& causes, const std::function<void()>& use) {
   try {
     use();
   } catch (const Error& error) {
@@ -84,7 +85,7 @@ struct Fp4GemmAutotuner::State {
     return text.str();
   }
 
-  Choice race(const Shape& shape, const Run& run, Stream stream) const {
+  Choice tune(const Shape& shape, const Run& run, Stream stream) const {
     const Stopwatch stopwatch(stream);
     const std::string title = describe(shape);
     std::optional<Choice> best;
@@ -92,7 +93,7 @@ struct Fp4GemmAutotuner::State {
     for (const auto& entry : runners) {
       const FP4GemmBackend backend = entry.first;
       for (const Fp4GemmConfig& config : entry.second.getConfigs()) {
-        attempt(causes, [&] {
+        skip_if_unsupported(causes, [&] {
           const float time = stopwatch.measure([&] { run(backend, config); });
           log(LogLevel::Debug, title, ": ", name_of(backend), " ", config.name, " takes ", time,
               " us");
@@ -110,7 +111,7 @@ struct Fp4GemmAutotuner::State {
   DataType output{};
   Card card;
   std::map<FP4GemmBackend, Fp4GemmRunner> runners;
-  std::mutex racing;  ///< Two races at once would spoil each other's times.
+  std::mutex tuning_lock;  ///< Concurrent tuning would distort the timings.
   std::mutex choices_lock;
   std::map<Key, Choice> choices;
 };
@@ -122,7 +123,8 @@ Fp4GemmAutotuner::Fp4GemmAutotuner(FP4GemmType type, DataType output)
   state_->card = Card::current();
   std::string causes;
   for (const Backend& backend : backends()) {
-    attempt(causes, [&] { state_->runners.try_emplace(backend.id, backend.id, type, output); });
+    skip_if_unsupported(causes,
+                        [&] { state_->runners.try_emplace(backend.id, backend.id, type, output); });
   }
   if (state_->runners.empty()) fail(Error::Kind::Unsupported, causes);
 }
@@ -138,7 +140,7 @@ void Fp4GemmAutotuner::gemm(void* d, const void* a, const void* b, const void* i
   std::optional<Choice> choice = getChoice(m, n, k, batch_count);
   if (choice) return run(choice->backend, choice->config);
 
-  // No candidate may write D before another has refused the arguments.
+  // Check the arguments first, so that an invalid call leaves D unwritten.
   const Shape shape{m, n, k, batch_count};
   const size_t needed = getWorkspaceSize(m, n, k, batch_count);
   if (m == 0) return;
@@ -151,14 +153,14 @@ void Fp4GemmAutotuner::gemm(void* d, const void* a, const void* b, const void* i
     return run(Fp4GemmBackendFactory::getRecommendedBackend(state_->type), {});
   }
 
-  const std::lock_guard alone(state_->racing);
+  const std::lock_guard tuning(state_->tuning_lock);
   choice = getChoice(m, n, k, batch_count);
   if (!choice) {
-    choice = state_->race(shape, run, stream);
+    choice = state_->tune(shape, run, stream);
     const std::lock_guard lock(state_->choices_lock);
     state_->choices.emplace(State::Key{m, n, k, batch_count}, *choice);
   }
-  run(choice->backend, choice->config);  // So the first result has the bits of all later ones.
+  run(choice->backend, choice->config);  // So that the first result equals all later ones.
 }
 
 size_t Fp4GemmAutotuner::getWorkspaceSize(int m, int n, int k, int batch_count) const {

@@ -12,16 +12,16 @@
 
 namespace lowbit::fp4_gemm {
 
-/// A back end, made ready for one type on one card.
-class Multiplier {
+/// A back end's GEMM for one type on one card.
+class GemmImpl {
  public:
-  virtual ~Multiplier() = default;
+  virtual ~GemmImpl() = default;
 
   /// At least one.
   virtual const std::vector<Fp4GemmConfig>& configs() const = 0;
 
   /// The index of the configuration for a caller who names none.
-  virtual size_t usual_config(const Shape&) const { return 0; }
+  virtual size_t default_config(const Shape&) const { return 0; }
 
   virtual size_t workspace_bytes(const Shape& shape) const = 0;
   virtual void run(const Problem& problem, size_t config, Workspace workspace,
@@ -32,9 +32,9 @@ struct Backend {
   FP4GemmBackend id;
   const char* name;
   bool (*supports)(FP4GemmType type);
-  /// Why it cannot run on this Blackwell card, or nothing.
-  std::string (*obstacle)(const Card& card);
-  std::unique_ptr<Multiplier> (*open)(FP4GemmType type, const Card& card);
+  /// Why it cannot run on this Blackwell card, or "" if it can.
+  std::string (*unavailable_reason)(const Card& card);
+  std::unique_ptr<GemmImpl> (*open)(FP4GemmType type, const Card& card);
 };
 
 /// All of them, built or not, with the most recommended first.

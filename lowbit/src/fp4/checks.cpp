@@ -35,11 +35,11 @@ void check_operands(const Card& card, FP4GemmType type, const Problem& problem, 
       check_buffer(card, "input_sf", problem.a_scales, scale_bytes(known.a, m, k, batches)),
       check_buffer(card, "weight_sf", problem.b_scales, scale_bytes(known.b, n, k, batches)),
       check_float(card, "global_sf", problem.alpha)};
-  for (const Operand& input : inputs) require_apart(d, input);
+  for (const Operand& input : inputs) require_disjoint(d, input);
   if (needed == 0) return;
   const Operand scratch = check_workspace(card, workspace, needed);
-  require_apart(scratch, d);
-  for (const Operand& input : inputs) require_apart(scratch, input);
+  require_disjoint(scratch, d);
+  for (const Operand& input : inputs) require_disjoint(scratch, input);
 }
 
 }  // namespace lowbit::fp4_gemm

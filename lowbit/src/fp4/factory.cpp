@@ -5,7 +5,7 @@
 
 namespace lowbit::fp4_gemm {
 
-// The register of back ends.
+// Each is defined in its folder's backend.cpp.
 Backend cublaslt_backend();
 Backend cutlass_backend();
 
@@ -16,8 +16,8 @@ const std::vector<Backend>& backends() {
 
 namespace {
 
-std::string obstacle(const Backend& backend, const Card& card) {
-  if (card.capability >= 100) return backend.obstacle(card);
+std::string unavailable_reason(const Backend& backend, const Card& card) {
+  if (card.capability >= 100) return backend.unavailable_reason(card);
   return "FP4 needs a Blackwell card (sm_100 or later), but device " + std::to_string(card.device) +
          " is sm_" + std::to_string(card.capability);
 }
@@ -30,7 +30,7 @@ bool has_device() {
 }
 
 bool available(const Backend& backend) {
-  return has_device() && obstacle(backend, Card::current()).empty();
+  return has_device() && unavailable_reason(backend, Card::current()).empty();
 }
 
 }  // namespace
@@ -39,7 +39,7 @@ const Backend& find_backend(FP4GemmBackend id) {
   for (const Backend& backend : backends()) {
     if (backend.id == id) return backend;
   }
-  fail(Error::Kind::InvalidArgument, "there is no back end ", static_cast<int>(id));
+  fail(Error::Kind::InvalidArgument, "invalid back end ", static_cast<int>(id));
 }
 
 const char* name_of(FP4GemmBackend backend) { return find_backend(backend).name; }
@@ -47,7 +47,7 @@ const char* name_of(FP4GemmBackend backend) { return find_backend(backend).name;
 void require_usable(const Backend& backend, FP4GemmType type, const Card& card) {
   const char* name = name_of(type);
   if (!backend.supports(type)) fail(Error::Kind::Unsupported, backend.name, " has no ", name);
-  const std::string cause = obstacle(backend, card);
+  const std::string cause = unavailable_reason(backend, card);
   if (!cause.empty()) fail(Error::Kind::Unsupported, cause);
 }
 
@@ -68,7 +68,7 @@ FP4GemmBackend Fp4GemmBackendFactory::getRecommendedBackend(FP4GemmType type) {
   for (const Backend& backend : backends()) {
     if (backend.supports(type) && available(backend)) return backend.id;
   }
-  return FP4GemmBackend::CUTLASS;  // Making its runner says what is in the way.
+  return FP4GemmBackend::CUTLASS;  // Creating its runner reports why it cannot run.
 }
 
 }  // namespace lowbit::fp4_gemm

@@ -34,13 +34,13 @@ const FormatTraits& check_sizes(Format format, int rows, int k, int batches) {
 
 const FormatTraits& traits(Format format) {
   const auto index = static_cast<size_t>(format);
-  require(index < std::size(kFormats), "there is no format ", static_cast<int>(format));
+  require(index < std::size(kFormats), "invalid format ", static_cast<int>(format));
   return kFormats[index];
 }
 
 const TypeTraits& traits(FP4GemmType type) {
   const auto index = static_cast<size_t>(type);
-  require(index < std::size(kTypes), "there is no GEMM type ", static_cast<int>(type));
+  require(index < std::size(kTypes), "invalid GEMM type ", static_cast<int>(type));
   return kTypes[index];
 }
 

@@ -1,11 +1,13 @@
 #pragma once
 
+// The block-scaled formats: their sizes, the layout of their scale factors, and limits.
+
 #include "common/operands.h"
 #include "lowbit/fp4_gemm.h"
 
 namespace lowbit::fp4_gemm {
 
-/// Scales lie in tiles of 128 rows and 4 columns.
+/// Scale factors are stored in tiles of 128 rows by 4 columns, as cuBLASLt and CUTLASS expect.
 constexpr int kTileRows = 128;
 constexpr int kTileColumns = 4;
 constexpr int kTileBytes = kTileRows * kTileColumns;
@@ -16,7 +18,7 @@ constexpr int kMaxBatches = 65535;
 
 struct FormatTraits {
   const char* name;
-  int block;  ///< Values to a scale.
+  int block;  ///< Values per scale factor.
   int bits;
 };
 
@@ -30,7 +32,7 @@ struct TypeTraits {
 const FormatTraits& traits(Format format);
 const TypeTraits& traits(FP4GemmType type);
 
-/// Checks a pointer to bytes that must start on 16.
+/// Checks a device pointer that must be aligned to 16 bytes.
 Operand check_buffer(const Card& card, const char* name, const void* data, size_t bytes);
 Operand check_float(const Card& card, const char* name, const float* value);
 

@@ -1,5 +1,5 @@
 // The C functions under python/lowbit/fp4.py, which is installed with the library and is their only
-// caller. They are no public interface.
+// caller. They are not a public interface.
 
 #include <strings.h>
 
@@ -27,7 +27,7 @@ FP4GemmBackend backend_named(const char* name, FP4GemmType type) {
     if (strcasecmp(name, backend.name) == 0) return backend.id;
     known += backend.name + std::string(", ");
   }
-  fail(Error::Kind::InvalidArgument, "there is no back end '", name, "', only ", known, "and auto");
+  fail(Error::Kind::InvalidArgument, "invalid back end '", name, "'; use ", known, "or auto");
 }
 
 using Receiver = void (*)(const char*);

@@ -7,8 +7,8 @@ namespace lowbit::fp4_gemm {
 
 struct Fp4GemmRunner::State {
   size_t index_of(const Fp4GemmConfig& config, const Shape& shape) const {
-    if (config.name.empty()) return multiplier->usual_config(shape);
-    const std::vector<Fp4GemmConfig>& all = multiplier->configs();
+    if (config.name.empty()) return impl->default_config(shape);
+    const std::vector<Fp4GemmConfig>& all = impl->configs();
     for (size_t i = 0; i < all.size(); ++i) {
       if (all[i].name == config.name) return i;
     }
@@ -22,7 +22,7 @@ struct Fp4GemmRunner::State {
   FP4GemmType type;
   DataType output;
   Card card;
-  std::unique_ptr<Multiplier> multiplier;
+  std::unique_ptr<GemmImpl> impl;
 };
 
 Fp4GemmRunner::Fp4GemmRunner(FP4GemmBackend backend, FP4GemmType type, DataType output) {
@@ -43,18 +43,16 @@ void Fp4GemmRunner::gemm(void* d, const void* a, const void* b, const void* inpu
   const size_t index = state_->index_of(config, problem.shape);
   if (m == 0) return;
   check_operands(state_->card, state_->type, problem, {workspace, workspace_bytes}, needed);
-  state_->multiplier->run(problem, index, {workspace, needed}, stream);
+  state_->impl->run(problem, index, {workspace, needed}, stream);
 }
 
 size_t Fp4GemmRunner::getWorkspaceSize(int m, int n, int k, int batch_count) const {
   const Shape shape{m, n, k, batch_count};
   check_shape(state_->type, state_->output, shape);
-  return state_->multiplier->workspace_bytes(shape);
+  return state_->impl->workspace_bytes(shape);
 }
 
-std::vector<Fp4GemmConfig> Fp4GemmRunner::getConfigs() const {
-  return state_->multiplier->configs();
-}
+std::vector<Fp4GemmConfig> Fp4GemmRunner::getConfigs() const { return state_->impl->configs(); }
 
 FP4GemmBackend Fp4GemmRunner::getBackendType() const { return state_->backend.id; }
 

@@ -8,7 +8,7 @@
 namespace lowbit::ortho {
 namespace {
 
-constexpr double kLargestLevel = 127;
+constexpr double kMaxLevel = 127;
 constexpr int64_t kMaxSampleValues = int64_t{1} << 48;
 
 /// A magnitude's bin is its exponent and 7 bits of its mantissa, so no range has to be known.
@@ -22,7 +22,7 @@ size_t bin_of(float magnitude) {
 
 /// The expected squared error. Where in its step a value falls is taken to be uniform.
 double squared_error(double magnitude, double step) {
-  const double excess = magnitude - kLargestLevel * step;
+  const double excess = magnitude - kMaxLevel * step;
   if (excess > 0) return excess * excess;
   return magnitude < step / 2 ? magnitude * magnitude : step * step / 12;
 }
@@ -68,17 +68,18 @@ float Calibrator::input_scale() const {
                [](const Bin& bin) { return bin.largest > 0; });
   require(!bins.empty(), "every sample is zero, so they give no input scale");
 
-  // From the step that clamps nothing downwards, until clamping alone costs more than the best.
+  // Search downwards from the scale that clamps nothing, until the clamping error alone exceeds the
+  // best total error.
   constexpr double kShrink = 0.995;
   double best_step = 0;
   double least = std::numeric_limits<double>::infinity();
-  for (double step = bins[0].largest / kLargestLevel;; step *= kShrink) {
+  for (double step = bins[0].largest / kMaxLevel;; step *= kShrink) {
     double error = 0;
     double clamping = 0;
     for (const Bin& bin : bins) {
       const double magnitude = bin.sum / bin.count;
       error += bin.count * squared_error(magnitude, step);
-      if (magnitude > kLargestLevel * step) clamping = error;
+      if (magnitude > kMaxLevel * step) clamping = error;
     }
     if (clamping >= least) break;
     if (error < least) {

@@ -1,5 +1,7 @@
 #pragma once
 
+// Argument checks that the ortho layer's files share.
+
 #include <cmath>
 #include <cstdint>
 

@@ -7,11 +7,11 @@
 namespace lowbit::ortho {
 namespace {
 
-/// Where the parts of a PreparedInput lie in the workspace. The tiles come first.
+/// The byte offsets of a PreparedInput's arrays in the workspace. The tiles are at offset 0.
 struct WorkspacePlan {
   WorkspacePlan(const ResidentWeights& weights, int64_t rows, DataType type) {
     const size_t padded = round_up(rows, kGroupRows);
-    scales = padded * weights.view().depth * kTileDepth;
+    scales = padded * weights.view().k_tiles * kTileK;
     columns = scales + padded * sizeof(RowScale);
     bytes = columns + (weights.has_residual() ? padded * weights.view().k * size_of(type) : 0);
   }
@@ -107,7 +107,7 @@ Kernel Layer::choose(int64_t rows, Kernel kernel) const {
            capability, " to CMAKE_CUDA_ARCHITECTURES");
     case Kernel::CudaCore: return kernel;
   }
-  fail(Error::Kind::InvalidArgument, "there is no kernel ", static_cast<int>(kernel));
+  fail(Error::Kind::InvalidArgument, "invalid kernel ", static_cast<int>(kernel));
 }
 
 size_t Layer::workspace_bytes(int64_t rows, DataType input, Kernel kernel) const {
@@ -130,7 +130,7 @@ void Layer::forward(const ConstMatrix& x, const Matrix& y, Workspace workspace, 
   const Operand input = check_matrix(card, "the input", x);
   const Operand output = check_matrix(card, "the output", y);
   if (x.rows == 0) return;
-  require_apart(input, output);
+  require_disjoint(input, output);
 
   Problem problem{};
   problem.weights = weights.view();
@@ -152,8 +152,8 @@ void Layer::forward(const ConstMatrix& x, const Matrix& y, Workspace workspace, 
   } else {
     const WorkspacePlan plan(weights, x.rows, x.type);
     const Operand scratch = check_workspace(card, workspace, plan.bytes);
-    require_apart(scratch, input);
-    require_apart(scratch, output);
+    require_disjoint(scratch, input);
+    require_disjoint(scratch, output);
     const PreparedInput prepared = plan.place(workspace.data);
     run_prepare(problem, prepared, stream);
     run_tensor_core(problem, prepared, card, stream);

@@ -7,20 +7,20 @@
 namespace lowbit::ortho {
 namespace {
 
-std::vector<uint32_t> make_tiles(const Weights& weights, int depth) {
-  constexpr int kTileWords = 4 * kLanes;
+std::vector<uint32_t> make_tiles(const Weights& weights, int k_tiles) {
+  constexpr int kTileWords = 4 * kWarpSize;
   const int64_t row_bytes = packed_row_bytes(weights.in_features);
-  std::vector<uint32_t> words(ceil_div(weights.out_features, kTileRows) * depth * kTileWords,
+  std::vector<uint32_t> words(ceil_div(weights.out_features, kTileRows) * k_tiles * kTileWords,
                               kZeroWord);
   for (int64_t n = 0; n < weights.out_features; ++n) {
     const uint8_t* row = &weights.base[n * row_bytes];
-    uint32_t* tiles = &words[n / kTileRows * depth * kTileWords];
+    uint32_t* tiles = &words[n / kTileRows * k_tiles * kTileWords];
     for (int k = 0; k < weights.in_features; ++k) {
       const int lane = n % 8 * 4 + k / 8 % 4;
       const int word = k / 32 % 2 * 2 + n / 8 % 2;
       // Flipping the sign bit of a two's-complement nibble adds 8.
       const uint32_t nibble = row[k / 2] >> k % 2 * 4 & 15;
-      tiles[k / kTileDepth * kTileWords + lane * 4 + word] ^= nibble << 4 * nibble_of(k % 8);
+      tiles[k / kTileK * kTileWords + lane * 4 + word] ^= nibble << 4 * nibble_of(k % 8);
     }
   }
   return words;
@@ -44,9 +44,9 @@ DeviceMemory upload_array(const std::vector<T>& values) {
 ResidentWeights::ResidentWeights(const Weights& weights) {
   view_.n = static_cast<int>(weights.out_features);
   view_.k = static_cast<int>(weights.in_features);
-  view_.depth = depth_in_tiles(view_.k);
+  view_.k_tiles = padded_k_tiles(view_.k);
 
-  tiles_ = upload_array(make_tiles(weights, view_.depth));
+  tiles_ = upload_array(make_tiles(weights, view_.k_tiles));
   scales_ = upload_array(weights.scales);
   row_offsets_ = upload_array(weights.residual.row_offsets);
   entries_ = upload_array(make_entries(weights.residual));

@@ -1,5 +1,7 @@
 #pragma once
 
+// Repacks weights into the kernels' layout (kernels/layout.h), and owns their device memory.
+
 #include "common/card.h"
 #include "lowbit/ortho_weights.h"
 #include "ortho/kernels/layout.h"

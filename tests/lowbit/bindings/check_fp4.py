@@ -134,7 +134,7 @@ def test_gemm_refuses_and_leaves_out_untouched():
         "out is not of type torch.float16": {"dtype": torch.float16},
         "the output type is torch.int8": {"dtype": torch.int8},
         "alpha has 2 elements": {"alpha": torch.ones(2, device=B200)},
-        "no back end 'triton', only cuBLASLt, CUTLASS, and auto": {"backend": "triton"},
+        "invalid back end 'triton'; use cuBLASLt, CUTLASS, or auto": {"backend": "triton"},
         "no configuration 'fast'": {"config": "fast"},
     }
     for cause, changes in cases.items():

@@ -41,7 +41,7 @@ def assert_within_bound(layer, weights, x, alpha, kernel, dtype=np.float32, **pl
 
 @pytest.mark.parametrize("dtype", TYPES)
 @pytest.mark.parametrize(("m", "n", "k"), RAGGED)
-def test_whole_numbers_give_the_exact_product(card, rng, m, n, k, dtype):
+def test_whole_numbers_give_the_exact_result(card, rng, m, n, k, dtype):
     assert_exact(card, random_weights(rng, n, k, whole=True), whole_inputs(rng, m, k, dtype))
 
 

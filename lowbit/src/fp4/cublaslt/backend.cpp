@@ -4,10 +4,10 @@ namespace lowbit::fp4_gemm {
 namespace cublaslt_kernels {
 
 #ifdef LOWBIT_FP4_CUBLASLT
-std::string obstacle(const Card& card);
-std::unique_ptr<Multiplier> open(FP4GemmType type, const Card& card);
+std::string unavailable_reason(const Card& card);
+std::unique_ptr<GemmImpl> open(FP4GemmType type, const Card& card);
 #else
-std::string obstacle(const Card&) {
+std::string unavailable_reason(const Card&) {
   return "the cuBLASLt back end was not built; configure lowbit with -DLOWBIT_FP4_CUBLASLT=ON";
 }
 constexpr decltype(Backend::open) open = nullptr;
@@ -18,7 +18,7 @@ constexpr decltype(Backend::open) open = nullptr;
 Backend cublaslt_backend() {
   return {FP4GemmBackend::CUBLASLT, "cuBLASLt",
           [](FP4GemmType type) { return type == FP4GemmType::W4A4_NVFP4_NVFP4; },
-          cublaslt_kernels::obstacle, cublaslt_kernels::open};
+          cublaslt_kernels::unavailable_reason, cublaslt_kernels::open};
 }
 
 }  // namespace lowbit::fp4_gemm

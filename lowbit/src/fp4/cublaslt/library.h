@@ -22,7 +22,7 @@ struct Library {
   /// Throws unless `status` is success. `action` continues "cuBLASLt cannot ...".
   void check(cublasStatus_t status, const char* action) const;
 
-  /// Why it cannot be used, or nothing.
+  /// Why it cannot be used, or "" if it can.
   std::string failure;
 
 #define LOWBIT_DECLARE(name) decltype(&::cublasLt##name) cublasLt##name = nullptr;

@@ -26,9 +26,9 @@ std::string config_name(const Kernel& kernel) {
   return name.str();
 }
 
-class CutlassMultiplier : public Multiplier {
+class CutlassGemm : public GemmImpl {
  public:
-  CutlassMultiplier(FP4GemmType type, const Card& card) : multiprocessors_(card.multiprocessors) {
+  CutlassGemm(FP4GemmType type, const Card& card) : multiprocessors_(card.multiprocessors) {
     for (const Kernel& kernel : kernels()) {
       if (kernel.capability == card.capability && kernel.block == traits(traits(type).b).block) {
         kernels_.push_back(kernel);
@@ -40,7 +40,7 @@ class CutlassMultiplier : public Multiplier {
   const std::vector<Fp4GemmConfig>& configs() const override { return configs_; }
 
   /// The largest tile that the problem fills, and that leaves no multiprocessor idle.
-  size_t usual_config(const Shape& shape) const override {
+  size_t default_config(const Shape& shape) const override {
     for (size_t i = kernels_.size() - 1; i > 0; --i) {
       const Kernel& kernel = kernels_[i];
       const int64_t blocks =
@@ -63,7 +63,7 @@ class CutlassMultiplier : public Multiplier {
   std::vector<Fp4GemmConfig> configs_;
 };
 
-std::string obstacle(const Card& card) {
+std::string unavailable_reason(const Card& card) {
   if (kernels().empty()) {
     return "the CUTLASS back end was not built; configure lowbit with -DLOWBIT_FP4_CUTLASS=ON";
   }
@@ -80,7 +80,7 @@ std::string obstacle(const Card& card) {
 
 }  // namespace
 
-bool cutlass_kernels::enlist(const Kernel& kernel) noexcept {
+bool cutlass_kernels::register_kernel(const Kernel& kernel) noexcept {
   const auto smaller = [](const Kernel& a, const Kernel& b) {
     return std::tie(a.tile_m, a.tile_n, a.tile_k) < std::tie(b.tile_m, b.tile_n, b.tile_k);
   };
@@ -89,9 +89,9 @@ bool cutlass_kernels::enlist(const Kernel& kernel) noexcept {
 }
 
 Backend cutlass_backend() {
-  return {FP4GemmBackend::CUTLASS, "CUTLASS", [](FP4GemmType) { return true; }, obstacle,
-          [](FP4GemmType type, const Card& card) -> std::unique_ptr<Multiplier> {
-            return std::make_unique<CutlassMultiplier>(type, card);
+  return {FP4GemmBackend::CUTLASS, "CUTLASS", [](FP4GemmType) { return true; }, unavailable_reason,
+          [](FP4GemmType type, const Card& card) -> std::unique_ptr<GemmImpl> {
+            return std::make_unique<CutlassGemm>(type, card);
           }};
 }
 

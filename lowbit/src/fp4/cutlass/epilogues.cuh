@@ -34,7 +34,7 @@ __device__ inline void narrow(float2 value, Pair<__nv_bfloat16>& pair) {
   pair = {both.x, both.y};
 }
 
-/// What CUTLASS asks of every epilogue, and the store itself.
+/// The interface that CUTLASS requires of a collective epilogue, and the store to D.
 class DirectEpilogue {
  public:
   using ElementC = void;
@@ -50,13 +50,13 @@ class DirectEpilogue {
   };
   using Params = Arguments;
 
-  template <class Sizes>
-  static Params to_underlying_arguments(const Sizes&, const Arguments& arguments, void*) {
+  template <class ProblemShape>
+  static Params to_underlying_arguments(const ProblemShape&, const Arguments& arguments, void*) {
     return arguments;
   }
 
-  template <class Sizes>
-  static size_t get_workspace_size(const Sizes&, const Arguments&) {
+  template <class ProblemShape>
+  static size_t get_workspace_size(const ProblemShape&, const Arguments&) {
     return 0;
   }
 
@@ -64,16 +64,17 @@ class DirectEpilogue {
       : params_(params) {}
 
  protected:
-  /// `places` holds the row and column of each of `values` within the tile at `tile`. The values
-  /// come in runs of `Run` neighbours of one row.
-  template <int Run, class Sizes, class Extent, class Tile, class Values, class Places>
-  __device__ void write(Sizes sizes, Extent extent, Tile tile, const Values& values,
-                        const Places& places) const {
-    const int top = cute::get<0>(tile) * cute::size<0>(extent);
-    const int left = cute::get<1>(tile) * cute::size<1>(extent);
-    const int m = cute::get<0>(sizes);
-    const int n = cute::get<1>(sizes);
-    const int64_t corner = (int64_t{cute::get<3>(tile)} * m + top) * n + left;
+  /// Stores `values`, whose rows and columns within the tile at `tile_coord` are in `coords`. The
+  /// values come in runs of `Run` adjacent columns of one row.
+  template <int Run, class ProblemShape, class TileShape, class TileCoord, class Values,
+            class Coords>
+  __device__ void write(ProblemShape problem_shape, TileShape tile_shape, TileCoord tile_coord,
+                        const Values& values, const Coords& coords) const {
+    const int top = cute::get<0>(tile_coord) * cute::size<0>(tile_shape);
+    const int left = cute::get<1>(tile_coord) * cute::size<1>(tile_shape);
+    const int m = cute::get<0>(problem_shape);
+    const int n = cute::get<1>(problem_shape);
+    const int64_t corner = (int64_t{cute::get<3>(tile_coord)} * m + top) * n + left;
     const float alpha = __ldg(params_.alpha);
 
     const auto write_as = [&](auto* d) {
@@ -84,8 +85,8 @@ class DirectEpilogue {
       };
 #pragma unroll
       for (int i = 0; i < cute::size(values); i += kCount) {
-        const int row = cute::get<0>(places(i));
-        const int column = cute::get<1>(places(i));
+        const int row = cute::get<0>(coords(i));
+        const int column = cute::get<1>(coords(i));
         Vector vector;
 #pragma unroll
         for (int j = 0; j < kCount; j += 2) {
@@ -110,59 +111,64 @@ class DirectEpilogue {
   Params params_;
 };
 
-/// SM120 accumulates in registers, where `mma` gives each thread pairs of neighbours.
+/// SM120 accumulates in registers, where `mma` gives each thread pairs of adjacent columns.
 class RegisterEpilogue : public DirectEpilogue {
  public:
   using DirectEpilogue::DirectEpilogue;
 
-  template <class Sizes, class Extent, class Tile, class Values, class Mma, class Residue>
-  __device__ void operator()(Sizes sizes, Extent extent, Tile tile, const Values& accumulators,
-                             Mma mma, Residue, int thread, char*) const {
-    const auto whole = cute::make_identity_tensor(cute::take<0, 2>(extent));
-    write<2>(sizes, extent, tile, accumulators, mma.get_thread_slice(thread).partition_C(whole));
+  template <class ProblemShape, class TileShape, class TileCoord, class Values, class Mma,
+            class Residue>
+  __device__ void operator()(ProblemShape problem_shape, TileShape tile_shape, TileCoord tile_coord,
+                             const Values& accumulators, Mma mma, Residue, int thread,
+                             char*) const {
+    const auto identity = cute::make_identity_tensor(cute::take<0, 2>(tile_shape));
+    write<2>(problem_shape, tile_shape, tile_coord, accumulators,
+             mma.get_thread_slice(thread).partition_C(identity));
   }
 };
 
-/// SM100 accumulates in tensor memory. Each thread takes one row, a strip of columns at a time.
+/// SM100 accumulates in tensor memory. Each thread loads one row, one subtile at a time.
 class TensorMemoryEpilogue : public DirectEpilogue {
-  static constexpr int kStrip = 64;
+  static constexpr int kSubtileN = 64;
 
  public:
   static constexpr int ThreadCount = 128;             // NOLINT(readability-identifier-naming)
   static constexpr uint32_t TmaTransactionBytes = 0;  // NOLINT(readability-identifier-naming)
-  using EpilogueTile = cute::Shape<cute::Int<ThreadCount>, cute::Int<kStrip>>;
+  using EpilogueTile = cute::Shape<cute::Int<ThreadCount>, cute::Int<kSubtileN>>;
   using CopyOpT2R = cute::SM100_TMEM_LOAD_32dp32b64x;
   using DirectEpilogue::DirectEpilogue;
 
-  /// Two accumulators of 256 columns leave no room for the scales, so they overlap by one strip.
-  /// That strip is then read first, and the next tile may begin once it has been.
-  template <bool Overlapping, class Pipeline, class State, class Sizes, class Extent, class Tile,
-            class Values>
-  __device__ auto operator()(Pipeline pipeline, State state, Sizes sizes, Extent extent, Tile tile,
-                             const Values& accumulators, SharedStorage&) const {
+  /// Two accumulators of 256 columns would leave no tensor memory for the scale factors, so CUTLASS
+  /// overlaps them by one subtile. That subtile is read first, and the MMA of the next tile may
+  /// begin as soon as it has been.
+  template <bool Overlapping, class Pipeline, class State, class ProblemShape, class TileShape,
+            class TileCoord, class Values>
+  __device__ auto operator()(Pipeline pipeline, State state, ProblemShape problem_shape,
+                             TileShape tile_shape, TileCoord tile_coord, const Values& accumulators,
+                             SharedStorage&) const {
     using cute::_;
     using cute::_0;
-    static_assert(cute::size<0>(Extent{}) == ThreadCount);
-    constexpr int kStrips = cute::size<1>(Extent{}) / kStrip;
-    const auto strips_of = [](auto tensor) {
+    static_assert(cute::size<0>(TileShape{}) == ThreadCount);
+    constexpr int kSubtiles = cute::size<1>(TileShape{}) / kSubtileN;
+    const auto subtiles_of = [](auto tensor) {
       return cute::flat_divide(tensor, EpilogueTile{})(_, _, _0{}, _);
     };
-    const auto strips = strips_of(accumulators(cute::make_coord(_, _), _0{}, _0{}));
-    const auto load = cute::make_tmem_copy(CopyOpT2R{}, strips(_, _, _0{}));
-    const auto mine = load.get_slice(threadIdx.x % ThreadCount);
-    const auto sources = mine.partition_S(strips);
-    const auto places =
-        mine.partition_D(strips_of(cute::make_identity_tensor(cute::take<0, 2>(extent))));
-    auto values = cute::make_tensor<float>(cute::shape(places(_, _, _, _0{})));
+    const auto subtiles = subtiles_of(accumulators(cute::make_coord(_, _), _0{}, _0{}));
+    const auto load = cute::make_tmem_copy(CopyOpT2R{}, subtiles(_, _, _0{}));
+    const auto thread_load = load.get_slice(threadIdx.x % ThreadCount);
+    const auto sources = thread_load.partition_S(subtiles);
+    const auto coords = thread_load.partition_D(
+        subtiles_of(cute::make_identity_tensor(cute::take<0, 2>(tile_shape))));
+    auto values = cute::make_tensor<float>(cute::shape(coords(_, _, _, _0{})));
 
     const bool backwards = Overlapping && state.phase() == 0;
 #pragma unroll 1
-    for (int step = 0; step < kStrips; ++step) {
-      const int strip = backwards ? kStrips - 1 - step : step;
-      cute::copy(load, sources(_, _, _, strip), values);
+    for (int step = 0; step < kSubtiles; ++step) {
+      const int subtile = backwards ? kSubtiles - 1 - step : step;
+      cute::copy(load, sources(_, _, _, subtile), values);
       cutlass::arch::fence_view_async_tmem_load();
-      if (step == (Overlapping ? 0 : kStrips - 1)) pipeline.consumer_release(state);
-      write<kStrip>(sizes, extent, tile, values, places(_, _, _, strip));
+      if (step == (Overlapping ? 0 : kSubtiles - 1)) pipeline.consumer_release(state);
+      write<kSubtileN>(problem_shape, tile_shape, tile_coord, values, coords(_, _, _, subtile));
     }
     ++state;
     return cute::make_tuple(state);

@@ -16,7 +16,7 @@
 namespace lowbit::fp4_gemm::cutlass_kernels {
 
 template <int Capability, int Block, int TileM, int TileN, int TileK, int ClusterM, int ClusterN>
-struct Parts {
+struct GemmTypes {
   static constexpr bool kSm100 = Capability == 100;
   static constexpr bool kNvfp4 = Block == 16;
   using Fp4 = cutlass::float_e2m1_t;
@@ -27,7 +27,7 @@ struct Parts {
   static constexpr int kAlignmentA = kNvfp4 ? 32 : 16;
   static constexpr int kAlignmentB = kNvfp4 ? 32 : 128;
 
-  // A tile of 256 rows is the work of a pair of SMs.
+  // A tile of 256 rows needs the 2-SM MMA, in which a pair of SMs shares the tile.
   using Sm100Schedule =
       std::conditional_t<TileM == 256, cutlass::gemm::KernelTmaWarpSpecialized2SmBlockScaledSm100,
                          cutlass::gemm::KernelTmaWarpSpecialized1SmBlockScaledSm100>;
@@ -51,8 +51,8 @@ struct Parts {
 /// Gives the kernel and its parameter short names. GCC does not accept the long one as nvcc spells
 /// it in the launch stub.
 template <int... Configuration>
-struct Gemm : Parts<Configuration...>::Gemm {
-  struct Params : Parts<Configuration...>::Gemm::Params {};
+struct Gemm : GemmTypes<Configuration...>::Gemm {
+  struct Params : GemmTypes<Configuration...>::Gemm::Params {};
 };
 
 template <class G>
@@ -100,7 +100,8 @@ cudaError_t launch(const Problem& problem, cudaStream_t stream) {
 }
 
 #ifdef LOWBIT_KERNEL
-[[maybe_unused]] static const bool enlisted = enlist({LOWBIT_KERNEL, launch<Gemm<LOWBIT_KERNEL>>});
+[[maybe_unused]] static const bool registered =
+    register_kernel({LOWBIT_KERNEL, launch<Gemm<LOWBIT_KERNEL>>});
 #endif
 
 }  // namespace lowbit::fp4_gemm::cutlass_kernels

@@ -10,8 +10,8 @@
 namespace lowbit::fp4_gemm::cutlass_kernels {
 
 struct Kernel {
-  int capability;  ///< The only one that it runs on.
-  int block;       ///< Values to a scale: 16 for NVFP4, 32 for MX.
+  int capability;  ///< The only compute capability that it runs on.
+  int block;       ///< Values per scale factor: 16 for NVFP4, 32 for MX.
   int tile_m;
   int tile_n;
   int tile_k;
@@ -22,6 +22,6 @@ struct Kernel {
 };
 
 /// Each kernel calls this as the library loads.
-bool enlist(const Kernel& kernel) noexcept;
+bool register_kernel(const Kernel& kernel) noexcept;
 
 }  // namespace lowbit::fp4_gemm::cutlass_kernels

@@ -18,7 +18,7 @@ constexpr unsigned kInfinityBits = 0x7F800000;
 constexpr float kLargestE2m1 = 6;
 constexpr float kLargestE4m3 = 448;
 
-using Eight = Pack<float, 8>;
+using FloatX8 = Pack<float, 8>;
 
 struct Source {
   explicit Source(const ConstMatrix& x)
@@ -28,17 +28,17 @@ struct Source {
   }
 
   /// With zeros past the row's end.
-  __device__ Eight load(int64_t row, int first) const {
+  __device__ FloatX8 load(int64_t row, int first) const {
     if (type == DataType::Float32) return load_as<float>(row, first);
     return type == DataType::Float16 ? load_as<__half>(row, first)
                                      : load_as<__nv_bfloat16>(row, first);
   }
 
   template <class T>
-  __device__ Eight load_as(int64_t row, int first) const {
+  __device__ FloatX8 load_as(int64_t row, int first) const {
     const auto narrow =
         load_eight(static_cast<const T*>(data) + row * stride, first, columns, aligned);
-    Eight wide;
+    FloatX8 wide;
 #pragma unroll
     for (int i = 0; i < 8; ++i) wide.at[i] = widen(narrow.at[i]);
     return wide;
@@ -51,11 +51,11 @@ struct Source {
   bool aligned;
 };
 
-/// These bits order as the magnitudes do, with infinity and NaN on top.
+/// The bits of |value|. They compare as the magnitudes do, with infinity and NaN largest.
 __device__ unsigned magnitude(float value) { return __float_as_uint(value) & 0x7FFFFFFF; }
 
 template <int Lanes>
-__device__ unsigned largest_among(unsigned bits) {
+__device__ unsigned max_over_lanes(unsigned bits) {
 #pragma unroll
   for (int step = 1; step < Lanes; step *= 2)
     bits = max(bits, __shfl_xor_sync(kAllLanes, bits, step));
@@ -63,28 +63,28 @@ __device__ unsigned largest_among(unsigned bits) {
 }
 
 /// Each warp takes 256 values of a row at a time.
-__global__ void find_largest(unsigned* largest, Source x, int64_t rows) {
+__global__ void find_amax(unsigned* largest, Source x, int64_t rows) {
   constexpr int kWarps = kThreads / 32;
   const int pieces = ceil_div(x.columns, 256);
   const int lane = threadIdx.x % 32;
   unsigned bits = 0;
   for (int64_t piece = blockIdx.x * kWarps + threadIdx.x / 32; piece < rows * pieces;
        piece += gridDim.x * kWarps) {
-    const Eight values = x.load(piece / pieces, piece % pieces * 256 + lane * 8);
+    const FloatX8 values = x.load(piece / pieces, piece % pieces * 256 + lane * 8);
 #pragma unroll
     for (const float value : values.at) {
       if (magnitude(value) < kInfinityBits) bits = max(bits, magnitude(value));
     }
   }
-  bits = largest_among<32>(bits);
+  bits = max_over_lanes<32>(bits);
   if (lane == 0) atomicMax(largest, bits);
 }
 
-__global__ void largest_to_scale(float* value) {
+__global__ void amax_to_scale(float* value) {
   *value = *value == 0 ? 1 : fminf(kLargestE4m3 * kLargestE2m1 / *value, FLT_MAX);
 }
 
-/// The product of two scales may pass FP32's range where its inverse does not.
+/// In double, since the product of two scales may overflow FP32 where its inverse does not.
 __global__ void invert_product(float* alpha, const float* a, const float* b) {
   *alpha = static_cast<float>(1 / (static_cast<double>(*a) * *b));
 }
@@ -92,7 +92,7 @@ __global__ void invert_product(float* alpha, const float* a, const float* b) {
 /// Divides eight values of a block by its scale, and returns the scale's byte. A block that is not
 /// finite gets the scale NaN, which reaches every result that it is part of.
 template <Format F>
-__device__ uint8_t scale_down(Eight& values, unsigned largest_bits, float global) {
+__device__ uint8_t scale_down(FloatX8& values, unsigned largest_bits, float global) {
   const float largest = __uint_as_float(largest_bits);
   if (largest_bits >= kInfinityBits) {
     values = {};
@@ -116,7 +116,7 @@ __device__ uint8_t scale_down(Eight& values, unsigned largest_bits, float global
 }
 
 template <Format F>
-__device__ void store_eight(void* output, int64_t index, const Eight& values) {
+__device__ void store_eight(void* output, int64_t index, const FloatX8& values) {
   using Bits = std::conditional_t<F == Format::MXFP8, uint64_t, uint32_t>;
   Bits bits = 0;
 #pragma unroll
@@ -149,11 +149,11 @@ __global__ void quantize_tiles(void* output, uint8_t* scales, Source x, int rows
   for (int r = threadIdx.x / kRowThreads; r < kTileRows; r += kThreads / kRowThreads) {
     const bool inside = top + r < rows && column < x.columns;
     const int64_t row = batch * rows + top + r;
-    Eight values = inside ? x.load(row, column) : Eight{};
+    FloatX8 values = inside ? x.load(row, column) : FloatX8{};
     unsigned bits = 0;
 #pragma unroll
     for (const float value : values.at) bits = max(bits, magnitude(value));
-    const uint8_t scale = scale_down<F>(values, largest_among<kBlock / 8>(bits), global);
+    const uint8_t scale = scale_down<F>(values, max_over_lanes<kBlock / 8>(bits), global);
     if (inside) store_eight<F>(output, row * x.columns + column, values);
     if (offset % kBlock == 0) tile[r % 32 * 16 + r / 32 * 4 + offset / kBlock] = inside ? scale : 0;
   }
@@ -166,9 +166,9 @@ void launch_global_scale(const Card& card, float* global_scale, const ConstMatri
   const int64_t warps = x.rows * ceil_div(x.columns, 256);
   const int64_t blocks = std::clamp<int64_t>(warps * 32 / kThreads, 1, 8 * card.multiprocessors);
   check_cuda(cudaMemsetAsync(global_scale, 0, sizeof(float), stream), "clear the global scale");
-  launch(find_largest, blocks, kThreads, stream, reinterpret_cast<unsigned*>(global_scale),
-         Source(x), x.rows);
-  launch(largest_to_scale, 1, 1, stream, global_scale);
+  launch(find_amax, blocks, kThreads, stream, reinterpret_cast<unsigned*>(global_scale), Source(x),
+         x.rows);
+  launch(amax_to_scale, 1, 1, stream, global_scale);
 }
 
 void launch_alpha(float* alpha, const float* input_scale, const float* weight_scale,

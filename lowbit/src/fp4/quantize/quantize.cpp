@@ -17,7 +17,7 @@ void compute_global_scale(float* global_scale, const ConstMatrix& x, Stream stre
   const Card card = Card::current();
   const Operand input = check_input(card, x);
   const Operand output = check_float(card, "global_scale", global_scale);
-  if (x.rows > 0) require_apart(output, input);
+  if (x.rows > 0) require_disjoint(output, input);
   launch_global_scale(card, global_scale, x, stream);
 }
 
@@ -46,11 +46,11 @@ void quantize(Format format, void* values, void* scales, const ConstMatrix& x,
   const Operand outputs[] = {
       check_buffer(card, "values", values, bytes),
       check_buffer(card, "scales", scales, scale_bytes(format, rows, x.columns, batch_count))};
-  require_apart(outputs[0], outputs[1]);
+  require_disjoint(outputs[0], outputs[1]);
   for (const Operand& output : outputs) {
-    require_apart(output, input);
+    require_disjoint(output, input);
     if (format == Format::NVFP4) {
-      require_apart(output, check_float(card, "global_scale", global_scale));
+      require_disjoint(output, check_float(card, "global_scale", global_scale));
     }
   }
   launch_quantize(format, values, scales, x, global_scale, batch_count, stream);

@@ -1,6 +1,7 @@
 #pragma once
 
-// A load_ function brings its kernels onto the card, and a run_ function queues them.
+// The ortho layer's kernels. Each load_ function loads kernels ahead of their first launch, and
+// each run_ function launches them.
 
 #include <cstdint>
 

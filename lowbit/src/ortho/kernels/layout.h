@@ -1,11 +1,12 @@
 #pragma once
 
-// How a layer lies in device memory. Nothing here is stored or shown to users, so it may change.
+// The layout of a layer in device memory. It is never stored or shown to users, so it may change.
 //
-// The base is cut into tiles of 16 rows by 64 values of k, and a row of tiles lies in one piece. A
-// warp reads a tile with one 16-byte load a lane, which gives each lane its own mma fragments:
-// word 2j + h of lane 4g + t holds row g + 8h at k = 32j + 8t and the seven after it. The order of
-// k in a dot product is free, as long as the input follows it.
+// The INT4 base is repacked into mma fragment order, in tiles of 16 (n) x 64 (k). The tiles of one
+// 16-row band are contiguous. A warp reads a tile with one 16-byte load per lane, and each lane
+// gets its own fragments: for j and h in {0, 1}, word 2j + h of lane 4g + t holds row g + 8h, at
+// the eight values of k from 32j + 8t. This permutes k, which a dot product allows as long as the
+// input is permuted alike.
 
 #include <cuda_runtime_api.h>
 
@@ -15,22 +16,23 @@
 
 namespace lowbit::ortho {
 
-constexpr int kLanes = 32;
+constexpr int kWarpSize = 32;
 constexpr int kTileRows = 16;
-constexpr int kTileDepth = 64;
+constexpr int kTileK = 64;
 
-/// A row of tiles is padded to a multiple of this, so that warps can split k without a remainder.
-constexpr int kDepthMultiple = 4;
+/// The number of tiles along k is padded to a multiple of this, so that warps can split k evenly.
+constexpr int kKTileMultiple = 4;
 
-/// A nibble holds q + 8, which a mask alone turns into INT8 or into the mantissa of a float.
-constexpr int kBias = 8;
+/// The zero point. A nibble holds q + 8, which a mask alone turns into INT8 or a float's mantissa.
+constexpr int kZeroPoint = 8;
 constexpr uint32_t kZeroWord = 0x88888888;
 
-/// The place of each of a word's eight values. Neighbours lie 16 bits apart, as in a pair of FP16.
+/// Which nibble of a word holds value `k` of its eight. Values 2i and 2i + 1 are 16 bits apart, so
+/// one mask extracts them as a half2.
 __host__ __device__ constexpr int nibble_of(int k) { return k / 2 + k % 2 * 4; }
 
-constexpr int depth_in_tiles(int in_features) {
-  return round_up(ceil_div(in_features, kTileDepth), kDepthMultiple);
+constexpr int padded_k_tiles(int in_features) {
+  return round_up(ceil_div(in_features, kTileK), kKTileMultiple);
 }
 
 struct alignas(8) Entry {
@@ -45,27 +47,30 @@ struct DeviceWeights {
   const Entry* entries;
   int n;
   int k;
-  int depth;  ///< Tiles in a row of tiles.
+  int k_tiles;  ///< Tiles along k, with padding.
 };
 
 /// The tensor-core kernel takes the input's rows in groups, the last one padded with zeros.
 constexpr int kGroupRows = 16;
 constexpr int kInputTileRows = 8;
 
-/// Of the two mma results that span a group, lane 4g + t holds the rows of slots 4t to 4t + 3.
+/// A group's 16 input rows span two m16n8 accumulators, of which lane 4g + t holds the rows 2t, 2t
+/// + 1, 2t + 8 and 2t + 9. Those are numbered as slots 4t to 4t + 3, so that they are adjacent in
+/// memory.
 __host__ __device__ constexpr int row_of_slot(int slot) {
   return slot / 4 * 2 + slot % 2 + slot / 2 % 2 * kInputTileRows;
 }
 
 struct alignas(8) RowScale {
   float scale;
-  uint32_t bias;  ///< What kBias adds to each of the row's sums.
+  uint32_t bias;  ///< kZeroPoint times the row's sum, which the epilogue subtracts.
 };
 
 /// The input as the tensor-core kernel reads it, in the workspace.
 struct PreparedInput {
-  /// INT8 tiles of 8 rows by 64. Each is four matrices for ldmatrix: matrix 2j holds the partners
-  /// of the low nibbles of words 2j and 2j + 1, and matrix 2j + 1 those of the high ones.
+  /// INT8 tiles of 8 (m) x 64 (k). Each is four 8 x 16-byte matrices for ldmatrix. Matrix 2j holds
+  /// the inputs that multiply the low nibbles of the weights' words 2j and 2j + 1, and matrix 2j +
+  /// 1 those for the high nibbles.
   uint4* tiles;
   RowScale* rows;
   /// The unquantised input as [group][k][slot], so that a residual entry reads whole sectors.

@@ -1,10 +1,11 @@
 #pragma once
 
-// How the tensor-core kernel's operands reach shared memory. Tiles of both are 512 bytes in the
-// order that lanes read them, so every copy is coalesced and no access has a bank conflict.
+// The tensor-core kernel's mainloop, which pipelines operands through shared memory. Tiles of both
+// operands are 512 bytes, in the order in which lanes read them, so every copy is coalesced and no
+// access has a bank conflict.
 
 #include "common/instructions.cuh"
-#include "ortho/kernels/shared.cuh"
+#include "ortho/kernels/common.cuh"
 
 namespace lowbit::ortho {
 
@@ -21,29 +22,29 @@ struct BlockShape {
   static constexpr int kM = kTiles * kInputTileRows;
   static constexpr int kN = kTiles * kTileRows;
   static constexpr int kStages = kArch >= 80 ? Stages : 2;
-  static_assert(kDepthMultiple % kWarpsK == 0 && kM % kGroupRows == 0);
+  static_assert(kKTileMultiple % kWarpsK == 0 && kM % kGroupRows == 0);
 
   using Grid = OutputGrid<kM, kN>;
 
   /// One step along k, by operand: first the weights, then the input.
-  using Stage = uint4[2][kTiles][kWarpsK][kLanes];
+  using Stage = uint4[2][kTiles][kWarpsK][kWarpSize];
 };
 
-/// A thread's share of each step.
+/// The addresses that one thread copies from and to, for each step along k.
 template <class Shape>
-class StageCopier {
+class TileLoader {
  public:
   using Stage = typename Shape::Stage;
   static constexpr int kPerOperand = Shape::kTiles * Shape::kWarpsK / kBlockWarps;
   static constexpr int kCopies = 2 * kPerOperand;
 
-  __device__ StageCopier(const Problem& problem, const PreparedInput& input,
-                         const typename Shape::Grid& grid) {
+  __device__ TileLoader(const Problem& problem, const PreparedInput& input,
+                        const typename Shape::Grid& grid) {
     const DeviceWeights& weights = problem.weights;
-    const int64_t pitch = weights.depth * kLanes;
+    const int64_t pitch = weights.k_tiles * kWarpSize;
 #pragma unroll
     for (int i = 0; i < kPerOperand; ++i) {
-      const int index = i * kBlockWarps * kLanes + threadIdx.x;
+      const int index = i * kBlockWarps * kWarpSize + threadIdx.x;
       const int tile = index / kStep;
       // Tiles past the edge repeat the last one. Their sums are never stored.
       const int n = min(grid.first_n + tile * kTileRows, weights.n - 1);
@@ -56,25 +57,25 @@ class StageCopier {
   __device__ const uint4* source(int copy, int step) const { return sources_[copy] + step * kStep; }
 
   __device__ static uint4* target(int copy, Stage& stage) {
-    return reinterpret_cast<uint4*>(&stage) + copy * kBlockWarps * kLanes + threadIdx.x;
+    return reinterpret_cast<uint4*>(&stage) + copy * kBlockWarps * kWarpSize + threadIdx.x;
   }
 
  private:
-  static constexpr int kStep = Shape::kWarpsK * kLanes;
+  static constexpr int kStep = Shape::kWarpsK * kWarpSize;
   const uint4* sources_[kCopies];
 };
 
 /// sm_80: cp.async keeps all stages but one in flight.
 template <class Shape, class Consume>
-__device__ void stream_async(const StageCopier<Shape>& copier, typename Shape::Stage* stages,
-                             int steps, Consume consume) {
+__device__ void mainloop_multistage(const TileLoader<Shape>& loader, typename Shape::Stage* stages,
+                                    int steps, Consume consume) {
   constexpr int kStages = Shape::kStages;
-  // Past the end the groups are empty, so that the count of pending ones holds.
+  // Past the last step, empty groups are still committed, so that wait_group's count stays right.
   const auto start = [&](int step, int stage) {
     if (step < steps) {
 #pragma unroll
-      for (int i = 0; i < StageCopier<Shape>::kCopies; ++i) {
-        copy_async(copier.target(i, stages[stage]), copier.source(i, step));
+      for (int i = 0; i < TileLoader<Shape>::kCopies; ++i) {
+        copy_async(loader.target(i, stages[stage]), loader.source(i, step));
       }
     }
     commit_copies();
@@ -82,35 +83,35 @@ __device__ void stream_async(const StageCopier<Shape>& copier, typename Shape::S
 #pragma unroll
   for (int step = 0; step < kStages - 1; ++step) start(step, step);
 
-  int ready = 0;
-  int spent = kStages - 1;
+  int read_stage = 0;
+  int write_stage = kStages - 1;
 #pragma unroll 1
   for (int step = 0; step < steps; ++step) {
     wait_for_copies<kStages - 2>();
     __syncthreads();
-    start(step + kStages - 1, spent);
-    consume(stages[ready]);
-    spent = ready;
-    ready = ready + 1 == kStages ? 0 : ready + 1;
+    start(step + kStages - 1, write_stage);
+    consume(stages[read_stage]);
+    write_stage = read_stage;
+    read_stage = read_stage + 1 == kStages ? 0 : read_stage + 1;
   }
 }
 
 /// sm_75: the next step is loaded into registers while this one is multiplied.
 template <class Shape, class Consume>
-__device__ void stream_through_registers(const StageCopier<Shape>& copier,
+__device__ void mainloop_double_buffered(const TileLoader<Shape>& loader,
                                          typename Shape::Stage* stages, int steps,
                                          Consume consume) {
-  constexpr int kCopies = StageCopier<Shape>::kCopies;
+  constexpr int kCopies = TileLoader<Shape>::kCopies;
   uint4 next[kCopies];
   const auto fetch = [&](int step) {
 #pragma unroll
-    for (int i = 0; i < kCopies; ++i) next[i] = __ldg(copier.source(i, step));
+    for (int i = 0; i < kCopies; ++i) next[i] = __ldg(loader.source(i, step));
   };
   fetch(0);
 #pragma unroll 1
   for (int step = 0; step < steps; ++step) {
 #pragma unroll
-    for (int i = 0; i < kCopies; ++i) *copier.target(i, stages[step % 2]) = next[i];
+    for (int i = 0; i < kCopies; ++i) *loader.target(i, stages[step % 2]) = next[i];
     __syncthreads();
     if (step + 1 < steps) fetch(step + 1);
     consume(stages[step % 2]);

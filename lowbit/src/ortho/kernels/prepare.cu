@@ -2,24 +2,24 @@
 // the rest transpose the input for the residual.
 
 #include "common/instructions.cuh"
-#include "ortho/kernels/shared.cuh"
+#include "ortho/kernels/common.cuh"
 
 namespace lowbit::ortho {
 namespace {
 
 constexpr int kThreads = 256;
-constexpr int kLargestLevel = 127;
+constexpr int kMaxLevel = 127;
 
 /// Every thread gets the result.
 template <class Combine>
 __device__ uint32_t reduce_block(uint32_t value, Combine combine) {
-  constexpr int kWarps = kThreads / kLanes;
+  constexpr int kWarps = kThreads / kWarpSize;
   __shared__ uint32_t parts[kWarps];
 #pragma unroll
-  for (int distance = kLanes / 2; distance > 0; distance /= 2) {
+  for (int distance = kWarpSize / 2; distance > 0; distance /= 2) {
     value = combine(value, __shfl_xor_sync(kAllLanes, value, distance));
   }
-  if (threadIdx.x % kLanes == 0) parts[threadIdx.x / kLanes] = value;
+  if (threadIdx.x % kWarpSize == 0) parts[threadIdx.x / kWarpSize] = value;
   __syncthreads();
   value = parts[0];
 #pragma unroll
@@ -35,31 +35,32 @@ __device__ float largest_magnitude(const T* row, int length, bool aligned) {
 #pragma unroll
     for (const T value : x.at) largest = fmaxf(largest, fabsf(widen(value)));
   }
-  // Floats with no sign order as their bits do.
+  // Non-negative floats compare as their bit patterns do.
   return __uint_as_float(
       reduce_block(__float_as_uint(largest), [](uint32_t a, uint32_t b) { return max(a, b); }));
 }
 
 template <class T>
 __device__ void quantise_row(const Problem& problem, const PreparedInput& input, int m) {
-  const int depth = problem.weights.depth;
+  const int k_tiles = problem.weights.k_tiles;
   const int length = m < problem.m ? problem.weights.k : 0;
   const T* row = input_row<T>(problem, m);
   float scale = problem.input_scale;
-  if (scale == 0) scale = largest_magnitude(row, length, problem.x_aligned) / kLargestLevel;
+  if (scale == 0) scale = largest_magnitude(row, length, problem.x_aligned) / kMaxLevel;
   const float divisor = scale == 0 ? 1 : scale;
 
-  uint4* tiles = input.tiles + int64_t{m / kInputTileRows} * depth * kLanes + m % kInputTileRows;
+  uint4* tiles =
+      input.tiles + int64_t{m / kInputTileRows} * k_tiles * kWarpSize + m % kInputTileRows;
   uint32_t sum = 0;
   bool finite = true;
-  for (int k = threadIdx.x * 8; k < depth * kTileDepth; k += kThreads * 8) {
+  for (int k = threadIdx.x * 8; k < k_tiles * kTileK; k += kThreads * 8) {
     const Pack<T, 8> x = load_eight(row, k, length, problem.x_aligned);
     uint32_t words[2] = {};
 #pragma unroll
     for (int i = 0; i < 8; ++i) {
       const float value = widen(x.at[i]);
       finite &= isfinite(value);
-      const int level = max(-kLargestLevel, min(__float2int_rn(value / divisor), kLargestLevel));
+      const int level = max(-kMaxLevel, min(__float2int_rn(value / divisor), kMaxLevel));
       sum += level;
       words[nibble_of(i) % 2] |= (level & 0xffU) << nibble_of(i) / 2 * 8;
     }
@@ -73,7 +74,7 @@ __device__ void quantise_row(const Problem& problem, const PreparedInput& input,
   sum = reduce_block(sum, [](uint32_t a, uint32_t b) { return a + b; });
   // INT8 cannot carry an infinity or a NaN, so the scale does.
   if (__syncthreads_or(!finite)) scale = __uint_as_float(0x7fffffff);
-  if (threadIdx.x == 0) input.rows[m] = {scale, sum * kBias};
+  if (threadIdx.x == 0) input.rows[m] = {scale, sum * kZeroPoint};
 }
 
 template <class T>

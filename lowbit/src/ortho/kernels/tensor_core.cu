@@ -1,37 +1,38 @@
-// INT4 x INT8 on tensor cores, with the residual added before the result is stored. The weights
-// are mma's first operand, so that a short batch pads only to its narrow side.
+// The W4A8 GEMM on INT8 tensor cores, with the residual added in the epilogue. The weights are
+// mma's A operand (m16) and the input its B operand (n8), so a short batch is padded only to a
+// multiple of 8.
 
 #include "ortho/kernels/pipeline.cuh"
 
 namespace lowbit::ortho {
 namespace {
 
-constexpr int kThreads = kBlockWarps * kLanes;
+constexpr int kThreads = kBlockWarps * kWarpSize;
 
-using Narrow = BlockShape<1, 2, 5>;  // 16 x 32 outputs
-using Medium = BlockShape<1, 4, 3>;  // 32 x 64
-using Wide = BlockShape<2, 4, 4>;    // 64 x 128
+using SmallTile = BlockShape<1, 2, 5>;   // 16 x 32 outputs
+using MediumTile = BlockShape<1, 4, 3>;  // 32 x 64
+using LargeTile = BlockShape<2, 4, 4>;   // 64 x 128
 
-/// Sums leave the warps in patches of one group of input rows by 8 weight rows. Lane 4g + t holds
-/// slots 4t to 4t + 3 of weight row g.
+/// The epilogue stages accumulators through shared memory, in patches of 16 input rows (one group)
+/// by 8 weight rows. Lane 4g + t holds slots 4t to 4t + 3 of weight row g; see row_of_slot.
 constexpr int kPatchColumns = 8;
 
 template <class Shape>
-union Shared {
+union SharedStorage {
   typename Shape::Stage stages[Shape::kStages];
-  uint4 patches[Shape::kWarpsK][Shape::kM / kGroupRows][Shape::kN / kPatchColumns][kLanes];
+  uint4 patches[Shape::kWarpsK][Shape::kM / kGroupRows][Shape::kN / kPatchColumns][kWarpSize];
 };
 
 template <class Shape>
-class WarpSums {
+class WarpMma {
  public:
   __device__ void add(const typename Shape::Stage& stage) {
     uint32_t b[kTiles][4];
 #pragma unroll
-    for (int m = 0; m < kTiles; ++m) load_matrices(b[m], &stage[1][first_m_ + m][part_][lane_]);
+    for (int m = 0; m < kTiles; ++m) load_matrices(b[m], &stage[1][first_m_ + m][k_slice_][lane_]);
 #pragma unroll
     for (int n = 0; n < kTiles; ++n) {
-      const uint4 words = stage[0][first_n_ + n][part_][lane_];
+      const uint4 words = stage[0][first_n_ + n][k_slice_][lane_];
 #pragma unroll
       for (int j = 0; j < 2; ++j) {
         constexpr uint32_t kLow = 0x0f0f0f0f;
@@ -44,15 +45,15 @@ class WarpSums {
     }
   }
 
-  __device__ void put(Shared<Shape>& shared) const {
+  __device__ void put(SharedStorage<Shape>& shared) const {
 #pragma unroll
     for (int n = 0; n < 2 * kTiles; ++n) {
 #pragma unroll
       for (int m = 0; m < kTiles; m += 2) {
         const uint32_t* first = &sums_[n / 2][m][n % 2 * 2];
         const uint32_t* second = &sums_[n / 2][m + 1][n % 2 * 2];
-        shared.patches[part_][(first_m_ + m) / 2][2 * first_n_ + n][lane_] = {first[0], first[1],
-                                                                              second[0], second[1]};
+        shared.patches[k_slice_][(first_m_ + m) / 2][2 * first_n_ + n][lane_] = {
+            first[0], first[1], second[0], second[1]};
       }
     }
   }
@@ -61,14 +62,14 @@ class WarpSums {
   static constexpr int kTiles = Shape::kWarpTiles;
   static constexpr int kSide = Shape::kWarpsSide;
 
-  const int lane_ = threadIdx.x % kLanes;
-  const int first_n_ = threadIdx.x / kLanes % kSide * kTiles;
-  const int first_m_ = threadIdx.x / (kLanes * kSide) % kSide * kTiles;
-  const int part_ = threadIdx.x / (kLanes * kSide * kSide);
+  const int lane_ = threadIdx.x % kWarpSize;
+  const int first_n_ = threadIdx.x / kWarpSize % kSide * kTiles;
+  const int first_m_ = threadIdx.x / (kWarpSize * kSide) % kSide * kTiles;
+  const int k_slice_ = threadIdx.x / (kWarpSize * kSide * kSide);
   uint32_t sums_[kTiles][kTiles][4] = {};
 };
 
-/// The block's entries travel to L2 during the main loop.
+/// Prefetches the block's residual entries to L2, for use after the mainloop.
 [[maybe_unused]] __device__ void prefetch_residual(const DeviceWeights& weights, int first_n,
                                                    int rows) {
   constexpr int kPerLine = 128 / sizeof(Entry);
@@ -106,8 +107,8 @@ __device__ void sum_residual(const DeviceWeights& weights, const PreparedInput& 
 }
 
 /// Scales a lane's share of a patch, adds the residual and stores it.
-[[maybe_unused]] __device__ void finish(const Problem& problem, const PreparedInput& input,
-                                        int group, int n, const uint32_t (&sums)[4]) {
+[[maybe_unused]] __device__ void epilogue(const Problem& problem, const PreparedInput& input,
+                                          int group, int n, const uint32_t (&sums)[4]) {
   const DeviceWeights& weights = problem.weights;
   float residual[4] = {};
   if (problem.alpha != 0) {
@@ -123,7 +124,8 @@ __device__ void sum_residual(const DeviceWeights& weights, const PreparedInput& 
     const int m = group * kGroupRows + row_of_slot(threadIdx.x % 4 * 4 + slot);
     if (m >= problem.m) break;
     const RowScale row = input.rows[m];
-    // The biased sum may have wrapped around. The true one fits, so the difference is exact.
+    // The sum with the zero point may have wrapped around. The true sum fits, so the difference is
+    // exact.
     const auto sum = static_cast<float>(static_cast<int32_t>(sums[slot] - row.bias));
     store_output(problem, m, n, sum * row.scale * scale, residual[slot]);
   }
@@ -131,27 +133,27 @@ __device__ void sum_residual(const DeviceWeights& weights, const PreparedInput& 
 
 template <class Shape>
 __device__ void multiply_block(const Problem& problem, const PreparedInput& input) {
-  __shared__ Shared<Shape> shared;
+  __shared__ SharedStorage<Shape> shared;
   const typename Shape::Grid grid(problem);
-  const StageCopier<Shape> copier(problem, input, grid);
-  const int steps = ceil_div(problem.weights.k, kTileDepth * Shape::kWarpsK);
+  const TileLoader<Shape> loader(problem, input, grid);
+  const int steps = ceil_div(problem.weights.k, kTileK * Shape::kWarpsK);
   if (problem.alpha != 0) prefetch_residual(problem.weights, grid.first_n, Shape::kN);
 
-  WarpSums<Shape> sums;
+  WarpMma<Shape> sums;
   const auto consume = [&](const typename Shape::Stage& stage) { sums.add(stage); };
   if constexpr (kArch >= 80) {
-    stream_async(copier, shared.stages, steps, consume);
+    mainloop_multistage(loader, shared.stages, steps, consume);
   } else {
-    stream_through_registers(copier, shared.stages, steps, consume);
+    mainloop_double_buffered(loader, shared.stages, steps, consume);
   }
   __syncthreads();
   sums.put(shared);
   __syncthreads();
 
   constexpr int kAcross = Shape::kN / kPatchColumns;
-  const int lane = threadIdx.x % kLanes;
+  const int lane = threadIdx.x % kWarpSize;
 #pragma unroll 1
-  for (int patch = threadIdx.x / kLanes; patch < Shape::kM / kGroupRows * kAcross;
+  for (int patch = threadIdx.x / kWarpSize; patch < Shape::kM / kGroupRows * kAcross;
        patch += kBlockWarps) {
     uint32_t total[4] = {};
 #pragma unroll
@@ -165,7 +167,7 @@ __device__ void multiply_block(const Problem& problem, const PreparedInput& inpu
     const int group = grid.first_m / kGroupRows + patch / kAcross;
     const int n = grid.first_n + patch % kAcross * kPatchColumns + lane / 4;
     if (group * kGroupRows < problem.m && n < problem.weights.n) {
-      finish(problem, input, group, n, total);
+      epilogue(problem, input, group, n, total);
     }
   }
 }
@@ -180,9 +182,10 @@ __global__ __launch_bounds__(kThreads, 2) void tensor_core(const Problem problem
   }
 }
 
-/// A larger block reads less, but pays only if it is over half full and leaves no SM idle.
+/// A larger block tile reads less memory, but pays only if it is over half full and leaves no SM
+/// idle.
 template <class Shape>
-bool suits(const Problem& problem, const Card& card) {
+bool is_worthwhile(const Problem& problem, const Card& card) {
   return problem.m > Shape::kM / 2 &&
          Shape::Grid::blocks(problem) >= static_cast<unsigned>(card.multiprocessors);
 }
@@ -190,9 +193,9 @@ bool suits(const Problem& problem, const Card& card) {
 }  // namespace
 
 int load_tensor_core(const Card& card) {
-  card.load(tensor_core<Narrow>);
-  card.load(tensor_core<Medium>);
-  return card.load(tensor_core<Wide>);
+  card.load(tensor_core<SmallTile>);
+  card.load(tensor_core<MediumTile>);
+  return card.load(tensor_core<LargeTile>);
 }
 
 void run_tensor_core(const Problem& problem, const PreparedInput& input, const Card& card,
@@ -201,12 +204,12 @@ void run_tensor_core(const Problem& problem, const PreparedInput& input, const C
     using Shape = decltype(shape);
     launch(tensor_core<Shape>, Shape::Grid::blocks(problem), kThreads, stream, problem, input);
   };
-  if (suits<Wide>(problem, card)) {
-    run(Wide{});
-  } else if (suits<Medium>(problem, card)) {
-    run(Medium{});
+  if (is_worthwhile<LargeTile>(problem, card)) {
+    run(LargeTile{});
+  } else if (is_worthwhile<MediumTile>(problem, card)) {
+    run(MediumTile{});
   } else {
-    run(Narrow{});
+    run(SmallTile{});
   }
 }
 

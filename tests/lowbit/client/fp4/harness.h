@@ -114,8 +114,8 @@ float decode(uint8_t code) {
 }
 
 /// Random codes on the device, and the numbers that they stand for.
-struct Factor {
-  static Factor random(Format format, int rows, int k, int batches, std::mt19937& random) {
+struct Operand {
+  static Operand random(Format format, int rows, int k, int batches, std::mt19937& random) {
     Codes codes(format, rows, k, batches);
     std::vector<double> numbers(size_t{1} * batches * rows * k);
     for (size_t i = 0; i < numbers.size(); ++i) {
@@ -150,19 +150,19 @@ struct Call {
   cudaStream_t stream = nullptr;
 };
 
-/// A random product, and its value in double precision.
-class Product {
+/// A random GEMM, and its value in double precision.
+class RandomGemm {
  public:
   static constexpr float kAlpha = 0.3F;
 
-  Product(FP4GemmType type, int m, int n, int k, int batches = 1)
+  RandomGemm(FP4GemmType type, int m, int n, int k, int batches = 1)
       : m_(m),
         n_(n),
         k_(k),
         batches_(batches),
         random_(m + n + k),
-        a_(Factor::random(type == kW4A4 ? Format::NVFP4 : Format::MXFP8, m, k, batches, random_)),
-        b_(Factor::random(type == kW4A4 ? Format::NVFP4 : Format::MXFP4, n, k, batches, random_)) {
+        a_(Operand::random(type == kW4A4 ? Format::NVFP4 : Format::MXFP8, m, k, batches, random_)),
+        b_(Operand::random(type == kW4A4 ? Format::NVFP4 : Format::MXFP4, n, k, batches, random_)) {
     for (int row = 0; row < batches * m; ++row) {
       for (int column = 0; column < n; ++column) {
         const double* a = &a_.numbers[size_t{1} * row * k];
@@ -220,7 +220,7 @@ class Product {
  private:
   int m_, n_, k_, batches_;
   std::mt19937 random_;
-  Factor a_, b_;
+  Operand a_, b_;
   Buffer alpha_{std::vector{kAlpha}}, d_{0}, workspace_{0};
   std::vector<double> exact_, sizes_;
 };

@@ -156,7 +156,7 @@ TEST(Refusals, TheQuantizersWriteNothing) {
   check("MXFP8 has no global scale", Format::MXFP8, 64, input.as<float>(), 1);
   check("the 3 rows of x are not 2 equal batches", Format::MXFP8, 64, nullptr, 2);
   check("values is not aligned to 16 bytes", Format::MXFP4, 64, nullptr, 1, 4);
-  check("there is no format 3", Format{3}, 64, nullptr, 1);
+  check("invalid format 3", Format{3}, 64, nullptr, 1);
 }
 
 }  // namespace

@@ -38,9 +38,11 @@ TEST(Refusals, TypesAndBackEnds) {
   EXPECT_TRUE(lacks(w4a8, [] { const CublasLtFp4GemmRunner<float, kW4A8> runner; }));
   EXPECT_TRUE(lacks("output type must be", [] { Factory::createRunner<double>(kW4A4); }));
   EXPECT_TRUE(lacks("output type must be", [] { const CutlassFp4GemmRunner<int> runner; }));
-  EXPECT_TRUE(refuses("no GEMM type 7", [] { Factory::createRunner<float>(FP4GemmType{7}); }));
-  EXPECT_TRUE(refuses("no back end 9", [] { Factory::isBackendAvailable(FP4GemmBackend{9}); }));
-  EXPECT_TRUE(refuses("no data type 3", [] { const Fp4GemmAutotuner tuner(kW4A4, DataType{3}); }));
+  EXPECT_TRUE(refuses("invalid GEMM type 7", [] { Factory::createRunner<float>(FP4GemmType{7}); }));
+  EXPECT_TRUE(
+      refuses("invalid back end 9", [] { Factory::isBackendAvailable(FP4GemmBackend{9}); }));
+  EXPECT_TRUE(
+      refuses("invalid data type 3", [] { const Fp4GemmAutotuner tuner(kW4A4, DataType{3}); }));
 }
 
 TEST(Refusals, OtherCards) {
@@ -56,13 +58,13 @@ TEST(Refusals, OtherCards) {
 
 template <class Runner, class... Config>
 void check_spoilt_calls(Runner& runner, const Config&... config) {
-  Product product(kW4A4, 4, 16, 64);
-  const Call good = product.call<__half>(runner);
+  RandomGemm problem(kW4A4, 4, 16, 64);
+  const Call good = problem.call<__half>(runner);
   const auto check = [&](const char* cause, const std::function<void(Call&)>& spoil) {
     Call call = good;
     spoil(call);
     EXPECT_TRUE(refuses(cause, [&] { call.on(runner, config...); }));
-    EXPECT_TRUE(product.d().untouched()) << cause;
+    EXPECT_TRUE(problem.d().untouched()) << cause;
   };
   check("k is 48, but W4A4_NVFP4_NVFP4 needs a multiple of 32", [](Call& c) { c.k = 48; });
   check("n is 12, but an output of 16 bits needs a multiple of 8", [](Call& c) { c.n = 12; });
@@ -79,7 +81,7 @@ void check_spoilt_calls(Runner& runner, const Config&... config) {
   check("input_sf is not aligned to 16 bytes", [](Call& c) { c.a_scales += 4; });
   check("weight_sf is null", [](Call& c) { c.b_scales = nullptr; });
   check("global_sf is null", [](Call& c) { c.alpha = nullptr; });
-  check("global_sf is not memory that device 0", [](Call& c) { c.alpha = &Product::kAlpha; });
+  check("global_sf is not memory that device 0", [](Call& c) { c.alpha = &RandomGemm::kAlpha; });
   check("D overlaps A", [](Call& c) { c.a = c.d + 16; });
   if (good.bytes > 0) {
     check("the workspace has 33554431 bytes, but needs 33554432", [](Call& c) { --c.bytes; });
@@ -93,7 +95,7 @@ void check_spoilt_calls(Runner& runner, const Config&... config) {
   empty.m = 0;
   empty.a = nullptr;
   empty.on(runner, config...);
-  EXPECT_TRUE(product.d().untouched());
+  EXPECT_TRUE(problem.d().untouched());
 }
 
 TEST(Refusals, BadArgumentsLeaveDUntouched) {
@@ -110,11 +112,11 @@ TEST(Refusals, SizesOfW4A8AndForeignConfigurations) {
   const CutlassFp4GemmRunner<float, kW4A8> runner;
   EXPECT_TRUE(refuses("multiple of 128", [&] { runner.getWorkspaceSize(1, 4, 64, 1); }));
   EXPECT_TRUE(refuses("multiple of 4", [&] { runner.getWorkspaceSize(1, 6, 128, 1); }));
-  Product product(kW4A8, 1, 4, 128);
+  RandomGemm problem(kW4A8, 1, 4, 128);
   const Fp4GemmConfig foreign = CublasLtFp4GemmRunner<float>().getConfigs().at(0);
   EXPECT_TRUE(refuses("CUTLASS has no configuration 'heuristic0'",
-                      [&] { product.call<float>(runner).on(runner, foreign); }));
-  EXPECT_TRUE(product.d().untouched());
+                      [&] { problem.call<float>(runner).on(runner, foreign); }));
+  EXPECT_TRUE(problem.d().untouched());
 }
 
 // Each of the Odd tests needs a process with another library.
@@ -122,15 +124,15 @@ TEST(Refusals, SizesOfW4A8AndForeignConfigurations) {
 TEST(Odd, NoHeuristic) {
   use(kRtx5090);
   const CublasLtFp4GemmRunner<float> runner;
-  Product product(kW4A4, 2, 8, 32);
+  RandomGemm problem(kW4A4, 2, 8, 32);
   for (const Fp4GemmConfig& config : runner.getConfigs()) {
     EXPECT_TRUE(lacks("heuristic has no algorithm for m=2 n=8 k=32",
-                      [&] { product.call<float>(runner).on(runner, config); }));
-    EXPECT_TRUE(product.d().untouched());
+                      [&] { problem.call<float>(runner).on(runner, config); }));
+    EXPECT_TRUE(problem.d().untouched());
   }
   Fp4GemmAutotuner tuner(kW4A4, DataType::Float32);
-  product.call<float>(tuner).on(tuner);
-  EXPECT_TRUE(product.is_right<float>());
+  problem.call<float>(tuner).on(tuner);
+  EXPECT_TRUE(problem.is_right<float>());
   EXPECT_EQ(tuner.getChoice(2, 8, 32, 1)->backend, kCutlass);
 }
 

@@ -23,23 +23,23 @@ class Values : public testing::TestWithParam<Route> {
   }
 
   /// The least K is one step.
-  static Product product(int m, int n, int steps, int batches = 1) {
+  static RandomGemm problem(int m, int n, int steps, int batches = 1) {
     return {GetParam().type, m, n, steps * (GetParam().type == kW4A4 ? 32 : 128), batches};
   }
 
   template <class T>
-  static void check_each_config(Product& product) {
+  static void check_each_config(RandomGemm& problem) {
     const auto made = runner<T>();
     ASSERT_FALSE(made->getConfigs().empty());
     for (const Fp4GemmConfig& config : made->getConfigs()) {
-      product.call<T>(*made).on(*made, config);
-      EXPECT_TRUE(product.is_right<T>()) << config.name << ", " << sizeof(T) << " bytes";
+      problem.call<T>(*made).on(*made, config);
+      EXPECT_TRUE(problem.is_right<T>()) << config.name << ", " << sizeof(T) << " bytes";
     }
   }
 
   static void check_each_output(int m, int n, int steps, int batches) {
     SCOPED_TRACE(testing::PrintToString(std::array{m, n, steps, batches}));
-    Product made = product(m, n, steps, batches);
+    RandomGemm made = problem(m, n, steps, batches);
     check_each_config<float>(made);
     check_each_config<__half>(made);
     check_each_config<__nv_bfloat16>(made);
@@ -51,7 +51,7 @@ TEST_P(Values, TheLeastShape) { check_each_output(1, 8, 1, 1); }
 TEST_P(Values, BatchesOfPartTiles) { check_each_output(131, 136, 3, 2); }
 
 TEST_P(Values, ASumLongerThanThePipeline) {
-  Product made = product(5, 12, GetParam().type == kW4A4 ? 67 : 17);
+  RandomGemm made = problem(5, 12, GetParam().type == kW4A4 ? 67 : 17);
   check_each_config<float>(made);
 }
 
@@ -66,7 +66,7 @@ TEST_P(Values, RandomShapes) {
 
 TEST_P(Values, AGraphCapturesTheFirstCall) {
   const auto made = runner<__half>();
-  Product small = product(3, 16, 2, test_all() ? 400 : 3);  // 400 tiles outnumber the SMs.
+  RandomGemm small = problem(3, 16, 2, test_all() ? 400 : 3);  // 400 tiles outnumber the SMs.
   Call call = small.call<__half>(*made);
   const Graph graph([&](cudaStream_t stream) {
     call.stream = stream;
@@ -90,30 +90,30 @@ INSTANTIATE_TEST_SUITE_P(, Values,
 TEST(Autotuner, RemembersAWinnerForEachShape) {
   use(kRtx5090);
   Fp4GemmAutotuner tuner(kW4A4, DataType::Float32);
-  Product product(kW4A4, 3, 8, 32);
+  RandomGemm problem(kW4A4, 3, 8, 32);
   EXPECT_FALSE(tuner.getChoice(3, 8, 32, 1));
-  product.call<float>(tuner).on(tuner);
-  EXPECT_TRUE(product.is_right<float>());
+  problem.call<float>(tuner).on(tuner);
+  EXPECT_TRUE(problem.is_right<float>());
   const auto choice = tuner.getChoice(3, 8, 32, 1);
   ASSERT_TRUE(choice);
   EXPECT_FALSE(tuner.getChoice(4, 8, 32, 1));
   EXPECT_FALSE(tuner.getChoice(3, 8, 32, 2));
 
-  product.call<float>(tuner).on(tuner);
-  EXPECT_TRUE(product.is_right<float>());
+  problem.call<float>(tuner).on(tuner);
+  EXPECT_TRUE(problem.is_right<float>());
   EXPECT_EQ(tuner.getChoice(3, 8, 32, 1)->microseconds, choice->microseconds);
 }
 
 TEST(Autotuner, RunsANewShapeUntunedInACapture) {
   use(kB200);
   Fp4GemmAutotuner tuner(kW4A4, DataType::BFloat16);
-  Product product(kW4A4, 3, 8, 32);
-  Call call = product.call<__nv_bfloat16>(tuner);
+  RandomGemm problem(kW4A4, 3, 8, 32);
+  Call call = problem.call<__nv_bfloat16>(tuner);
   Graph([&](cudaStream_t stream) {
     call.stream = stream;
     call.on(tuner);
   }).replay();
-  EXPECT_TRUE(product.is_right<__nv_bfloat16>());
+  EXPECT_TRUE(problem.is_right<__nv_bfloat16>());
   EXPECT_FALSE(tuner.getChoice(3, 8, 32, 1));
 }
 

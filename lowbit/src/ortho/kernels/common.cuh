@@ -1,6 +1,6 @@
 #pragma once
 
-// What the product kernels share.
+// What the GEMM kernels share: dequantisation, the output store and the order of blocks.
 
 #include <cstdint>
 
@@ -9,9 +9,10 @@
 
 namespace lowbit::ortho {
 
-/// Value k of a word's eight. Setting the mantissa of 2^23 avoids the slow conversion unit.
-__device__ inline float weight_of(uint32_t word, int k) {
-  return __uint_as_float(0x4b000000 | (word >> 4 * nibble_of(k) & 15)) - (0x1p23F + kBias);
+/// Value `k` of a word's eight, as a float. OR-ing the nibble into the mantissa of 2^23 and
+/// subtracting avoids the slow integer-to-float conversion.
+__device__ inline float dequant(uint32_t word, int k) {
+  return __uint_as_float(0x4b000000 | (word >> 4 * nibble_of(k) & 15)) - (0x1p23F + kZeroPoint);
 }
 
 template <class T>
@@ -31,7 +32,8 @@ struct OutputGrid {
     return ceil_div(problem.m, BlockM) * ceil_div(problem.weights.n, BlockN);
   }
 
-  /// Blocks that run together cover a band of rows, so that L2 serves both their operands.
+  /// A threadblock swizzle: consecutive blocks cover a band of 16 block rows, column by column, so
+  /// that blocks which run together share both operands in L2.
   __device__ explicit OutputGrid(const Problem& problem) {
     constexpr unsigned kBand = 16;
     const unsigned per_band = kBand * ceil_div(problem.weights.n, BlockN);

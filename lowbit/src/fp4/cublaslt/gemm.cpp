@@ -8,8 +8,8 @@
 namespace lowbit::fp4_gemm::cublaslt_kernels {
 namespace {
 
-/// How many of the heuristic's proposals are offered as configurations.
-constexpr int kProposals = 4;
+/// How many of the heuristic's results are offered as configurations.
+constexpr int kHeuristicResults = 4;
 /// What NVIDIA's manual recommends for these cards, and the alignment that it asks for.
 constexpr size_t kWorkspaceBytes = size_t{32} << 20;
 constexpr size_t kAlignment = 256;
@@ -29,8 +29,8 @@ cudaDataType cuda_type(DataType type) {
   return type == DataType::Float16 ? CUDA_R_16F : CUDA_R_16BF;
 }
 
-/// Matrices that lie back to back.
-struct Series {
+/// A batch of matrices that are contiguous in memory.
+struct StridedBatch {
   char* at(int batch) const { return static_cast<char*>(const_cast<void*>(first)) + batch * bytes; }
 
   uint32_t alignment(int batches) const {
@@ -42,11 +42,12 @@ struct Series {
   size_t bytes;
 };
 
-/// cuBLASLt is column-major, so it computes D's transpose: its A is the weights, and its B the
-/// input. A batch is a series of products, since not every release takes batches of block scales.
-class Product {
+/// The descriptors of one call. cuBLASLt is column-major, so it computes D's transpose: its A is
+/// the weights, and its B the input. A batch is a loop of cublasLtMatmul calls, since not every
+/// release supports batches with block scales.
+class Matmul {
  public:
-  explicit Product(const Problem& problem)
+  explicit Matmul(const Problem& problem)
       : problem_(problem),
         shape_(problem.shape),
         weights_{problem.b, value_bytes(Format::NVFP4, shape_.n, shape_.k)},
@@ -59,35 +60,36 @@ class Product {
     point_at_scales(0);
   }
 
-  /// The heuristic's proposal of this rank, or its last if it has fewer.
-  cublasLtMatmulAlgo_t propose(cublasLtHandle_t handle, int rank, uint64_t workspace) const {
-    const auto wishes =
+  /// The heuristic's result of this rank, or its last if it has fewer.
+  cublasLtMatmulAlgo_t choose_algorithm(cublasLtHandle_t handle, int rank,
+                                        uint64_t workspace) const {
+    const auto preference =
         make(lt_.cublasLtMatmulPreferenceCreate, lt_.cublasLtMatmulPreferenceDestroy);
-    const auto wish = [&](cublasLtMatmulPreferenceAttributes_t attribute, auto value) {
-      lt_.check(
-          lt_.cublasLtMatmulPreferenceSetAttribute(wishes.get(), attribute, &value, sizeof value),
-          "take a preference");
+    const auto prefer = [&](cublasLtMatmulPreferenceAttributes_t attribute, auto value) {
+      lt_.check(lt_.cublasLtMatmulPreferenceSetAttribute(preference.get(), attribute, &value,
+                                                         sizeof value),
+                "set a preference");
     };
-    wish(CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES, workspace);
-    wish(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_A_BYTES, weights_.alignment(shape_.batches));
-    wish(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_B_BYTES, input_.alignment(shape_.batches));
-    wish(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_C_BYTES, output_.alignment(shape_.batches));
-    wish(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_D_BYTES, output_.alignment(shape_.batches));
+    prefer(CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES, workspace);
+    prefer(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_A_BYTES, weights_.alignment(shape_.batches));
+    prefer(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_B_BYTES, input_.alignment(shape_.batches));
+    prefer(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_C_BYTES, output_.alignment(shape_.batches));
+    prefer(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_D_BYTES, output_.alignment(shape_.batches));
     // The other schemes add partial sums in the type of D.
-    wish(CUBLASLT_MATMUL_PREF_REDUCTION_SCHEME_MASK,
-         uint32_t{CUBLASLT_REDUCTION_SCHEME_COMPUTE_TYPE});
+    prefer(CUBLASLT_MATMUL_PREF_REDUCTION_SCHEME_MASK,
+           uint32_t{CUBLASLT_REDUCTION_SCHEME_COMPUTE_TYPE});
 
-    cublasLtMatmulHeuristicResult_t proposals[kProposals];
+    cublasLtMatmulHeuristicResult_t results[kHeuristicResults];
     int count = 0;
     const cublasStatus_t status =
         lt_.cublasLtMatmulAlgoGetHeuristic(handle, operation_.get(), a_.get(), b_.get(), d_.get(),
-                                           d_.get(), wishes.get(), rank + 1, proposals, &count);
+                                           d_.get(), preference.get(), rank + 1, results, &count);
     if (status != CUBLAS_STATUS_NOT_SUPPORTED) lt_.check(status, "run its heuristic");
     if (status == CUBLAS_STATUS_NOT_SUPPORTED || count == 0) {
       fail(Error::Kind::Unsupported, "cuBLASLt's heuristic has no algorithm for m=", shape_.m,
            " n=", shape_.n, " k=", shape_.k);
     }
-    return proposals[count - 1].algo;
+    return results[count - 1].algo;
   }
 
   void queue(cublasLtHandle_t handle, const cublasLtMatmulAlgo_t& algorithm, const void* zero,
@@ -106,12 +108,12 @@ class Product {
   template <class T>
   void set(cublasLtMatmulDescAttributes_t attribute, T value) {
     lt_.check(lt_.cublasLtMatmulDescSetAttribute(operation_.get(), attribute, &value, sizeof(T)),
-              "describe an NVFP4 product");
+              "describe an NVFP4 GEMM");
   }
 
   void point_at_scales(int batch) {
-    const Series weights{problem_.b_scales, scale_bytes(Format::NVFP4, shape_.n, shape_.k)};
-    const Series input{problem_.a_scales, scale_bytes(Format::NVFP4, shape_.m, shape_.k)};
+    const StridedBatch weights{problem_.b_scales, scale_bytes(Format::NVFP4, shape_.n, shape_.k)};
+    const StridedBatch input{problem_.a_scales, scale_bytes(Format::NVFP4, shape_.m, shape_.k)};
     set(CUBLASLT_MATMUL_DESC_A_SCALE_POINTER, weights.at(batch));
     set(CUBLASLT_MATMUL_DESC_B_SCALE_POINTER, input.at(batch));
   }
@@ -124,7 +126,7 @@ class Product {
   const Library& lt_ = Library::get();
   Problem problem_;
   Shape shape_;
-  Series weights_, input_, output_;
+  StridedBatch weights_, input_, output_;
   Owned<cublasLtMatmulDesc_t> operation_ = make(
       lt_.cublasLtMatmulDescCreate, lt_.cublasLtMatmulDescDestroy, CUBLAS_COMPUTE_32F, CUDA_R_32F);
   Owned<cublasLtMatrixLayout_t> a_ = layout(CUDA_R_4F_E2M1, shape_.k, shape_.n);
@@ -132,10 +134,11 @@ class Product {
   Owned<cublasLtMatrixLayout_t> d_ = layout(cuda_type(problem_.output), shape_.n, shape_.m);
 };
 
-class CublasLtMultiplier : public Multiplier {
+class CublasLtGemm : public GemmImpl {
  public:
-  CublasLtMultiplier() {
-    for (int i = 0; i < kProposals; ++i) configs_.push_back({"heuristic" + std::to_string(i)});
+  CublasLtGemm() {
+    for (int i = 0; i < kHeuristicResults; ++i)
+      configs_.push_back({"heuristic" + std::to_string(i)});
   }
 
   const std::vector<Fp4GemmConfig>& configs() const override { return configs_; }
@@ -144,9 +147,10 @@ class CublasLtMultiplier : public Multiplier {
   void run(const Problem& problem, size_t config, Workspace workspace,
            Stream stream) const override {
     std::align(kAlignment, 1, workspace.data, workspace.bytes);
-    Product product(problem);
-    const cublasLtMatmulAlgo_t algorithm = product.propose(handle_.get(), config, workspace.bytes);
-    product.queue(handle_.get(), algorithm, zero_.get(), workspace, stream);
+    Matmul matmul(problem);
+    const cublasLtMatmulAlgo_t algorithm =
+        matmul.choose_algorithm(handle_.get(), config, workspace.bytes);
+    matmul.queue(handle_.get(), algorithm, zero_.get(), workspace, stream);
   }
 
  private:
@@ -161,10 +165,10 @@ class CublasLtMultiplier : public Multiplier {
 
 }  // namespace
 
-std::string obstacle(const Card&) { return Library::get().failure; }
+std::string unavailable_reason(const Card&) { return Library::get().failure; }
 
-std::unique_ptr<Multiplier> open(FP4GemmType, const Card&) {
-  return std::make_unique<CublasLtMultiplier>();
+std::unique_ptr<GemmImpl> open(FP4GemmType, const Card&) {
+  return std::make_unique<CublasLtGemm>();
 }
 
 }  // namespace lowbit::fp4_gemm::cublaslt_kernels
