@@ -1,4 +1,4 @@
-"""CuPy's arrays, reductions, products, transforms, random numbers and a kernel, beside NumPy.
+"""CuPy's arrays, reductions, matmuls, FFTs, random numbers and a kernel, beside NumPy.
 
 softwarp run python cupy_arrays.py
 """

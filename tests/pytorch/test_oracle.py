@@ -6,7 +6,7 @@ from pathlib import Path
 
 ORACLE = Path(__file__).parent / "oracle"
 
-# It gives the bridge the CPU's way with scalars.
+# It replaces one of the bridge's kernels by one that rounds its scalar as the CPU does.
 SABOTAGE = """
 import os, warnings
 if "SOFTWARP_RUN" in os.environ:

@@ -57,7 +57,7 @@ def test_the_bridge_starts_in_a_python_that_ignores_pythonpath(python):
     assert python("-I", "-c", program).stdout == "[0, 2, 4, 6] __spec__ torch\n"
 
 
-def test_a_program_may_end_with_products_queued(run):
+def test_a_program_may_end_with_matmuls_queued(run):
     program = "import torch; x = torch.ones(900, 900, device='cuda'); [x @ x for _ in range(20)]"
     assert run(sys.executable, "-c", f"{program}; exit(3)", check=False).returncode == 3
 

@@ -15,7 +15,7 @@ def bridge_folder(build_dir):
 
 @pytest.fixture
 def import_without_prebuilt(run, bridge_folder, tmp_path):
-    """Imports torch with a copy of the bridge that has no compiled extension, as for a new torch."""
+    """Imports torch with a copy of the bridge that has no compiled extension."""
     copy = tmp_path / "python"
     shutil.copytree(bridge_folder, copy, ignore=shutil.ignore_patterns("prebuilt"))
     program = "import torch; print(torch.ones(3, device='cuda').sum().item())"

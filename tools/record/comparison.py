@@ -1,4 +1,4 @@
-"""Judges a replay against a recording, value by value, and words the differences."""
+"""Compares a replay with a recording, value by value, and describes the differences."""
 
 from __future__ import annotations
 
@@ -19,12 +19,12 @@ from .recording import Outcome, Recording, RecordingError, section_of
 COLUMNS = ("probes", "differ", "refused", "values", "equal bits")
 
 
-class Words(NamedTuple):
+class TypedArray(NamedTuple):
     type: str
     words: tuple[int, ...]
 
     @classmethod
-    def parse(cls, text: str) -> Words:
+    def parse(cls, text: str) -> TypedArray:
         type_name, digits = text.split(":")
         return cls(type_name, unpack(type_name, bytes.fromhex(digits)))
 
@@ -67,10 +67,10 @@ def largest(numbers: Iterable[float]) -> float:
     return max((abs(x) for x in numbers if math.isfinite(x)), default=0)
 
 
-def admission(
-    rule: str, recorded: Words, replayed: Words, operands: Callable[[int], list[float]]
+def tolerance_check(
+    rule: str, recorded: TypedArray, replayed: TypedArray, operands: Callable[[int], list[float]]
 ) -> Callable[[int], bool]:
-    """Tells whether the element at an index, whose bits differ, is close enough."""
+    """Returns a predicate: whether the element at an index, whose bits differ, is close enough."""
     kind = FLOATS.get(recorded.type)
     if rule in ("bits", "note") or not kind:
         return lambda index: rule == "note"
@@ -85,16 +85,16 @@ def admission(
         raise RecordingError(f"the recording uses the unknown rule {rule!r}")
     slack = rounding.of_largest * largest(map(kind.decode, recorded.words))
 
-    def admits(index: int) -> bool:
+    def is_close(index: int) -> bool:
         a, b = recorded.number(index), replayed.number(index)
         own = rounding.ulps * kind.ulp(a) + rounding.of_operands * largest(operands(index))
         return rules.same_number(a, b) or abs(a - b) <= own + slack
 
-    return admits
+    return is_close
 
 
 def compare_arrays(rule: str, recorded: list[str], replayed: list[str], shown: int) -> Verdict:
-    card, ours, *operands = map(Words.parse, (recorded[0], replayed[0], *recorded[1:]))
+    card, ours, *operands = map(TypedArray.parse, (recorded[0], replayed[0], *recorded[1:]))
     total = len(card.words)
     if (card.type, total) != (ours.type, len(ours.words)):
         shapes = f"{total} of {card.type}, replayed {len(ours.words)} of {ours.type}"
@@ -103,18 +103,20 @@ def compare_arrays(rule: str, recorded: list[str], replayed: list[str], shown: i
         return Verdict(total, 0, "the replay made other operands")
     unequal = [i for i, (a, b) in enumerate(zip(card.words, ours.words)) if a != b]
 
-    def places(index: int) -> list[tuple[Words, int]]:
+    def operand_elements(index: int) -> list[tuple[TypedArray, int]]:
         return [(each, index * len(each.words) // total) for each in operands]
 
-    admits = admission(rule, card, ours, lambda i: [each.number(j) for each, j in places(i)])
-    wrong = [i for i in unequal if not admits(i)]
+    is_close = tolerance_check(
+        rule, card, ours, lambda i: [each.number(j) for each, j in operand_elements(i)]
+    )
+    wrong = [i for i in unequal if not is_close(i)]
     if not wrong:
         return Verdict(total, total - len(unequal))
     payloads = {i for i in wrong if math.isnan(card.number(i)) and math.isnan(ours.number(i))}
     lines = [f"{len(wrong)} of {total} break the rule '{rule}'"]
     lines[0] += f", {len(payloads)} only in a NaN's bits" if payloads else ""
     for i in sorted(wrong, key=payloads.__contains__)[:shown]:
-        inputs = ", ".join(each.show(j) for each, j in places(i))
+        inputs = ", ".join(each.show(j) for each, j in operand_elements(i))
         where = f"[{i}] from {inputs}" if inputs else f"[{i}]"
         lines.append(f"  {where}: recorded {card.show(i)}, replayed {ours.show(i)}")
     return Verdict(total, total - len(unequal), "\n".join(lines))

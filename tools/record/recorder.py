@@ -22,9 +22,9 @@ from .recording import (
 )
 from .runner import OUT_OF_TIME, Runner, runner_for
 
-# Seconds for a section, and for one of its probes. What a section leaves passes to the next, so
-# those that load PyTorch and its libraries, perhaps from a cold disk, come last. What is left at
-# the end goes to the probes that ran out of time.
+# The seconds for a section, and for one of its probes. Unused time passes to the next section, so
+# those that load PyTorch and its libraries, perhaps from a cold disk, come last. Time left at the
+# end goes to retrying the probes that timed out.
 SECTIONS = {
     "card": (45, 20),
     "memory": (25, 12),
@@ -88,12 +88,12 @@ def record(folder: Path, only: Sequence[str], time_limit: float) -> Path:
     scale, deadline = time_limit / TIME_LIMIT, time.monotonic()
 
     with runner_for(recording.sources) as runner:
-        for section, (seconds, each) in SECTIONS.items():
+        for section, (seconds, probe_seconds) in SECTIONS.items():
             deadline += scale * seconds
             if not any(fnmatch.fnmatchcase(section, section_of(pattern)) for pattern in only):
                 continue
             left = deadline - time.monotonic()
-            record_section(runner, recording, section, only, left, scale * each)
+            record_section(runner, recording, section, only, left, scale * probe_seconds)
             if not recording.outcomes.get(IDENTITY, {}).get("values"):
                 raise RecordingError("no CUDA card answers, so nothing was recorded")
             path = path or new_file(recording, folder)

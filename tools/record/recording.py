@@ -13,7 +13,7 @@ from typing import Any
 
 FORMAT = 1
 SUFFIX = ".json.xz"
-LARGEST = 256 << 20  # Bytes, unpacked.
+MAX_UNPACKED_BYTES = 256 << 20  # Larger files are refused.
 IDENTITY = "card/identity"
 SOURCE_NAME = re.compile(r"\w+\.(py|cu|cuh)")
 
@@ -42,7 +42,7 @@ class Recording:
         return self.identity("recorded on") == "a card"
 
     def only(self, patterns: Sequence[str]) -> Recording:
-        """Keeps the card's identity too."""
+        """A recording of the probes that match, and of the card's identity."""
         names = {name for pattern in patterns for name in fnmatch.filter(self.outcomes, pattern)}
         if not names:
             raise RecordingError(f"no recorded probe matches {' or '.join(patterns)}")
@@ -70,7 +70,7 @@ def new_file(recording: Recording, folder: Path) -> Path:
     return path
 
 
-def with_arrays(outcomes: dict[str, Outcome], convert: Callable[[Any], Any]) -> dict[str, Outcome]:
+def map_arrays(outcomes: dict[str, Outcome], convert: Callable[[Any], Any]) -> dict[str, Outcome]:
     def converted(value: dict[str, Any]) -> dict[str, Any]:
         if "scalar" in value:
             return value
@@ -85,7 +85,7 @@ def with_arrays(outcomes: dict[str, Outcome], convert: Callable[[Any], Any]) -> 
 def save(recording: Recording, path: Path, preset: int = lzma.PRESET_DEFAULT) -> None:
     """Many probes share their operands, so each distinct array is stored once."""
     numbers: dict[str, int] = {}
-    outcomes = with_arrays(recording.outcomes, lambda text: numbers.setdefault(text, len(numbers)))
+    outcomes = map_arrays(recording.outcomes, lambda text: numbers.setdefault(text, len(numbers)))
     document = {
         "format": FORMAT,
         "sources": recording.sources,
@@ -100,13 +100,13 @@ def save(recording: Recording, path: Path, preset: int = lzma.PRESET_DEFAULT) ->
 def load(path: Path) -> Recording:
     try:
         with lzma.open(path) as file:
-            text = file.read(LARGEST + 1)
-        if len(text) > LARGEST:
-            raise RecordingError(f"{path} unpacks to more than {LARGEST >> 20} MiB")
+            text = file.read(MAX_UNPACKED_BYTES + 1)
+        if len(text) > MAX_UNPACKED_BYTES:
+            raise RecordingError(f"{path} unpacks to more than {MAX_UNPACKED_BYTES >> 20} MiB")
         document = json.loads(text)
         if document["format"] != FORMAT:
             raise RecordingError(f"{path} has format {document['format']}; this kit reads {FORMAT}")
-        outcomes = with_arrays(document["outcomes"], document["arrays"].__getitem__)
+        outcomes = map_arrays(document["outcomes"], document["arrays"].__getitem__)
         recording = Recording(document["sources"], outcomes)
         for name in recording.sources:
             if not SOURCE_NAME.fullmatch(name):

@@ -11,7 +11,8 @@ from .probes.formats import FLOATS, Float
 
 MIB = 1 << 20
 
-# Bytes. Drivers' releases keep different shares of a card, and load kernels of different sizes.
+# In bytes. Driver releases reserve different amounts of memory, and load kernels of different
+# sizes.
 SCALAR_TOLERANCES: dict[str, Callable[[int], float]] = {
     "free memory": lambda recorded: 128 * MIB,
     "memory cost": lambda recorded: 8 * MIB + abs(recorded) / 50,
@@ -35,7 +36,7 @@ def rounding(rule: str, kind: Float) -> Rounding | None:
         "rounded": Rounding(1 if epsilon > 2**-11 else 6),
         # Terms of the operands' size, each rounded in fp32, may cancel.
         "rounded terms": Rounding(1 if epsilon > 2**-11 else 6, of_operands=2**-22),
-        # Box and Muller's transform takes an approximate sine, good to 2^-20.5, times up to 6.
+        # The Box-Muller transform multiplies an approximate sine, good to 2^-20.5, by up to 6.
         "transformed": Rounding(1, 2**-17 if epsilon > 2**-50 else 2**-46),
         "filtered": Rounding(0, 2**-6),  # Three axes, with weights of 8 bits.
         # One instruction truncates up to 17 terms to 23 bits or more, and fp8's 32 terms to 13.

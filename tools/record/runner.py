@@ -70,7 +70,7 @@ class Worker:
             raise WorkerError(f"its process ended with status {self.process.returncode}")
         return json.loads(line)
 
-    def news(self) -> str:
+    def new_output(self) -> str:
         """What it has printed since the last call."""
         text = self.log.read_bytes()[self.shown :]
         self.shown += len(text)
@@ -96,10 +96,13 @@ class Runner:
         self.command = [*launcher, sys.executable, "-m", "probes"]
 
     def section(
-        self, name: str, only: Sequence[str], seconds: float, each: float
+        self, name: str, only: Sequence[str], seconds: float, probe_seconds: float
     ) -> Iterator[tuple[str, Outcome, str]]:
-        """Yields each probe's name, outcome and printed text, or one failure under the section's
-        name if it cannot start. The section has `seconds`, of which a probe may take `each`."""
+        """Yields each probe's name, outcome and printed text.
+
+        If the section cannot start, it yields one failure under the section's name. The section has
+        `seconds`, of which one probe may take `probe_seconds`.
+        """
         deadline = time.monotonic() + seconds
         done: list[str] = []
         waiting = [name]
@@ -112,18 +115,18 @@ class Runner:
                     waiting = worker.receive(deadline - time.monotonic())["planned"]
                 except WorkerError as error:
                     yield from (
-                        (probe, {"failure": str(error)}, worker.news()) for probe in waiting
+                        (probe, {"failure": str(error)}, worker.new_output()) for probe in waiting
                     )
                     return
                 last = False
                 while waiting and not last:
                     try:
-                        outcome = worker.receive(min(each, deadline - time.monotonic()))
+                        outcome = worker.receive(min(probe_seconds, deadline - time.monotonic()))
                     except WorkerError as error:
                         outcome = {"failure": str(error), "last": True}
                     last = outcome.pop("last")
                     done.append(waiting.pop(0))
-                    yield done[-1], outcome, worker.news()
+                    yield done[-1], outcome, worker.new_output()
                 worker.stop(EXIT_SECONDS)
             finally:
                 worker.stop(0)

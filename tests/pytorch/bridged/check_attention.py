@@ -4,7 +4,7 @@ import random
 
 import pytest
 import torch
-from pytorch.bridged.both import assert_same_on_both
+from pytorch.bridged.against_cpu import assert_same_on_both
 from torch.nn import functional
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
@@ -106,7 +106,7 @@ def test_efficient_attention_with_a_sliding_window_and_its_logsumexp(features):
     found, logsumexp, *state, _, _ = aten._efficient_attention_forward(
         *on_card, *[None] * 5, 0, 2, True, window_size=3
     )
-    # Autograd forgets the window in PyTorch 2.8.
+    # PyTorch 2.8's autograd does not pass the window size to the backward operator.
     saved = (*on_card, None, found, None, None, 5, 9, logsumexp, 0, *state, 2, False)
     grads = aten._efficient_attention_backward(grad.cuda(), *saved, window_size=3)[:3]
     torch.testing.assert_close(

@@ -4,7 +4,7 @@ import copy
 
 import pytest
 import torch
-from pytorch.bridged.both import assert_same_on_both
+from pytorch.bridged.against_cpu import assert_same_on_both
 from torch import nn
 from torch.nn import functional
 from torch.nn.utils import rnn

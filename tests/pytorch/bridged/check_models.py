@@ -2,7 +2,7 @@
 
 import pytest
 import torch
-from pytorch.bridged.both import assert_same_on_both, train
+from pytorch.bridged.against_cpu import assert_same_on_both, train
 from torch import nn
 from torch.nn import functional
 from torch.utils.checkpoint import checkpoint
@@ -157,7 +157,7 @@ def test_a_model_split_over_two_cards_trains(threads):
         assert_same_on_both(program)
 
 
-# PyTorch warns when a product is the first CUDA work of a thread.
+# PyTorch warns when a matmul is the first CUDA work of a thread.
 @pytest.mark.filterwarnings("ignore:Attempting to run cuBLAS")
 def test_data_parallel_trains_like_one_device():
     def program(device):

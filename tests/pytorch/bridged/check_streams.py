@@ -8,7 +8,7 @@ import torch
 from torch.utils.data import DataLoader
 
 
-def test_an_operator_waits_for_the_product_and_the_stream_before_it():
+def test_an_operator_waits_for_the_matmul_and_the_stream_before_it():
     x = torch.ones(700, 700, device="cuda")
     side = torch.cuda.Stream()
     for factor in range(1, 4):
@@ -18,7 +18,7 @@ def test_an_operator_waits_for_the_product_and_the_stream_before_it():
             assert (product + 1).unique().tolist() == [700 * factor + 1]
 
 
-def test_a_product_is_queued_behind_a_busy_stream():
+def test_a_matmul_is_queued_behind_a_busy_stream():
     x, product = torch.ones(2, 64, 64, device="cuda")
     twos = torch.full((64, 64), 2.0).pin_memory()
     torch.cuda._sleep(30_000_000)
@@ -28,7 +28,7 @@ def test_a_product_is_queued_behind_a_busy_stream():
 
 
 @pytest.mark.parametrize("threads", [1, 3])
-def test_products_are_the_same_on_any_number_of_pytorchs_threads(threads):
+def test_matmuls_are_the_same_on_any_number_of_pytorchs_threads(threads):
     x, before = torch.randint(-3, 4, (300, 300)).float(), torch.get_num_threads()
     torch.set_num_threads(threads)
     try:

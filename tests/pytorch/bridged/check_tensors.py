@@ -4,7 +4,7 @@ import io
 
 import pytest
 import torch
-from pytorch.bridged.both import assert_same_on_both
+from pytorch.bridged.against_cpu import assert_same_on_both
 from torch.nn import functional
 
 # Each takes two 6 x 6 matrices.
@@ -43,7 +43,7 @@ def test_expressions_equal_the_cpus(name):
 
 
 @pytest.mark.parametrize("dtype", [torch.half, torch.bfloat16, torch.float, torch.double], ids=str)
-def test_products_of_random_shapes_are_exact_on_small_integers(dtype):
+def test_matmuls_of_random_shapes_are_exact_on_small_integers(dtype):
     def program(device):
         def matrix(*shape):
             values = torch.randint(-2, 3, shape).to(device, dtype)

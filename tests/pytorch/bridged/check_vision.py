@@ -3,7 +3,7 @@
 import pytest
 import torch
 import torchvision
-from pytorch.bridged.both import assert_same_on_both, train
+from pytorch.bridged.against_cpu import assert_same_on_both, train
 from torchvision import ops
 
 

@@ -8,7 +8,7 @@ def tensors_in(tree):
     return [leaf for leaf in tree_leaves(tree) if isinstance(leaf, torch.Tensor)]
 
 
-def names_a_card(value):
+def is_cuda_device(value):
     return isinstance(value, str | torch.device) and str(value).startswith("cuda")
 
 
@@ -24,20 +24,20 @@ def copy_to(device, tree):
     storages, tensors = {}, {}
 
     def copy(tensor):
-        place = torch.device(device if tensor.is_cuda else "cpu")
+        target = torch.device(device if tensor.is_cuda else "cpu")
         if tensor.layout != torch.strided or tensor._is_zerotensor():
-            return tensor.to(place, copy=True)
+            return tensor.to(target, copy=True)
         old = tensor.untyped_storage()
         if old._cdata not in storages:
-            storages[old._cdata] = torch.UntypedStorage(old.nbytes(), device=place).copy_(old)
-        twin = torch.empty(0, dtype=tensor.dtype, device=place)
-        twin.set_(storages[old._cdata], tensor.storage_offset(), tensor.shape, tensor.stride())
-        twin = twin.conj() if tensor.is_conj() else twin
-        return twin._neg_view() if tensor.is_neg() else twin
+            storages[old._cdata] = torch.UntypedStorage(old.nbytes(), device=target).copy_(old)
+        clone = torch.empty(0, dtype=tensor.dtype, device=target)
+        clone.set_(storages[old._cdata], tensor.storage_offset(), tensor.shape, tensor.stride())
+        clone = clone.conj() if tensor.is_conj() else clone
+        return clone._neg_view() if tensor.is_neg() else clone
 
     def convert(leaf):
         if not isinstance(leaf, torch.Tensor):
-            return type(leaf)(device) if device == "cpu" and names_a_card(leaf) else leaf
+            return type(leaf)(device) if device == "cpu" and is_cuda_device(leaf) else leaf
         if id(leaf) not in tensors:
             tensors[id(leaf)] = copy(leaf.detach()).requires_grad_(leaf.requires_grad)
         return tensors[id(leaf)]
@@ -72,7 +72,9 @@ class Call:
         return Call(*copy_to(device, (self.args, self.kwargs)))
 
     def resolved(self):
-        """Without lazy negation or conjugation, which some CPU kernels overlook."""
+        """The same call with its negative and conjugate bits resolved: some CPU kernels ignore
+        them.
+        """
 
         def resolve(leaf):
             return leaf.resolve_neg().resolve_conj() if isinstance(leaf, torch.Tensor) else leaf
@@ -83,8 +85,10 @@ class Call:
         return Call(*retype((self.args, self.kwargs), old, new))
 
     def result_device(self):
-        """A device that the call names wins over that of its tensors."""
+        """The device type that results should have. A `device` argument overrides the tensors'."""
         for leaf in tree_leaves((self.kwargs.get("device"), self.args)):
-            if names_a_card(leaf) or (isinstance(leaf, str | torch.device) and str(leaf) == "cpu"):
+            if is_cuda_device(leaf) or (
+                isinstance(leaf, str | torch.device) and str(leaf) == "cpu"
+            ):
                 return torch.device(leaf).type
         return "cuda" if any(tensor.is_cuda for tensor in self.tensors()) else "cpu"

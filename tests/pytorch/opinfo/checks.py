@@ -1,4 +1,4 @@
-"""What is asked of one entry of `op_db` in one dtype."""
+"""The checks of one entry of `op_db` in one dtype."""
 
 import contextlib
 import re
@@ -31,32 +31,32 @@ WIDER = {
     torch.int64: torch.float64,
 }
 
-# So many samples of each entry are also tried in place, as lazy views and as sparse tensors.
+# This many samples of each entry are also tried in place, as lazy views and as sparse tensors.
 VARIED_SAMPLES = 8
 
 
-class WrongError(Exception):
+class WrongResultError(Exception):
     """The card gave a result that it should not have."""
 
 
-def require(condition, complaint):
+def require(condition, message):
     if not condition:
-        raise WrongError(complaint)
+        raise WrongResultError(message)
 
 
 def strides_of(tensor):
-    """Those that matter."""
+    """The strides of the dimensions that have more than one element."""
     if tensor.layout != torch.strided or tensor.numel() == 0:
         return None
     return [stride for size, stride in zip(tensor.shape, tensor.stride(), strict=True) if size > 1]
 
 
 def layout_of(tensor):
-    facts = {"dtype": tensor.dtype, "shape": tensor.shape, "layout": tensor.layout}
-    return facts | {"strides": strides_of(tensor)}
+    properties = {"dtype": tensor.dtype, "shape": tensor.shape, "layout": tensor.layout}
+    return properties | {"strides": strides_of(tensor)}
 
 
-def place_of(tensor):
+def address_and_strides(tensor):
     return (tensor.data_ptr(), strides_of(tensor)) if tensor.numel() else None
 
 
@@ -69,16 +69,16 @@ def variants(op, sample):
     call, functions = Call.of(sample), references.functions(op)
     if not call.tensors() or op.name in references.ATTENTION:
         return
-    # The result would not fit, and PyTorch 2.8's CPU code dies of that.
+    # In place, a float result cannot go into an integer input, and PyTorch 2.8's CPU code crashes.
     crashes = op.name == "mvlgamma" and not sample.input.is_floating_point()
     if op.inplace_variant and not sample.broadcasts_input and not crashes:
         yield "in place", references.in_place(op), call
     first, *rest = call.args
     if not torch.is_tensor(first) or first.layout != torch.strided or not first.is_cuda:
         return
-    if op.name.startswith("as_strided"):  # It reads what lies around its argument.
+    if op.name.startswith("as_strided"):  # It reads storage outside its argument.
         return
-    if op.name in references.JITERATOR:  # On a card too, it ignores a view's sign: op_db says so.
+    if op.name in references.JITERATOR:  # op_db notes that it ignores the negative bit on CUDA.
         return
     if op.test_neg_view and first.dtype != torch.bool:
         yield "of a negative view", functions, Call((first._neg_view(), *rest), call.kwargs)
@@ -94,30 +94,30 @@ class Checks:
     def __init__(self, op, dtype, cap):
         self.op, self.dtype, self.cap = op, dtype, cap
         self.on_card, self.on_cpu = references.functions(op)
-        self.place = "the samples"
+        self.context = "the samples"
         self.count = 0
-        self.misses = []  # Each is a place and an exception.
+        self.misses = []  # Pairs of a context and an exception.
 
     @contextlib.contextmanager
     def attempt(self):
-        """Notes a miss and carries on, so that it hides no later one."""
+        """Records a failure and carries on, so that it hides no later one."""
         try:
             yield
         except Exception as error:
-            self.misses.append((self.place, error))
+            self.misses.append((self.context, error))
 
     def values(self, sample):
-        place, call = self.place, Call.of(sample)
+        context, call = self.context, Call.of(sample)
         self.forward(call, with_out=self.op.supports_out)
-        if entries.takes_gaps(self.op, call):
-            self.place = f"{place}, with gaps"
+        if entries.accepts_noncontiguous(self.op, call):
+            self.context = f"{context}, noncontiguous"
             self.forward(Call.of(sample.noncontiguous()))
         if self.count <= VARIED_SAMPLES and not self.is_random(call):
             for name, functions, varied in variants(self.op, sample):
-                self.place = f"{place}, {name}"
+                self.context = f"{context}, {name}"
                 self.variant(*functions, varied)
 
-    def everything(self, gradients):
+    def run_all(self, gradients):
         for sample in self.samples("values"):
             with self.attempt():
                 self.values(sample)
@@ -127,23 +127,23 @@ class Checks:
             for sample in self.samples("gradients", requires_grad=True):
                 with self.attempt():
                     self.backward(sample)
-        if self.op.error_inputs_func and not self.fails_on_a_card("test_errors"):
+        if self.op.error_inputs_func and not self.skipped_on_cuda("test_errors"):
             self.errors()
 
     def samples(self, purpose, **options):
-        self.place = f"making samples for {purpose}"
+        self.context = f"making samples for {purpose}"
         samples = entries.samples(self.op, self.dtype, **options)
         for index, sample in enumerate(islice(samples, self.cap)):
-            self.place = f"{purpose} of sample {index}"
+            self.context = f"{purpose} of sample {index}"
             self.count += 1
             yield sample
-            self.place = f"making sample {index + 1} for {purpose}"
+            self.context = f"making sample {index + 1} for {purpose}"
 
-    def fails_on_a_card(self, test):
-        return entries.fails_on_a_card(self.op, test, self.dtype)
+    def skipped_on_cuda(self, test):
+        return entries.skipped_on_cuda(self.op, test, self.dtype)
 
     def is_random(self, call):
-        return entries.is_random(self.op) or references.drops_out(self.op, call)
+        return entries.is_random(self.op) or references.uses_dropout(self.op, call)
 
     def forward(self, given, with_out=False):
         host, card = given.on("cpu"), given.on("cuda")
@@ -153,14 +153,16 @@ class Checks:
         self.compare_layouts(found, expected, given)
         if not self.is_random(given):
             self.compare_results(found, expected, given)
-            if native and not entries.loses_updates(self.op, given):
+            if native and not entries.drops_stat_updates(self.op, given):
                 self.compare(card.tensors(), host.tensors(), "the arguments afterwards")
         plain = [t.layout == torch.strided for t in tensors_in(found)]
-        if with_out and plain and all(plain) and not self.fails_on_a_card("test_out"):
+        if with_out and plain and all(plain) and not self.skipped_on_cuda("test_out"):
             self.outs(given, found, expected)
 
     def variant(self, on_card, on_cpu, call):
-        """PyTorch does not say which samples suit a variant, so the CPU decides."""
+        """op_db does not say which samples suit a variant, so those that the CPU rejects are
+        skipped.
+        """
         try:
             expected = call.on("cpu").resolved()(on_cpu)
         except (RuntimeError, TypeError, ValueError, IndexError):
@@ -188,15 +190,15 @@ class Checks:
                     rtol=tolerance,
                     atol=tolerance,
                     equal_nan=True,
-                    check_dtype=exact,  # The layouts cover it.
+                    check_dtype=exact,  # compare_layouts checks float dtypes.
                 )
             except (AssertionError, TypeError) as error:
-                raise WrongError(f"{what}: {error}") from None
+                raise WrongResultError(f"{what}: {error}") from None
 
     def compare_results(self, found, expected, call, what="the result", function=None):
         try:
             self.compare(found, expected, what)
-        except WrongError:
+        except WrongResultError:
             if self.dtype not in WIDER or self.dtype not in TOLERANCES:
                 raise
             function = function or references.rounding_between_steps(self.op, self.dtype)
@@ -207,12 +209,12 @@ class Checks:
         for index, (ours, theirs) in enumerate(pairs):
             require(ours.device.type == call.result_device(), f"a result is on {ours.device}")
             ours, theirs = layout_of(ours), layout_of(theirs)
-            for fact in ours:
-                if ours[fact] != theirs[fact] and fact not in references.unknown_facts(self.op):
-                    agrees = ours[fact] == self.modelled(call, index).get(fact, "unknown")
-                    require(agrees, f"a result has the {fact} {ours[fact]}, not {theirs[fact]}")
+            for key in ours:
+                if ours[key] != theirs[key] and key not in references.unchecked_properties(self.op):
+                    agrees = ours[key] == self.fake_tensor_layout(call, index).get(key, "unknown")
+                    require(agrees, f"a result has the {key} {ours[key]}, not {theirs[key]}")
 
-    def modelled(self, call, index):
+    def fake_tensor_layout(self, call, index):
         """Where a card's strides or dtypes differ from the CPU's, PyTorch's fake tensors say so."""
         with contextlib.suppress(Exception), FakeTensorMode() as mode:
             fake = map_leaves(
@@ -225,9 +227,9 @@ class Checks:
     def outs(self, call, found, expected):
         def run(make):
             made = [make(tensor) for tensor in tensors_in(found)]
-            before = list(map(place_of, made))
+            before = list(map(address_and_strides, made))
             call.on("cuda")(self.op, out=made[0] if torch.is_tensor(found) else tuple(made))
-            return made, before == list(map(place_of, made))
+            return made, before == list(map(address_and_strides, made))
 
         def blank(tensor, shape=None, device=None):
             shape = tensor.shape if shape is None else shape
@@ -235,7 +237,7 @@ class Checks:
 
         for what, make, stays in [
             ("out=", blank, True),
-            ("out= with gaps", lambda tensor: noncontiguous_like(blank(tensor)), True),
+            ("a noncontiguous out=", lambda tensor: noncontiguous_like(blank(tensor)), True),
             ("an empty out=", lambda tensor: blank(tensor, shape=0), False),
         ]:
             outs, stayed = run(make)
@@ -246,7 +248,7 @@ class Checks:
         if any(tensor.is_cuda for tensor in call.tensors()) and not self.op.is_factory_function:
             with contextlib.suppress(RuntimeError, TypeError):
                 run(lambda tensor: blank(tensor, device="cpu"))
-                raise WrongError("an out= on the CPU is accepted")
+                raise WrongResultError("an out= on the CPU is accepted")
 
     def backward(self, sample):
         def gradients(call, function):
@@ -280,17 +282,17 @@ class Checks:
         require(ours <= 2 * cpus + 1e-5, f"the gradients are {ours} from fp64's, the CPU's {cpus}")
 
     def errors(self):
-        self.place = "making error inputs"
-        for index, mistake in enumerate(self.op.error_inputs("cuda")):
-            self.place = f"error input {index}"
+        self.context = "making error inputs"
+        for index, error_input in enumerate(self.op.error_inputs("cuda")):
+            self.context = f"error input {index}"
             try:
-                if Call.of(mistake.sample_input)(self.op) is NotImplemented:
-                    continue  # Python raises for that.
-            except mistake.error_type as error:
-                if not re.search(mistake.error_regex, str(error)):
-                    raise RuntimeError(f"{error} (not {mistake.error_regex!r})") from None
+                if Call.of(error_input.sample_input)(self.op) is NotImplemented:
+                    continue  # Python turns that into a TypeError.
+            except error_input.error_type as error:
+                if not re.search(error_input.error_regex, str(error)):
+                    raise RuntimeError(f"{error} (not {error_input.error_regex!r})") from None
             else:
-                raise WrongError(f"accepted, where a card says {mistake.error_regex!r}")
+                raise WrongResultError(f"accepted, where a card says {error_input.error_regex!r}")
 
     def refusal(self):
         """PyTorch lists a dtype as unsupported if any sample fails in it."""
@@ -302,5 +304,5 @@ class Checks:
                 if re.search("not implemented|not supported", str(error)):
                     return
                 raise
-        self.place = "the refusal"
-        raise WrongError("every sample is accepted")
+        self.context = "the refusal"
+        raise WrongResultError("every sample is accepted")

@@ -20,13 +20,13 @@ RANDOM = re.compile(
 )
 
 # PyTorch's own kernels for these call cuSOLVER or cuSPARSE, or use tensor cores.
-BEYOND_KERNELS = re.compile(
+UNSUPPORTED_BY_OWN_KERNELS = re.compile(
     r"sparse\..*|(\w+\.)*_?\w*attention\w*|torch\._scaled_mm\w*"
     r"|cholesky\w*|geqrf|logdet|lu|lu_solve|ormqr|pinverse|qr|svd|(svd|pca)_lowrank|norm\.nuc"
     r"|linalg\.(?!cross|diagonal|multi_dot|vander|vecdot|vector_norm|solve_triangular).*"
 )
 
-NEEDS_PACKED_ROWS = re.compile(
+NEEDS_CONTIGUOUS_ROWS = re.compile(
     r"view_as_complex|torch\.ops\.aten\._\w+_attention_forward|torch\._scaled_mm\w*"
 )
 
@@ -45,17 +45,17 @@ def samples(op, dtype, **options):
     )
 
 
-def takes_gaps(op, call):
-    """Whether the sample stays valid with gaps between the elements of its tensors."""
+def accepts_noncontiguous(op, call):
+    """Whether the sample stays valid when its tensors are made noncontiguous."""
     strided = all(tensor.layout == torch.strided for tensor in call.tensors())
     # PyTorch's CUDA kernel for max_norm takes a row's stride for its length.
     if OWN_KERNELS and "embedding" in op.name and call.kwargs.get("max_norm") is not None:
         return False
-    return strided and not NEEDS_PACKED_ROWS.fullmatch(op.name)
+    return strided and not NEEDS_CONTIGUOUS_ROWS.fullmatch(op.name)
 
 
-def loses_updates(op, call):
-    """PyTorch gives cuDNN a copy of running statistics that have gaps, and drops that copy."""
+def drops_stat_updates(op, call):
+    """PyTorch gives cuDNN a copy of noncontiguous running statistics, and never copies it back."""
     if (op.name if OWN_KERNELS else op.full_name) != "nn.functional.batch_norm":
         return False
     return not all(tensor.is_contiguous() for tensor in call.tensors())
@@ -65,12 +65,12 @@ def group(op, dtype, mode):
     """None if neither the CPU nor a card has the operator for this dtype."""
     if dtype not in op.supported_dtypes("cuda"):
         return "refused" if dtype in op.supported_dtypes("cpu") else None
-    if mode == "kernels" and BEYOND_KERNELS.fullmatch(op.full_name):
+    if mode == "kernels" and UNSUPPORTED_BY_OWN_KERNELS.fullmatch(op.full_name):
         return "left out"
     return "random" if is_random(op) else "compared"
 
 
-def fails_on_a_card(op, test, dtype):
+def skipped_on_cuda(op, test, dtype):
     """Whether PyTorch skips this test of its own on CUDA, or expects it to fail there."""
     return any(
         decorator is unittest.expectedFailure or "skip" in getattr(decorator, "__qualname__", "")

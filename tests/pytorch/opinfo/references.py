@@ -38,7 +38,7 @@ def efficient(query, key, value, *, bias, custom_mask_type, scale=None, **option
     return torch.cat([efficient(*part, scale=scale, **settings) for part in parts], 1)
 
 
-def in_order(reference):
+def with_named_arguments(reference):
     """The samples give some arguments by position. The reference takes them by name."""
 
     def call(op, *args, **kwargs):
@@ -80,7 +80,7 @@ def lu(op, matrix, pivot=True):
     return packed, pivots, *info
 
 
-class RoundingProducts(TorchDispatchMode):
+class RoundAfterMul(TorchDispatchMode):
     def __init__(self, dtype):
         super().__init__()
         self.dtype = dtype
@@ -95,7 +95,7 @@ def rounding_between_steps(op, dtype):
     frames that it has rounded. None for other entries."""
 
     def transform(*args, **kwargs):
-        with RoundingProducts(dtype):
+        with RoundAfterMul(dtype):
             return op(*args, **kwargs)
 
     def convolve(tensor, weight, bias=None, *args, **kwargs):
@@ -122,10 +122,10 @@ def linspace(op, *args, **kwargs):
     points = op(*args, **kwargs)
     if points.is_floating_point() or points.is_complex() or len(points) < 2:
         return points
-    start, end, places = points[0].float(), points[-1].float(), torch.arange(len(points))
+    start, end, indices = points[0].float(), points[-1].float(), torch.arange(len(points))
     step = ((end - start) / torch.tensor(len(points) - 1.0)).double()
-    halves = start + step * places, end - step * places.flip(0)
-    return torch.where(places < len(points) // 2, *halves).float().to(points.dtype)
+    halves = start + step * indices, end - step * indices.flip(0)
+    return torch.where(indices < len(points) // 2, *halves).float().to(points.dtype)
 
 
 def stable_sort(op, tensor, dim=-1, descending=False, **options):
@@ -139,8 +139,8 @@ def without_cudnn(op, *args, **kwargs):
 
 
 ATTENTION = {
-    "torch.ops.aten._flash_attention_forward": in_order(flash),
-    "torch.ops.aten._efficient_attention_forward": in_order(efficient),
+    "torch.ops.aten._flash_attention_forward": with_named_arguments(flash),
+    "torch.ops.aten._efficient_attention_forward": with_named_arguments(efficient),
 }
 
 JITERATOR = {
@@ -177,21 +177,21 @@ def functions(op):
 
 
 def in_place(op):
-    """The same for the variant that works in place."""
+    """Like `functions`, for the in-place variant."""
     if op.name == "cumsum":
         return op.inplace_variant, functools.partial(cumulative_sum, torch.cumsum)
     return op.inplace_variant, op.inplace_variant
 
 
-def unknown_facts(op):
-    """What the reference's result does not tell about a card's."""
+def unchecked_properties(op):
+    """The layout properties in which the reference's result may differ from a card's."""
     # Along a dimension, the CUDA kernel of unique ends in index_select, unlike the CPU's.
     differs = entries.OWN_KERNELS and op.name.startswith("unique")
     return {"strides"} if op.name in ATTENTION or differs else set()
 
 
-def drops_out(op, call):
-    """Some samples of attention are random, and the others are not."""
+def uses_dropout(op, call):
+    """Whether this sample of attention has dropout, and so is random."""
     if op.name == "nn.functional.multi_head_attention_forward":
         return call.args[10] > 0
     return call.kwargs.get("dropout_p", 0) > 0

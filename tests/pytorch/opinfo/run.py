@@ -76,7 +76,7 @@ def serve(command, tasks, seconds, record, worker=None):
         worker = worker or Worker(command)
         try:
             answer = worker.ask(task, seconds)
-            if answer.pop("spent"):
+            if answer.pop("sticky_error"):
                 worker.stop()
                 worker = None
         except WorkerLostError as lost:

@@ -1,4 +1,4 @@
-"""Runs under Softwarp for run.py: names the tasks, then answers one on each line of JSON."""
+"""run.py's worker under Softwarp. It lists the tasks, then runs one for each line of JSON."""
 
 import faulthandler
 import json
@@ -9,12 +9,12 @@ import warnings
 
 import entries
 import torch
-from checks import Checks, WrongError
+from checks import Checks, WrongResultError
 from run import VERDICTS
 
 
 def verdict_on(error):
-    if isinstance(error, WrongError):
+    if isinstance(error, WrongResultError):
         return "wrong"
     # The bridge's asserts stand for a card's, which no sample should meet.
     return "crash" if re.search("INTERNAL ASSERT|device-side assert", str(error)) else "error"
@@ -27,17 +27,22 @@ def answer(op, task, settings):
         if task["group"] == "refused":
             checks.refusal()
         else:
-            checks.everything(gradients=not settings["no_gradients"])
+            checks.run_all(gradients=not settings["no_gradients"])
         torch.cuda.synchronize()
     verdict, detail = "pass", ""
     if checks.misses:
-        place, error = max(checks.misses, key=lambda miss: VERDICTS.index(verdict_on(miss[1])))
+        context, error = max(checks.misses, key=lambda miss: VERDICTS.index(verdict_on(miss[1])))
         verdict = verdict_on(error)
-        detail = f"{place}: {type(error).__name__}: {' '.join(str(error).split())[:400]}"
-    return {"verdict": verdict, "detail": detail, "samples": checks.count, "spent": is_spent()}
+        detail = f"{context}: {type(error).__name__}: {' '.join(str(error).split())[:400]}"
+    return {
+        "verdict": verdict,
+        "detail": detail,
+        "samples": checks.count,
+        "sticky_error": has_sticky_error(),
+    }
 
 
-def is_spent():
+def has_sticky_error():
     """Whether the card has a sticky error."""
     try:
         torch.cuda.synchronize()

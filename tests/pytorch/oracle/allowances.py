@@ -7,7 +7,7 @@ import torch
 from cases import Failure, Stored, transform
 
 # Results that only the operator's own gradient reads, or that the call did not ask for.
-PRIVATE = {
+UNSPECIFIED_OUTPUTS = {
     "log_sigmoid_forward": [1],
     "_ctc_loss": [1],
     "_scaled_dot_product_flash_attention": [6, 7],
@@ -16,18 +16,19 @@ PRIVATE = {
     "_efficient_attention_forward": [2, 3],
 }
 
-# Their second result says where in the input they found their first.
+# Their second result holds the indices of their first result's elements in the input.
 SELECTING = {"sort", "topk", "kthvalue", "median", "nanmedian", "mode"}
 
-# Each result draws on many inputs, and the algorithm decides which an infinity or NaN reaches.
-MIXING = re.compile(
+# Each result depends on many inputs, and the algorithm decides which results an infinity or a NaN
+# reaches.
+SPREADS_NAN = re.compile(
     r"_fft_\w+|convolution\w*|\w*(layer|rms|batch)_norm\w*|\w*attention\w*|grid_sampler\w+"
     r"|_[cp]dist_\w+"
 )
 
-# A step of these can overflow where the result would not, in an order or a type of its own.
+# An intermediate value can overflow where the result would not, depending on order and dtype.
 OVERFLOWING = re.compile(
-    rf"{MIXING.pattern}|(std|var)(_mean)?|sgn|histc|_upsample_\w+_aa|(cum)?prod|multi_margin\w+"
+    rf"{SPREADS_NAN.pattern}|(std|var)(_mean)?|sgn|histc|_upsample_\w+_aa|(cum)?prod|multi_margin\w+"
 )
 
 BICUBIC = 2
@@ -48,10 +49,10 @@ def is_near_overflow(tensor):
     return (tensor.isfinite() & (tensor.abs() > torch.finfo(tensor.dtype).max / 64)).any()
 
 
-def left_out(case, expected):
+def skip_reason(case, expected):
     """Why the case cannot be compared, or None."""
     if isinstance(expected, Failure) and "INTERNAL ASSERT" in expected.message:
-        return "PyTorch fails inside"
+        return "PyTorch fails an internal assert"
     if torch.__version__ < "2.10" and re.match("_fused_rms_norm|hash_tensor|hypot", case.name):
         return "this release lacks the operator, or its form with a CPU scalar"
     scalars = [each for each in case.arguments.values() if isinstance(each, float)]
@@ -73,7 +74,7 @@ def left_out(case, expected):
 
 def changed_since_recording(case):
     """Whether the PyTorch of `make test` gives other values than the one that has PTX."""
-    # In 2.16 a cast to e4m3 saturates, angle(-0.0) is pi, and exponential samples are others.
+    # In 2.16 a cast to e4m3 saturates, angle(-0.0) is pi, and exponential_ draws differently.
     if case.arguments.get("dtype") == torch.float8_e4m3fn:
         return True
     return case.name in ("exponential", "multinomial") or (case.name, case.kind) == (
@@ -87,13 +88,13 @@ def rounds_often(case):
     return narrow and ROUNDING_OFTEN.fullmatch(case.name)
 
 
-def is_private(case, index):
+def is_unspecified_output(case, index):
     given = case.arguments
     if case.name in ("unique_dim", "unique_consecutive"):
         return index > 0 and not given.get(["return_inverse", "return_counts"][index - 1])
     if case.name == "nll_loss2d_forward":
         return index == 1 and given["reduction"] == 0
-    return index in PRIVATE.get(case.name, ())
+    return index in UNSPECIFIED_OUTPUTS.get(case.name, ())
 
 
 def ties(case, index, ours, theirs):
@@ -116,7 +117,7 @@ def is_as_exact(case, index, ours, theirs):
     return errors[0] <= 2 * errors[1]
 
 
-def undefined(case, index, ours, theirs, wrong):
+def allowed_mismatches(case, index, ours, theirs, wrong):
     """The elements of a result that may differ by more than their type's tolerance."""
     name, given = case.name, case.arguments
     if name == "mode" or (name in SELECTING and index == 1):
@@ -126,13 +127,13 @@ def undefined(case, index, ours, theirs, wrong):
     if given.get("interpolation_mode") == BICUBIC and rounds_often(case) and index == 1:
         # A card rounds the cancelling terms of the weights to 16 bits.
         return is_as_exact(case, index, ours, theirs)
-    if case.kind == "outliers" and MIXING.fullmatch(name):
+    if case.kind == "outliers" and SPREADS_NAN.fullmatch(name):
         # The first result must still show that something went wrong.
         shows = index > 0 or ours.isfinite().all() == theirs.isfinite().all()
         return ~(ours.isfinite() & theirs.isfinite()) & shows
     if name == "logspace" and not ours.is_floating_point():  # It truncates a rounded power.
         return (ours - theirs).abs() <= 1 + 1e-5 * theirs.abs()
-    if name == "special_zeta":  # Its terms underflow, and it divides them.
+    if name == "special_zeta":  # Its series underflows, and then divides 0 by 0.
         return theirs.isnan() & (ours.abs() < 1e-30)
     if name == "polygamma":  # Between two poles, terms of this size cancel in fp32.
         terms = math.factorial(given["n"]) * 2 ** (given["n"] + 1)
@@ -140,5 +141,5 @@ def undefined(case, index, ours, theirs, wrong):
     if "_polynomial_" in name:  # For NaN, both kernels return a variable that they never set.
         return given["x"].tensor("cpu").isnan() | given["n"].tensor("cpu").isnan()
     if "embedding_bag" in name and index == 2 and given.get("include_last_offset"):
-        return torch.arange(len(ours)) == len(ours) - 1  # No bag has this size.
+        return torch.arange(len(ours)) == len(ours) - 1  # This entry belongs to no bag.
     return torch.tensor(False)

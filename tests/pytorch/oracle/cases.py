@@ -59,7 +59,7 @@ def leaves(value):
 class Case:
     operator: str  # Such as "add.Tensor".
     arguments: dict  # By their names in the schema.
-    kind: str  # What is particular about its values.
+    kind: str  # What is special about its values, such as "edges".
     source: str  # The entry of op_db, or the program, that made the call.
 
     @property
@@ -69,7 +69,7 @@ class Case:
 
     @property
     def name(self):
-        """What all overloads share, also those that work in place."""
+        """The name that all overloads and in-place variants share."""
         return self.operator.partition(".")[0].removesuffix("_")
 
     def tensors(self):
@@ -87,7 +87,7 @@ class Case:
         return f"{self.operator}({', '.join(f'{k}={v}' for k, v in shown.items())})"
 
     def run(self):
-        """The results and then the written arguments, or else a Failure."""
+        """Makes the call. Returns the results and then the written arguments, or a Failure."""
         torch.manual_seed(1234)
         schema = self.function._schema
         names = [each.name for each in schema.arguments]

@@ -22,7 +22,7 @@ NEEDS_SOLVERS = re.compile(
 )
 
 # Only some samples of grid_sampler_3d have more, and those would fill gigabytes.
-MOST_ELEMENTS = 1 << 20
+MAX_ELEMENTS = 1 << 20
 
 # In the first three an outlier is a device-side assert, which programs.py tries once. The CUDA code
 # of matrix_exp squares its result without end.
@@ -36,7 +36,7 @@ NOT_BRIDGED = re.compile(
 
 
 class Collector(TorchDispatchMode):
-    """Keeps the first call of each kind with the same layouts and other arguments."""
+    """Keeps the first call with each combination of operator, layouts and other arguments."""
 
     def __init__(self, seen, kind, source):
         super().__init__()
@@ -56,10 +56,10 @@ class Collector(TorchDispatchMode):
         tensors = [each for each in given if isinstance(each, torch.Tensor)]
         if any(each.layout != torch.strided or each._is_zerotensor() for each in tensors):
             return
-        if any(each.numel() > MOST_ELEMENTS for each in tensors):
+        if any(each.numel() > MAX_ELEMENTS for each in tensors):
             return
-        places = [each.device for each in tensors] or [arguments.get("device")]
-        if not any(str(each).startswith("cuda") for each in places):
+        devices = [each.device for each in tensors] or [arguments.get("device")]
+        if not any(str(each).startswith("cuda") for each in devices):
             return
         layouts = transform(arguments, torch.Tensor, lambda t: (t.dtype, t.shape, t.stride()))
         key = repr((operator, self.kind, layouts))
@@ -75,8 +75,8 @@ def forward_and_backward(function, gradient_like):
         torch.autograd.backward(results, [gradient_like(each) for each in results])
 
 
-def collected(seen, kind, source, function, gradient_like):
-    # A call that fails is kept all the same: the card must fail on it too.
+def collect_calls(seen, kind, source, function, gradient_like):
+    # A call that fails is kept too: the bridge and the kernels must fail alike.
     with Collector(seen, kind, source) as collector, contextlib.suppress(Exception):
         forward_and_backward(function, gradient_like)
     return collector.cases
@@ -104,7 +104,7 @@ def steps_of_entry(seen, op, dtype):
 
     def step(kind, first, sample):
         call = functools.partial(function or op, first, *sample.args, **sample.kwargs)
-        return functools.partial(collected, seen, kind, op.full_name, call, random_like)
+        return functools.partial(collect_calls, seen, kind, op.full_name, call, random_like)
 
     for index, sample in enumerate(samples):
         yield step("samples", sample.input, sample)
@@ -116,17 +116,17 @@ def steps_of_entry(seen, op, dtype):
 def steps_of_program(kind, name, program, dtype):
     inputs = programs.Inputs(dtype)
     call = functools.partial(program, inputs)
-    yield functools.partial(collected, set(), kind, name, call, inputs.gradient_like)
+    yield functools.partial(collect_calls, set(), kind, name, call, inputs.gradient_like)
 
 
-def of_programs(_, dtypes):
+def program_steps(_, dtypes):
     for kind, table in programs.PROGRAMS.items():
         for name, program in table.items():
             for dtype in dtypes if kind != "bad indices" else [torch.float32]:
                 yield steps_of_program(kind, name, program, dtype)
 
 
-def of_op_db(seen, dtypes):
+def op_db_steps(seen, dtypes):
     # This import starts CUDA, which a process that is going to fork must not do.
     from torch.testing._internal import common_methods_invocations as database
 

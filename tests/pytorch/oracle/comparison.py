@@ -18,13 +18,13 @@ def numbers(stored):
     return tensor.double() if tensor.is_floating_point() else tensor
 
 
-def typical(values):
+def typical_magnitude(values):
     """The root mean square, without outliers."""
     ordinary = values[values.abs() < 6e4]
     return ordinary.square().mean().sqrt().item() if ordinary.numel() else 0
 
 
-def far_apart(case, ours, theirs, dtype):
+def mismatches(case, ours, theirs, dtype):
     """Which elements differ. Terms can cancel, so an error is also measured against their size."""
     inputs = [each for each in case.tensors() if each.dtype in TOLERANCES]
     tolerance = TOLERANCES.get(dtype, 0)
@@ -34,9 +34,9 @@ def far_apart(case, ours, theirs, dtype):
         floor = 1e-6  # fp32's rounding of terms near 1.
     else:
         tolerance = max([tolerance, *(TOLERANCES[each.dtype] for each in inputs)])
-        sizes = [typical(theirs)]
+        sizes = [typical_magnitude(theirs)]
         if case.kind not in ("long sums", "repeated indices") or "_norm" in case.name:
-            sizes += [min(typical(numbers(each)), 10) for each in inputs]
+            sizes += [min(typical_magnitude(numbers(each)), 10) for each in inputs]
         floor = tolerance * max(sizes) * (8 if allowances.rounds_often(case) else 1)
     limits = torch.finfo(dtype)
     floor += 2 * limits.tiny * limits.eps
@@ -50,26 +50,26 @@ def difference_of_tensors(case, index, found, expected):
         return None
     ours, theirs = numbers(found), numbers(expected)
     if ours.is_floating_point():
-        wrong = far_apart(case, ours, theirs, found.dtype)
+        wrong = mismatches(case, ours, theirs, found.dtype)
     else:
         wrong = ours != theirs
     if wrong.any():
-        wrong &= ~allowances.undefined(case, index, ours, theirs, wrong)
+        wrong &= ~allowances.allowed_mismatches(case, index, ours, theirs, wrong)
     if not wrong.any():
         return None
-    places = wrong.flatten().nonzero().flatten()
-    places = places[:: max(1, len(places) // 3)][:4]
+    indices = wrong.flatten().nonzero().flatten()
+    indices = indices[:: max(1, len(indices) // 3)][:4]
     given = [t.tensor("cpu") for t in case.tensors() if t.shape == wrong.shape]
 
     def show(tensor):
-        return " ".join(f"{each:.6g}" for each in tensor.flatten()[places].tolist())
+        return " ".join(f"{each:.6g}" for each in tensor.flatten()[indices].tolist())
 
     inputs = f" for {'; '.join(map(show, given))}" if given and is_elementwise(case) else ""
     return f"{int(wrong.sum())} of {wrong.numel()}: {show(ours)}, not {show(theirs)}{inputs}"
 
 
 def difference(case, found, expected):
-    """In words, or None."""
+    """A description of the difference, or None."""
     if isinstance(found, Failure) or isinstance(expected, Failure):
         ours, theirs = (getattr(each, "kind", "values") for each in (found, expected))
         if ours == theirs:
@@ -77,11 +77,11 @@ def difference(case, found, expected):
         message = (found if isinstance(found, Failure) else expected).message
         return f"{ours}, not {theirs}: {' '.join(message.split())[:160]}"
     for index, (ours, theirs) in enumerate(zip(found, expected, strict=True)):
-        if allowances.is_private(case, index):
+        if allowances.is_unspecified_output(case, index):
             continue
         if isinstance(ours, Stored) and isinstance(theirs, Stored):
-            if words := difference_of_tensors(case, index, ours, theirs):
-                return f"result {index}: {words}"
+            if message := difference_of_tensors(case, index, ours, theirs):
+                return f"result {index}: {message}"
         elif ours != theirs:
             return f"result {index}: {str(ours)[:60]}, not {str(theirs)[:60]}"
     return None

@@ -32,13 +32,13 @@ def edge_values(dtype):
 def every_pair(tensors):
     """The first two tensors hold every pair of edge values, and the others a random choice."""
     count = len(edge_values(torch.float32))
-    places = torch.arange(count ** min(len(tensors), 2))
+    indices = torch.arange(count ** min(len(tensors), 2))
     generator = torch.Generator().manual_seed(0)
     varied = {}
     for index, (name, tensor) in enumerate(tensors.items()):
-        chosen = places // count**index
+        chosen = indices // count**index
         if index >= 2:
-            chosen = torch.randint(count, places.shape, generator=generator)
+            chosen = torch.randint(count, indices.shape, generator=generator)
         values = edge_values(tensor.dtype)
         if name == "n":  # A polynomial's degree is the length of a loop.
             values = torch.arange(-1, 12).to(tensor.dtype)

@@ -5,7 +5,7 @@ import math
 import torch
 from torch.nn import functional as fn
 
-LONG = 20000  # More than fp16 can count, and its sums of 4 overflow.
+LONG = 20000  # fp16 counts only to 2048, and this many 4s overflow it.
 SIDE = 144
 
 

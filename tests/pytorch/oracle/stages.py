@@ -30,7 +30,7 @@ SUBSET = {"samples": 1, "outliers": 1, "edges": 1, "scalars": 3}
 
 
 def collect(args):
-    sources = [collection.of_programs, collection.of_op_db]
+    sources = [collection.program_steps, collection.op_db_steps]
     found = (collection.collect(each, DTYPES) for each in sources)
     cases.save(args.target, itertools.chain.from_iterable(found))
 
@@ -42,25 +42,25 @@ def record(args):
 
 
 def select(args):
-    """The first small cases of each operator, kind and dtype, and the programs' that pack well."""
+    """Keeps the first small cases of each operator, kind and dtype, if they compress well."""
     counts = Counter()
 
     def is_chosen(case, outcome):
-        if allowances.left_out(case, outcome) or allowances.changed_since_recording(case):
+        if allowances.skip_reason(case, outcome) or allowances.changed_since_recording(case):
             return False
         dtypes = tuple(each.dtype for each in case.tensors()[:2])
         size = sum(len(each.data) for each in case.tensors())
         if case.kind in programs.PROGRAMS:
-            key, most = (case.name, case.source, dtypes), 1
+            key, limit = (case.name, case.source, dtypes), 1
             accumulates = not edges.is_elementwise(case) and case.name not in ("_to_copy", "clone")
             if not accumulates or (case.kind == "long sums" and dtypes[:1] != (torch.float16,)):
                 return False
         else:
-            key, most = (case.operator, case.kind, dtypes), SUBSET[case.kind]
-            most = 100 if case.source == "casts" else most
+            key, limit = (case.operator, case.kind, dtypes), SUBSET[case.kind]
+            limit = 100 if case.source == "casts" else limit
             if not 16 <= size <= 9000:
                 return False
-        if counts[key] >= most or len(zlib.compress(pickle.dumps((case, outcome)), 1)) > 6000:
+        if counts[key] >= limit or len(zlib.compress(pickle.dumps((case, outcome)), 1)) > 6000:
             return False
         counts[key] += 1
         return True
@@ -73,18 +73,20 @@ def compare(args):
     for case, expected in cases.load(args.source):
         if not any(fnmatch.fnmatch(case.name, each) for each in args.names or ["*"]):
             continue
-        if allowances.left_out(case, expected):
+        if allowances.skip_reason(case, expected):
             counts[case.kind]["left out"] += 1
         else:
             compared.append((case, expected))
     found = outcomes([case for case, _ in compared])
     for (case, expected), ours in zip(compared, found, strict=True):
-        words = difference(case, ours, expected)
-        counts[case.kind]["differ" if words else "agree"] += 1
-        if words:
+        message = difference(case, ours, expected)
+        counts[case.kind]["differ" if message else "agree"] += 1
+        if message:
             shown[case.name, case.kind] += 1
             if shown[case.name, case.kind] <= args.show:
-                print(f"{case.kind}: {case.describe()} from {case.source}\n    {words}", flush=True)
+                print(
+                    f"{case.kind}: {case.describe()} from {case.source}\n    {message}", flush=True
+                )
     for (name, kind), count in sorted(shown.items()):
         print(f"{name}, {kind}: {count} differ")
     print(f"PyTorch {torch.__version__}, {len({case.name for case, _ in compared})} operators")

@@ -21,7 +21,7 @@ LARGE = 1_300_000
 @dataclass
 class Case:
     run: Callable
-    # Beyond the last place of the result's type, as a share of 1 + |value|. None asks for its bits.
+    # The error allowed beyond one ulp, as a fraction of 1 + |value|. None requires equal bits.
     tolerance: float | None = None
     # The share of samples that may differ outright, where rounding decides between two outcomes.
     flips: float = 0
@@ -163,7 +163,7 @@ def randperm(dtype, count):
 
 @cases()
 def randperm_with_equal_keys():
-    """One in ten has some."""
+    """One permutation in ten has equal sort keys, which are shuffled separately."""
     return torch.stack([torch.randperm(3 + i % 5, device="cuda")[:3] for i in range(100)])
 
 

@@ -11,9 +11,9 @@ from pathlib import Path
 from .driver import Library, driver
 from .probe import Probe, Values, scalar
 
-# CUdevice_attribute. These say where the card sits: its PCI address, board group and NUMA nodes.
+# CUdevice_attribute values that depend on the card's slot: PCI address, board group, NUMA nodes.
 PLACE = {33, 34, 50, 85, 131, 134}
-# These follow the host: a watchdog, modes, the kernel's memory management, RDMA, fabrics and MPS.
+# These depend on the host: a watchdog, modes, Linux's memory management, RDMA, fabrics and MPS.
 OF_THE_HOST = {17, 20, 88, 100, 110, 116, 117, 118, 119, 124, 128, 130, 132, 133, 140, 143, 146}
 NVML_NOT_SUPPORTED = 3
 
@@ -31,7 +31,7 @@ def identity() -> Values:
 
 
 def attributes() -> Values:
-    """By number, since the driver may be newer than any header. It declines those it lacks."""
+    """Queries attributes by number, since the driver may be newer than any header."""
     values = {}
     for number in sorted(set(range(1, 256)) - PLACE):
         value = c_int()

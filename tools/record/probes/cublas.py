@@ -1,4 +1,4 @@
-"""cuBLAS and cuBLASLt. Both factors are contiguous along k, which every type supports."""
+"""cuBLAS and cuBLASLt. A and B are contiguous along k, which every type supports."""
 
 from __future__ import annotations
 
@@ -25,14 +25,14 @@ SIZE = 256  # Large enough that cuBLAS chooses tensor cores where it may.
 
 
 class Types(NamedTuple):
-    factors: str
+    inputs: str
     result: str
     compute: str
     rule: str
     sm: int = 50
 
     def __str__(self) -> str:
-        return f"{self.factors} to {self.result} in {self.compute}"
+        return f"{self.inputs} to {self.result} in {self.compute}"
 
     def scales(self) -> tuple[object, object]:
         """An alpha of 1 and a beta of 0."""
@@ -43,7 +43,7 @@ class Types(NamedTuple):
 
 
 @functools.cache
-def opened(name: str) -> tuple[Library, c_void_p]:
+def open_library(name: str) -> tuple[Library, c_void_p]:
     library = Library(library_path(name, 14, 13, 12, 11), NOT_SUPPORTED)
     return library, library.create(
         c_void_p, "cublasCreate_v2" if name == "cublas" else f"{name}Create"
@@ -55,7 +55,7 @@ def matrix(tensor: torch.Tensor) -> tuple[c_void_p, int, int]:
 
 
 def gemm(types: Types, a: torch.Tensor, b: torch.Tensor) -> torch.Tensor:
-    library, handle = opened("cublas")
+    library, handle = open_library("cublas")
     c, (alpha, beta) = filled(types.result, 0, len(b), len(a)), types.scales()
     shape = TRANSPOSED, 0, len(a), len(b), a.shape[1]
     operands = alpha, *matrix(a), *matrix(b), beta, *matrix(c)
@@ -64,23 +64,23 @@ def gemm(types: Types, a: torch.Tensor, b: torch.Tensor) -> torch.Tensor:
     return c
 
 
-def factors(t: str, rows: int, k: int) -> tuple[torch.Tensor, torch.Tensor]:
+def random_inputs(t: str, rows: int, k: int) -> tuple[torch.Tensor, torch.Tensor]:
     scale = 127 if t == "s8" else 1
     return uniform(t, rows, k, seed="a", scale=scale), uniform(t, rows, k, seed="b", scale=scale)
 
 
 def gemm_ex(types: Types) -> Values:
-    t = types.factors
+    t = types.inputs
     values: Values = {}
     for rows, k in ((SIZE, SIZE), (16, 4096), (4, 8)):
         label = f"{rows} x {rows} x {k}"
-        values |= keep(gemm(types, *factors(t, rows, k)), types.rule, label=label)
+        values |= keep(gemm(types, *random_inputs(t, rows, k)), types.rule, label=label)
     if t == "s8":
         return values
-    # Multiplying by the identity shows how the factors are rounded.
+    # Multiplying by the identity shows how the inputs are rounded.
     identity = torch.eye(SIZE).to(DTYPES[t]).cuda()
     values |= keep(gemm(types, uniform(t, SIZE, SIZE), identity), "equal", label="identity")
-    # The first half of each sum overflows in fp16, and the second half takes it back.
+    # The first half of each sum overflows in fp16, and the second half cancels it.
     there_and_back = torch.cat([torch.ones(SIZE, SIZE), -torch.ones(SIZE, SIZE)], 1)
     result = gemm(types, filled(t, 1024, SIZE, 2 * SIZE), there_and_back.to(DTYPES[t]).cuda())
     values |= keep(result[0, :4], "equal", label="overflow on the way")
@@ -89,8 +89,8 @@ def gemm_ex(types: Types) -> Values:
 
 
 def sgemm(math_mode: int) -> Values:
-    library, handle = opened("cublas")
-    (a, b), c = factors("f32", SIZE, SIZE), filled("f32", 0, SIZE, SIZE)
+    library, handle = open_library("cublas")
+    (a, b), c = random_inputs("f32", SIZE, SIZE), filled("f32", 0, SIZE, SIZE)
     alpha, beta = byref(c_float(1)), byref(c_float(0))
     operands = alpha, pointer(a), SIZE, pointer(b), SIZE, beta, pointer(c), SIZE
     library.call("cublasSetMathMode", handle, math_mode)
@@ -102,7 +102,7 @@ def sgemm(math_mode: int) -> Values:
 
 
 def statuses() -> Values:
-    library, handle = opened("cublas")
+    library, handle = open_library("cublas")
     held, one, version = filled("f32", 0, 64), byref(c_float(1)), c_int()
     library.call("cublasGetVersion_v2", handle, byref(version))
 
@@ -129,8 +129,8 @@ def statuses() -> Values:
 
 
 def lt_matmul(types: Types, epilogue: int, fast: bool = False) -> Values:
-    library, handle = opened("cublasLt")
-    (a, b), d = factors(types.factors, SIZE, 1024), filled(types.result, 0, SIZE, SIZE)
+    library, handle = open_library("cublasLt")
+    (a, b), d = random_inputs(types.inputs, SIZE, 1024), filled(types.result, 0, SIZE, SIZE)
     bias, workspace = uniform(types.result, SIZE), filled("f32", 0, WORKSPACE_BYTES // 4)
     compute = COMPUTE_TYPES[types.compute]
     operation = library.create(c_void_p, "cublasLtMatmulDescCreate", compute, DATA_TYPES["f32"])

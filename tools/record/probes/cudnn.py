@@ -20,13 +20,13 @@ IMAGES = (4, 64, 16, 16)
 
 
 @functools.cache
-def opened() -> tuple[Library, c_void_p]:
+def open_library() -> tuple[Library, c_void_p]:
     library = Library(library_path("cudnn", 10, 9, 8), NOT_SUPPORTED)
     return library, library.create(c_void_p, "cudnnCreate")
 
 
 def convolve(t: str, compute: str, math_type: int, w: torch.Tensor) -> torch.Tensor:
-    library, handle = opened()
+    library, handle = open_library()
     x, y, size = uniform(t, *IMAGES), filled(t, 0, *IMAGES), c_size_t()
     tensor, filters, operation = (
         library.create(c_void_p, f"cudnnCreate{kind}Descriptor")
@@ -91,7 +91,7 @@ def layers(t: str) -> Values:
 
 
 def statuses() -> Values:
-    library, _ = opened()
+    library, _ = open_library()
     tensor = library.create(c_void_p, "cudnnCreateTensorDescriptor")
     shapes = {
         "a negative size": (0, 0, -1),

@@ -15,7 +15,7 @@ TYPES = {"C2C": 0x29, "R2C": 0x2A, "C2R": 0x2C, "Z2Z": 0x69, "D2Z": 0x6A}  # cuf
 
 
 @functools.cache
-def opened() -> Library:
+def open_library() -> Library:
     return Library(library_path("cufft", 13, 12, 11, 10), NOT_SUPPORTED)
 
 
@@ -25,19 +25,19 @@ def transform(kind: str, sizes: tuple[int, ...]) -> Values:
     if kind == "C2R":  # The first and the middle element of a real signal's spectrum are real.
         x[1] = x[sizes[0] + 1] = 0
     batch = (1,) * (len(sizes) == 1)
-    plan = opened().create(c_int, f"cufftPlan{len(sizes)}d", *sizes, TYPES[kind], *batch)
-    opened().call("cufftGetSize", plan, byref(work))
-    opened().call(
+    plan = open_library().create(c_int, f"cufftPlan{len(sizes)}d", *sizes, TYPES[kind], *batch)
+    open_library().call("cufftGetSize", plan, byref(work))
+    open_library().call(
         f"cufftExec{kind}", plan, pointer(x), pointer(y), *[FORWARD] * (kind[0] == kind[2])
     )
     values = keep(y, f"{t} sums") | {"work area": scalar(work.value, "note")}
-    opened().call("cufftDestroy", plan)
+    open_library().call("cufftDestroy", plan)
     return values
 
 
 def statuses() -> Values:
     plan, data = c_int(), filled("f32", 0, 64)
-    status, both = opened().status, (pointer(data), pointer(data))
+    status, both = open_library().status, (pointer(data), pointer(data))
     found = {
         "a size of 0": status("cufftPlan1d", byref(plan), 0, TYPES["C2C"], 1),
         "an unknown type": status("cufftPlan1d", byref(plan), 8, 1, 1),
@@ -47,7 +47,7 @@ def statuses() -> Values:
         "no data": status("cufftExecC2C", plan, None, None, FORWARD),
         "an unknown plan": status("cufftExecC2C", 12345, *both, FORWARD),
     }
-    version = scalar(opened().create(c_int, "cufftGetVersion").value, "note")
+    version = scalar(open_library().create(c_int, "cufftGetVersion").value, "note")
     return {"version": version} | {label: scalar(code) for label, code in found.items()}
 
 

@@ -26,12 +26,12 @@ CALLS = {
 
 
 @functools.cache
-def opened() -> Library:
+def open_library() -> Library:
     return Library(library_path("curand", 11, 10), TYPE_ERROR)
 
 
 def sequence(kind: int) -> Values:
-    library = opened()
+    library = open_library()
     values: Values = {}
     generator = library.create(c_void_p, "curandCreateGenerator", kind)
     if kind < FIRST_QUASI:

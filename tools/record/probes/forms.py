@@ -10,7 +10,7 @@ from .formats import width
 
 ROUNDINGS = ("rn", "rz", "rm", "rp")
 INTEGERS = ("s16", "u16", "s32", "u32", "s64", "u64")
-HALVES = {"f16": 53, "f16x2": 53, "bf16": 90, "bf16x2": 90}  # The first card that can add them.
+HALVES = {"f16": 53, "f16x2": 53, "bf16": 90, "bf16x2": 90}  # The first sm that can add them.
 SHIFT, POSITION, LANE = "u32:0:80", "u32:0:300", "u32:0:40"
 
 
@@ -213,7 +213,7 @@ def approximations() -> Iterator[Form]:
         yield approx("ex2.approx.ftz" if t[0] == "b" else "ex2.approx", t, sm=sm)
 
 
-def fusing() -> Iterator[Form]:
+def fma_contraction() -> Iterator[Form]:
     """Without a rounding modifier, the manual leaves it to ptxas whether a product is rounded."""
     patterns = {
         "a*b+c": "mul.T x, a, b; add.T d, x, c",
@@ -294,6 +294,6 @@ def warp_operations() -> Iterator[Form]:
 
 def all_forms() -> Iterator[Form]:
     """The families that only a card can settle come first, in case time runs out."""
-    families = (approximations, fusing, integer_arithmetic, conversions, atomics)
+    families = (approximations, fma_contraction, integer_arithmetic, conversions, atomics)
     for family in (*families, float_arithmetic, comparisons, bit_operations, warp_operations):
         yield from family()

@@ -23,8 +23,11 @@ DYNAMIC_SHARED = (0, 1, 1024, 7000, 16384, 49152, 49153, 65536, 100000, 200000)
 LIVE_WORDS = 288  # More than a thread has registers.
 
 
-def hungry(registers: int) -> str:
-    """Volatile accesses keep their order, so all of the words are live at once."""
+def high_pressure_kernel(registers: int) -> str:
+    """A kernel that wants more than `registers` registers.
+
+    Volatile accesses keep their order, so all of the words are live at once.
+    """
     words = range(LIVE_WORDS)
     body = f".reg .b32 w<{LIVE_WORDS}>;\n"
     body += "".join(f"ld.volatile.global.b32 w{i}, [my_d+{4 * i}];\n" for i in words)
@@ -102,5 +105,5 @@ def probes(sm: int) -> Iterator[Probe]:
     for name, ptx in small.items():
         yield Probe(name, functools.partial(run, ptx, "NUM_REGS"), ptx)
     for registers in (32, 40, 64, 72, 128, 168, 255):
-        ptx = hungry(registers)
+        ptx = high_pressure_kernel(registers)
         yield Probe(f"{registers} registers", functools.partial(run, ptx, "LOCAL_SIZE_BYTES"), ptx)

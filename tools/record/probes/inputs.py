@@ -33,7 +33,7 @@ def between(type_name: str, low: float, high: float, seed: str, count: int) -> l
 
 
 def scattered(kind: Float, binades: int, seed: str, count: int) -> list[int]:
-    """Either sign and any fraction, in as many binades below 2."""
+    """Values of either sign and any fraction, in the `binades` binades below 2."""
     binades = min(binades, kind.bias + 1)
     kept = kind.sign | (1 << kind.fraction_bits) - 1
     return [
@@ -57,7 +57,7 @@ def edges(type_name: str) -> list[int]:
 
 
 def boundaries(type_name: str) -> list[int]:
-    """Each with its two neighbours."""
+    """The boundaries of conversions, each with its two neighbouring values."""
     if type_name in FLOATS:
         kind = FLOATS[type_name]
         near = [max(kind.encode(value) + step, 0) for value in BOUNDARIES for step in (-1, 0, 1)]

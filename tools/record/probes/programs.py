@@ -11,7 +11,7 @@ from .probe import Array, InterruptedProbeError, Probe, Values, array, scalar
 
 
 def build(source: Path, sm: int) -> Path:
-    """For the card, or else for the newest one before it that this nvcc knows."""
+    """Compiles for the card's architecture, or else the newest older one that nvcc knows."""
     known = re.findall(r"compute_(\d+)", subprocess.getoutput("nvcc --list-gpu-arch"))
     target = max((number for number in map(int, known) if number <= sm), default=sm)
     program = source.with_suffix("")

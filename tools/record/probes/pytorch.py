@@ -1,4 +1,4 @@
-"""Where PyTorch's CUDA kernels compute otherwise than its CPU kernels, above all in 16 bits."""
+"""Where PyTorch's CUDA kernels and CPU kernels differ, above all for 16-bit floats."""
 
 from __future__ import annotations
 

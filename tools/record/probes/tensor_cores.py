@@ -16,10 +16,10 @@ from .formats import FLOATS, pack, unpack, width
 from .inputs import between, random_bytes, scattered
 from .probe import Array, Probe, Values, array
 
-TILE_BYTES = 8192  # Holds a wgmma factor of 64 rows, each as long as the widest swizzle.
+TILE_BYTES = 8192  # Holds a wgmma operand of 64 rows, each as long as the widest swizzle.
 
 
-class Product(NamedTuple):
+class MmaCase(NamedTuple):
     name: str
     ptx: str
     threads: int
@@ -45,33 +45,37 @@ def edge_values(type_name: str) -> list[int]:
     return [0, 1, 1 << kind.fraction_bits, kind.encode(-1), kind.largest, kind.largest + 1]
 
 
-def run(product: Product) -> Values:
-    kernel, values = driver().load(product.ptx), {}
-    sums, factors = product.operands[0][0], product.operands[1][0]
-    if sums not in FLOATS:
+def run(mma_case: MmaCase) -> Values:
+    kernel, values = driver().load(mma_case.ptx), {}
+    accumulator_type, input_type = mma_case.operands[0][0], mma_case.operands[1][0]
+    if accumulator_type not in FLOATS:
         rules = {"integers": "bits"}
     else:
-        rounding = {"f64": "f64 sums", "f16": "f16 mma"}.get(sums, "f32 mma")
-        rounding = "fp8 sums" if width(factors) == 8 else rounding
+        rounding = {"f64": "f64 sums", "f16": "f16 mma"}.get(accumulator_type, "f32 mma")
+        rounding = "fp8 sums" if width(input_type) == 8 else rounding
         rules = {"integers": "equal", "random": rounding, "wide range": rounding}
     for dataset, rule in rules.items():
-        blocks = 1 if dataset == "integers" else 256 // product.threads
+        blocks = 1 if dataset == "integers" else 256 // mma_case.threads
         buffers = [
-            fill(t, size * product.threads * blocks, dataset, f"{dataset} {position}")
-            for position, (t, size) in enumerate(product.operands)
+            fill(t, size * mma_case.threads * blocks, dataset, f"{dataset} {position}")
+            for position, (t, size) in enumerate(mma_case.operands)
         ]
-        result = driver().launch(kernel, buffers, blocks, product.threads)
-        values[dataset] = array(Array(sums, result), rule)
-    if sums in FLOATS:
-        c, a, b = (edge_values(t) for t, _ in product.operands)
+        result = driver().launch(kernel, buffers, blocks, mma_case.threads)
+        values[dataset] = array(Array(accumulator_type, result), rule)
+    if accumulator_type in FLOATS:
+        c, a, b = (edge_values(t) for t, _ in mma_case.operands)
         cases = [(0, x, y) for x, y in itertools.product(a, b)] + [(z, 0, 0) for z in c]
-        columns = [Array(t, pack(t, words)) for (t, _), words in zip(product.operands, zip(*cases))]
-        buffers = [
-            b"".join(pack(t, [w]) * (size * product.threads * 8 // width(t)) for w in words)
-            for (t, size), words in zip(product.operands, zip(*cases))
+        columns = [
+            Array(t, pack(t, words)) for (t, _), words in zip(mma_case.operands, zip(*cases))
         ]
-        words = unpack(sums, driver().launch(kernel, buffers, len(cases), product.threads))
-        firsts = Array(sums, pack(sums, words[:: len(words) // len(cases)]))
+        buffers = [
+            b"".join(pack(t, [w]) * (size * mma_case.threads * 8 // width(t)) for w in words)
+            for (t, size), words in zip(mma_case.operands, zip(*cases))
+        ]
+        words = unpack(
+            accumulator_type, driver().launch(kernel, buffers, len(cases), mma_case.threads)
+        )
+        firsts = Array(accumulator_type, pack(accumulator_type, words[:: len(words) // len(cases)]))
         values["edges"] = array(firsts, "rounded", columns)
     return values
 
@@ -91,7 +95,7 @@ def fragment(name: str, type_name: str, size: int) -> tuple[str, str, str]:
 
 def mma(
     m: int, k: int, types: str, before: str = "", after: str = "", sparse: bool = False
-) -> Product:
+) -> MmaCase:
     c, a, b = map(stored_as, types.split("."))
     elements = m * 8, m * k // (1 + sparse), k * 8
     operands = [(t, count * width(t) // 256) for t, count in zip((c, a, b), elements)]
@@ -101,21 +105,21 @@ def mma(
     body = f"""{"".join(loads)} .reg .b32 pattern; mov.b32 pattern, 0x4e84d9c4;
         {name} {", ".join([*vectors, vectors[0]])}{", pattern, 0" if sparse else ""};
         {stores[0]}"""
-    return Product(name, entry(body, dict(zip("cab", (s for _, s in operands)))), 32, operands)
+    return MmaCase(name, entry(body, dict(zip("cab", (s for _, s in operands)))), 32, operands)
 
 
-def wgmma(types: str, swizzle: int = 0, a_in_registers: bool = False) -> Product:
+def wgmma(types: str, swizzle: int = 0, a_in_registers: bool = False) -> MmaCase:
     c, a, b = map(stored_as, types.split("."))
     share = TILE_BYTES // 128
     operands = [(c, width(c)), (a, 16 if a_in_registers else share), (b, share)]
-    body, sums, stores = fragment("c", *operands[0])
+    body, accumulators, stores = fragment("c", *operands[0])
     body += ".reg .b32 r, word; .reg .pred keep; setp.eq.u32 keep, thread, thread;\n"
-    factors = []
+    inputs = []
     for name, (t, size) in zip("ab", operands[1:]):
         if size != share:
             loads, vector, _ = fragment(name, t, size)
             body += loads
-            factors.append(vector)
+            inputs.append(vector)
             continue
         # The descriptor's fields are the manual's "Matrix Descriptor Format", in units of 16 bytes.
         mode, stride = {0: (0, 256), 128: (1, 1024), 64: (2, 512), 32: (3, 256)}[swizzle]
@@ -125,17 +129,17 @@ def wgmma(types: str, swizzle: int = 0, a_in_registers: bool = False) -> Product
             mad.lo.u32 r, thread, {share}, r;\n"""
         for i in range(0, share, 4):
             body += f"ld.global.b32 word, [my_{name}+{i}]; st.shared.b32 [r+{i}], word;\n"
-        factors.append(name)
+        inputs.append(name)
     options = ["keep"] + ["1", "1"] * (c != "s32") + ["0"] * (2 - a_in_registers) * (width(a) == 16)
     name = f"wgmma.mma_async.sync.aligned.m64n16k{256 // width(a)}.{types}"
     body += f"""fence.proxy.async; bar.sync 0; wgmma.fence.sync.aligned;
-        {name} {", ".join([sums, *factors, *options])};
+        {name} {", ".join([accumulators, *inputs, *options])};
         wgmma.commit_group.sync.aligned; wgmma.wait_group.sync.aligned 0;\n{stores}"""
     name += f" swizzle {swizzle}" * bool(swizzle) + " A in registers" * a_in_registers
-    return Product(name, entry(body, dict(zip("cab", (s for _, s in operands)))), 128, operands)
+    return MmaCase(name, entry(body, dict(zip("cab", (s for _, s in operands)))), 128, operands)
 
 
-def products(sm: int) -> Iterator[Product]:
+def mma_cases(sm: int) -> Iterator[MmaCase]:
     if sm >= 75:
         yield from (mma(16, 8, f"{c}.f16.f16") for c in ("f16", "f32"))
         yield mma(8, 16, "s32.s8.u8")
@@ -176,7 +180,7 @@ def layout(name: str, result: str, size: int, operand: str, matrix: Array) -> Pr
     return Probe(name, run_load, ptx)
 
 
-def wmma_product() -> Probe:
+def wmma_probe() -> Probe:
     """Volta's only portable form. Its matrices are in memory, so it needs no layout either."""
     shape = "sync.aligned.row.m16n16k16.global"
     a, b, c = ("{" + ", ".join(f"{name}{i}" for i in range(8)) + "}" for name in "abc")
@@ -187,21 +191,21 @@ def wmma_product() -> Probe:
         wmma.store.d.{shape}.f32 [my_c], {c};"""
     ptx = entry(body, dict.fromkeys("cab", 0))
 
-    def run_product() -> Values:
+    def run_wmma() -> Values:
         types = {"c": "f32", "a": "f16", "b": "f16"}
         buffers = [pack(t, between(t, -2, 2, name, 256)) for name, t in types.items()]
         result = driver().launch(driver().load(ptx), buffers, 1, 32)
         return {"random": array(Array("f32", result), "f32 mma")}
 
-    return Probe("wmma.mma.m16n16k16.f32.f32", run_product, ptx)
+    return Probe("wmma.mma.m16n16k16.f32.f32", run_wmma, ptx)
 
 
 def probes(sm: int) -> Iterator[Probe]:
-    for product in products(sm):
-        yield Probe(product.name, functools.partial(run, product), product.ptx)
+    for mma_case in mma_cases(sm):
+        yield Probe(mma_case.name, functools.partial(run, mma_case), mma_case.ptx)
     halves, words = (Array(t, pack(t, range(512))) for t in ("u16", "u32"))
     if sm >= 70:
-        yield wmma_product()
+        yield wmma_probe()
         for order in ("row", "col"):
             shape = f"sync.aligned.{order}.m16n16k16.global"
             yield layout(f"wmma.load.a.{shape}.f16", "f16", 32, "[my_a]", halves)

@@ -62,7 +62,11 @@ def on_host(tensor: torch.Tensor) -> torch.Tensor:
 
 
 def keep(tensor: torch.Tensor, rule: str, *inputs: torch.Tensor, label: str = "result") -> Values:
-    """Of a large tensor: both ends, a sample of the rest, and a digest if all bits must agree."""
+    """The values to record.
+
+    Of a large tensor those are both ends, a sample of the rest, and a digest if all bits must
+    agree.
+    """
     whole, values = on_host(tensor), {}
     if len(whole) > KEPT:
         if rule == "bits":

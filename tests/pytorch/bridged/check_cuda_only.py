@@ -2,7 +2,7 @@
 
 import pytest
 import torch
-from pytorch.bridged.both import assert_same_on_both
+from pytorch.bridged.against_cpu import assert_same_on_both
 from torch.nn import functional
 
 aten = torch.ops.aten
@@ -116,7 +116,7 @@ def test_solvers_take_a_cards_drivers():
 
 
 @pytest.mark.filterwarnings("ignore:Sparse CSR tensor support is in beta")
-def test_batched_products_of_compressed_rows():
+def test_bmm_of_csr_tensors():
     def program(device):
         a, b = (torch.randn(2, 2, 4, 4) * torch.eye(4).flip(0)).to(device)
         sparse = a.to_sparse_csr() if device == "cuda" else a
@@ -153,7 +153,7 @@ def fp8(*shape):
 
 
 @pytest.mark.parametrize("row_wise", [False, True])
-def test_scaled_products_of_fp8(h100, row_wise):
+def test_scaled_mm_of_fp8(h100, row_wise):
     torch.manual_seed(0)
     a, b, bias = fp8(5, 32), fp8(16, 32).T, torch.randn(16).bfloat16()
     scales = (torch.rand(5, 1), torch.rand(1, 16)) if row_wise else tuple(torch.rand(2))
@@ -165,7 +165,7 @@ def test_scaled_products_of_fp8(h100, row_wise):
         torch._scaled_mm(operands[0], operands[1].contiguous(), *operands[2:], out_dtype=bias.dtype)
 
 
-def test_grouped_scaled_products(h100):
+def test_scaled_grouped_mm(h100):
     torch.manual_seed(0)
     a, b, scale_a, scale_b = fp8(48, 32), fp8(2, 16, 32).mT, torch.rand(48), torch.rand(2, 16)
     rows, experts = (a.float() * scale_a[:, None]).split([16, 32]), b.float() * scale_b[:, None]
