@@ -1,5 +1,5 @@
-softwarp_layer(engine SOURCES *.cpp interpreter/*.cpp interpreter/check/*.cpp texture/*.cpp
-               jit/*.cpp USES softwarp_ir)
+softwarp_layer(engine SOURCES *.cpp launch/*.cpp interpreter/*.cpp interpreter/check/*.cpp
+               texture/*.cpp jit/*.cpp USES softwarp_ir)
 target_link_libraries(softwarp_engine PRIVATE ${SODIUM_LIBRARY} ${CMAKE_DL_LIBS})
 if(NOT SOFTWARP_SANITIZE)
   # GCC leaves their loops over lanes scalar at -O2.

@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "engine/grid.h"
+#include "engine/launch/grid.h"
 #include "engine/interpreter/code.h"
 #include "engine/jit/tier.h"
 #include "engine/scheduler.h"

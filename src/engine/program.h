@@ -5,7 +5,7 @@
 #include <memory>
 #include <vector>
 
-#include "engine/environment.h"
+#include "engine/launch/environment.h"
 #include "ir/kernel.h"
 #include "support/dim3.h"
 

@@ -9,7 +9,7 @@
 
 #include "engine/interpreter/cluster.h"
 #include "engine/jit/runner.h"
-#include "engine/region_cache.h"
+#include "engine/launch/region_cache.h"
 #include "engine/workers.h"
 #include "support/float_environment.h"
 

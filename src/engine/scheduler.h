@@ -1,6 +1,6 @@
 #pragma once
 
-#include "engine/grid.h"
+#include "engine/launch/grid.h"
 #include "engine/interpreter/code.h"
 #include "engine/jit/tier.h"
 

@@ -1,1 +1,2 @@
-softwarp_layer(ir USES softwarp_support softwarp_numerics)
+softwarp_layer(ir SOURCES *.cpp analysis/*.cpp passes/*.cpp
+               USES softwarp_support softwarp_numerics)

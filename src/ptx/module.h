@@ -13,7 +13,7 @@
 #include "ptx/excerpt.h"
 #include "ptx/image/ptxas_options.h"
 #include "ptx/image/target.h"
-#include "ptx/source.h"
+#include "ptx/image/source.h"
 #include "support/dim3.h"
 
 namespace softwarp::ptx {

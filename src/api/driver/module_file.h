@@ -3,7 +3,7 @@
 #include <cstddef>
 #include <span>
 
-#include "ptx/image.h"
+#include "ptx/image/image.h"
 
 namespace softwarp::api::driver {
 

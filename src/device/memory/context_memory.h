@@ -4,7 +4,7 @@
 
 #include "device/memory/address_space.h"
 #include "device/memory/heap.h"
-#include "engine/environment.h"
+#include "engine/launch/environment.h"
 
 namespace softwarp::device {
 

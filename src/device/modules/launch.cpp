@@ -8,7 +8,7 @@
 #include "device/modules/clusters.h"
 #include "device/modules/function.h"
 #include "device/modules/launch_limits.h"
-#include "engine/environment.h"
+#include "engine/launch/environment.h"
 #include "support/align.h"
 #include "support/refusal.h"
 

@@ -13,7 +13,7 @@
 #include <utility>
 
 #include "device/memory/allocation.h"
-#include "ptx/image.h"
+#include "ptx/image/image.h"
 #include "ptx/module.h"
 #include "support/error.h"
 

@@ -4,9 +4,9 @@
 #include <string>
 #include <vector>
 
-#include "ptx/image.h"
+#include "ptx/image/image.h"
 #include "ptx/module.h"
-#include "ptx/source.h"
+#include "ptx/image/source.h"
 
 namespace softwarp::device {
 

@@ -5,8 +5,8 @@
 #include <cstring>
 #include <span>
 
-#include "engine/interpreter/background.h"
-#include "engine/interpreter/check/watch.h"
+#include "engine/interpreter/async_work.h"
+#include "engine/interpreter/check/block_checker.h"
 #include "support/align.h"
 
 namespace softwarp::engine::interpreter {

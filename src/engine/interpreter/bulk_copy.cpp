@@ -3,7 +3,7 @@
 #include <atomic>
 #include <cstring>
 
-#include "engine/interpreter/background.h"
+#include "engine/interpreter/async_work.h"
 #include "engine/interpreter/handlers.h"
 #include "ir/lane_op.h"
 #include "ir/tensor_map.h"

@@ -6,7 +6,7 @@
 #include <map>
 #include <utility>
 
-#include "engine/interpreter/check/watch.h"
+#include "engine/interpreter/check/block_checker.h"
 #include "engine/interpreter/handlers.h"
 #include "engine/interpreter/register_file.h"
 #include "support/align.h"

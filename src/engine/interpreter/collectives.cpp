@@ -2,7 +2,7 @@
 #include <array>
 #include <utility>
 
-#include "engine/interpreter/check/watch.h"
+#include "engine/interpreter/check/block_checker.h"
 #include "engine/interpreter/handlers.h"
 #include "engine/interpreter/warp.h"
 #include "ir/lane_op.h"

@@ -5,7 +5,7 @@
 #include <queue>
 #include <utility>
 
-#include "ir/liveness.h"
+#include "ir/analysis/liveness.h"
 #include "support/align.h"
 
 namespace softwarp::engine::interpreter {

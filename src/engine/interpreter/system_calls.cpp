@@ -1,6 +1,6 @@
 #include <cstdio>
 
-#include "engine/device_printf.h"
+#include "engine/interpreter/device_printf.h"
 #include "engine/interpreter/handlers.h"
 #include "engine/interpreter/memory.h"
 

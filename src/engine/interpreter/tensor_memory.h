@@ -2,8 +2,8 @@
 
 #include <cstdint>
 
-#include "engine/interpreter/background.h"
-#include "ir/descriptor.h"
+#include "engine/interpreter/async_work.h"
+#include "ir/matrix_descriptor.h"
 
 namespace softwarp::engine::interpreter {
 

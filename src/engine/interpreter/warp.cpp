@@ -1,6 +1,6 @@
 #include "engine/interpreter/warp.h"
 
-#include "engine/interpreter/check/watch.h"
+#include "engine/interpreter/check/block_checker.h"
 #include "support/message.h"
 
 namespace softwarp::engine::interpreter {

@@ -9,10 +9,10 @@
 #include <utility>
 #include <vector>
 
-#include "engine/grid.h"
+#include "engine/launch/grid.h"
 #include "engine/interpreter/code.h"
 #include "engine/interpreter/step.h"
-#include "engine/region_cache.h"
+#include "engine/launch/region_cache.h"
 #include "support/dim3.h"
 #include "support/error.h"
 

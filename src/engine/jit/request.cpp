@@ -4,7 +4,7 @@
 #include <type_traits>
 #include <unordered_map>
 
-#include "ir/passes.h"
+#include "ir/passes/passes.h"
 #include "support/error.h"
 
 namespace softwarp::engine::jit {

@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <exception>
 
-#include "engine/grid.h"
+#include "engine/launch/grid.h"
 #include "engine/interpreter/block.h"
 #include "engine/jit/abi.h"
 #include "engine/jit/tier.h"

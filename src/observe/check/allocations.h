@@ -9,7 +9,7 @@
 #include <string>
 #include <vector>
 
-#include "engine/inspector.h"
+#include "engine/launch/inspector.h"
 #include "observe/check/call_site.h"
 
 namespace softwarp::observe {

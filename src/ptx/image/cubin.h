@@ -5,7 +5,7 @@
 
 #include "ptx/image/bytes.h"
 #include "ptx/image/target.h"
-#include "ptx/source.h"
+#include "ptx/image/source.h"
 
 // A cubin is an ELF file of machine code. Only its header, its note of ptxas's command line and its
 // copy of the PTX are read.

@@ -1,4 +1,4 @@
-#include "ptx/image.h"
+#include "ptx/image/image.h"
 
 #include <algorithm>
 #include <cstdint>

@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "ptx/source.h"
+#include "ptx/image/source.h"
 
 namespace softwarp::ptx {
 

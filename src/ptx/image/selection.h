@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "ptx/image/fatbin.h"
-#include "ptx/source.h"
+#include "ptx/image/source.h"
 
 namespace softwarp::ptx {
 

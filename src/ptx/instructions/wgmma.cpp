@@ -4,7 +4,7 @@
 #include <bit>
 #include <string>
 
-#include "ir/descriptor.h"
+#include "ir/matrix_descriptor.h"
 #include "ptx/instructions/matrix.h"
 #include "ptx/instructions/rules.h"
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "ptx/source.h"
+#include "ptx/image/source.h"
 #include "ptx/syntax/unit.h"
 
 // Functions that a program links from NVIDIA's libcudadevrt, whose PTX does not reach the module.

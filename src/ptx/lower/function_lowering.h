@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "ir/builder.h"
-#include "ptx/lower/half_products.h"
+#include "ptx/lower/half_fma.h"
 #include "ptx/lower/kernel_lowering.h"
 #include "ptx/lower/scopes.h"
 #include "ptx/syntax/body.h"

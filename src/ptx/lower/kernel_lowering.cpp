@@ -3,7 +3,7 @@
 #include <utility>
 
 #include "ir/builder.h"
-#include "ir/passes.h"
+#include "ir/passes/passes.h"
 #include "ptx/lower/function_lowering.h"
 #include "support/align.h"
 #include "support/error.h"

@@ -8,7 +8,7 @@
 
 #include "ir/kernel.h"
 #include "ptx/lower/linked_units.h"
-#include "ptx/lower/origins.h"
+#include "ptx/lower/source_locations.h"
 #include "ptx/module.h"
 
 namespace softwarp::ptx {

@@ -8,7 +8,7 @@
 #include <unordered_map>
 #include <vector>
 
-#include "ptx/source.h"
+#include "ptx/image/source.h"
 #include "ptx/syntax/unit.h"
 
 namespace softwarp::ptx {

@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <string_view>
 
-#include "ptx/source.h"
+#include "ptx/image/source.h"
 
 namespace softwarp::ptx {
 

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "ptx/image/target.h"
-#include "ptx/source.h"
+#include "ptx/image/source.h"
 #include "ptx/syntax/declaration.h"
 
 namespace softwarp::ptx {

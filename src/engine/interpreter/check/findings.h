@@ -6,7 +6,7 @@
 #include <string_view>
 #include <utility>
 
-#include "engine/inspector.h"
+#include "engine/launch/inspector.h"
 #include "engine/interpreter/warp.h"
 
 namespace softwarp::engine::interpreter {

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "engine/interpreter/check/findings.h"
-#include "engine/interpreter/check/touch.h"
+#include "engine/interpreter/warp_access.h"
 
 namespace softwarp::engine::interpreter {
 

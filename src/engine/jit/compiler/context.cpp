@@ -5,7 +5,7 @@
 
 #include <string>
 
-#include "ir/liveness.h"
+#include "ir/analysis/liveness.h"
 
 namespace softwarp::engine::jit {
 namespace {

@@ -13,7 +13,7 @@
 #include "engine/jit/abi.h"
 #include "engine/jit/compiler/semantics.h"
 #include "engine/jit/request.h"
-#include "ir/shape.h"
+#include "ir/analysis/shape.h"
 
 namespace softwarp::engine::jit {
 

@@ -3,7 +3,7 @@
 #include <vector>
 
 #include "engine/jit/compiler/context.h"
-#include "ir/shape.h"
+#include "ir/analysis/shape.h"
 
 namespace softwarp::engine::jit {
 

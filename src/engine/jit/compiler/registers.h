@@ -5,7 +5,7 @@
 
 #include "engine/jit/compiler/fallback.h"
 #include "engine/jit/compiler/lanes.h"
-#include "ir/divergence.h"
+#include "ir/analysis/divergence.h"
 
 namespace softwarp::engine::jit {
 

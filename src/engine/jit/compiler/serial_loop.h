@@ -1,7 +1,7 @@
 #pragma once
 
 #include "engine/jit/compiler/registers.h"
-#include "ir/serial_loops.h"
+#include "ir/analysis/serial_loops.h"
 
 namespace softwarp::engine::jit {
 

@@ -4,7 +4,7 @@
 #include <iterator>
 #include <optional>
 
-#include "engine/grid.h"
+#include "engine/launch/grid.h"
 #include "engine/jit/compiler/serial_loop.h"
 
 // The part of WarpEmitter that follows branches.

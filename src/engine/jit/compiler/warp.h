@@ -5,8 +5,8 @@
 
 #include "engine/jit/compiler/instructions.h"
 #include "engine/jit/compiler/registers.h"
-#include "ir/divergence.h"
-#include "ir/serial_loops.h"
+#include "ir/analysis/divergence.h"
+#include "ir/analysis/serial_loops.h"
 
 namespace softwarp::engine::jit {
 

@@ -1,4 +1,4 @@
-#include "ir/serial_loops.h"
+#include "ir/analysis/serial_loops.h"
 
 #include <algorithm>
 #include <optional>

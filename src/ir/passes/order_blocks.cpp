@@ -3,9 +3,9 @@
 #include <unordered_map>
 #include <utility>
 
-#include "ir/components.h"
-#include "ir/liveness.h"
-#include "ir/passes.h"
+#include "ir/analysis/components.h"
+#include "ir/analysis/liveness.h"
+#include "ir/passes/passes.h"
 #include "support/error.h"
 
 namespace softwarp::ir {

@@ -1,4 +1,4 @@
-#include "ir/shape.h"
+#include "ir/analysis/shape.h"
 
 #include <algorithm>
 #include <bit>

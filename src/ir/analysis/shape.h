@@ -5,7 +5,7 @@
 #include <span>
 
 #include "ir/function.h"
-#include "ir/word_form.h"
+#include "ir/analysis/affine_form.h"
 #include "support/dim3.h"
 
 namespace softwarp::ir {

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "ptx/source.h"
+#include "ptx/image/source.h"
 
 namespace softwarp::ptx {
 

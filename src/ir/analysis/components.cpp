@@ -1,4 +1,4 @@
-#include "ir/components.h"
+#include "ir/analysis/components.h"
 
 #include <algorithm>
 #include <limits>

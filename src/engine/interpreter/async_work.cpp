@@ -1,11 +1,11 @@
-#include "engine/interpreter/background.h"
+#include "engine/interpreter/async_work.h"
 
 #include <algorithm>
 #include <cstring>
 #include <memory>
 #include <utility>
 
-#include "engine/interpreter/check/watch.h"
+#include "engine/interpreter/check/block_checker.h"
 #include "engine/interpreter/handlers.h"
 #include "ir/semantics/atomic.h"
 

@@ -1,4 +1,4 @@
-#include "ir/liveness.h"
+#include "ir/analysis/liveness.h"
 
 #include <limits>
 #include <vector>

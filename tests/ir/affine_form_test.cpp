@@ -1,4 +1,4 @@
-#include "ir/word_form.h"
+#include "ir/analysis/affine_form.h"
 
 #include <gtest/gtest.h>
 

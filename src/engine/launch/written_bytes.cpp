@@ -1,4 +1,4 @@
-#include "engine/written_bytes.h"
+#include "engine/launch/written_bytes.h"
 
 #include <algorithm>
 

@@ -1,4 +1,4 @@
-#include "ir/word_form.h"
+#include "ir/analysis/affine_form.h"
 
 #include <algorithm>
 #include <bit>

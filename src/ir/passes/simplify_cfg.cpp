@@ -3,7 +3,7 @@
 #include <utility>
 #include <vector>
 
-#include "ir/passes.h"
+#include "ir/passes/passes.h"
 
 namespace softwarp::ir {
 namespace {

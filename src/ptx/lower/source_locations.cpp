@@ -1,4 +1,4 @@
-#include "ptx/lower/origins.h"
+#include "ptx/lower/source_locations.h"
 
 #include <fmt/core.h>
 

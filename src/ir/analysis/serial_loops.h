@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "ir/divergence.h"
+#include "ir/analysis/divergence.h"
 
 namespace softwarp::ir {
 

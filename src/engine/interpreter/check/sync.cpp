@@ -1,4 +1,4 @@
-#include "engine/interpreter/check/meetings.h"
+#include "engine/interpreter/check/sync.h"
 
 #include <algorithm>
 

@@ -4,7 +4,7 @@
 #include <string_view>
 
 #include "engine/interpreter/check/bounds.h"
-#include "engine/interpreter/check/meetings.h"
+#include "engine/interpreter/check/sync.h"
 #include "engine/interpreter/check/races.h"
 
 namespace softwarp::engine::interpreter {

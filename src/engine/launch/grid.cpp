@@ -1,4 +1,4 @@
-#include "engine/grid.h"
+#include "engine/launch/grid.h"
 
 #include <chrono>
 

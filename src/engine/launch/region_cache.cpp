@@ -1,4 +1,4 @@
-#include "engine/region_cache.h"
+#include "engine/launch/region_cache.h"
 
 namespace softwarp::engine {
 

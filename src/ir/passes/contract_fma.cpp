@@ -2,8 +2,8 @@
 #include <unordered_map>
 #include <utility>
 
-#include "ir/liveness.h"
-#include "ir/passes.h"
+#include "ir/analysis/liveness.h"
+#include "ir/passes/passes.h"
 
 namespace softwarp::ir {
 namespace {

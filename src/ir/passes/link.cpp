@@ -4,9 +4,9 @@
 #include <utility>
 
 #include "ir/builder.h"
-#include "ir/components.h"
-#include "ir/liveness.h"
-#include "ir/passes.h"
+#include "ir/analysis/components.h"
+#include "ir/analysis/liveness.h"
+#include "ir/passes/passes.h"
 
 // A call becomes: put the arguments and the call site's number in registers that all functions
 // share, and jump. A return dispatches on that number. So lanes at different depths of different

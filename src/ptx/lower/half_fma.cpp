@@ -1,9 +1,9 @@
-#include "ptx/lower/half_products.h"
+#include "ptx/lower/half_fma.h"
 
 #include <algorithm>
 #include <utility>
 
-#include "ir/liveness.h"
+#include "ir/analysis/liveness.h"
 
 namespace softwarp::ptx {
 

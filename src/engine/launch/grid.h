@@ -6,7 +6,7 @@
 #include <memory>
 #include <vector>
 
-#include "engine/environment.h"
+#include "engine/launch/environment.h"
 #include "engine/program.h"
 #include "ir/kernel.h"
 

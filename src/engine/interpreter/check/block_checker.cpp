@@ -1,4 +1,4 @@
-#include "engine/interpreter/check/watch.h"
+#include "engine/interpreter/check/block_checker.h"
 
 #include <algorithm>
 #include <atomic>

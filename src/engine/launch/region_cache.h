@@ -4,8 +4,8 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "engine/environment.h"
-#include "engine/grid.h"
+#include "engine/launch/environment.h"
+#include "engine/launch/grid.h"
 
 namespace softwarp::engine {
 

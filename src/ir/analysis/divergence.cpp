@@ -1,4 +1,4 @@
-#include "ir/divergence.h"
+#include "ir/analysis/divergence.h"
 
 #include <algorithm>
 #include <iterator>
@@ -7,7 +7,7 @@
 #include <unordered_map>
 #include <utility>
 
-#include "ir/liveness.h"
+#include "ir/analysis/liveness.h"
 
 namespace softwarp::ir {
 namespace {

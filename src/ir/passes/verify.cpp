@@ -3,7 +3,7 @@
 
 #include "ir/lane_op.h"
 #include "ir/matrix.h"
-#include "ir/passes.h"
+#include "ir/passes/passes.h"
 #include "ir/tensor_map.h"
 #include "ir/tensor_memory.h"
 #include "support/error.h"

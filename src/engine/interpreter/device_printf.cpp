@@ -1,4 +1,4 @@
-#include "engine/device_printf.h"
+#include "engine/interpreter/device_printf.h"
 
 #include <algorithm>
 #include <bit>

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "ir/kernel.h"
-#include "ir/shape.h"
+#include "ir/analysis/shape.h"
 
 namespace softwarp::ir {
 

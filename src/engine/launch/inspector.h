@@ -5,8 +5,8 @@
 #include <string>
 #include <string_view>
 
-#include "engine/environment.h"
-#include "engine/written_bytes.h"
+#include "engine/launch/environment.h"
+#include "engine/launch/written_bytes.h"
 #include "support/dim3.h"
 
 // What the engine needs of the checker, for kernels that were lowered for it.
