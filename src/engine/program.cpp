@@ -2,9 +2,10 @@
 
 #include <utility>
 
-#include "engine/launch/grid.h"
+#include "engine/interpreter/check/block_checker.h"
 #include "engine/interpreter/code.h"
 #include "engine/jit/tier.h"
+#include "engine/launch/grid.h"
 #include "engine/scheduler.h"
 #include "engine/workers.h"
 
@@ -13,9 +14,9 @@ namespace softwarp::engine {
 struct Program::State {
   explicit State(ir::Kernel lowered)
       : kernel(std::move(lowered)),
-        code(kernel),
+        code(kernel, kernel.instrumented ? &interpreter::kCheckerInstrumentation : nullptr),
         tier(kernel, code),
-        resources{kernel.static_shared_bytes - kernel.shared_guard_bytes, kernel.local_bytes,
+        resources{kernel.static_shared_bytes - kernel.shared_red_zone_bytes, kernel.local_bytes,
                   code.live_registers()} {}
 
   ir::Kernel kernel;

@@ -51,8 +51,9 @@ class Scheduler {
   }
 
  private:
-  /// A worker runs one block at a time. When blocks stall, waiting on something outside themselves,
-  /// it takes them in turn and starts a further one every second turn, up to what the card holds.
+  /// A worker runs one block at a time. When blocks stall, waiting for something outside
+  /// themselves, it runs them round-robin, and starts another block after every second stall, up to
+  /// the number that the card holds at once.
   void run_until_done() {
     RegionCache regions(grid_);
     std::list<interpreter::Cluster> resident;
@@ -61,8 +62,8 @@ class Scheduler {
     Claim claim;
     uint64_t stalls = 0;
     while (!grid_.failed.load(std::memory_order_relaxed)) {
-      const bool crowded_out = stalls != 0 && stalls % 2 == 0 && has_room();
-      if ((resident.empty() || crowded_out) && refill(claim)) {
+      const bool starts_another = stalls != 0 && stalls % 2 == 0 && has_room();
+      if ((resident.empty() || starts_another) && refill(claim)) {
         if (finished.empty()) finished.emplace_back(grid_, code_, regions);
         if (!runner && variant_ != nullptr && variant_->entry() != nullptr) {
           runner.emplace(grid_, *variant_);
@@ -82,9 +83,12 @@ class Scheduler {
         if (!resident.empty()) --extra_blocks_;
         stalls = 0;
       } else {
-        if (grid_.environment.cancelled()) throw Error(Status::LaunchFailure);
+        if (grid_.environment.cancelled()) {
+          // The fault that ended the context has been reported already.
+          throw Error(Status::LaunchFailure, "another launch in the context has faulted").quiet();
+        }
         resident.splice(resident.end(), resident, resident.begin());
-        if (++stalls % (2 * resident.size()) == 0) rest(stalls / resident.size());
+        if (++stalls % (2 * resident.size()) == 0) back_off(stalls / resident.size());
       }
     }
   }
@@ -106,8 +110,8 @@ class Scheduler {
     return claim.next < claim.end;
   }
 
-  /// Whoever is being waited for may need this core.
-  static void rest(uint64_t rounds) {
+  /// The thread that is being waited for may need this core.
+  static void back_off(uint64_t rounds) {
     if (rounds % 256 == 0) {
       std::this_thread::sleep_for(std::chrono::microseconds(20));
     } else {

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "engine/launch/grid.h"
 #include "engine/interpreter/code.h"
 #include "engine/jit/tier.h"
+#include "engine/launch/grid.h"
 
 namespace softwarp::engine {
 

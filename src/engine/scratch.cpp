@@ -11,7 +11,7 @@ namespace softwarp::engine {
 namespace {
 
 /// A cooperative launch has a piece for every block at once.
-constexpr size_t kMostBytesKept = size_t{64} << 20;
+constexpr size_t kMaxBytesKept = size_t{64} << 20;
 
 void unmap(std::span<std::byte> pages) { munmap(pages.data(), pages.size()); }
 
@@ -42,7 +42,7 @@ Scratch::Scratch(size_t bytes) {
 }
 
 Scratch::~Scratch() {
-  if (spares.bytes + pages_.size() > kMostBytesKept) {
+  if (spares.bytes + pages_.size() > kMaxBytesKept) {
     unmap(pages_);
     return;
   }

@@ -24,15 +24,17 @@ namespace {
 using Clock = std::chrono::steady_clock;
 using namespace std::chrono_literals;
 
-/// Help with a shorter job would cost more than it gives.
-constexpr auto kWorthJoining = 4us;
+/// Workers join a job only after it has run this long: for a shorter one, joining costs more than
+/// it saves.
+constexpr auto kJoinDelay = 4us;
 /// How long a worker stays awake after a job, so that the next needs no system call.
 constexpr auto kPollTime = 100us;
-constexpr auto kNap = 100us;
+constexpr auto kTimedWait = 100us;
 
-/// Posting a job wakes nobody while someone keeps watch. Workers that have just helped poll. While
-/// all jobs are too short to join, one worker looks in between naps. Whoever joins a job wakes
-/// others for its vacancies.
+/// The worker threads. To keep short launches cheap, posting a job makes no system call while some
+/// worker is already looking for work. A worker spins for kPollTime after a job. While all jobs end
+/// before they are worth joining, one worker checks for them every kTimedWait. A worker that joins
+/// a job wakes the others if it still has open slots.
 class Pool {
  public:
   explicit Pool(uint32_t threads) {
@@ -42,14 +44,14 @@ class Pool {
   }
 
   void run(uint32_t helpers, const std::function<void()>& work) {
-    Job job{&work, Clock::now() + kWorthJoining, helpers};
+    Job job{&work, Clock::now() + kJoinDelay, helpers};
     std::unique_lock lock(mutex_);
     open_.push_back(&job);
     publish();
     ++posts_;
-    const bool unwatched = pollers_ == 0 && !napping_;
+    const bool must_notify = pollers_ == 0 && !in_timed_wait_;
     lock.unlock();
-    if (unwatched) wanted_.notify_one();
+    if (must_notify) job_posted_.notify_one();
 
     work();
 
@@ -60,7 +62,7 @@ class Pool {
     const auto all_left = [&] { return job.running == 0; };
     if (poll_for(kPollTime, all_left)) return;
     lock.lock();
-    left_.wait(lock, all_left);
+    job_left_.wait(lock, all_left);
   }
 
  private:
@@ -68,14 +70,14 @@ class Pool {
 
   struct Job {
     const std::function<void()>* work;
-    Clock::time_point ripe_at;
-    uint32_t vacancies;
+    Clock::time_point joinable_at;
+    uint32_t open_slots;
     std::atomic<uint32_t> running = 0;
   };
 
   void publish() {
-    ripe_at_.store(open_.empty() ? Clock::time_point::max() : open_.front()->ripe_at,
-                   std::memory_order_relaxed);
+    joinable_at_.store(open_.empty() ? Clock::time_point::max() : open_.front()->joinable_at,
+                       std::memory_order_relaxed);
   }
 
   void close(Job& job) {
@@ -83,65 +85,65 @@ class Pool {
     publish();
   }
 
-  [[nodiscard]] bool has_ripe_job() const {
+  [[nodiscard]] bool has_joinable_job() const {
     const auto now = Clock::now();  // First, so that a job that has since ended does not count.
-    return now >= ripe_at_.load(std::memory_order_relaxed);
+    return now >= joinable_at_.load(std::memory_order_relaxed);
   }
 
   void serve() {
     Lock lock(mutex_);
     while (true) {
       if (!poll(lock)) sleep(lock);
-      if (has_ripe_job()) join(*open_.front(), lock);
+      if (has_joinable_job()) join(*open_.front(), lock);
     }
   }
 
   bool poll(Lock& lock) {
     ++pollers_;
     lock.unlock();
-    const bool found = poll_for(kPollTime, [this] { return has_ripe_job(); });
+    const bool found = poll_for(kPollTime, [this] { return has_joinable_job(); });
     lock.lock();
     --pollers_;
     return found;
   }
 
   void sleep(Lock& lock) {
-    if (!napping_) {
-      napping_ = true;
+    if (!in_timed_wait_) {
+      in_timed_wait_ = true;
       uint64_t seen = 0;
       bool woken = false;
-      while (!woken && !has_ripe_job() &&
+      while (!woken && !has_joinable_job() &&
              (std::exchange(seen, posts_) != posts_ || !open_.empty())) {
-        woken = wanted_.wait_for(lock, kNap) == std::cv_status::no_timeout;
+        woken = job_posted_.wait_for(lock, kTimedWait) == std::cv_status::no_timeout;
       }
-      napping_ = false;
+      in_timed_wait_ = false;
       if (woken || !open_.empty()) return;
     }
-    if (!has_ripe_job()) wanted_.wait(lock);
+    if (!has_joinable_job()) job_posted_.wait(lock);
   }
 
   void join(Job& job, Lock& lock) {
     ++job.running;
-    if (--job.vacancies == 0) close(job);
+    if (--job.open_slots == 0) close(job);
     const bool more_wanted = !open_.empty() && pollers_ == 0;
     lock.unlock();
-    if (more_wanted) wanted_.notify_all();
+    if (more_wanted) job_posted_.notify_all();
     (*job.work)();
     lock.lock();
     close(job);
     // The job may be gone as soon as this is 0.
-    if (--job.running == 0) left_.notify_all();
+    if (--job.running == 0) job_left_.notify_all();
   }
 
   std::mutex mutex_;
-  std::condition_variable wanted_;
-  std::condition_variable left_;
+  std::condition_variable job_posted_;
+  std::condition_variable job_left_;
   std::vector<Job*> open_;
   uint64_t posts_ = 0;
   uint32_t pollers_ = 0;
-  bool napping_ = false;
+  bool in_timed_wait_ = false;
   /// When the oldest open job is worth joining.
-  alignas(64) std::atomic<Clock::time_point> ripe_at_{Clock::time_point::max()};
+  alignas(64) std::atomic<Clock::time_point> joinable_at_{Clock::time_point::max()};
 };
 
 uint32_t usable_cores() {

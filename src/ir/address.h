@@ -4,6 +4,8 @@
 
 namespace softwarp::ir {
 
+// State spaces, and how their addresses map into the one generic address space.
+
 /// Constant variables live in global memory, and a device function's parameters in local memory.
 enum class Space : uint8_t { Generic, Global, Shared, Local, Param };
 
@@ -34,9 +36,11 @@ constexpr Space space_of(uint64_t generic_address) {
   }
 }
 
-/// A shared::cluster address, and a generic one less the window, has the block's rank above its
-/// offset. That is where a card has it, and CUTLASS clears that bit to name the first of a pair.
+/// A shared::cluster address has the block's rank in the cluster in the bits from this one up, and
+/// the offset into that block's shared memory below. A card uses the same bits, and CUTLASS relies
+/// on it: it clears bit 24 to address the first block of a pair.
 inline constexpr uint32_t kRankShift = 24;
+/// The same offset in the shared memory of the block with this rank.
 constexpr uint32_t in_block(uint32_t address, uint32_t rank) {
   return address % (1U << kRankShift) | rank << kRankShift;
 }
@@ -49,7 +53,7 @@ constexpr bool may_be_host_address(uint64_t bits) {
 
 /// Shared memory starts with the part that the driver reserves; cooperative groups use it.
 inline constexpr uint32_t kReservedSharedBytes = 1024;
-/// They keep barriers at its start, and expect zeros there.
+/// Cooperative groups keep barriers in the first bytes of that part, and expect them to be zero.
 inline constexpr uint32_t kZeroedSharedBytes = 64;
 
 }  // namespace softwarp::ir

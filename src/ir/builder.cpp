@@ -83,7 +83,7 @@ void Builder::assign(Term target, Argument source) {
 
 void Builder::emit(Instruction instruction) {
   instruction.line = line_;
-  instruction.origin = origin_;
+  instruction.source_location = origin_;
   function_->blocks[block_].instructions.push_back(std::move(instruction));
 }
 

@@ -12,7 +12,8 @@ namespace softwarp::ir {
 
 class Builder;
 
-/// A value tied to a builder, so that lowering reads as arithmetic.
+/// A value together with its builder, so that `a + b` emits an Add and lowering reads as
+/// arithmetic.
 struct Term {
   Builder* builder = nullptr;
   Value value;
@@ -29,6 +30,7 @@ struct Argument {
   bool typed = false;
 };
 
+/// The fields of Instruction that apply to floating-point operations.
 struct FloatMode {
   Rounding rounding = Rounding::NearestEven;
   bool flush = false;
@@ -43,13 +45,14 @@ class Builder {
 
   BlockId add_block();
   void move_to(BlockId block) { block_ = block; }
-  void set_line(uint32_t line, uint32_t origin = 0) {
+  void set_line(uint32_t line, uint32_t source_location = 0) {
     line_ = line;
-    origin_ = origin;
+    origin_ = source_location;
   }
 
   Term term(Value value) { return {this, value}; }
   Term constant(Type type, uint64_t bits) { return term(Value::constant(type, bits)); }
+  /// A 32-bit constant.
   Term word(uint64_t bits) { return constant(Type::B32, bits); }
   Term add_register(Type type) { return term(registers_->add(type)); }
 
@@ -90,7 +93,7 @@ inline Term operator-(Term a, Argument b) { return apply(Op::Sub, a, b); }
 inline Term operator-(Term a) { return a.builder->constant(a.type(), 0) - a; }
 inline Term operator*(Term a, Argument b) { return apply(Op::Mul, a, b); }
 inline Term operator<<(Term a, Argument b) { return apply(Op::Shl, a, b); }
-/// Shifts zeros in.
+/// A logical shift.
 inline Term operator>>(Term a, Argument b) { return apply(Op::ShrU, a, b); }
 
 // These also take predicates.
@@ -107,7 +110,7 @@ inline Term operator~(Term a) { return a ^ -1; }
 
 inline Term equal(Term a, Argument b) { return apply(Op::Equal, a, b); }
 inline Term not_equal(Term a, Argument b) { return apply(Op::NotEqual, a, b); }
-/// Unsigned.
+/// a < b, unsigned.
 inline Term below(Term a, Argument b) { return apply(Op::LessU, a, b); }
 inline Term is_negative(Term a) { return apply(Op::LessS, a, 0); }
 
@@ -120,7 +123,7 @@ inline Term select(Term condition, Argument then, Argument otherwise) {
 Term resize(Term a, Type type, bool is_signed = false);
 /// The `width` bits of `a` from bit `low` up, extended to a's type.
 Term extract(Term a, uint32_t low, uint32_t width, bool is_signed = false);
-/// Signed.
+/// Clamps a signed value to [low, high].
 Term clamp(Term a, int64_t low, int64_t high);
 
 }  // namespace softwarp::ir

@@ -11,9 +11,11 @@
 
 namespace softwarp::ir {
 
+// Instructions, basic blocks and functions. opcode.h says which fields each operation uses.
+
 using numerics::Rounding;
 
-/// The x, y and z of a vector follow one another.
+/// The x, y and z components of one register are consecutive.
 enum class SpecialRegister : uint8_t {
   ThreadX,
   ThreadY,
@@ -55,10 +57,10 @@ struct Instruction {
   bool fusible = false;  ///< A FloatMul, FloatAdd or FloatSub that may become part of an Fma.
   Space space = Space::Generic;
   uint8_t element_bytes = 0;
-  bool ordered = false;  ///< Another thread may be watching or changing this memory.
-  Op combine = Op::Add;
-  uint32_t line = 0;    ///< In the PTX.
-  uint32_t origin = 0;  ///< An index into Kernel::origins.
+  bool ordered = false;          ///< Volatile, or with a memory order: threads communicate by it.
+  Op combine = Op::Add;          ///< The lane operation of an atomic or a reduction.
+  uint32_t line = 0;             ///< In the PTX.
+  uint32_t source_location = 0;  ///< An index into Kernel::origins.
 };
 
 using BlockId = uint32_t;

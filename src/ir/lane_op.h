@@ -11,6 +11,7 @@ namespace softwarp::ir {
 /// Applies an operation to the bits of one lane. Surplus arguments are ignored.
 using Evaluator = uint64_t (*)(uint64_t, uint64_t, uint64_t);
 
+/// The signature of a lane operation, deduced from its function in ir/semantics.
 struct LaneOpInfo {
   Type result;
   std::array<Type, 3> operands;

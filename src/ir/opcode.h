@@ -46,7 +46,7 @@
   X(F16ToF32, f16_to_f32) X(F32ToF16, f32_to_f16) X(F32ToBf16, f32_to_bf16) \
   X(F64ToF16, f64_to_f16) X(F64ToBf16, f64_to_bf16) \
   X(E4m3ToF32, e4m3_to_f32) X(E5m2ToF32, e5m2_to_f32) \
-  X(F32ToE4m3, f32_to_e4m3) X(F32ToE5m2, f32_to_e5m2) X(F32ToTiny, f32_to_tiny) \
+  X(F32ToE4m3, f32_to_e4m3) X(F32ToE5m2, f32_to_e5m2) X(F32ToSubByte, f32_to_sub_byte) \
   X(WrappingIncrement, wrapping_increment) X(WrappingDecrement, wrapping_decrement) \
   X(AddF16x2, add_f16x2) X(AddBf16x2, add_bf16x2) X(MbarrierArrive, mbarrier_arrive)
 // clang-format on
@@ -66,14 +66,14 @@ enum class Op : uint8_t {
 
   // Memory. The address is 64 bits for the global and generic spaces and 32 for the others;
   // `immediate` is added to it.
-  Load,        ///< (address) -> 1, 2 or 4 elements, zero-extended.
-  Store,       ///< (address, 1, 2 or 4 elements)
-  Atomic,      ///< (address, b [, c]) -> old value; stores combine(old, b, c).
-  Fence,       ///< (); `ordered` makes it sequentially consistent, not just acquire and release.
-  CopyAsync,   ///< (shared address, global address, bytes to read); writes `element_bytes`.
-  Settle,      ///< (mbarrier); lands the work that signals it, before a test.
-  CopyCommit,  ///< (); closes a group of copies.
-  CopyWait,    ///< (); lands all but the `immediate` newest groups, or if negative every copy.
+  Load,           ///< (address) -> 1, 2 or 4 elements, zero-extended.
+  Store,          ///< (address, 1, 2 or 4 elements)
+  Atomic,         ///< (address, b [, c]) -> old value; stores combine(old, b, c).
+  Fence,          ///< (); `ordered` makes it sequentially consistent, not just acquire and release.
+  CopyAsync,      ///< (shared address, global address, bytes to read); writes `element_bytes`.
+  MbarrierFlush,  ///< (mbarrier); completes the asynchronous work that signals it.
+  CopyCommit,     ///< (); closes a group of copies.
+  CopyWait,       ///< (); completes all but the `immediate` newest groups; if negative, all copies.
 
   // Collectives wait for the live lanes of `members`, which may be at different instructions.
   Ballot,   ///< (predicate, members) -> mask
@@ -82,10 +82,10 @@ enum class Op : uint8_t {
   Reduce,   ///< (value, members) -> the members' values, folded by `combine`
 
   // The tensor cores' operations, which need the whole warp. matrix.h describes tiles.
-  Mma,         ///< (tiles of A and B, sums) -> sums; `immediate` is an MmaForm.
+  Mma,         ///< (tiles of A, B and C) -> tiles of D; `immediate` is an MmaForm.
   LoadTiles,   ///< (address) -> 1, 2 or 4 tiles. Lane 8 i + r has the address of row r of tile i.
   StoreTiles,  ///< (address, 1, 2 or 4 tiles)
-  RequireAligned,  ///< (predicate); unless it holds, faults as `immediate` in trap_reasons says.
+  RequireAligned,  ///< (predicate); if false, faults with Kernel::trap_reasons[`immediate`].
 
   /// (barrier, threads or 0 for all [, predicate]) [-> count of true predicates]. `immediate` is 1
   /// if all threads must use the same instruction.
@@ -109,21 +109,21 @@ enum class Op : uint8_t {
 
   // Only the interpreter has these. Their 32-bit addresses are shared::cluster ones.
   ClusterArrive,  ///< ()
-  GuardLocal,     ///< (local address); a variable of `immediate` bytes begins there, or if 0 ends.
+  MarkLocal,      ///< (local address); a variable of `immediate` bytes begins there, or if 0 ends.
   ClusterWait,    ///< ()
   BulkCopy,       ///< (generic target, generic source, bytes, mbarrier, mask), by a BulkForm.
   TensorCopy,     ///< (generic address of the map, address, mbarrier, mask, coordinates...)
   BulkCommit,     ///< (); closes a bulk group.
-  BulkWait,       ///< (); lands all but the `immediate` newest groups.
+  BulkWait,       ///< (); completes all but the `immediate` newest groups.
   // tcgen05. The last three have a TensorForm.
-  TensorAllocate,  ///< (columns) -> address in tensor memory
-  TensorFree,      ///< (address, columns)
-  TensorLoad,      ///< (address) -> word; `immediate` is added to the address.
-  TensorStore,     ///< (address, word)
-  TensorDrain,     ///< (); finishes the warp's TensorFill and TensorMma.
-  TensorFill,      ///< (address, matrix descriptor)
-  TensorMma,       ///< (D, A, B, instruction descriptor, accumulates, 2 scales or 4 masks a block)
-  TensorCommit,    ///< (mbarrier, mask)
+  TensorAllocate,    ///< (columns) -> address in tensor memory
+  TensorFree,        ///< (address, columns)
+  TensorLoad,        ///< (address) -> word; `immediate` is added to the address.
+  TensorStore,       ///< (address, word)
+  TensorDrain,       ///< (); finishes the warp's TensorMemoryCopy and TensorMma.
+  TensorMemoryCopy,  ///< (address, matrix descriptor); tcgen05.cp.
+  TensorMma,     ///< (D, A, B, idesc, enable-input-d, 2 scale addresses or 4 lane masks a block)
+  TensorCommit,  ///< (mbarrier, mask)
 
   // Terminators.
   Jump,      ///< (); to the one successor.
@@ -138,7 +138,9 @@ enum class Op : uint8_t {
 constexpr bool is_lane_op(Op op) { return op < Op::Special; }
 constexpr bool is_pure(Op op) { return op <= Op::ActiveMask; }
 constexpr bool is_collective(Op op) { return op >= Op::Ballot && op <= Op::Reduce; }
-constexpr bool is_interpreted(Op op) { return op >= Op::ClusterArrive && op <= Op::TensorCommit; }
+constexpr bool is_interpreter_only(Op op) {
+  return op >= Op::ClusterArrive && op <= Op::TensorCommit;
+}
 constexpr bool is_terminator(Op op) { return op >= Op::Jump; }
 
 }  // namespace softwarp::ir

@@ -24,13 +24,13 @@ struct TensorMap {
   uint64_t address;
   uint64_t unused;                             ///< CUTLASS clears a bit of this word.
   std::array<uint64_t, kMaxRank - 1> strides;  ///< In bytes, from the second dimension on.
-  std::array<uint32_t, kMaxRank> sizes;
-  std::array<uint32_t, kMaxRank> box;
-  std::array<uint8_t, kMaxRank> steps;
-  uint32_t last_dimension;  ///< The rank less one.
+  std::array<uint32_t, kMaxRank> sizes;        ///< globalDim
+  std::array<uint32_t, kMaxRank> box;          ///< boxDim
+  std::array<uint8_t, kMaxRank> steps;         ///< elementStrides
+  uint32_t last_dimension;                     ///< The rank less one.
   Type type;
-  uint32_t swizzle;  ///< Over 16 << swizzle bytes.
-  Atom atom;
+  uint32_t swizzle;  ///< The pattern is 16 << swizzle bytes wide; 0 for none.
+  Atom atom;         ///< The swizzle's atomicity: the unit that it permutes.
   uint32_t interleave;
   uint32_t fills_with_nan;
 
@@ -40,7 +40,7 @@ struct TensorMap {
     return kBits[static_cast<uint32_t>(type) % kBits.size()];
   }
   [[nodiscard]] constexpr bool is_padded() const { return type > Type::B4; }
-  /// Of the box, in shared memory.
+  /// The size of the box's innermost dimension in shared memory.
   [[nodiscard]] constexpr uint32_t row_bytes() const {
     return is_padded() ? box[0] : box[0] * element_bits() / 8;
   }
@@ -49,10 +49,10 @@ static_assert(sizeof(TensorMap) <= 128);
 
 /// The `immediate` of BulkCopy and TensorCopy.
 struct alignas(int64_t) BulkForm {
-  bool signals = false;    ///< On an mbarrier. Otherwise it joins the thread's bulk group.
-  bool multicast = false;  ///< To the blocks of the cluster that the mask names.
-  bool paired = false;     ///< .cta_group::2: the mbarrier may be in the other block of a pair.
-  bool reduces = false;    ///< By `combine`. For a tensor that is the unsigned integers' operation.
+  bool uses_mbarrier = false;  ///< It completes on an mbarrier, not in the thread's bulk group.
+  bool multicast = false;      ///< To the blocks of the cluster that the mask names.
+  bool paired = false;         ///< .cta_group::2: the mbarrier may be in the other block of a pair.
+  bool reduces = false;        ///< By `combine`. For a tensor, the map's type then adapts it.
   uint32_t rank = 0;
 
   [[nodiscard]] int64_t immediate() const { return std::bit_cast<int64_t>(*this); }

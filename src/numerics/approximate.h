@@ -61,7 +61,7 @@ inline float approximate_log2(float x) {
   return x < 0 ? std::numeric_limits<float>::quiet_NaN() : result;
 }
 
-/// The nearest n to x / pi, plus kIntegerShift. Beyond 2^22 pi it means nothing.
+/// The nearest integer n to x / pi, plus kIntegerShift. Valid for |x| up to 2^22 pi.
 inline float half_turns(float x) {
   return std::fma(x, std::numbers::inv_pi_v<float>, kIntegerShift);
 }

@@ -27,8 +27,8 @@ std::string_view version_of(const Source& source) {
 class ExcerptWriter {
  public:
   ExcerptWriter(const LinkedUnits& units, const Signature& kernel)
-      : units_(units), home_(kernel.position.source) {
-    reach({.function = &kernel});
+      : units_(units), kernel_source_(kernel.position.source) {
+    include({.function = &kernel});
   }
 
   Excerpt write() && {
@@ -38,7 +38,7 @@ class ExcerptWriter {
       // ptxas allows for every function whose address is taken, in whichever kernel that is.
       std::vector<std::string> names;
       for (const Signature* function : units_.address_taken()) {
-        names.push_back(reach({.function = function}));
+        names.push_back(include({.function = function}));
       }
       copy_pending();
       table = fmt::format(".visible .global .u64 $indirect_targets[{}] = {{{}}};\n", names.size(),
@@ -57,13 +57,13 @@ class ExcerptWriter {
 
   /// Has the definition copied, and returns its name in the excerpt. Other units' private names
   /// get a suffix, since they may clash.
-  std::string reach(Definition definition) {
+  std::string include(Definition definition) {
     const Position position = position_of(definition);
     if (seen_.insert(units_.declaration(position).data()).second) pending_.push_back(definition);
     const bool is_function = definition.function != nullptr;
     const auto name = is_function ? definition.function->name : definition.variable->name;
     const auto linkage = is_function ? definition.function->linkage : definition.variable->linkage;
-    if (linkage != Linkage::Internal || position.source == home_) return std::string(name);
+    if (linkage != Linkage::Internal || position.source == kernel_source_) return std::string(name);
     const size_t unit = others_.try_emplace(position.source, others_.size()).first->second;
     return fmt::format("{}$unit{}", name, unit);
   }
@@ -116,7 +116,7 @@ class ExcerptWriter {
       if (text.substr(after).starts_with('.')) {  // A mnemonic, whatever else has that name.
         excerpt_.uses_alloca |= token.text == "alloca";
       } else if (const auto definition = units_.find(token.text, token.position)) {
-        result.append(text.substr(copied, offset - copied)).append(reach(*definition));
+        result.append(text.substr(copied, offset - copied)).append(include(*definition));
         copied = after;
       }
     }
@@ -124,7 +124,7 @@ class ExcerptWriter {
   }
 
   const LinkedUnits& units_;
-  const Source* home_;
+  const Source* kernel_source_;
   std::map<const Source*, size_t> others_;
   Excerpt excerpt_;
   std::set<const char*> seen_;

@@ -5,6 +5,7 @@
 #include <unordered_map>
 #include <utility>
 
+#include "ptx/instructions/rules.h"
 #include "ptx/lower/function_lowering.h"
 #include "ptx/lower/kernel_lowering.h"
 #include "ptx/lower/linked_units.h"
@@ -65,7 +66,7 @@ void Module::check() const {
   const std::vector<uint64_t> nowhere(state_->variables.size());
   for (const Signature* function : state_->units.functions()) {
     try {
-      KernelLowering context(state_->units, nowhere, {}, false);
+      KernelLowering context(state_->units, nowhere, {}, false, lower_instruction);
       lower_function(context, *function);
     } catch (const Error& error) {
       if (error.status() != Status::NotSupported) throw;
@@ -103,9 +104,10 @@ Excerpt Module::excerpt(const KernelInfo& kernel) const {
 }
 
 ir::Kernel Module::lower(const KernelInfo& kernel, std::span<const uint64_t> addresses,
-                         Dim3 cluster, bool guarded) const {
+                         Dim3 cluster, bool instrumented) const {
   const Signature& entry = *state_->entries.at(&kernel - state_->kernels.data());
-  return KernelLowering(state_->units, addresses, cluster, guarded).run(entry);
+  return KernelLowering(state_->units, addresses, cluster, instrumented, lower_instruction)
+      .run(entry);
 }
 
 }  // namespace softwarp::ptx

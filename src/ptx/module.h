@@ -12,8 +12,9 @@
 #include "ir/kernel.h"
 #include "ptx/excerpt.h"
 #include "ptx/image/ptxas_options.h"
-#include "ptx/image/target.h"
 #include "ptx/image/source.h"
+#include "ptx/image/target.h"
+#include "ptx/lower/parameter_info.h"
 #include "support/dim3.h"
 
 namespace softwarp::ptx {
@@ -25,12 +26,6 @@ struct VariableInfo {
   uint32_t alignment = 1;
   bool constant = false;
   bool managed = false;
-};
-
-/// The place of one argument in a kernel's parameter buffer.
-struct ParameterInfo {
-  uint32_t offset = 0;
-  uint32_t size = 0;
 };
 
 /// What a kernel's declaration says.
@@ -72,10 +67,10 @@ class Module {
   void initialize_variables(std::span<const uint64_t> addresses) const;
 
   /// Lowers one of kernels(), and all that it calls, for clusters of this shape. If it is
-  /// `guarded`, for the checker, its variables are set apart.
+  /// `instrumented`, for the checker, its variables get red zones.
   /// Throws Error(NotSupported) naming the instruction, or Error(InvalidPtx) with a position.
   [[nodiscard]] ir::Kernel lower(const KernelInfo& kernel, std::span<const uint64_t> addresses,
-                                 Dim3 cluster = {}, bool guarded = false) const;
+                                 Dim3 cluster = {}, bool instrumented = false) const;
 
   /// One of kernels(), with all that it reaches.
   [[nodiscard]] Excerpt excerpt(const KernelInfo& kernel) const;

@@ -138,7 +138,7 @@ def test_headers_and_declarations_are_judged_as_ptxas_judges_them(
         ("80", "8.8", "shfl.idx.b32 r, r, 0, 31", "'shfl.idx.b32' needs .sync from sm_70 on"),
         ("80", "8.8", "mov.u32 r, %clusterid.x", "'%clusterid' needs .target sm_90 or later"),
         ("80", "8.8", "cvt.f16.f32 h, r", "'cvt.f16.f32' needs a rounding modifier"),
-        ("80", "8.8", "add.u32 r, r, h", "'h' is a .b16 register, and no .u32 operand"),
+        ("80", "8.8", "add.u32 r, r, h", "'h' is a .b16 register, but a .u32 operand is expected"),
         ("90", "8.8", "min.f32 r, r, r; min.f32 r, r, r, r", "needs .target sm_100 or later"),
         # An unsupported instruction does not hide a later invalid one.
         ("90", "8.8", "multimem.st.u32 [d], r; fma.f32 r, r, r, r", "'fma.f32' needs a rounding"),

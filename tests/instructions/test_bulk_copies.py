@@ -181,7 +181,7 @@ def test_a_bad_map_is_refused(hopper, softwarp_only, capfd, shape, box, options,
     ("corner", "shift", "code", "message"),
     [
         ([0, 1], 0, 715, "multiple of 16 bytes"),
-        ([0], 0, 715, "no tensor map of 1 dimensions"),
+        ([0], 0, 715, "invalid tensor map for a copy of 1 dimensions"),
         ([0, 0], 2**40, 700, "no allocation"),
     ],
 )

@@ -95,7 +95,7 @@ def test_float_to_integer_clamps(check, t, to, bits, signed):
 @pytest.mark.parametrize("to", FLOATS)
 @pytest.mark.parametrize(("t", "bits", "signed"), INTEGERS)
 def test_integer_to_float(check, to, t, bits, signed):
-    # Ties, and values that a detour through a wider float would turn into ties.
+    # Ties, and values that converting through a wider float would turn into ties.
     precision = type_of(to).info.nmant + 1
     ties = [2**n + (odd << n - precision) for n in range(precision, bits, 3) for odd in (1, 3)]
     ties += [2 ** (bits - 2) + 2 ** max(bits - 2 - precision, 0), 65504, 65520]

@@ -22,7 +22,7 @@ MALFORMED = {
     "register past its range": "add.u32 r, r, many4;",
     "register of the wrong size": "add.u32 r, r, wide;",
     "literal as destination": "add.u32 1, r, r;",
-    "guard that is no predicate": "@r add.u32 r, r, r;",
+    "guard that is not a predicate": "@r add.u32 r, r, r;",
     "undefined label": "bra nowhere;",
     "label defined twice": "twice: twice: ret;",
     "undeclared function": "call nowhere;",

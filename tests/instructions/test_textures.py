@@ -352,7 +352,9 @@ def test_a_wrong_texture_faults(any_gpu, capfd, case):
     with context, pytest.raises(CudaError) as caught:
         tex(any_gpu, np.uint64(wrong), "cube" if case == "flat" else "3d", [[1.0]] * 4)
     assert caught.value.code == (ILLEGAL_INSTRUCTION if case == "flat" else ILLEGAL_ADDRESS)
-    cause = {"freed": "has been freed", "flat": "no cubemap"}.get(case, "not a live texture object")
+    cause = {"freed": "has been freed", "flat": "not a cubemap"}.get(
+        case, "not a live texture object"
+    )
     assert cause in capfd.readouterr().err
 
 

@@ -15,7 +15,7 @@ using Lanes = std::array<uint32_t, kWarpSize>;
 
 /// What the analysis claims, beside the values that it must hold for.
 struct Sample {
-  WordForm form;
+  AffineForm form;
   Lanes lanes;
 };
 
@@ -26,7 +26,7 @@ bool fits(const Sample& sample, uint32_t row_lanes) {
     if (number < form.low || number > form.high) return false;
     if (form.varies) continue;
     const uint32_t base = lanes[form.per_row ? l / row_lanes * row_lanes : 0];
-    if (lanes[l] != base + form.offsets[l] || base % (1ULL << form.known) != form.residue)
+    if (lanes[l] != base + form.offsets[l] || base % (1ULL << form.known_bits) != form.residue)
       return false;
   }
   return true;
@@ -44,8 +44,8 @@ Sample thread_id(uint32_t warp) {
   const auto of = [](uint32_t w) {
     return tabulate([=](uint32_t l) { return w * kWarpSize + l; });
   };
-  WordForm form = WordForm::exactly(of(0));
-  for (uint32_t w = 1; w < 8; ++w) form = join(form, WordForm::exactly(of(w)), kWarpSize);
+  AffineForm form = AffineForm::exactly(of(0));
+  for (uint32_t w = 1; w < 8; ++w) form = join(form, AffineForm::exactly(of(w)), kWarpSize);
   return {form, of(warp)};
 }
 
@@ -53,20 +53,21 @@ std::vector<Sample> starting_values(std::mt19937& random, uint32_t row_lanes) {
   std::vector<Sample> samples{thread_id(random() % 8), thread_id(random() % 8)};
   for (const Lanes& lanes : {tabulate([=](uint32_t l) { return l % row_lanes; }),
                              tabulate([=](uint32_t l) { return l / row_lanes; })}) {
-    samples.push_back({WordForm::exactly(lanes), lanes});
+    samples.push_back({AffineForm::exactly(lanes), lanes});
   }
   for (const uint32_t constant :
        {0U, 1U, 2U, 4U, 5U, 15U, 31U, 32U, 64U, 96U, ~0U, ~31U, 1U << 31}) {
-    samples.push_back({WordForm::exactly(constant), tabulate([=](uint32_t) { return constant; })});
+    samples.push_back(
+        {AffineForm::exactly(constant), tabulate([=](uint32_t) { return constant; })});
   }
   for (const uint32_t centre : {0U, 1U << 31, static_cast<uint32_t>(random())}) {
     const uint32_t unknown = centre + random() % 80 - 40;
-    samples.push_back({WordForm(), tabulate([=](uint32_t) { return unknown; })});
+    samples.push_back({AffineForm(), tabulate([=](uint32_t) { return unknown; })});
   }
   return samples;
 }
 
-TEST(WordForm, EveryClaimHoldsForTheValuesThatOperationsGive) {
+TEST(AffineForm, EveryClaimHoldsForTheValuesThatOperationsGive) {
   using enum Op;
   constexpr std::array kOps{Add,  Sub,  Mul,  Mad,   And,   Or,         Xor,        Shl,  ShrU,
                             ShrS, MinS, MaxU, LessU, LessS, LessEqualU, LessEqualS, Equal};
@@ -94,14 +95,14 @@ TEST(WordForm, EveryClaimHoldsForTheValuesThatOperationsGive) {
   }
 }
 
-WordForm with_constant(Op op, const WordForm& form, uint32_t constant) {
-  return apply_to_forms(op, std::array{form, WordForm::exactly(constant)}, kWarpSize);
+AffineForm with_constant(Op op, const AffineForm& form, uint32_t constant) {
+  return apply_to_forms(op, std::array{form, AffineForm::exactly(constant)}, kWarpSize);
 }
 
-TEST(WordForm, FindsTheWarpAndTheLaneInAThreadNumber) {
-  const WordForm id = thread_id(0).form;
+TEST(AffineForm, FindsTheWarpAndTheLaneInAThreadNumber) {
+  const AffineForm id = thread_id(0).form;
   EXPECT_TRUE(with_constant(Op::ShrU, id, 5).is_uniform());
-  EXPECT_EQ(with_constant(Op::And, id, 31), WordForm::exactly(thread_id(0).lanes));
+  EXPECT_EQ(with_constant(Op::And, id, 31), AffineForm::exactly(thread_id(0).lanes));
   EXPECT_TRUE(with_constant(Op::LessU, id, 64).is_uniform());
   EXPECT_FALSE(with_constant(Op::LessU, id, 48).is_uniform());
 }

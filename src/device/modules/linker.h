@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "ptx/image/image.h"
-#include "ptx/module.h"
 #include "ptx/image/source.h"
+#include "ptx/module.h"
 
 namespace softwarp::device {
 

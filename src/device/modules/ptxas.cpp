@@ -140,7 +140,7 @@ std::optional<ResourceUsage> compile_for(int sm, const ptx::Excerpt& excerpt,
                                          const ptx::KernelInfo& kernel) {
   std::vector<std::string> arguments = kernel.ptxas_options.arguments();
   arguments.insert(arguments.end(),
-                   {"--verbose", "--gpu-name=sm_" + ptx::Target{sm, excerpt.target.reach}.name(),
+                   {"--verbose", "--gpu-name=sm_" + ptx::Target{sm, excerpt.target.suffix}.name(),
                     "--entry=" + kernel.name, "--output-file=/proc/self/fd/1", "/proc/self/fd/0"});
 
   // A ptxas that is older than the PTX comes last, and is given the PTX under its own version:

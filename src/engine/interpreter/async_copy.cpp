@@ -5,31 +5,33 @@
 #include "engine/interpreter/handlers.h"
 #include "engine/interpreter/memory.h"
 
-// A copy lands only when it is waited for, so that a missing wait shows as a wrong result.
+// cp.async. A copy reads its source at once, but writes shared memory only when it is waited for,
+// so that a missing wait shows as a wrong result.
 
 namespace softwarp::engine::interpreter {
 namespace {
 
-/// Beyond this many for a warp, which would fill any card's shared memory, they all land.
+/// When a warp has more pending copies than this, which would fill any card's shared memory, they
+/// are all completed.
 constexpr size_t kMaxPendingCopies = 1 << 11;
 
 template <size_t Bytes>
-void land_lanes(const Warp& warp, const PendingCopy& copy, Mask lanes) {
+void complete_lanes(const Warp& warp, const PendingCopy& copy, Mask lanes) {
   for_each_lane(lanes, [&](uint32_t lane) {
     std::memcpy(warp.block.shared + copy.targets[lane], copy.data[lane].data(), Bytes);
   });
 }
 
-/// `due(copy)` gives the lanes whose part of it is to land.
+/// Completes pending copies. `due(copy)` gives the lanes for which to do so.
 template <class Due>
-void land(Warp& warp, Due due) {
+void complete(Warp& warp, Due due) {
   std::vector<PendingCopy>& copies = warp.copies;
   for (PendingCopy& copy : copies) {
     const Mask lanes = due(copy) & copy.lanes;
     if (lanes == 0) continue;
-    const auto by_size = copy.bytes == 16  ? land_lanes<16>
-                         : copy.bytes == 8 ? land_lanes<8>
-                                           : land_lanes<4>;
+    const auto by_size = copy.bytes == 16  ? complete_lanes<16>
+                         : copy.bytes == 8 ? complete_lanes<8>
+                                           : complete_lanes<4>;
     by_size(warp, copy, lanes);
     copy.lanes &= ~lanes;
     ++warp.block.changes;
@@ -39,9 +41,9 @@ void land(Warp& warp, Due due) {
 
 /// Checks accesses in full only where they are not in the window that the last one used.
 template <uint32_t Bytes>
-class Checker {
+class CachedBoundsCheck {
  public:
-  Checker(const Step* step, const Warp& warp, ir::Space space, Access access)
+  CachedBoundsCheck(const Step* step, const Warp& warp, ir::Space space, Access access)
       : step_(step), warp_(warp), space_(space), access_(access) {}
 
   void check(uint32_t lane, uint64_t address) {
@@ -69,8 +71,8 @@ void start(const Step* step, Warp& warp) {
   PendingCopy& copy = warp.copies.emplace_back(warp.active, Bytes);
   std::copy_n(targets, kWarpSize, copy.targets.begin());
   copy.group = warp.commits;
-  Checker<Bytes> shared(step, warp, ir::Space::Shared, Access::Write);
-  Checker<Bytes> global(step, warp, ir::Space::Global, Access::Read);
+  CachedBoundsCheck<Bytes> shared(step, warp, ir::Space::Shared, Access::Write);
+  CachedBoundsCheck<Bytes> global(step, warp, ir::Space::Global, Access::Read);
   for (Mask rest = warp.active; rest != 0; rest &= rest - 1) {
     const uint32_t lane = first_lane(rest);
     shared.check(lane, targets[lane]);
@@ -89,7 +91,7 @@ void start(const Step* step, Warp& warp) {
 }  // namespace
 
 const Step* run_copy_async(const Step* step, Warp& warp) {
-  if (warp.copies.size() > kMaxPendingCopies) land(warp, [](const auto&) { return kAllLanes; });
+  if (warp.copies.size() > kMaxPendingCopies) complete(warp, [](const auto&) { return kAllLanes; });
   switch (warp.block.code.instruction(step).element_bytes) {
     case 4: start<4>(step, warp); break;
     case 8: start<8>(step, warp); break;
@@ -104,7 +106,7 @@ const Step* run_copy_commit(const Step* step, Warp& warp) {
 }
 
 const Step* run_copy_wait(const Step* step, Warp& warp) {
-  land(warp, [&](const PendingCopy& copy) {
+  complete(warp, [&](const PendingCopy& copy) {
     Mask due = 0;
     for (uint32_t lane = 0; lane < kWarpSize; ++lane) {
       due |= warp.commits[lane] - copy.group[lane] > step->immediate ? 1U << lane : 0;

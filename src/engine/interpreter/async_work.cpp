@@ -5,15 +5,15 @@
 #include <memory>
 #include <utility>
 
-#include "engine/interpreter/check/block_checker.h"
 #include "engine/interpreter/handlers.h"
+#include "engine/interpreter/instrumentation.h"
 #include "ir/semantics/atomic.h"
 
 namespace softwarp::engine::interpreter {
 namespace {
 
-/// Beyond this many for a block, the earliest finishes.
-constexpr size_t kMostPending = 1 << 14;
+/// When a block has this many tasks in one queue, they are all run.
+constexpr size_t kMaxPending = 1 << 14;
 
 /// Runs and removes the entries that are due, in order.
 template <class Entry, class Due>
@@ -26,41 +26,42 @@ void finish(std::vector<Entry>& entries, Due due) {
 
 template <class Entry>
 void add(std::vector<Entry>& entries, Entry entry) {
-  if (entries.size() >= kMostPending) finish(entries, [](const Entry&) { return true; });
+  if (entries.size() >= kMaxPending) finish(entries, [](const Entry&) { return true; });
   entries.push_back(std::move(entry));
 }
 
-bool belongs_to_active_lane(const Warp& warp, const Background::Grouped& entry) {
+bool belongs_to_active_lane(const Warp& warp, const AsyncState::BulkGroupTask& entry) {
   return entry.thread / kWarpSize == warp.index &&
          (warp.active >> entry.thread % kWarpSize & 1) != 0;
 }
 
 }  // namespace
 
-void Background::Pipeline::run_until(uint64_t count) {
+void AsyncState::Pipeline::run_until(uint64_t count) {
   for (; done < count; ++done, tasks.pop_front()) tasks.front()();
 }
 
-Background& background_of(BlockState& block) {
-  if (!block.background) block.background = std::make_shared<Background>();
-  return *block.background;
+AsyncState& async_state_of(BlockState& block) {
+  if (!block.async_state) block.async_state = std::make_shared<AsyncState>();
+  return *block.async_state;
 }
 
-void finish_background(BlockState& block) {
-  Background& background = *block.background;
-  finish(background.grouped, [](const auto&) { return true; });
-  background.signalled.clear();
-  for (Background::Pipeline& pipeline : background.pipelines) {
+void finish_async_work(BlockState& block) {
+  AsyncState& async_state = *block.async_state;
+  finish(async_state.bulk_group_tasks, [](const auto&) { return true; });
+  async_state.mbarrier_tasks.clear();
+  for (AsyncState::Pipeline& pipeline : async_state.pipelines) {
     pipeline.done = pipeline.issued();
     pipeline.tasks.clear();
   }
-  if (background.allocated != 0) {
-    block.warps.front().fault(background.allocation, 0, Status::TensorMemoryLeak,
+  if (async_state.allocated != 0) {
+    block.warps.front().fault(async_state.allocation, 0, Status::TensorMemoryLeak,
                               "the block ended without tcgen05.dealloc for this allocation");
   }
 }
 
-std::byte* Issuer::reach(uint64_t address, uint64_t size, uint32_t alignment, Access access) const {
+std::byte* Issuer::translate(uint64_t address, uint64_t size, uint32_t alignment,
+                             Access access) const {
   const LaneAccess first{step, *warp, lane, ir::Space::Generic, address, 1};
   const Window window = first.check(access);
   if (!window.holds(address, size) || window.space == ir::Space::Local) {
@@ -71,17 +72,18 @@ std::byte* Issuer::reach(uint64_t address, uint64_t size, uint32_t alignment, Ac
     fault(Status::MisalignedAddress,
           fmt::format("the address {:#x} is not a multiple of {}", address, alignment));
   }
-  if (warp->block.watch && window.space == ir::Space::Global && size != 0) {
+  if (warp->block.observer && window.space == ir::Space::Global && size != 0) {
     const bool writes = access == Access::Write;
-    warp->block.watch->check_bulk({{step, warp, static_cast<uint32_t>(size), !writes, writes},
-                                   1U << lane,
-                                   [=](uint32_t /*lane*/) { return address; }});
+    warp->block.observer->on_bulk_access(
+        {{step, warp, static_cast<uint32_t>(size), !writes, writes},
+         1U << lane,
+         [=](uint32_t /*lane*/) { return address; }});
   }
   return window.host + (address - window.begin);
 }
 
 void Issuer::signal_after(uint32_t mbarrier, uint32_t arrivals, uint32_t bytes, Task task) const {
-  std::byte* host = reach_shared(mbarrier, sizeof(uint64_t), sizeof(uint64_t));
+  std::byte* host = translate_shared(mbarrier, sizeof(uint64_t), sizeof(uint64_t));
   auto finish_and_signal = [=, task = std::move(task)] {
     task();
     uint64_t state = 0;
@@ -90,22 +92,24 @@ void Issuer::signal_after(uint32_t mbarrier, uint32_t arrivals, uint32_t bytes, 
     std::memcpy(host, &state, sizeof(state));
   };
   BlockState& owner = *warp->block.cluster[mbarrier >> ir::kRankShift];
-  add(background_of(owner).signalled, {ir::in_block(mbarrier, 0), std::move(finish_and_signal)});
+  add(async_state_of(owner).mbarrier_tasks,
+      {ir::in_block(mbarrier, 0), std::move(finish_and_signal)});
   ++warp->block.changes;
 }
 
 void Issuer::add_to_group(Task task) const {
-  add(background_of(warp->block).grouped, {warp->index * kWarpSize + lane, 0, std::move(task)});
+  add(async_state_of(warp->block).bulk_group_tasks,
+      {warp->index * kWarpSize + lane, 0, std::move(task)});
 }
 
-const Step* run_settle(const Step* step, Warp& warp) {
-  if (!warp.block.background || warp.block.background->signalled.empty()) return step + 1;
+const Step* run_mbarrier_flush(const Step* step, Warp& warp) {
+  if (!warp.block.async_state || warp.block.async_state->mbarrier_tasks.empty()) return step + 1;
   const uint32_t* addresses = warp.at<uint32_t>(step->operands[0]);
   uint32_t last = ~0U;
   for_each_lane(warp.active, [&](uint32_t lane) {
     const uint32_t mbarrier = ir::in_block(addresses[lane], 0);
     if (std::exchange(last, mbarrier) == mbarrier) return;
-    finish(warp.block.background->signalled, [&](const Background::Signalled& entry) {
+    finish(warp.block.async_state->mbarrier_tasks, [&](const AsyncState::MbarrierTask& entry) {
       warp.block.changes += entry.mbarrier == mbarrier ? 1 : 0;
       return entry.mbarrier == mbarrier;
     });
@@ -114,14 +118,14 @@ const Step* run_settle(const Step* step, Warp& warp) {
 }
 
 const Step* run_bulk_commit(const Step* step, Warp& warp) {
-  for (Background::Grouped& entry : background_of(warp.block).grouped) {
+  for (AsyncState::BulkGroupTask& entry : async_state_of(warp.block).bulk_group_tasks) {
     entry.commits += belongs_to_active_lane(warp, entry) ? 1 : 0;
   }
   return step + 1;
 }
 
 const Step* run_bulk_wait(const Step* step, Warp& warp) {
-  finish(background_of(warp.block).grouped, [&](const Background::Grouped& entry) {
+  finish(async_state_of(warp.block).bulk_group_tasks, [&](const AsyncState::BulkGroupTask& entry) {
     return belongs_to_active_lane(warp, entry) && entry.commits > step->immediate;
   });
   return step + 1;

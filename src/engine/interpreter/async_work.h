@@ -9,24 +9,24 @@
 #include "engine/interpreter/memory.h"
 #include "ir/tensor_memory.h"
 
-// A card does bulk copies and tcgen05's work in the background. Here that happens only when a
-// thread asks whether it is done, so that a missing wait shows as a wrong result.
+// Bulk copies and tcgen05's operations are asynchronous. Here they are queued, and run only when a
+// thread waits for them, so that a missing wait shows as a wrong result.
 namespace softwarp::engine::interpreter {
 
 using Task = std::function<void()>;
 
-/// A block's unfinished work, and its tensor memory.
-struct Background {
-  struct Signalled {
+/// A block's pending asynchronous work, and its tensor memory.
+struct AsyncState {
+  struct MbarrierTask {
     uint32_t mbarrier;  ///< In this block.
     Task task;
   };
-  struct Grouped {
+  struct BulkGroupTask {
     uint32_t thread;
-    uint32_t commits;  ///< How many the thread has made since.
+    uint32_t commits;  ///< Groups that the thread has committed since it issued the task.
     Task task;
   };
-  /// What one warp has asked of the tensor core. It is done in order.
+  /// The tcgen05 operations that one warp has issued, which run in order.
   struct Pipeline {
     std::deque<Task> tasks;
     uint64_t done = 0;
@@ -35,20 +35,21 @@ struct Background {
     void run_until(uint64_t count);
   };
 
-  std::vector<Signalled> signalled;
-  std::vector<Grouped> grouped;
+  std::vector<MbarrierTask> mbarrier_tasks;
+  std::vector<BulkGroupTask> bulk_group_tasks;
   std::array<Pipeline, kWarpSize> pipelines;
 
-  std::vector<uint32_t> tensor_memory;  ///< Column after column.
+  std::vector<uint32_t> tensor_memory;  ///< Column-major.
   uint32_t allocated = 0;               ///< A bit for each 32 columns.
-  const Step* allocation = nullptr;     ///< The latest.
+  const Step* allocation = nullptr;  ///< The latest tcgen05.alloc, to which a leak is attributed.
 };
 
-Background& background_of(BlockState& block);
-/// For a block that has ended: lands its stores, and faults if it still holds tensor memory.
-void finish_background(BlockState& block);
+AsyncState& async_state_of(BlockState& block);
+/// For a block that has ended: completes its bulk stores, and faults if it still holds tensor
+/// memory.
+void finish_async_work(BlockState& block);
 
-/// The thread that started some work, to which that work's faults belong.
+/// The thread that issued an asynchronous operation. The operation's faults are attributed to it.
 struct Issuer {
   const Step* step;
   Warp* warp;
@@ -62,21 +63,24 @@ struct Issuer {
     warp->fault(step, lane, status, cause);
   }
 
-  /// The host's address for `size` bytes at a generic one.
-  [[nodiscard]] std::byte* reach(uint64_t address, uint64_t size, uint32_t alignment,
-                                 Access access) const;
+  /// The host pointer for `size` bytes at a generic address. Faults if they are out of bounds or
+  /// misaligned.
+  [[nodiscard]] std::byte* translate(uint64_t address, uint64_t size, uint32_t alignment,
+                                     Access access) const;
   /// The same for a shared::cluster address.
-  [[nodiscard]] std::byte* reach_shared(uint32_t address, uint64_t size, uint32_t alignment) const {
-    return reach(ir::kSharedWindow + address, size, alignment, Access::Write);
+  [[nodiscard]] std::byte* translate_shared(uint32_t address, uint64_t size,
+                                            uint32_t alignment) const {
+    return translate(ir::kSharedWindow + address, size, alignment, Access::Write);
   }
   /// A shared::cluster address in the thread's own block.
   [[nodiscard]] uint32_t own(uint32_t address) const {
     return ir::in_block(address, warp->block.rank);
   }
 
-  /// Has `task` run when the mbarrier is next tested, which then gets the arrivals and the bytes.
+  /// Queues `task` until the mbarrier is next tested. After the task, the mbarrier receives
+  /// `arrivals` arrivals and a complete-tx of `bytes`.
   void signal_after(uint32_t mbarrier, uint32_t arrivals, uint32_t bytes, Task task) const;
-  /// Has `task` run when the thread waits for its bulk group.
+  /// Queues `task` until the thread waits for its bulk group.
   void add_to_group(Task task) const;
 };
 

@@ -70,7 +70,7 @@ void update_lanes(const Step* step, Warp& warp, const ir::Instruction& atomic) {
 
     T old;
     T updated;
-    if (window.space == ir::Space::Shared) {  // Only this thread runs the block.
+    if (window.space == ir::Space::Shared) {  // Only this host thread runs the block.
       old = memory;
       memory = updated = next(old);
     } else if (atomic.combine == ir::Op::Add) {

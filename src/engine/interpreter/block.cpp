@@ -6,13 +6,13 @@
 #include <span>
 
 #include "engine/interpreter/async_work.h"
-#include "engine/interpreter/check/block_checker.h"
+#include "engine/interpreter/instrumentation.h"
 #include "support/align.h"
 
 namespace softwarp::engine::interpreter {
 namespace {
 
-/// A block whose warps defer but keep changing memory still gives way after this many rounds.
+/// A block whose warps spin but keep changing memory still yields after this many rounds.
 constexpr int kRoundsPerTurn = 16;
 
 size_t local_bytes_per_warp(const Grid& grid) { return size_t{grid.local_bytes} * kWarpSize; }
@@ -31,7 +31,7 @@ Block::Block(const Grid& grid, const Code& code, RegionCache& regions)
                         local + i * local_bytes_per_warp(grid));
   }
   state_.warps = warps_;
-  if (grid.kernel.guarded) state_.watch = std::make_shared<Watch>(state_);
+  if (const auto* hooks = code.instrumentation()) state_.observer = hooks->make_observer(state_);
 }
 
 void Block::prepare(uint64_t index, Dim3 position) {
@@ -45,7 +45,7 @@ void Block::prepare(uint64_t index, Dim3 position) {
   }
 }
 
-void Block::admit(Warp& warp, const Step* step, Mask lanes) {
+void Block::make_runnable(Warp& warp, const Step* step, Mask lanes) {
   warp.alive |= lanes;
   warp.make_ready(step, lanes);
   runnable_ = live_ |= 1U << warp.index;
@@ -55,10 +55,11 @@ void Block::start(uint64_t index, Dim3 position) {
   const Launch& launch = state_.grid.launch;
   prepare(index, position);
   std::memset(state_.shared, 0, ir::kZeroedSharedBytes);
-  if (state_.watch) state_.watch->start();
+  if (state_.observer) state_.observer->on_start();
   for (Warp& warp : warps_) {
     const uint64_t threads = launch.block.volume() - uint64_t{warp.index} * kWarpSize;
-    admit(warp, state_.code.entry(), threads >= kWarpSize ? kAllLanes : (1U << threads) - 1);
+    make_runnable(warp, state_.code.entry(),
+                  threads >= kWarpSize ? kAllLanes : (1U << threads) - 1);
   }
 }
 
@@ -70,16 +71,16 @@ bool Block::run() {
     bool deferred = false;
     for_each_lane(runnable_, [&](uint32_t i) {
       warps_[i].run();
-      deferred = settle(warps_[i]) || deferred;
+      deferred = handle_stop(warps_[i]) || deferred;
     });
     if (deferred && (state_.changes == changes || ++rounds == kRoundsPerTurn)) return false;
   }
-  if (state_.background) finish_background(state_);
+  if (state_.async_state) finish_async_work(state_);
   state_.ended = state_.cluster.size() > 1;
   return true;
 }
 
-bool Block::settle(Warp& warp) {
+bool Block::handle_stop(Warp& warp) {
   if (!warp.deferred.empty()) return true;
   runnable_ &= ~(1U << warp.index);
   if (warp.alive == 0) {
@@ -106,14 +107,14 @@ void Block::arrive(Warp& warp) {
                fmt::format("barrier {} does not exist; a block has {}", id, barriers_.size()));
   }
   if (std::ranges::any_of(warp.at_barrier, [&](const auto& g) { return operand(g, 0) != id; })) {
-    return;  // Its threads wait for each other at different barriers, for ever.
+    return;  // Its lanes are at different barriers, which is a deadlock.
   }
 
   barriers_in_use_ = std::max(barriers_in_use_, id + 1);
   Barrier& barrier = barriers_[id];
   barrier.expected = divide_up(operand(first, 1), kWarpSize);
   ++barrier.arrived;
-  if (state_.watch) state_.watch->arrive(warp, id, barrier.expected != 0);
+  if (state_.observer) state_.observer->on_barrier_arrival(warp, id, barrier.expected != 0);
   bool waits = false;
   for (const LaneGroup& group : warp.at_barrier) {
     const ir::Instruction& instruction = state_.code.instruction(group.step);
@@ -133,9 +134,9 @@ void Block::release_if_complete(Barrier& barrier) {
   if (barrier.waiting != live_ && (barrier.expected == 0 || barrier.arrived < barrier.expected)) {
     return;
   }
-  if (state_.watch) {
-    state_.watch->release(&barrier - barriers_.data(), barrier.waiting, barrier.waiting == live_,
-                          barrier.expected != 0);
+  if (state_.observer) {
+    state_.observer->on_barrier_release(&barrier - barriers_.data(), barrier.waiting,
+                                        barrier.waiting == live_, barrier.expected != 0);
   }
   for_each_lane(barrier.waiting, [&](uint32_t i) { resume(warps_[i], barrier.votes); });
   barrier = {};

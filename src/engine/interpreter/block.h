@@ -14,10 +14,10 @@ class Block {
  public:
   Block(const Grid& grid, const Code& code, RegionCache& regions);
 
-  /// Makes this the given block, with no lane running yet.
+  /// Resets this object for the given block. No lane is runnable yet.
   void prepare(uint64_t index, Dim3 position);
-  /// Has `lanes` of a prepared block go on at `step`.
-  void admit(Warp& warp, const Step* step, Mask lanes);
+  /// Makes `lanes` of a prepared block runnable at `step`.
+  void make_runnable(Warp& warp, const Step* step, Mask lanes);
   /// Puts every thread of a block at the kernel's entry.
   void start(uint64_t index, Dim3 position);
   /// True when the block has ended; false when it is waiting for something outside itself.
@@ -31,13 +31,14 @@ class Block {
 
   struct Barrier {
     WarpSet waiting = 0;
-    uint32_t arrived = 0;   ///< Warps, with those that did not wait.
-    uint32_t expected = 0;  ///< Warps, or 0 for all.
+    uint32_t arrived = 0;   ///< A count of warps, including those of bar.arrive.
+    uint32_t expected = 0;  ///< A count of warps, or 0 for all.
     uint32_t votes = 0;
   };
 
-  /// Deals with the state in which a warp has stopped. True if it has lanes that only deferred.
-  bool settle(Warp& warp);
+  /// Handles a warp that has stopped: it has exited, reached a barrier or yielded. True if it
+  /// yielded.
+  bool handle_stop(Warp& warp);
   void arrive(Warp& warp);
   void release_if_complete(Barrier& barrier);
   void resume(Warp& warp, uint32_t votes);

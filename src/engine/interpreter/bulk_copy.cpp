@@ -21,7 +21,7 @@ using ir::TensorMap;
 constexpr uint32_t kChunk = 16;
 constexpr uint32_t kBoxAlignment = 128;
 
-/// How what is copied joins what is there.
+/// How the source is combined with the destination: a plain copy, or cp.reduce's atomic operation.
 struct Reduction {
   Op op = Op::Exchange;
   uint32_t element_bytes = 0;  ///< 0 for a plain copy.
@@ -61,17 +61,18 @@ void for_each_receiver(BulkForm form, uint32_t target, uint32_t mbarrier, uint32
                        Start start) {
   if (!form.multicast) return start(target, mbarrier);
   for_each_lane(mask & 0xffff, [&](uint32_t rank) {
-    const uint32_t signalled = form.paired ? (rank & ~1U) | (mbarrier >> ir::kRankShift & 1) : rank;
-    start(ir::in_block(target, rank), ir::in_block(mbarrier, signalled));
+    const uint32_t mbarrier_rank =
+        form.paired ? (rank & ~1U) | (mbarrier >> ir::kRankShift & 1) : rank;
+    start(ir::in_block(target, rank), ir::in_block(mbarrier, mbarrier_rank));
   });
 }
 
-/// One box of a tensor, on its way to or from shared memory.
+/// One box of a tensor, to be copied to or from shared memory. A row is its innermost dimension.
 class Box {
  public:
   Box(const Issuer& issuer, BulkForm form, Op combine) : issuer_(issuer) {
     const auto address = issuer.operand<uint64_t>(0);
-    std::memcpy(&map_, issuer.reach(address, sizeof(map_), TensorMap::kAlignment, Access::Read),
+    std::memcpy(&map_, issuer.translate(address, sizeof(map_), TensorMap::kAlignment, Access::Read),
                 sizeof(map_));
     for (uint32_t i = 0; i < form.rank; ++i) corner_[i] = issuer.operand<int32_t>(4 + i);
     check(form);
@@ -79,7 +80,7 @@ class Box {
     if (form.reduces) reduction_ = {typed(combine), map_.element_bits() / 8};
   }
 
-  /// As an mbarrier counts them: without padding.
+  /// The bytes that the mbarrier is told of, which exclude padding.
   [[nodiscard]] uint32_t bytes() const { return static_cast<uint32_t>(rows_ * packed_bytes()); }
 
   void load(uint32_t address) const {
@@ -88,7 +89,7 @@ class Box {
       fill(row);
       if (inside.size != 0) {
         std::memcpy(&row[inside.offset],
-                    issuer_.reach(inside.address, inside.size, 1, Access::Read), inside.size);
+                    issuer_.translate(inside.address, inside.size, 1, Access::Read), inside.size);
       }
       convert(row);
       // A padded chunk holds 16 elements at its start.
@@ -106,7 +107,7 @@ class Box {
       for (uint32_t i = 0; i < map_.row_bytes() / kChunk; ++i) {
         std::memcpy(&row[size_t{i} * kChunk], chunk_at(i), kChunk);
       }
-      reduction_.apply(issuer_.reach(inside.address, inside.size, 1, Access::Write),
+      reduction_.apply(issuer_.translate(inside.address, inside.size, 1, Access::Write),
                        &row[inside.offset], inside.size);
     });
   }
@@ -130,24 +131,24 @@ class Box {
     const auto require = [&](bool holds, Status status, std::string_view cause) {
       if (!holds) issuer_.fault(status, cause);
     };
-    bool sound = map_.last_dimension + 1 == form.rank && map_.type <= TensorMap::Type::B6Padded &&
+    bool valid = map_.last_dimension + 1 == form.rank && map_.type <= TensorMap::Type::B6Padded &&
                  map_.row_bytes() % kChunk == 0 && map_.address % kChunk == 0;
     for (uint32_t i = 0; i < form.rank; ++i) {
-      sound = sound && map_.box[i] - 1 < TensorMap::kMaxBox && (i == 0 || map_.steps[i] != 0) &&
+      valid = valid && map_.box[i] - 1 < TensorMap::kMaxBox && (i == 0 || map_.steps[i] != 0) &&
               (i == 0 || map_.strides[i - 1] % kChunk == 0);
     }
-    require(sound, Status::IllegalInstruction,
-            fmt::format("this is no tensor map of {} dimensions", form.rank));
+    require(valid, Status::IllegalInstruction,
+            fmt::format("invalid tensor map for a copy of {} dimensions", form.rank));
     require(int64_t{corner_[0]} * map_.element_bits() % (int64_t{8} * kChunk) == 0,
             Status::IllegalInstruction, "the box does not start at a multiple of 16 bytes");
-    require(form.signals || std::ranges::min(corner_) >= 0, Status::IllegalInstruction,
+    require(form.uses_mbarrier || std::ranges::min(corner_) >= 0, Status::IllegalInstruction,
             "a tensor store cannot start at a negative coordinate");
     require(
         map_.interleave == 0 && map_.swizzle <= 3 && map_.atom != TensorMap::Atom::Bytes32Flipped,
         Status::NotSupported, "this tensor map's interleaving or swizzle is not supported");
     require(map_.swizzle == 0 || map_.row_bytes() == kChunk << map_.swizzle, Status::NotSupported,
             "a swizzled box that is narrower than its swizzle is not supported");
-    require(form.signals || !map_.is_padded(), Status::NotSupported,
+    require(form.uses_mbarrier || !map_.is_padded(), Status::NotSupported,
             "storing a tensor of padded elements is not supported");
   }
 
@@ -167,6 +168,7 @@ class Box {
     issuer_.fault(Status::NotSupported, "this reduction is not supported for the tensor's type");
   }
 
+  /// Fills a row with the value that out-of-bounds elements read as.
   void fill(Row& row) const {
     // Repeated, these bits are a NaN in every floating-point type.
     const uint16_t pattern = map_.fills_with_nan != 0 ? 0x7ff7 : 0;
@@ -184,7 +186,7 @@ class Box {
     }
   }
 
-  /// The swizzle goes by the address in shared memory, not by the place in the box.
+  /// The swizzle is a function of the shared-memory address, not of the position in the box.
   [[nodiscard]] uint32_t swizzled(uint32_t address) const {
     const int atom = map_.atom == TensorMap::Atom::Bytes16   ? 0
                      : map_.atom == TensorMap::Atom::Bytes32 ? 1
@@ -192,9 +194,11 @@ class Box {
     return address ^ ((address >> 7 << atom) & ((1U << map_.swizzle) - 1)) * kChunk;
   }
 
+  /// Calls `visit(the row's part within the tensor, a function from a chunk's number to its place
+  /// in shared memory)` for each row of the box.
   template <class Visit>
   void for_each_row(uint32_t address, Visit visit) const {
-    std::byte* host = issuer_.reach_shared(address, rows_ * map_.row_bytes(), kBoxAlignment);
+    std::byte* host = issuer_.translate_shared(address, rows_ * map_.row_bytes(), kBoxAlignment);
     const auto bytes_to = [&](int64_t element) { return element * map_.element_bits() / 8; };
     const int64_t first = std::max(corner_[0], 0);
     const int64_t last = std::min<int64_t>(int64_t{corner_[0]} + map_.box[0], map_.sizes[0]);
@@ -234,18 +238,20 @@ const Step* run_bulk_copy(const Step* step, Warp& warp) {
                    fmt::format("a bulk copy of {} bytes is not a multiple of 16", size));
     }
     if (size == 0) return;
-    const std::byte* source = issuer.reach(issuer.operand<uint64_t>(1), size, kChunk, Access::Read);
+    const std::byte* source =
+        issuer.translate(issuer.operand<uint64_t>(1), size, kChunk, Access::Read);
     const auto copy_to = [&](std::byte* host) -> Task {
       return [=] { reduction.apply(host, source, size); };
     };
     const auto target = issuer.operand<uint64_t>(0);
-    if (!form.signals) {
-      return issuer.add_to_group(copy_to(issuer.reach(target, size, kChunk, Access::Write)));
+    if (!form.uses_mbarrier) {
+      return issuer.add_to_group(copy_to(issuer.translate(target, size, kChunk, Access::Write)));
     }
     for_each_receiver(form, static_cast<uint32_t>(target), issuer.operand<uint32_t>(3),
                       issuer.operand<uint32_t>(4), [&](uint32_t address, uint32_t mbarrier) {
-                        issuer.signal_after(mbarrier, 0, size,
-                                            copy_to(issuer.reach_shared(address, size, kChunk)));
+                        issuer.signal_after(
+                            mbarrier, 0, size,
+                            copy_to(issuer.translate_shared(address, size, kChunk)));
                       });
   });
   return step + 1;
@@ -257,7 +263,7 @@ const Step* run_tensor_copy(const Step* step, Warp& warp) {
     const Issuer issuer{step, &warp, lane};
     const Box box(issuer, form, warp.block.code.instruction(step).combine);
     const auto shared = issuer.operand<uint32_t>(1);
-    if (!form.signals) return issuer.add_to_group([=] { box.store(shared); });
+    if (!form.uses_mbarrier) return issuer.add_to_group([=] { box.store(shared); });
     for_each_receiver(form, shared, issuer.operand<uint32_t>(2), issuer.operand<uint32_t>(3),
                       [&](uint32_t address, uint32_t mbarrier) {
                         issuer.signal_after(mbarrier, 0, box.bytes(), [=] { box.load(address); });

@@ -7,7 +7,8 @@
 namespace softwarp::engine::interpreter {
 namespace {
 
-/// Blocks that keep changing memory still let the scheduler look around after this many rounds.
+/// A cluster whose blocks keep changing memory still yields to the scheduler after this many
+/// rounds.
 constexpr int kRoundsPerTurn = 256;
 
 }  // namespace
@@ -36,15 +37,15 @@ void Cluster::start(uint64_t index) {
 bool Cluster::run() {
   if (blocks_.size() == 1) return first().run();
   for (int round = 0; round < kRoundsPerTurn; ++round) {
-    bool moved = false;
+    bool progressed = false;
     for (Block& block : blocks_) {
       BlockState& state = block.state();
       if (state.ended) continue;
       const uint64_t changes = state.changes;
-      moved = block.run() || state.changes != changes || moved;
+      progressed = block.run() || state.changes != changes || progressed;
     }
     if (std::ranges::all_of(members_, &BlockState::ended)) return true;
-    if (!moved) break;
+    if (!progressed) break;
   }
   return false;
 }
@@ -59,10 +60,10 @@ const Step* run_cluster_wait(const Step* step, Warp& warp) {
   const auto is_late = [&](const Warp& other) {
     return other.alive != 0 && other.cluster_arrivals < warp.cluster_arrivals;
   };
-  const auto holds_up = [&](const BlockState* block) {
+  const auto has_late_warp = [&](const BlockState* block) {
     return std::ranges::any_of(block->warps, is_late);
   };
-  if (std::ranges::none_of(warp.block.cluster, holds_up)) return step + 1;
+  if (std::ranges::none_of(warp.block.cluster, has_late_warp)) return step + 1;
   warp.deferred.push_back({step, warp.active});
   return warp.next_group();
 }

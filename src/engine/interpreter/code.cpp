@@ -6,8 +6,8 @@
 #include <map>
 #include <utility>
 
-#include "engine/interpreter/check/block_checker.h"
 #include "engine/interpreter/handlers.h"
+#include "engine/interpreter/instrumentation.h"
 #include "engine/interpreter/register_file.h"
 #include "support/align.h"
 
@@ -56,7 +56,7 @@ Handler handler_for(const ir::Instruction& instruction, const SimdLevel& simd) {
     case SurfaceLoad: return &run_surface_load;
     case SurfaceStore: return &run_surface_store;
     case SurfaceReduce: return &run_surface_reduce;
-    case Settle: return &run_settle;
+    case MbarrierFlush: return &run_mbarrier_flush;
     case ClusterArrive: return &run_cluster_arrive;
     case ClusterWait: return &run_cluster_wait;
     case BulkCopy: return &run_bulk_copy;
@@ -68,10 +68,10 @@ Handler handler_for(const ir::Instruction& instruction, const SimdLevel& simd) {
     case TensorLoad: return &run_tensor_load;
     case TensorStore: return &run_tensor_store;
     case TensorDrain: return &run_tensor_drain;
-    case TensorFill: return &run_tensor_fill;
+    case TensorMemoryCopy: return &run_tensor_memory_copy;
     case TensorMma: return &run_tensor_mma;
     case TensorCommit: return &run_tensor_commit;
-    case GuardLocal: return Watch::handler_for(instruction);
+    case MarkLocal: return nullptr;  // The instrumentation supplies it.
     case Jump: return &run_jump;
     case Branch: return &run_branch;
     case Dispatch: return &run_dispatch;
@@ -83,8 +83,11 @@ Handler handler_for(const ir::Instruction& instruction, const SimdLevel& simd) {
 
 }  // namespace
 
-Code::Code(const ir::Kernel& kernel)
-    : kernel_(&kernel), simd_(&choose_simd_level()), constants_(1) {
+Code::Code(const ir::Kernel& kernel, const Instrumentation* instrumentation)
+    : kernel_(&kernel),
+      instrumentation_(instrumentation),
+      simd_(&choose_simd_level()),
+      constants_(1) {
   const RegisterFile file = lay_out_registers(kernel);
   register_bytes_ = file.bytes;
   live_registers_ = file.words;
@@ -112,7 +115,7 @@ Code::Code(const ir::Kernel& kernel)
       std::ranges::transform(instruction.results, step.results.begin(), slot_of);
       if (instruction.op == ir::Op::Dispatch) step.immediate = &block - kernel.blocks.data();
       may_wait_ = may_wait_ || instruction.op == ir::Op::Poll || instruction.op == ir::Op::Sleep;
-      is_interpreted_ = is_interpreted_ || ir::is_interpreted(instruction.op);
+      is_interpreter_only_ = is_interpreter_only_ || ir::is_interpreter_only(instruction.op);
       steps_.push_back(step);
       instructions_.push_back(&instruction);
     }
@@ -125,15 +128,15 @@ Code::Code(const ir::Kernel& kernel)
       steps_[last].targets[i] = static_cast<int32_t>(first_steps_[block.successors[i]] - last);
     }
   }
-  if (kernel.guarded) watch_steps();
+  if (instrumentation != nullptr) instrument_steps();
 }
 
-void Code::watch_steps() {
-  is_interpreted_ = true;
+void Code::instrument_steps() {
+  is_interpreter_only_ = true;
   for (Step& step : steps_) {
     const ir::Instruction& each = instruction(&step);
     plain_handlers_.push_back(step.run);
-    if (const Handler checked = Watch::handler_for(each)) step.run = checked;
+    if (const Handler checked = instrumentation_->handler_for(each)) step.run = checked;
     has_fence_ = has_fence_ || each.op == ir::Op::Fence || each.combine == ir::Op::MbarrierArrive;
     const bool accesses = each.op >= ir::Op::Load && each.op <= ir::Op::Atomic;
     if (accesses && (each.space == ir::Space::Shared || each.space == ir::Space::Generic)) {
@@ -147,7 +150,8 @@ void Code::watch_steps() {
 
 std::string Code::source(const Step* step) const {
   const ir::Instruction& at = instruction(step);
-  return at.origin != 0 ? kernel_->origins[at.origin] : fmt::format("PTX line {}", at.line);
+  return at.source_location != 0 ? kernel_->source_locations[at.source_location]
+                                 : fmt::format("PTX line {}", at.line);
 }
 
 const Step* Code::dispatch_target(const Step* step, uint64_t value) const {

@@ -12,15 +12,18 @@
 
 namespace softwarp::engine::interpreter {
 
+struct Instrumentation;
+
 /// A kernel decoded into steps, in the order of its blocks. It refers to the kernel.
 class Code {
  public:
-  explicit Code(const ir::Kernel& kernel);
+  /// `instrumentation` is null unless the kernel was lowered for the checker.
+  Code(const ir::Kernel& kernel, const Instrumentation* instrumentation);
 
   [[nodiscard]] const Step* entry() const { return &steps_[first_steps_[kernel_->entry]]; }
   [[nodiscard]] const Step* step(uint32_t number) const { return &steps_[number]; }
   [[nodiscard]] size_t step_count() const { return steps_.size(); }
-  /// After every step, so it orders as the latest.
+  /// One past the last step, so it compares as later than all of them.
   [[nodiscard]] const Step* end() const { return steps_.data() + steps_.size(); }
   [[nodiscard]] const ir::Instruction& instruction(const Step* step) const {
     return *instructions_[step - steps_.data()];
@@ -44,18 +47,20 @@ class Code {
   [[nodiscard]] uint32_t live_registers() const { return live_registers_; }
   /// Whether a block may wait for another.
   [[nodiscard]] bool may_wait() const { return may_wait_; }
-  /// Whether it has an operation that compiled code cannot leave to the interpreter.
-  [[nodiscard]] bool is_interpreted() const { return is_interpreted_; }
+  /// Whether the kernel cannot be compiled: it is instrumented, or has an interpreter-only
+  /// operation.
+  [[nodiscard]] bool is_interpreter_only() const { return is_interpreter_only_; }
 
-  // For a guarded kernel.
+  // For an instrumented kernel.
+  [[nodiscard]] const Instrumentation* instrumentation() const { return instrumentation_; }
   /// What the step would do without the checker.
   [[nodiscard]] Handler plain_handler(const Step* step) const {
     return plain_handlers_[step - steps_.data()];
   }
-  /// 1, 2 or 4.
+  /// In bytes: 1, 2 or 4.
   [[nodiscard]] uint32_t narrowest_shared_access() const { return narrowest_shared_access_; }
-  /// Whether an atomic or volatile access may order others.
-  [[nodiscard]] bool may_meet_through_memory() const { return may_wait_ || has_fence_; }
+  /// Whether threads may synchronise through atomic or volatile accesses.
+  [[nodiscard]] bool may_sync_through_memory() const { return may_wait_ || has_fence_; }
 
  private:
   struct alignas(64) ConstantRow {
@@ -63,9 +68,10 @@ class Code {
   };
 
   Slot add_constant(ir::Value constant);
-  void watch_steps();
+  void instrument_steps();
 
   const ir::Kernel* kernel_;
+  const Instrumentation* instrumentation_;
   const SimdLevel* simd_;
   std::vector<Step> steps_;
   std::vector<const ir::Instruction*> instructions_;
@@ -75,7 +81,7 @@ class Code {
   uint32_t register_bytes_ = 0;
   uint32_t live_registers_ = 0;
   bool may_wait_ = false;
-  bool is_interpreted_ = false;
+  bool is_interpreter_only_ = false;
   std::vector<Handler> plain_handlers_;
   uint32_t narrowest_shared_access_ = 4;
   bool has_fence_ = false;

@@ -2,8 +2,8 @@
 #include <array>
 #include <utility>
 
-#include "engine/interpreter/check/block_checker.h"
 #include "engine/interpreter/handlers.h"
+#include "engine/interpreter/instrumentation.h"
 #include "engine/interpreter/warp.h"
 #include "ir/lane_op.h"
 
@@ -14,14 +14,16 @@ namespace {
 
 using Words = std::array<uint32_t, kWarpSize>;
 
-/// Calls `compute(lanes)` once for each run of lanes with the same members.
+/// Sets out[lane] to `compute(the lane's present members)`, calling it once for consecutive lanes
+/// with the same members.
 template <class Compute>
-void for_each_team(Mask lanes, const Mask* members, Mask present, Words& out, Compute compute) {
-  Mask team = 0;
+void for_each_member_set(Mask lanes, const Mask* members, Mask present, Words& out,
+                         Compute compute) {
+  Mask peers = 0;
   uint32_t result = 0;
   for_each_lane(lanes, [&](uint32_t lane) {
     const Mask own = (members[lane] & present) | 1U << lane;
-    if (own != team) result = compute(team = own);
+    if (own != peers) result = compute(peers = own);
     out[lane] = result;
   });
 }
@@ -32,7 +34,7 @@ void complete(const Warp& warp, LaneGroup group, Mask present, const void* value
   const ir::Instruction& instruction = warp.block.code.instruction(step);
   const Mask* members = warp.at<Mask>(step->operands[1]);
   const auto* words = static_cast<const uint32_t*>(values);
-  if (warp.block.watch) warp.block.watch->complete(warp, group, present);
+  if (warp.block.observer) warp.block.observer->on_collective(warp, group, present);
   Words out{};
   if (instruction.op == ir::Op::Ballot) {
     for (uint32_t i = 0; i < kWarpSize; ++i) out[i] = words[0] & present & members[i];
@@ -48,9 +50,9 @@ void complete(const Warp& warp, LaneGroup group, Mask present, const void* value
     });
   } else {
     const ir::Evaluator combine = ir::lane_op_info(instruction.combine, ir::Type::B32).evaluate;
-    for_each_team(group.lanes, members, present, out, [&](Mask team) {
-      uint64_t total = words[first_lane(team)];
-      for_each_lane(team & (team - 1), [&](uint32_t i) { total = combine(total, words[i], 0); });
+    for_each_member_set(group.lanes, members, present, out, [&](Mask peers) {
+      uint64_t total = words[first_lane(peers)];
+      for_each_lane(peers & (peers - 1), [&](uint32_t i) { total = combine(total, words[i], 0); });
       return static_cast<uint32_t>(total);
     });
   }
@@ -64,7 +66,7 @@ void complete(const Warp& warp, LaneGroup group, Mask present, const void* value
 }
 
 /// The parked lanes whose live members are all parked too, with the same operation and mask.
-Mask complete_teams(const Warp& warp) {
+Mask find_ready_lanes(const Warp& warp) {
   std::array<std::pair<ir::Op, Mask>, kWarpSize> requests{};
   Mask parked = 0;
   for (const LaneGroup& group : warp.at_collective) {
@@ -75,12 +77,12 @@ Mask complete_teams(const Warp& warp) {
   }
   Mask ready = 0;
   for_each_lane(parked, [&](uint32_t lane) {
-    const Mask team = requests[lane].second & warp.alive;
-    if ((ready >> lane & 1) != 0 || (team & ~parked) != 0) return;
+    const Mask peers = requests[lane].second & warp.alive;
+    if ((ready >> lane & 1) != 0 || (peers & ~parked) != 0) return;
     bool agreed = true;
-    for_each_lane(team,
+    for_each_lane(peers,
                   [&](uint32_t other) { agreed = agreed && requests[other] == requests[lane]; });
-    if (agreed) ready |= team | 1U << lane;
+    if (agreed) ready |= peers | 1U << lane;
   });
   return ready;
 }
@@ -121,7 +123,7 @@ const Step* run_collective(const Step* step, Warp& warp) {
 }
 
 void release_collectives(Warp& warp) {
-  const Mask ready = complete_teams(warp);
+  const Mask ready = find_ready_lanes(warp);
   if (ready == 0) return;
   const auto type_at = [&](const Step* step) {
     return warp.block.code.instruction(step).operands[0].type;

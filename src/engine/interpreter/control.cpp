@@ -6,13 +6,15 @@
 namespace softwarp::engine::interpreter {
 namespace {
 
-/// A polling loop lets others run after 256 iterations, or after 16 that change no memory.
-constexpr uint32_t kPatience = 256;
+/// The spin budget: a spin loop yields after 256 iterations, or after 16 in which the block changed
+/// no memory.
+constexpr uint32_t kSpinBudget = 256;
 constexpr uint32_t kIdleIterationCost = 16;
 
 /// nanosleep's longest sleep, by the manual.
 constexpr uint32_t kLongestSleep = 1'000'000;
 
+/// Yields: the active lanes go on at the next step when the warp is next run.
 const Step* defer(const Step* step, Warp& warp) {
   warp.deferred.push_back({step + 1, warp.active});
   return warp.next_group();
@@ -21,9 +23,10 @@ const Step* defer(const Step* step, Warp& warp) {
 }  // namespace
 
 const Step* run_jump(const Step* step, Warp& warp) {
-  // Every loop comes by here, so another block's fault ends even an endless one.
+  // Every loop has a backward jump, so another block's fault ends even an endless loop. Only the
+  // first fault is reported, so this one is never seen.
   if (step->targets[0] <= 0 && warp.block.grid.failed.load(std::memory_order_relaxed)) {
-    throw Error(Status::LaunchFailure);
+    throw Error(Status::LaunchFailure, "another block of the kernel has faulted");
   }
   return warp.go_to(step + step->targets[0]);
 }
@@ -47,7 +50,7 @@ const Step* run_dispatch(const Step* step, Warp& warp) {
     const Step* target = warp.block.code.dispatch_target(step, value);
     if (target == nullptr) {
       warp.fault(step, first_lane(rest), Status::InvalidPc,
-                 fmt::format("{:#x} is no target of this call or branch", value));
+                 fmt::format("invalid target {:#x} of an indirect call or branch", value));
     }
     Mask same = 0;
     for_each_lane(rest, [&](uint32_t lane) { same |= values[lane] == value ? 1U << lane : 0; });
@@ -76,10 +79,10 @@ const Step* run_require_aligned(const Step* step, Warp& warp) {
 }
 
 const Step* run_poll(const Step* step, Warp& warp) {
-  warp.patience_used += warp.changes_seen == warp.block.changes ? kIdleIterationCost : 1;
+  warp.spin_budget_used += warp.changes_seen == warp.block.changes ? kIdleIterationCost : 1;
   warp.changes_seen = warp.block.changes;
-  if (warp.patience_used < kPatience) return step + 1;
-  warp.patience_used = 0;
+  if (warp.spin_budget_used < kSpinBudget) return step + 1;
+  warp.spin_budget_used = 0;
   return defer(step, warp);
 }
 

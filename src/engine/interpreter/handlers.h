@@ -45,8 +45,8 @@ const Step* run_copy_wait(const Step* step, Warp& warp);
 const Step* run_cluster_arrive(const Step* step, Warp& warp);
 const Step* run_cluster_wait(const Step* step, Warp& warp);
 
-// background.cpp
-const Step* run_settle(const Step* step, Warp& warp);
+// async_work.cpp
+const Step* run_mbarrier_flush(const Step* step, Warp& warp);
 const Step* run_bulk_commit(const Step* step, Warp& warp);
 const Step* run_bulk_wait(const Step* step, Warp& warp);
 
@@ -60,7 +60,7 @@ const Step* run_tensor_free(const Step* step, Warp& warp);
 const Step* run_tensor_load(const Step* step, Warp& warp);
 const Step* run_tensor_store(const Step* step, Warp& warp);
 const Step* run_tensor_drain(const Step* step, Warp& warp);
-const Step* run_tensor_fill(const Step* step, Warp& warp);
+const Step* run_tensor_memory_copy(const Step* step, Warp& warp);
 const Step* run_tensor_commit(const Step* step, Warp& warp);
 
 // tensor_mma.cpp

@@ -8,6 +8,8 @@
 
 namespace softwarp::engine::interpreter {
 
+// Bounds checks and address translation for the interpreter's memory accesses.
+
 enum class Access : uint8_t { Read, Write };
 
 /// The addresses [begin, begin + size) that an access may use, and where they are on the host.
@@ -22,7 +24,7 @@ struct Window {
   }
 };
 
-/// The window that `address` would have to be in. It may well not be.
+/// The window against which to check `address`. The caller must still test that it holds it.
 inline Window window_for(const Step* step, const Warp& warp, ir::Space space, uint64_t address,
                          Access access) {
   const Grid& grid = warp.block.grid;
@@ -69,8 +71,8 @@ struct LaneAccess {
   void write(const void* data) const;
 };
 
-/// Where on the host the row is that a lane names for LoadTiles or StoreTiles. Faults if it is
-/// wrong.
+/// The host pointer to the tile row that a lane addresses in LoadTiles or StoreTiles. Faults if it
+/// is out of bounds or misaligned.
 std::byte* locate_tile_row(const Step* step, const Warp& warp, uint32_t lane, Access access);
 
 }  // namespace softwarp::engine::interpreter

@@ -58,17 +58,17 @@ void place(ir::Type type, const ir::Kernel& kernel, const std::vector<Interval>&
   }
   std::ranges::sort(numbers, {}, [&](uint32_t number) { return intervals[number].first; });
 
-  using Lease = std::pair<uint32_t, Slot>;
-  std::priority_queue<Lease, std::vector<Lease>, std::greater<>> leases;
+  using ActiveInterval = std::pair<uint32_t, Slot>;
+  std::priority_queue<ActiveInterval, std::vector<ActiveInterval>, std::greater<>> active;
   for (const uint32_t number : numbers) {
-    if (!leases.empty() && leases.top().first < intervals[number].first) {
-      file.slots[number] = leases.top().second;
-      leases.pop();
+    if (!active.empty() && active.top().first < intervals[number].first) {
+      file.slots[number] = active.top().second;
+      active.pop();
     } else {
       file.slots[number] = file.bytes;
       file.bytes += slot_bytes(type);
     }
-    leases.emplace(intervals[number].last, file.slots[number]);
+    active.emplace(intervals[number].last, file.slots[number]);
   }
 }
 

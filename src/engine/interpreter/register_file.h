@@ -8,6 +8,7 @@
 
 namespace softwarp::engine::interpreter {
 
+/// Where a kernel's registers lie in each warp's register memory.
 struct RegisterFile {
   std::vector<Slot> slots;  ///< By register number.
   uint32_t bytes = 0;       ///< For one warp.

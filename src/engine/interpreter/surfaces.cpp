@@ -32,7 +32,7 @@ struct SurfaceAccess {
     const int64_t row_bytes = level.width * texel_bytes;
     const int64_t x = static_cast<int32_t>(position) * (form.formatted ? texel_bytes : 1);
     const int64_t y = static_cast<int32_t>(position >> 32);
-    // A layer's number has no sign.
+    // A layer index is unsigned.
     const int64_t z =
         form.geometry == ir::Geometry::Volume ? int64_t{static_cast<int32_t>(slice)} : slice;
 

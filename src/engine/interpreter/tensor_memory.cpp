@@ -6,7 +6,7 @@
 
 #include "engine/interpreter/handlers.h"
 
-// PTX ISA, "TensorCore 5th Generation Family Instructions", but for tcgen05.mma.
+// PTX ISA, "TensorCore 5th Generation Family Instructions". tcgen05.mma is in tensor_mma.cpp.
 
 namespace softwarp::engine::interpreter {
 namespace {
@@ -16,8 +16,8 @@ using ir::kTensorLanes;
 using ir::kTensorLaneShift;
 
 constexpr uint32_t kAllocationUnit = 32;
-/// A warp that queues more than this has the earliest done.
-constexpr size_t kLongestPipeline = 1 << 12;
+/// When a warp has queued this many operations, the oldest is run.
+constexpr size_t kMaxPipelineDepth = 1 << 12;
 
 uint32_t column_of(uint32_t address) { return address % (1U << kTensorLaneShift); }
 
@@ -32,7 +32,9 @@ uint32_t read_count(const Issuer& issuer, size_t index) {
   if (!std::has_single_bit(count) || count < kAllocationUnit || count > kTensorColumns) {
     issuer.fault(
         Status::IllegalInstruction,
-        fmt::format("{} columns of tensor memory are no power of two from 32 to 512", count));
+        fmt::format(
+            "invalid count of {} tensor memory columns; it must be a power of two from 32 to 512",
+            count));
   }
   return count;
 }
@@ -54,15 +56,15 @@ void for_each_cell(const Step* step, Warp& warp, Visit visit) {
   }
 }
 
-void fill(const TensorBlock& block, ir::TensorForm form, uint32_t address,
-          const Described& source) {
+void copy_to_tensor_memory(const TensorBlock& block, ir::TensorForm form, uint32_t address,
+                           const MatrixLayout& source) {
   uint32_t* cells = block.columns(address, 4U * form.chunks);
   for (uint32_t lane = 0; lane < kTensorLanes; ++lane) {
     const uint32_t row =
-        (form.quarters >> (lane / kWarpSize * 2) & 3) * kWarpSize + lane % kWarpSize;
+        (form.row_groups >> (lane / kWarpSize * 2) & 3) * kWarpSize + lane % kWarpSize;
     for (uint32_t word = 0; word < 4U * form.chunks; ++word) {
       std::memcpy(&cells[word * kTensorLanes + lane],
-                  block.chunk(source.along_k(row, word / 4)) + word % 4 * sizeof(word),
+                  block.chunk(source.k_major_address(row, word / 4)) + word % 4 * sizeof(word),
                   sizeof(word));
     }
   }
@@ -81,14 +83,14 @@ TensorBlock::TensorBlock(const Issuer& issuer, uint32_t blocks, uint32_t which)
 }
 
 uint32_t* TensorBlock::columns(uint32_t address, uint32_t count) const {
-  Background& background = background_of(*block_);
+  AsyncState& async_state = async_state_of(*block_);
   const uint32_t first = column_of(address);
-  if (first + count > kTensorColumns || (units_of(first, count) & ~background.allocated) != 0) {
+  if (first + count > kTensorColumns || (units_of(first, count) & ~async_state.allocated) != 0) {
     issuer_.fault(Status::IllegalAddress,
                   fmt::format("columns {} to {} of tensor memory are not all allocated", first,
                               first + count - 1));
   }
-  return &background.tensor_memory[size_t{first} * kTensorLanes];
+  return &async_state.tensor_memory[size_t{first} * kTensorLanes];
 }
 
 const std::byte* TensorBlock::chunk(uint32_t address) const {
@@ -100,7 +102,7 @@ const std::byte* TensorBlock::chunk(uint32_t address) const {
   return block_->shared + address;
 }
 
-Described read_descriptor(const Issuer& issuer, uint64_t descriptor) {
+MatrixLayout read_descriptor(const Issuer& issuer, uint64_t descriptor) {
   const auto high = static_cast<uint32_t>(descriptor >> 32);
   const uint32_t mode = high >> 29;
   if (mode % 2 != 0 || (high >> 20 & 1) != 0) {
@@ -111,20 +113,20 @@ Described read_descriptor(const Issuer& issuer, uint64_t descriptor) {
 }
 
 void add_to_pipeline(const Issuer& issuer, Task task) {
-  Background::Pipeline& pipeline = background_of(issuer.warp->block).pipelines[issuer.warp->index];
-  if (pipeline.tasks.size() >= kLongestPipeline) pipeline.run_until(pipeline.done + 1);
+  AsyncState::Pipeline& pipeline = async_state_of(issuer.warp->block).pipelines[issuer.warp->index];
+  if (pipeline.tasks.size() >= kMaxPipelineDepth) pipeline.run_until(pipeline.done + 1);
   pipeline.tasks.push_back(std::move(task));
 }
 
 const Step* run_tensor_allocate(const Step* step, Warp& warp) {
   warp.require_all_lanes(step);
   const uint32_t count = read_count({step, &warp, 0}, 0);
-  Background& background = background_of(warp.block);
-  background.tensor_memory.resize(size_t{kTensorColumns} * kTensorLanes);
+  AsyncState& async_state = async_state_of(warp.block);
+  async_state.tensor_memory.resize(size_t{kTensorColumns} * kTensorLanes);
   for (uint32_t column = 0; column < kTensorColumns; column += count) {
-    if ((background.allocated & units_of(column, count)) != 0) continue;
-    background.allocated |= units_of(column, count);
-    background.allocation = step;
+    if ((async_state.allocated & units_of(column, count)) != 0) continue;
+    async_state.allocated |= units_of(column, count);
+    async_state.allocation = step;
     warp.block.code.simd().fill(warp.at<uint32_t>(step->results[0]), column, kAllLanes);
     return step + 1;
   }
@@ -138,7 +140,7 @@ const Step* run_tensor_free(const Step* step, Warp& warp) {
   const auto address = issuer.operand<uint32_t>(0);
   const uint32_t count = read_count(issuer, 1);
   static_cast<void>(TensorBlock(issuer, 1, 0).columns(address, count));
-  warp.block.background->allocated &= ~units_of(column_of(address), count);
+  warp.block.async_state->allocated &= ~units_of(column_of(address), count);
   ++warp.block.changes;
   return step + 1;
 }
@@ -155,22 +157,22 @@ const Step* run_tensor_store(const Step* step, Warp& warp) {
   return step + 1;
 }
 
-const Step* run_tensor_fill(const Step* step, Warp& warp) {
+const Step* run_tensor_memory_copy(const Step* step, Warp& warp) {
   const auto form = ir::TensorForm::of(step->immediate);
   for_each_lane(warp.active, [&](uint32_t lane) {
     const Issuer issuer{step, &warp, lane};
     const auto address = issuer.operand<uint32_t>(0);
-    const Described source = read_descriptor(issuer, issuer.operand<uint64_t>(1));
+    const MatrixLayout source = read_descriptor(issuer, issuer.operand<uint64_t>(1));
     add_to_pipeline(issuer, [=] {
-      for (uint32_t i = 0; i < form.blocks; ++i)
-        fill({issuer, form.blocks, i}, form, address, source);
+      for (uint32_t i = 0; i < form.cta_group; ++i)
+        copy_to_tensor_memory({issuer, form.cta_group, i}, form, address, source);
     });
   });
   return step + 1;
 }
 
 const Step* run_tensor_commit(const Step* step, Warp& warp) {
-  Background::Pipeline* pipeline = &background_of(warp.block).pipelines[warp.index];
+  AsyncState::Pipeline* pipeline = &async_state_of(warp.block).pipelines[warp.index];
   const auto drain = [pipeline, count = pipeline->issued()] { pipeline->run_until(count); };
   for_each_lane(warp.active, [&](uint32_t lane) {
     const Issuer issuer{step, &warp, lane};
@@ -186,7 +188,7 @@ const Step* run_tensor_commit(const Step* step, Warp& warp) {
 }
 
 const Step* run_tensor_drain(const Step* step, Warp& warp) {
-  Background::Pipeline& pipeline = background_of(warp.block).pipelines[warp.index];
+  AsyncState::Pipeline& pipeline = async_state_of(warp.block).pipelines[warp.index];
   pipeline.run_until(pipeline.issued());
   return step + 1;
 }

@@ -7,7 +7,8 @@
 
 namespace softwarp::engine::interpreter {
 
-/// One block of the one or two that a tcgen05 instruction works on, as its issuer sees it.
+/// The tensor memory and shared memory of one of the one or two blocks (.cta_group) that a tcgen05
+/// instruction works on.
 class TensorBlock {
  public:
   /// With two blocks, `which` is 0 for the even rank of the issuer's pair and 1 for the odd.
@@ -15,7 +16,7 @@ class TensorBlock {
 
   /// `count` columns of 128 lanes each, from that of `address` on. They must be allocated.
   [[nodiscard]] uint32_t* columns(uint32_t address, uint32_t count) const;
-  /// 16 bytes of its shared memory.
+  /// The 16 bytes at an address in its shared memory. Faults if they are out of bounds.
   [[nodiscard]] const std::byte* chunk(uint32_t address) const;
 
  private:
@@ -23,8 +24,9 @@ class TensorBlock {
   BlockState* block_;
 };
 
-using Described = ir::DescribedMatrix<uint32_t, bool>;
-Described read_descriptor(const Issuer& issuer, uint64_t descriptor);
+using MatrixLayout = ir::MatrixDescriptor<uint32_t, bool>;
+/// Decodes a tcgen05 shared-memory descriptor. Faults on the modes that are not supported.
+MatrixLayout read_descriptor(const Issuer& issuer, uint64_t descriptor);
 
 /// Queues work behind the rest of the issuing warp's.
 void add_to_pipeline(const Issuer& issuer, Task task);

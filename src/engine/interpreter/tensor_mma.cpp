@@ -11,7 +11,7 @@
 #include "numerics/half.h"
 #include "numerics/minifloat.h"
 
-// PTX ISA, "tcgen05.mma" and "Instruction descriptor". Every dense form reads 32 bytes along K.
+// PTX ISA, "tcgen05.mma". `mn` is the index of a row of A or of a column of B.
 
 namespace softwarp::engine::interpreter {
 namespace {
@@ -19,8 +19,33 @@ namespace {
 using ir::kTensorLanes;
 using Kind = ir::TensorForm::Kind;
 
-constexpr uint32_t kLineBytes = 32;
-constexpr uint32_t kLongestK = 64;
+/// Every dense form reads this many bytes along K.
+constexpr uint32_t kBytesAlongK = 32;
+constexpr uint32_t kMaxK = 64;
+
+/// A bit field of the instruction descriptor (PTX ISA, "Instruction descriptor").
+struct Field {
+  uint32_t low;
+  uint32_t bits;
+};
+
+constexpr Field kSparse{2, 1};
+constexpr Field kSaturate{3, 1};
+constexpr Field kTypeD{4, 2};
+constexpr Field kTypeA{7, 3};
+constexpr Field kTypeB{10, 3};
+constexpr Field kNegateA{13, 1};
+constexpr Field kNegateB{14, 1};
+constexpr Field kTransposeA{15, 1};
+constexpr Field kTransposeB{16, 1};
+constexpr Field kNOver8{17, 6};
+constexpr Field kMOver16{24, 5};
+// The block-scaled kinds have these in place of kTypeD and kMOver16.
+constexpr Field kScaleIdB{4, 2};
+constexpr Field kScaleIsUe8m0{23, 1};
+constexpr Field kMOver128{27, 2};
+constexpr Field kScaleIdA{29, 2};
+constexpr Field kKIs96{31, 1};
 
 /// The values of all codes of a format of up to 8 bits.
 template <const numerics::Format& Format>
@@ -33,7 +58,7 @@ const float* table_of() {
   return kTable.data();
 }
 
-/// The elements of one factor.
+/// Decodes the elements of A or B. `code` is the descriptor's atype or btype.
 class Elements {
  public:
   Elements(const Issuer& issuer, Kind kind, uint32_t code) : kind_(kind), code_(code) {
@@ -43,7 +68,9 @@ class Elements {
                        : kind <= Kind::I8   ? code <= 1
                                             : code <= 5 && code != 2;
     if (!known)
-      issuer.fault(Status::IllegalInstruction, "the instruction descriptor has a wrong type");
+      issuer.fault(
+          Status::IllegalInstruction,
+          fmt::format("invalid type code {} of A or B in the instruction descriptor", code));
     if (kind <= Kind::I8) {
       bits_ = kind == Kind::F16 ? 16 : kind == Kind::Tf32 ? 32 : 8;
     } else if (kind == Kind::Mxf4 || code == 5) {
@@ -58,7 +85,8 @@ class Elements {
   }
 
   [[nodiscard]] uint32_t bits() const { return bits_; }
-  /// Beside those of 8 bits, narrower ones are packed at the start of a chunk.
+  /// The elements in a 16-byte chunk. In the f8f6f4 kinds that is always 16: narrower elements are
+  /// packed at the start of the chunk, and the rest is padding.
   [[nodiscard]] uint32_t per_chunk() const {
     return kind_ == Kind::Mxf4 ? 32 : 128 / std::max(bits_, 8U);
   }
@@ -80,10 +108,11 @@ class Elements {
   const float* table_ = nullptr;
 };
 
-/// One instruction, with all its operands read.
-class Product {
+/// One tcgen05.mma. The constructor reads its register operands, and operator() does the work
+/// later.
+class MmaOperation {
  public:
-  Product(const Issuer& issuer, ir::TensorForm form)
+  MmaOperation(const Issuer& issuer, ir::TensorForm form)
       : issuer_(issuer),
         form_(form),
         d_(issuer.operand<uint32_t>(0)),
@@ -91,52 +120,53 @@ class Product {
         b_(issuer.operand<uint64_t>(2)),
         descriptor_(issuer.operand<uint32_t>(3)),
         accumulates_(issuer.operand<uint32_t>(4) != 0),
-        a_elements_(issuer, form.kind, field(7, 3)),
-        b_elements_(issuer, form.kind, field(10, 3)),
-        m_(form.scales != 0 ? field(27, 2) << 7 : field(24, 5) << 4),
-        n_(field(17, 6) << 3),
+        a_elements_(issuer, form.kind, field(kTypeA)),
+        b_elements_(issuer, form.kind, field(kTypeB)),
+        m_(form.scales != 0 ? field(kMOver128) << 7 : field(kMOver16) << 4),
+        n_(field(kNOver8) << 3),
         k_(2 * a_elements_.per_chunk()) {
-    for (size_t i = 0; i < (form.scales != 0 ? 2 : 4U * form.blocks); ++i) {
+    for (size_t i = 0; i < (form.scales != 0 ? 2 : 4U * form.cta_group); ++i) {
       extra_[i] = issuer.operand<uint32_t>(5 + i);
     }
     check();
   }
 
   void operator()() const {
-    // Each block holds its share of the rows of A, and of the columns of B.
+    // With .cta_group::2, each block holds half of the rows of A and half of the columns of B.
     std::vector<float> b(size_t{n_} * k_);
-    const uint32_t share = n_ / form_.blocks;
-    for (uint32_t i = 0; i < form_.blocks; ++i) {
-      const TensorBlock block(issuer_, form_.blocks, i);
-      const Described layout = read_descriptor(issuer_, b_);
+    const uint32_t share = n_ / form_.cta_group;
+    for (uint32_t i = 0; i < form_.cta_group; ++i) {
+      const TensorBlock block(issuer_, form_.cta_group, i);
+      const MatrixLayout layout = read_descriptor(issuer_, b_);
       for (uint32_t column = 0; column < share; ++column) {
-        read_line(block, layout, b_elements_, field(16, 1) != 0, column,
-                  &b[size_t{i * share + column} * k_], 1);
+        read_along_k(block, layout, b_elements_, field(kTransposeB) != 0, column,
+                     &b[size_t{i * share + column} * k_], 1);
       }
     }
-    for (uint32_t i = 0; i < form_.blocks; ++i) multiply({issuer_, form_.blocks, i}, i, b);
+    for (uint32_t i = 0; i < form_.cta_group; ++i) multiply({issuer_, form_.cta_group, i}, i, b);
   }
 
  private:
   using Column = std::array<float, kTensorLanes>;
 
-  [[nodiscard]] uint32_t field(uint32_t low, uint32_t bits) const {
-    return descriptor_ >> low & ((1U << bits) - 1);
+  [[nodiscard]] uint32_t field(Field which) const {
+    return descriptor_ >> which.low & ((1U << which.bits) - 1);
   }
-  [[nodiscard]] uint32_t rows() const { return m_ / form_.blocks; }
+  [[nodiscard]] uint32_t rows() const { return m_ / form_.cta_group; }
 
   void check() const {
     const uint32_t lane = d_ >> ir::kTensorLaneShift;
-    const bool halves = form_.blocks == 1 && m_ == 64;
-    if ((rows() != 64 && rows() != 128) || n_ == 0 || n_ > 256 || n_ % (8U * form_.blocks) != 0 ||
-        (lane != 0 && (lane != 16 || !halves))) {
-      issuer_.fault(Status::IllegalInstruction,
-                    fmt::format("tcgen05.mma has no shape {} x {} at lane {}", m_, n_, lane));
+    const bool uses_half_lanes = form_.cta_group == 1 && m_ == 64;
+    if ((rows() != 64 && rows() != 128) || n_ == 0 || n_ > 256 ||
+        n_ % (8U * form_.cta_group) != 0 || (lane != 0 && (lane != 16 || !uses_half_lanes))) {
+      issuer_.fault(
+          Status::IllegalInstruction,
+          fmt::format("invalid tcgen05.mma shape {} x {} at tensor memory lane {}", m_, n_, lane));
     }
     const bool narrow = a_elements_.bits() < 8;
-    const bool transposes = (field(15, 1) != 0 && (narrow || form_.a_in_tensor_memory)) ||
-                            (field(16, 1) != 0 && b_elements_.bits() < 8);
-    if (field(2, 1) != 0 || transposes || (form_.kind == Kind::Mxf4 && field(31, 1) != 0) ||
+    const bool transposes = (field(kTransposeA) != 0 && (narrow || form_.a_in_tensor_memory)) ||
+                            (field(kTransposeB) != 0 && b_elements_.bits() < 8);
+    if (field(kSparse) != 0 || transposes || (form_.kind == Kind::Mxf4 && field(kKIs96) != 0) ||
         (rows() == 64 && (form_.scales != 0 || form_.a_in_tensor_memory)) ||
         (form_.a_in_tensor_memory && narrow && form_.kind != Kind::Mxf4)) {
       issuer_.fault(
@@ -147,29 +177,30 @@ class Product {
   }
 
   /// Element k of a row of A or a column of B goes to out[k * stride].
-  void read_line(const TensorBlock& block, const Described& layout, const Elements& elements,
-                 bool transposed, uint32_t line, float* out, size_t stride) const {
+  void read_along_k(const TensorBlock& block, const MatrixLayout& layout, const Elements& elements,
+                    bool transposed, uint32_t mn, float* out, size_t stride) const {
     const uint32_t count = elements.per_chunk();
     const std::byte* chunk = nullptr;
     for (uint32_t k = 0; k < k_; ++k) {
       if (transposed || k % count == 0) {
-        chunk = block.chunk(transposed ? layout.across_k(line / count, k)
-                                       : layout.along_k(line, k / count));
+        chunk = block.chunk(transposed ? layout.mn_major_address(mn / count, k)
+                                       : layout.k_major_address(mn, k / count));
       }
-      out[k * stride] = elements.read(chunk, (transposed ? line : k) % count);
+      out[k * stride] = elements.read(chunk, (transposed ? mn : k) % count);
     }
   }
 
   void read_a(const TensorBlock& block, Column* a) const {
     if (!form_.a_in_tensor_memory) {
-      const Described layout = read_descriptor(issuer_, a_);
+      const MatrixLayout layout = read_descriptor(issuer_, a_);
       for (uint32_t row = 0; row < rows(); ++row) {
-        read_line(block, layout, a_elements_, field(15, 1) != 0, row, &a[0][row], kTensorLanes);
+        read_along_k(block, layout, a_elements_, field(kTransposeA) != 0, row, &a[0][row],
+                     kTensorLanes);
       }
       return;
     }
-    const uint32_t* cells = block.columns(static_cast<uint32_t>(a_), kLineBytes / 4);
-    const uint32_t per_word = k_ / (kLineBytes / 4);
+    const uint32_t* cells = block.columns(static_cast<uint32_t>(a_), kBytesAlongK / 4);
+    const uint32_t per_word = k_ / (kBytesAlongK / 4);
     for (uint32_t k = 0; k < k_; ++k) {
       for (uint32_t row = 0; row < rows(); ++row) {
         const std::array<uint32_t, 4> chunk{cells[k / per_word * kTensorLanes + row]};
@@ -178,23 +209,26 @@ class Product {
     }
   }
 
-  /// The scales of 32 lines lie in a column, and each quarter of the lanes has a copy.
-  [[nodiscard]] double scale(const TensorBlock& block, size_t factor, uint32_t line,
+  /// Scale factor number `index` of row `mn` of A (`multiplicand` 0) or column `mn` of B (1). It is
+  /// a byte of tensor-memory column mn / 32, in lane mn % 32 of each group of 32 lanes (PTX ISA,
+  /// "Block Scaling").
+  [[nodiscard]] double scale(const TensorBlock& block, size_t multiplicand, uint32_t mn,
                              uint32_t index) const {
     if (form_.scales == 0) return 1;
-    const uint32_t cell =
-        block.columns(extra_[factor] + line / kWarpSize, 1)[factor == 0 ? line : line % kWarpSize];
-    const uint32_t code = cell >> (8 * ((field(factor == 0 ? 29 : 4, 2) + index) % 4)) & 255;
-    if (field(23, 1) == 0) return table_of<numerics::kE4M3>()[code % 128];
+    const uint32_t cell = block.columns(extra_[multiplicand] + mn / kWarpSize,
+                                        1)[multiplicand == 0 ? mn : mn % kWarpSize];
+    const uint32_t code =
+        cell >> (8 * ((field(multiplicand == 0 ? kScaleIdA : kScaleIdB) + index) % 4)) & 255;
+    if (field(kScaleIsUe8m0) == 0) return table_of<numerics::kE4M3>()[code % 128];
     return code == 255 ? std::numeric_limits<double>::quiet_NaN()
                        : std::ldexp(1.0, static_cast<int>(code) - 127);
   }
 
   void multiply(const TensorBlock& block, uint32_t which, const std::vector<float>& b) const {
-    std::vector<Column> a(kLongestK);
+    std::vector<Column> a(kMaxK);
     read_a(block, a.data());
     const uint32_t parts = std::max<uint32_t>(form_.scales, 1);
-    const double sign = field(13, 1) != field(14, 1) ? -1 : 1;
+    const double sign = field(kNegateA) != field(kNegateB) ? -1 : 1;
     std::array<std::array<double, kTensorLanes>, 4> row_scales{};
     for (uint32_t i = 0; i < parts * rows(); ++i) {
       row_scales[i / rows()][i % rows()] = sign * scale(block, 0, i % rows(), i / rows());
@@ -204,8 +238,8 @@ class Product {
       for (uint32_t part = 0; part < parts; ++part) {
         Column sums{};
         for (uint32_t k = part * k_ / parts; k < (part + 1) * k_ / parts; ++k) {
-          const float factor = b[column * k_ + k];
-          for (uint32_t row = 0; row < kTensorLanes; ++row) sums[row] += a[k][row] * factor;
+          const float b_element = b[column * k_ + k];
+          for (uint32_t row = 0; row < kTensorLanes; ++row) sums[row] += a[k][row] * b_element;
         }
         const double column_scale = scale(block, 1, column, part);
         for (uint32_t row = 0; row < kTensorLanes; ++row) {
@@ -216,15 +250,19 @@ class Product {
     }
   }
 
-  /// PTX ISA, "Data Path Layout Organization".
+  /// Accumulates one column into D (PTX ISA, "Data Path Layout Organization"). With 128 rows for
+  /// each block, row r is in lane r. With 64 rows and one block, each 16 rows take one half of a
+  /// group of 32 lanes. With 64 rows and two blocks, the upper half of the columns goes to lanes 64
+  /// to 127.
   void write_column(const TensorBlock& block, uint32_t which, uint32_t column,
                     const std::array<double, kTensorLanes>& totals) const {
-    const bool folded = form_.blocks == 2 && rows() == 64;
-    const uint32_t width = folded ? n_ / 2 : n_;
+    const bool splits_columns = form_.cta_group == 2 && rows() == 64;
+    const uint32_t width = splits_columns ? n_ / 2 : n_;
     uint32_t* cells = block.columns(d_ + column % width, 1);
     for (uint32_t row = 0; row < rows(); ++row) {
       uint32_t lane = row + column / width * 64;
-      if (rows() == 64 && !folded) lane = row / 16 * 32 + row % 16 + (d_ >> ir::kTensorLaneShift);
+      if (rows() == 64 && !splits_columns)
+        lane = row / 16 * 32 + row % 16 + (d_ >> ir::kTensorLaneShift);
       if (form_.scales == 0 && (extra_[4 * which + lane / 32] >> lane % 32 & 1) != 0) continue;
       cells[lane] = add(accumulates_ ? cells[lane] : 0, totals[row]);
     }
@@ -234,12 +272,13 @@ class Product {
     if (form_.kind == Kind::I8) {
       using Limits = std::numeric_limits<int32_t>;
       const int64_t sum = static_cast<int32_t>(old) + static_cast<int64_t>(total);
-      return field(3, 1) != 0 ? std::clamp<int64_t>(sum, Limits::min(), Limits::max()) : sum;
+      return field(kSaturate) != 0 ? std::clamp<int64_t>(sum, Limits::min(), Limits::max()) : sum;
     }
-    const bool in_halves = form_.scales == 0 && field(4, 2) == 0;
-    const float before = in_halves ? numerics::f16_to_float(old) : std::bit_cast<float>(old);
-    const auto sum = static_cast<float>(before / static_cast<double>(1U << form_.shrink) + total);
-    if (in_halves) return numerics::float_to_f16(sum);
+    const bool is_f16 = form_.scales == 0 && field(kTypeD) == 0;
+    const float before = is_f16 ? numerics::f16_to_float(old) : std::bit_cast<float>(old);
+    const auto sum =
+        static_cast<float>(before / static_cast<double>(1U << form_.scale_input_d) + total);
+    if (is_f16) return numerics::float_to_f16(sum);
     return std::isnan(sum) ? 0x7fffffff : std::bit_cast<uint32_t>(sum);
   }
 
@@ -255,7 +294,8 @@ class Product {
   uint32_t m_;
   uint32_t n_;
   uint32_t k_;
-  /// The addresses of the scales of A and B, or else a mask of the lanes that keep their values.
+  /// The tensor-memory addresses of the scale factors of A and B, or without scaling the mask
+  /// disable-output-lane.
   std::array<uint32_t, 8> extra_{};
 };
 
@@ -264,7 +304,7 @@ class Product {
 const Step* run_tensor_mma(const Step* step, Warp& warp) {
   for_each_lane(warp.active, [&](uint32_t lane) {
     const Issuer issuer{step, &warp, lane};
-    add_to_pipeline(issuer, Product(issuer, ir::TensorForm::of(step->immediate)));
+    add_to_pipeline(issuer, MmaOperation(issuer, ir::TensorForm::of(step->immediate)));
   });
   return step + 1;
 }

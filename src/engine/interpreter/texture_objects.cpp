@@ -8,7 +8,7 @@
 namespace softwarp::engine::interpreter {
 namespace {
 
-constexpr size_t kMostRemembered = 32;
+constexpr size_t kMaxCachedTextures = 32;
 
 bool accessible(const Grid& grid, const Texture& texture) {
   return std::ranges::all_of(texture.levels, [&](const TextureLevel& level) {
@@ -42,7 +42,7 @@ const Texture& texture_of(const Step* step, const Warp& warp, uint32_t lane) {
                            "device's reach",
                            kind, handle));
   }
-  if (known.size() == kMostRemembered) known.erase(known.begin());
+  if (known.size() == kMaxCachedTextures) known.erase(known.begin());
   return *known.emplace_back(handle, std::move(texture)).second;
 }
 

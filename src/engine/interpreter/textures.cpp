@@ -40,7 +40,7 @@ const Step* run_texture_fetch(const Step* step, Warp& warp) {
   for_each_texture(step, warp, [&](const Texture& texture, Mask lanes) {
     if (fetch.form.geometry == ir::Geometry::Cube && !texture.cubemap) {
       warp.fault(step, first_lane(lanes), Status::IllegalInstruction,
-                 "cubemap fetch from a texture whose array is no cubemap");
+                 "cubemap fetch from a texture whose array is not a cubemap");
     }
     for_each_lane(texture.anisotropic ? lanes : 0, [&](uint32_t lane) {
       if (((*fetch.detail)[lane] & ir::kUnevenGradients) == 0) return;

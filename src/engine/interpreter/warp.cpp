@@ -1,6 +1,6 @@
 #include "engine/interpreter/warp.h"
 
-#include "engine/interpreter/check/block_checker.h"
+#include "engine/interpreter/instrumentation.h"
 #include "support/message.h"
 
 namespace softwarp::engine::interpreter {
@@ -64,7 +64,7 @@ Dim3 Warp::thread_position(uint32_t lane) const {
 }
 
 void Warp::fault(const Step* step, uint32_t lane, Status status, std::string_view cause) const {
-  if (block.watch) block.watch->fault(*this, step, lane, status, cause);
+  if (block.observer) block.observer->on_fault(*this, step, lane, status, cause);
   const Dim3 thread = thread_position(lane);
   throw Error(status, "kernel '{}', block ({},{},{}), thread ({},{},{}): {} ({})",
               demangle(block.grid.kernel.name), block.position.x, block.position.y,

@@ -9,17 +9,17 @@
 #include <utility>
 #include <vector>
 
-#include "engine/launch/grid.h"
 #include "engine/interpreter/code.h"
 #include "engine/interpreter/step.h"
+#include "engine/launch/grid.h"
 #include "engine/launch/region_cache.h"
 #include "support/dim3.h"
 #include "support/error.h"
 
 namespace softwarp::engine::interpreter {
 
-struct Background;
-class Watch;
+struct AsyncState;
+class BlockObserver;
 
 /// What the warps of a block have in common.
 struct BlockState {
@@ -29,15 +29,15 @@ struct BlockState {
   std::byte* shared = nullptr;
   uint64_t index = 0;
   Dim3 position{};
-  uint64_t changes = 0;  ///< Counts steps that changed memory, which tells work from waiting.
+  uint64_t changes = 0;  ///< Counts steps that changed memory, to tell progress from spinning.
   /// The texture and surface objects that it has used, by handle.
   std::vector<std::pair<uint64_t, std::shared_ptr<const Texture>>> textures{};
   std::span<Warp> warps{};
   std::span<BlockState* const> cluster{};  ///< By rank.
   uint32_t rank = 0;
-  bool ended = false;                        ///< While others of its cluster run.
-  std::shared_ptr<Background> background{};  ///< Made on first use.
-  std::shared_ptr<Watch> watch{};            ///< Null unless the kernel is guarded.
+  bool ended = false;                         ///< It has ended, but its cluster has not.
+  std::shared_ptr<AsyncState> async_state{};  ///< Made on first use.
+  std::shared_ptr<BlockObserver> observer{};  ///< Null unless the kernel is instrumented.
 };
 
 /// Lanes that are at the same step.
@@ -58,8 +58,8 @@ struct PendingCopy {
   std::array<std::array<std::byte, 16>, kWarpSize> data;
 };
 
-/// 32 threads as a resumable state machine. Each live lane is active, ready to run, deferred after
-/// waiting in a loop, or parked at a collective or a barrier.
+/// 32 threads as a resumable state machine. Each live lane is active, ready to run, deferred (it
+/// has yielded in a spin loop or a sleep), or parked at a collective or a barrier.
 class Warp {
  public:
   Warp(BlockState& state, uint32_t number, std::byte* registers, std::byte* local_memory);
@@ -67,6 +67,7 @@ class Warp {
   /// Runs until no lane can go on.
   void run();
 
+  /// The values of all lanes in a slot.
   template <class T>
   [[nodiscard]] T* at(Slot slot) const {
     return reinterpret_cast<T*>(banks_[slot & kConstantSlot] + slot);
@@ -105,7 +106,7 @@ class Warp {
   std::array<uint32_t, kWarpSize> commits{};
 
   uint64_t cluster_arrivals = 0;
-  uint32_t patience_used = 0;
+  uint32_t spin_budget_used = 0;
   uint64_t changes_seen = 0;
   uint64_t wake_time = 0;  ///< Deferred lanes sleep until then.
 

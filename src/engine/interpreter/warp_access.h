@@ -8,7 +8,8 @@
 
 namespace softwarp::engine::interpreter {
 
-struct Manner {
+/// The properties of a memory access that all lanes share.
+struct AccessInfo {
   const Step* step;
   const Warp* warp;
   uint32_t bytes;
@@ -17,14 +18,14 @@ struct Manner {
   bool ordered = false;
 };
 
-/// An access that some lanes are about to make, all in one state space.
+/// A memory access as the checker sees it: some lanes of a warp, all in one state space.
 template <class Address>
-struct Touch : Manner {
+struct WarpAccess : AccessInfo {
   /// `address_of(lane)` is asked for every lane, but used only for those that take part.
   template <class AddressOf>
   // NOLINTNEXTLINE(cppcoreguidelines-pro-type-member-init): the loop fills the array.
-  Touch(const Manner& manner, Mask taking_part, AddressOf address_of)
-      : Manner(manner), lanes(taking_part) {
+  WarpAccess(const AccessInfo& info, Mask taking_part, AddressOf address_of)
+      : AccessInfo(info), lanes(taking_part) {
     for (uint32_t lane = 0; lane < kWarpSize; ++lane) addresses[lane] = address_of(lane);
     if (lanes == kAllLanes) return;
     const Address first = addresses[first_lane(lanes)];
@@ -32,11 +33,11 @@ struct Touch : Manner {
   }
 
   Mask lanes;
-  /// The other lanes have the address of the first that takes part.
+  /// Lanes outside `lanes` repeat the first address, so that loops need no mask.
   alignas(16) std::array<Address, kWarpSize> addresses;
 
-  /// Whether all lie in [begin, begin + size). It has no comparison, which SSE2 could not
-  /// vectorise.
+  /// Whether all addresses lie in [begin, begin + size). It tests sign bits, because SSE2 cannot
+  /// vectorise 64-bit comparisons.
   [[nodiscard]] bool within(Address begin, Address size) const {
     if (size < bytes) return false;
     Address signs = 0;
@@ -46,7 +47,7 @@ struct Touch : Manner {
     return signs >> (8 * sizeof(Address) - 1) == 0;
   }
 
-  /// Whether lane i is at element i of a run, for the whole warp.
+  /// Whether all 32 lanes access consecutive elements.
   [[nodiscard]] bool contiguous() const {
     Address differences = addresses[1] - addresses[0] - bytes;
     if (lanes != kAllLanes || differences != 0) return false;

@@ -190,7 +190,7 @@ struct Compilation::State {
     finish();
   }
 
-  void fail_for_want_of_a_thread() {
+  void fail_to_start_thread() {
     if (!claimed.exchange(true)) fail("cannot start a thread: " + system_reason(EAGAIN));
   }
 
@@ -225,16 +225,16 @@ Compilation::~Compilation() {
 void Compilation::start() {
   if (state_->started || state_->started.exchange(true)) return;
   if (!Service::get().enqueue([state = state_] { state->compile(kBackgroundNiceness); })) {
-    state_->fail_for_want_of_a_thread();
+    state_->fail_to_start_thread();
   }
 }
 
 void Compilation::wait() {
   if (entry() != nullptr) return;
   state_->started = true;
-  // Someone who waits does not queue.
+  // A caller that waits gets a thread of its own, ahead of the background queue.
   if (!state_->claimed && !start_thread(kThreadName, [state = state_] { state->compile(0); })) {
-    state_->fail_for_want_of_a_thread();
+    state_->fail_to_start_thread();
   }
   std::unique_lock lock(state_->mutex);
   state_->changed.wait(lock, [this] { return state_->finished; });

@@ -1,7 +1,8 @@
 // A child that is cloned with no exit signal is hidden from SIGCHLD and wait(), but execve undoes
-// that. So the host's child is a keeper that never calls execve, and the program is the keeper's.
-// The keeper shares the host's memory, because fork would copy page tables and make every later
-// write fault. It also shares its thread's local storage, so it makes bare system calls only.
+// that. So the host's child is a supervisor that never calls execve, and the program is the
+// supervisor's child. The supervisor shares the host's memory, because fork would copy page tables
+// and make every later write fault. It also shares its thread's local storage, so it makes only raw
+// system calls.
 //
 // The standard streams are files in memory. Unlike pipes they never fill, raise SIGPIPE, or stay
 // open because the host has forked.
@@ -39,11 +40,11 @@ namespace {
 
 constexpr size_t kStackBytes = size_t{64} << 10;
 constexpr size_t kMaxOutput = size_t{256} << 20;
-constexpr size_t kMaxComplaint = 500;
+constexpr size_t kMaxErrorLine = 500;
 constexpr int kStreams = 3;
 
-/// What host, keeper and program tell each other.
-struct Errand {
+/// The memory that the host, the supervisor and the program's process share.
+struct SpawnState {
   const char* program;
   const char* const* arguments;
   int streams[kStreams];
@@ -52,24 +53,24 @@ struct Errand {
   pid_t host;
   std::byte* program_stack;
 
-  pid_t keeper = 0;
+  pid_t supervisor = 0;
   int start_error = 0;
-  int status = SIGKILL;  ///< As from wait(). It stands if the keeper itself is killed.
-  bool late = false;
+  int status = SIGKILL;  ///< As from wait(). It stands if the supervisor is killed.
+  bool timed_out = false;
 };
 
 /// Has `signal` sent when the parent ends. False if it has ended already.
-SOFTWARP_BARE bool follow_parent(pid_t parent, int signal) {
+SOFTWARP_BARE bool signal_on_parent_death(pid_t parent, int signal) {
   syscall(SYS_setpgid, 0, 0);
   syscall(SYS_prctl, PR_SET_PDEATHSIG, signal, 0, 0, 0);
   return syscall(SYS_getppid) == parent;
 }
 
-SOFTWARP_BARE void keep_only_streams(const Errand& errand) {
+SOFTWARP_BARE void keep_only_streams(const SpawnState& spawn) {
   // A host that has closed its own standard streams may have got their numbers for ours.
   long copies[kStreams];
   for (int i = 0; i < kStreams; ++i) {
-    copies[i] = syscall(SYS_fcntl, errand.streams[i], F_DUPFD, kStreams);
+    copies[i] = syscall(SYS_fcntl, spawn.streams[i], F_DUPFD, kStreams);
   }
   for (int i = 0; i < kStreams; ++i) syscall(SYS_dup3, copies[i], i, 0);
   if (syscall(SYS_close_range, kStreams, ~0U, 0) == 0) return;
@@ -78,45 +79,45 @@ SOFTWARP_BARE void keep_only_streams(const Errand& errand) {
   for (rlim_t i = kStreams; i < limit.rlim_cur; ++i) syscall(SYS_close, i);
 }
 
-SOFTWARP_BARE int become_program(void* argument) {
-  Errand& errand = *static_cast<Errand*>(argument);
-  if (!follow_parent(errand.keeper, SIGKILL)) return 1;
+SOFTWARP_BARE int exec_program(void* argument) {
+  SpawnState& spawn = *static_cast<SpawnState*>(argument);
+  if (!signal_on_parent_death(spawn.supervisor, SIGKILL)) return 1;
   const long niceness = 20 - syscall(SYS_getpriority, PRIO_PROCESS, 0);
-  syscall(SYS_setpriority, PRIO_PROCESS, 0, niceness + errand.niceness);
+  syscall(SYS_setpriority, PRIO_PROCESS, 0, niceness + spawn.niceness);
   const rlimit no_core{};
   syscall(SYS_prlimit64, 0, RLIMIT_CORE, &no_core, nullptr);
   const uint64_t no_signals = 0;
   syscall(SYS_rt_sigprocmask, SIG_SETMASK, &no_signals, nullptr, sizeof(no_signals));
   const char* const no_variables[] = {nullptr};
-  syscall(SYS_execve, errand.program, errand.arguments, no_variables);
-  errand.start_error = errno;
+  syscall(SYS_execve, spawn.program, spawn.arguments, no_variables);
+  spawn.start_error = errno;
   return 1;
 }
 
-SOFTWARP_BARE int keep_program(void* argument) {
-  Errand& errand = *static_cast<Errand*>(argument);
-  if (!follow_parent(errand.host, SIGTERM)) return 0;
-  keep_only_streams(errand);
+SOFTWARP_BARE int supervise(void* argument) {
+  SpawnState& spawn = *static_cast<SpawnState*>(argument);
+  if (!signal_on_parent_death(spawn.host, SIGTERM)) return 0;
+  keep_only_streams(spawn);
   const uint64_t default_action[4] = {};
   for (int signal = 1; signal < NSIG; ++signal) {
     syscall(SYS_rt_sigaction, signal, default_action, nullptr, sizeof(uint64_t));
   }
 
-  errand.keeper = static_cast<pid_t>(syscall(SYS_getpid));
+  spawn.supervisor = static_cast<pid_t>(syscall(SYS_getpid));
   const pid_t child =
-      bare_clone(become_program, errand.program_stack, CLONE_VM | CLONE_VFORK | SIGCHLD, &errand);
+      bare_clone(exec_program, spawn.program_stack, CLONE_VM | CLONE_VFORK | SIGCHLD, &spawn);
   if (child < 0) {
-    errand.start_error = errno;
+    spawn.start_error = errno;
     return 0;
   }
   const uint64_t awaited = 1U << (SIGCHLD - 1) | 1U << (SIGTERM - 1);
-  while (syscall(SYS_wait4, child, &errand.status, WNOHANG, nullptr) != child) {
+  while (syscall(SYS_wait4, child, &spawn.status, WNOHANG, nullptr) != child) {
     const long signal =
-        syscall(SYS_rt_sigtimedwait, &awaited, nullptr, &errand.time_limit, sizeof(awaited));
-    errand.late = signal < 0 && errno == EAGAIN;
-    if (errand.late || signal == SIGTERM) {
+        syscall(SYS_rt_sigtimedwait, &awaited, nullptr, &spawn.time_limit, sizeof(awaited));
+    spawn.timed_out = signal < 0 && errno == EAGAIN;
+    if (spawn.timed_out || signal == SIGTERM) {
       syscall(SYS_kill, -child, SIGKILL);
-      syscall(SYS_wait4, child, &errand.status, 0, nullptr);
+      syscall(SYS_wait4, child, &spawn.status, 0, nullptr);
       break;
     }
   }
@@ -124,7 +125,7 @@ SOFTWARP_BARE int keep_program(void* argument) {
 }
 
 /// Valgrind aborts on a process that shares memory and goes on running, so there it gets a copy.
-int keeper_flags() {
+int supervisor_flags() {
   return env::kLdPreload.text().find("vgpreload") != std::string_view::npos ? 0 : CLONE_VM;
 }
 
@@ -132,21 +133,20 @@ Error cannot_start(const std::string& program, int cause) {
   return {Status::Unknown, "cannot start {}: {}", program, system_reason(cause)};
 }
 
-void check_ending(const Errand& errand, const Descriptor& complaints, bool any_status) {
-  if (errand.start_error != 0) throw cannot_start(errand.program, errand.start_error);
-  if (errand.late) {
-    throw Error(Status::Unknown, "{} took more than {} s", errand.program,
-                errand.time_limit.tv_sec);
+void check_exit(const SpawnState& spawn, const Descriptor& error_stream, bool any_status) {
+  if (spawn.start_error != 0) throw cannot_start(spawn.program, spawn.start_error);
+  if (spawn.timed_out) {
+    throw Error(Status::Unknown, "{} took more than {} s", spawn.program, spawn.time_limit.tv_sec);
   }
-  if (errand.status == 0 || (any_status && WIFEXITED(errand.status))) return;
-  std::string line = complaints.read(kMaxComplaint).value_or("");
+  if (spawn.status == 0 || (any_status && WIFEXITED(spawn.status))) return;
+  std::string line = error_stream.read(kMaxErrorLine).value_or("");
   line.erase(std::ranges::find(line, '\n'), line.end());
-  if (WIFSIGNALED(errand.status)) {
-    throw Error(Status::Unknown, "{} was ended by signal {}{}{}", errand.program,
-                WTERMSIG(errand.status), line.empty() ? "" : ": ", line);
+  if (WIFSIGNALED(spawn.status)) {
+    throw Error(Status::Unknown, "{} was ended by signal {}{}{}", spawn.program,
+                WTERMSIG(spawn.status), line.empty() ? "" : ": ", line);
   }
   if (!line.empty()) throw Error(Status::Unknown, "{}", line);
-  throw Error(Status::Unknown, "{} exited with {}", errand.program, WEXITSTATUS(errand.status));
+  throw Error(Status::Unknown, "{} exited with {}", spawn.program, WEXITSTATUS(spawn.status));
 }
 
 }  // namespace
@@ -160,37 +160,37 @@ std::string HiddenProcess::run(const std::string& program, std::string_view inpu
   };
   const std::array streams{make_stream(input), make_stream(""), make_stream("")};
   const Pages stacks(2 * kStackBytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS);
-  const Pages shared(sizeof(Errand), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS);
+  const Pages shared(sizeof(SpawnState), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS);
   std::vector<const char*> arguments{program.c_str()};
   for (const std::string& argument : settings.arguments) arguments.push_back(argument.c_str());
   arguments.push_back(nullptr);
-  auto* errand = new (shared.data())
-      Errand{.program = program.c_str(),
-             .arguments = arguments.data(),
-             .streams = {streams[0].get(), streams[1].get(), streams[2].get()},
-             .niceness = settings.niceness,
-             .time_limit = {settings.time_limit.count(), 0},
-             .host = static_cast<pid_t>(syscall(SYS_getpid)),  // Binds syscall() for the keeper.
-             .program_stack = stacks.data() + kStackBytes};
+  auto* spawn = new (shared.data()) SpawnState{
+      .program = program.c_str(),
+      .arguments = arguments.data(),
+      .streams = {streams[0].get(), streams[1].get(), streams[2].get()},
+      .niceness = settings.niceness,
+      .time_limit = {settings.time_limit.count(), 0},
+      .host = static_cast<pid_t>(syscall(SYS_getpid)),  // Binds syscall() before the clone.
+      .program_stack = stacks.data() + kStackBytes};
 
   std::unique_lock lock(mutex_);
   if (cancelled_) throw cannot_start(program, ECANCELED);
-  const pid_t keeper =
-      bare_clone(keep_program, stacks.data() + stacks.size(), keeper_flags(), errand);
-  if (keeper < 0) throw cannot_start(program, errno);
-  keeper_ = keeper;
+  const pid_t supervisor =
+      bare_clone(supervise, stacks.data() + stacks.size(), supervisor_flags(), spawn);
+  if (supervisor < 0) throw cannot_start(program, errno);
+  supervisor_ = supervisor;
   lock.unlock();
 
   // Its id must stay taken for as long as cancel() may use it.
   siginfo_t ending{};
-  while (waitid(P_PID, keeper, &ending, WEXITED | WNOWAIT | __WCLONE) != 0 && errno != ECHILD) {
+  while (waitid(P_PID, supervisor, &ending, WEXITED | WNOWAIT | __WCLONE) != 0 && errno != ECHILD) {
   }
   lock.lock();
-  keeper_ = 0;
+  supervisor_ = 0;
   lock.unlock();
-  waitid(P_PID, keeper, &ending, WEXITED | __WCLONE);
+  waitid(P_PID, supervisor, &ending, WEXITED | __WCLONE);
 
-  check_ending(*errand, streams[2], settings.wants_log);
+  check_exit(*spawn, streams[2], settings.wants_log);
   auto output = streams[settings.wants_log ? 2 : 1].read(kMaxOutput + 1);
   if (!output || output->size() > kMaxOutput) {
     throw Error(Status::Unknown, "{} wrote more than {} MiB", program, kMaxOutput >> 20);
@@ -201,7 +201,7 @@ std::string HiddenProcess::run(const std::string& program, std::string_view inpu
 void HiddenProcess::cancel() {
   const std::scoped_lock lock(mutex_);
   cancelled_ = true;
-  if (keeper_ != 0) kill(keeper_, SIGTERM);
+  if (supervisor_ != 0) kill(supervisor_, SIGTERM);
 }
 
 }  // namespace softwarp::engine::jit

@@ -10,7 +10,7 @@
 
 namespace softwarp::engine::jit {
 
-/// One run of a program, which the host program cannot tell is there.
+/// One run of a helper program, hidden from the host program.
 ///
 /// It raises no SIGCHLD, wait() does not find it, and the terminal's signals do not reach it. It
 /// has no environment and none of the host's descriptors. It ends when the host does.
@@ -33,7 +33,7 @@ class HiddenProcess {
 
  private:
   std::mutex mutex_;
-  pid_t keeper_ = 0;
+  pid_t supervisor_ = 0;
   bool cancelled_ = false;
 };
 

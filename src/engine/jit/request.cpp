@@ -65,7 +65,8 @@ struct Writer {
 
 struct Reader {
   void expect(size_t bytes) const {
-    if (bytes > rest.size()) throw Error(Status::InvalidValue, "the request is cut short");
+    if (bytes > rest.size())
+      throw Error(Status::InvalidValue, "the compiler's request is truncated");
   }
   void bytes(void* data, size_t size) {
     expect(size);

@@ -10,7 +10,7 @@
 
 namespace softwarp::engine::jit {
 
-/// All that decides a kernel's machine code.
+/// The compiler's input: everything that determines a kernel's machine code.
 struct Request {
   ir::Kernel kernel;
   Dim3 block;

@@ -14,9 +14,10 @@ namespace {
 using interpreter::Step;
 using interpreter::Warp;
 
-/// Long enough for a loop that only looks as if it waits. It shrinks while blocks do hand over.
-constexpr uint32_t kMostPatience = 1 << 14;
-constexpr uint32_t kLeastPatience = 16;
+/// The spin budget starts large enough for a loop that has an atomic but does not really wait. It
+/// shrinks while blocks keep deoptimising.
+constexpr uint32_t kMaxSpinBudget = 1 << 14;
+constexpr uint32_t kMinSpinBudget = 16;
 
 struct alignas(64) CacheLine {
   std::array<std::byte, 64> bytes;
@@ -39,7 +40,7 @@ void execute(Warp& warp, const Step* step, uint32_t lanes) {
 }  // namespace
 
 Runner::Runner(const Grid& launched, const Variant& variant) : Frame{}, entry_(variant.entry()) {
-  const auto needs = std::bit_cast<Needs>(entry_(nullptr, nullptr));
+  const auto needs = std::bit_cast<MemoryNeeds>(entry_(nullptr, nullptr));
   const size_t site_bytes = align_up(needs.sites * sizeof(Site), sizeof(CacheLine));
   std::byte* memory = workspace(site_bytes + needs.state_bytes);
   std::fill_n(memory, site_bytes, std::byte{});
@@ -47,7 +48,7 @@ Runner::Runner(const Grid& launched, const Variant& variant) : Frame{}, entry_(v
 
   interpret = &interpret_step;
   access = &access_memory;
-  hand_over = &hand_lanes_over;
+  deoptimise = &deoptimise_lanes;
   failed = &launched.failed;
   parameters = launched.launch.parameters.data();
   addresses = variant.addresses();
@@ -55,7 +56,7 @@ Runner::Runner(const Grid& launched, const Variant& variant) : Frame{}, entry_(v
   shared_bytes = launched.shared_bytes;
   local_bytes = launched.local_bytes;
   grid = launched.launch.grid;
-  patience = launched.launch.cooperative ? kLeastPatience : kMostPatience;
+  spin_budget = launched.launch.cooperative ? kMinSpinBudget : kMaxSpinBudget;
 }
 
 bool Runner::run(interpreter::Block& block, uint64_t& next, uint64_t last) {
@@ -71,11 +72,12 @@ bool Runner::run(interpreter::Block& block, uint64_t& next, uint64_t last) {
   position = grid.position(next);
   index = next;
   end = last;
-  const bool handed_over = enter() != 0;
+  const bool deoptimised = enter() != 0;
   if (fault_) std::rethrow_exception(fault_);
-  next = handed_over ? index + 1 : last;
-  patience = std::clamp(handed_over ? patience / 4 : patience * 2, kLeastPatience, kMostPatience);
-  return !handed_over;
+  next = deoptimised ? index + 1 : last;
+  spin_budget =
+      std::clamp(deoptimised ? spin_budget / 4 : spin_budget * 2, kMinSpinBudget, kMaxSpinBudget);
+  return !deoptimised;
 }
 
 uint64_t Runner::enter() {
@@ -118,10 +120,10 @@ void Runner::access_memory(Frame* frame, uint32_t warp, uint32_t step, uint32_t 
   });
 }
 
-void Runner::hand_lanes_over(Frame* frame, uint32_t warp, uint32_t step, uint32_t lanes) {
+void Runner::deoptimise_lanes(Frame* frame, uint32_t warp, uint32_t step, uint32_t lanes) {
   if (lanes == 0) return;
   call_back(frame, warp, step, [=](Warp& chosen, const Step* at) {
-    static_cast<Runner*>(frame)->block_->admit(chosen, at, lanes);
+    static_cast<Runner*>(frame)->block_->make_runnable(chosen, at, lanes);
   });
 }
 

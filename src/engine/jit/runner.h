@@ -4,10 +4,10 @@
 #include <cstdint>
 #include <exception>
 
-#include "engine/launch/grid.h"
 #include "engine/interpreter/block.h"
 #include "engine/jit/abi.h"
 #include "engine/jit/tier.h"
+#include "engine/launch/grid.h"
 
 namespace softwarp::engine::jit {
 
@@ -26,9 +26,10 @@ class Runner : private Frame {
   static void interpret_step(Frame* frame, uint32_t warp, uint32_t step, uint32_t lanes);
   static void access_memory(Frame* frame, uint32_t warp, uint32_t step, uint32_t lanes, Site* site,
                             uint32_t span);
-  static void hand_lanes_over(Frame* frame, uint32_t warp, uint32_t step, uint32_t lanes);
+  static void deoptimise_lanes(Frame* frame, uint32_t warp, uint32_t step, uint32_t lanes);
 
-  /// Calls `work(warp, step)`. An exception cannot pass through machine code, so it jumps over.
+  /// Calls `work(warp, step)`. An exception cannot unwind through compiled code, so it is caught,
+  /// and longjmp returns to enter().
   template <class Work>
   static void call_back(Frame* frame, uint32_t warp, uint32_t step, Work work);
   /// What the code returns, or 0 after a fault.

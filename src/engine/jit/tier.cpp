@@ -16,13 +16,14 @@
 namespace softwarp::engine::jit {
 namespace {
 
-/// Nanoseconds of interpreting after which a step is taken: a fixed part, and one per instruction.
+/// The time in the interpreter, in nanoseconds, that triggers an action: a fixed part, and a part
+/// for each instruction of the kernel.
 struct Threshold {
   uint64_t fixed;
   uint64_t per_instruction;
 };
 
-// Each is of the order of what the step costs, and the compiler has a low priority, so a program
+// Each is of the order of what its action costs, and the compiler has a low priority, so a program
 // that ends before it has gained anything loses little.
 constexpr Threshold kLookInCache{300'000, 2'000};
 constexpr Threshold kCompile{50'000'000, 100'000};
@@ -94,7 +95,8 @@ Tier::Choice Tier::choose(const interpreter::Code& code) {
 }
 
 Variant* Tier::variant_for(const Launch& launch) {
-  if (choice_ == Choice::Interpreter || code_.is_interpreted() || launch.cluster.volume() > 1) {
+  if (choice_ == Choice::Interpreter || code_.is_interpreter_only() ||
+      launch.cluster.volume() > 1) {
     return nullptr;
   }
   const std::array<uint64_t, 4> key{launch.block.x, launch.block.y, launch.block.z,

@@ -11,7 +11,7 @@
 #include "engine/interpreter/code.h"
 #include "engine/jit/abi.h"
 #include "engine/jit/compilation.h"
-#include "engine/program.h"
+#include "engine/launch/launch.h"
 
 namespace softwarp::engine::jit {
 

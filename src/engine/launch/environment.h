@@ -15,7 +15,7 @@ struct Region {
   bool writable = true;
 };
 
-/// What a running kernel needs of its device. Several workers call it at once.
+/// The services that the device provides to a running kernel. Several workers call it at once.
 class Environment {
  public:
   virtual ~Environment() = default;
@@ -27,8 +27,8 @@ class Environment {
   /// The texture or surface object with this handle, or null.
   [[nodiscard]] virtual std::shared_ptr<const Texture> find_texture(uint64_t handle) = 0;
 
-  /// Whether the launch should end, because another of its context has faulted. Only blocks that
-  /// are waiting ask.
+  /// Whether the launch should end, because another launch in its context has faulted. Only stalled
+  /// blocks check this.
   [[nodiscard]] virtual bool cancelled() const = 0;
 
   /// Device-side malloc: 16-byte aligned, or 0 when the heap is full.

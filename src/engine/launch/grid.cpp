@@ -27,8 +27,8 @@ uint32_t local_size(const ir::Kernel& kernel, const Launch& launch) {
   return align_up(kernel.local_bytes + stack, 16);
 }
 
-/// For each warp, the x, y and z of its lanes. Working them out takes longer than an empty launch,
-/// so the latest are kept.
+/// For each warp, the %tid.x, .y and .z of its lanes. Computing them takes longer than an empty
+/// launch, so each thread caches the table for its latest block size.
 std::shared_ptr<const std::vector<uint32_t>> list_thread_ids(Dim3 block) {
   thread_local Dim3 listed{0, 0, 0};
   thread_local std::shared_ptr<std::vector<uint32_t>> latest;

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "engine/launch/environment.h"
-#include "engine/program.h"
+#include "engine/launch/launch.h"
 #include "ir/kernel.h"
 
 namespace softwarp::engine {
@@ -42,7 +42,7 @@ class Grid {
   alignas(64) std::array<uint32_t, 16> workspace_{};
 };
 
-/// A shorter nanosleep is a waiting loop's way to back off, and only lets others run.
+/// In nanoseconds. A shorter nanosleep is taken for a spin loop's back-off, and only yields.
 inline constexpr uint32_t kShortestSleep = 2'000;
 
 /// Nanoseconds, for the clock registers and for sleeping.

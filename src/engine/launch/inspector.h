@@ -9,27 +9,28 @@
 #include "engine/launch/written_bytes.h"
 #include "support/dim3.h"
 
-// What the engine needs of the checker, for kernels that were lowered for it.
+// The interface through which instrumented kernels reach the checker, in observe/check.
 namespace softwarp::engine {
 
 /// A thread, at an instruction.
-struct Culprit {
+struct ThreadLocation {
   std::string_view kernel;  ///< Mangled.
   std::string source;       ///< "a.cu:12", or "PTX line 40".
   Dim3 block;
   Dim3 thread;
 };
 
-/// A mistake of a kernel's.
-struct Mistake {
+/// An error that the checker has found in a kernel.
+struct Finding {
   std::string_view kind;
   std::string message;
-  Culprit culprit;
+  ThreadLocation location;
   std::string variable{};  ///< The shared or local memory that it concerns.
   uint64_t address = 0;    ///< The global memory that it concerns.
 };
 
-/// The addresses [begin, end) that the program asked for, to the byte.
+/// An allocation's addresses [begin, end), with the size that the program asked for, not rounded
+/// up.
 struct ExactRegion {
   uint64_t begin = 0;
   uint64_t end = 0;
@@ -46,20 +47,21 @@ class Inspector {
   [[nodiscard]] virtual bool was_freed(uint64_t address) = 0;
 
   /// A kernel's own malloc and free.
-  virtual void heap_allocated(uint64_t address, uint64_t size, const Culprit& culprit) = 0;
+  virtual void heap_allocated(uint64_t address, uint64_t size, const ThreadLocation& location) = 0;
   virtual void heap_freed(uint64_t address) = 0;
 
-  /// It has happened `count` more times.
-  virtual void found(const Mistake& mistake, uint64_t count) = 0;
+  /// Reports `count` further occurrences of a finding.
+  virtual void found(const Finding& finding, uint64_t count) = 0;
 
-  /// How long a kernel may poll while nothing in the process changes memory.
-  [[nodiscard]] virtual uint64_t patience_ns() const = 0;
+  /// How long a kernel may spin while nothing in the process changes memory, before that counts as
+  /// a deadlock. SOFTWARP_CHECK_PATIENCE sets it.
+  [[nodiscard]] virtual uint64_t deadlock_timeout_ns() const = 0;
 };
 
 /// Set before any kernel is loaded, and never destroyed.
 inline constinit Inspector* inspector = nullptr;
 
-/// Tells kernels that poll that other work is getting on.
+/// Restarts the deadlock timeout of all spinning kernels, because other work has made progress.
 void note_progress();
 
 }  // namespace softwarp::engine

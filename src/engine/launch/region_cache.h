@@ -9,7 +9,7 @@
 
 namespace softwarp::engine {
 
-/// One worker's memory of the regions that it has met in a launch.
+/// One worker's cache of the regions that a launch has accessed, direct-mapped by instruction.
 class RegionCache {
  public:
   explicit RegionCache(const Grid& grid) : grid_(&grid) {}

@@ -12,7 +12,7 @@ class WrittenBytes {
  public:
   explicit WrittenBytes(uint64_t size);
 
-  /// True once all of it has been written in one piece, after which the bits are not kept up.
+  /// True once all of it has been written in one piece, after which the bits are not updated.
   [[nodiscard]] bool complete() const { return complete_.load(std::memory_order_relaxed); }
 
   void add(uint64_t offset, uint64_t bytes);

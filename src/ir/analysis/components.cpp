@@ -5,7 +5,7 @@
 
 namespace softwarp::ir {
 
-// Tarjan's algorithm, with its own stack: graphs are as deep as the program likes.
+// Tarjan's algorithm, with an explicit stack, since a program's graph can be arbitrarily deep.
 std::vector<std::vector<uint32_t>> strong_components(const Graph& graph, uint32_t root) {
   constexpr uint32_t kUnseen = 0;
   constexpr uint32_t kDone = std::numeric_limits<uint32_t>::max();

@@ -13,7 +13,7 @@ using Graph = std::vector<std::vector<uint32_t>>;
 /// a choice, earlier successors come first.
 std::vector<std::vector<uint32_t>> strong_components(const Graph& graph, uint32_t root);
 
-/// Whether control can go round in a component.
+/// Whether a component contains a cycle: it has several nodes, or one with an edge to itself.
 bool is_cyclic(const Graph& graph, const std::vector<uint32_t>& component);
 
 }  // namespace softwarp::ir

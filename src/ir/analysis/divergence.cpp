@@ -12,11 +12,12 @@
 namespace softwarp::ir {
 namespace {
 
-/// A range that has grown this often belongs to a loop, and is given up.
-constexpr uint8_t kMostWidenings = 3;
-constexpr uint32_t kLongestRecipe = 48;
+/// Widening: a shape that has changed this often belongs to a loop, and loses its range.
+constexpr uint8_t kMaxWidenings = 3;
+/// The most instructions that rematerialising one register may take.
+constexpr uint32_t kMaxRematLength = 48;
 
-bool is_repeatable(const Instruction& instruction) {
+bool is_rematerialisable(const Instruction& instruction) {
   using enum Op;
   if (instruction.op == Load) {
     return instruction.space == Space::Param && !instruction.operands[0].is_register;
@@ -32,7 +33,7 @@ bool is_repeatable(const Instruction& instruction) {
 
 }  // namespace
 
-IdSet united(const IdSet& a, const IdSet& b) {
+IdSet union_of(const IdSet& a, const IdSet& b) {
   IdSet all;
   std::ranges::set_union(a, b, std::back_inserter(all));
   return all;
@@ -40,7 +41,7 @@ IdSet united(const IdSet& a, const IdSet& b) {
 
 bool contains(const IdSet& set, uint32_t id) { return std::ranges::binary_search(set, id); }
 
-bool is_plain_barrier(const Instruction& instruction) {
+bool is_syncthreads(const Instruction& instruction) {
   const auto is_zero = [](Value operand) { return operand == Value::constant(Type::B32, 0); };
   return instruction.op == Op::BarrierSync && is_zero(instruction.operands[0]) &&
          is_zero(instruction.operands[1]);
@@ -53,7 +54,7 @@ Divergence::Divergence(const Kernel& kernel, const ShapeRules& rules)
       shapes_(kernel.registers.size()),
       widenings_(shapes_.size()),
       crosses_blocks_(shapes_.size()),
-      recipes_(shapes_.size()),
+      remat_instructions_(shapes_.size()),
       predecessors_(blocks_.size()) {
   for_each_live_in(kernel.blocks, shapes_.size(), [&](uint32_t number, BlockId id) {
     blocks_[id].live_in.push_back(number);
@@ -63,22 +64,22 @@ Divergence::Divergence(const Kernel& kernel, const ShapeRules& rules)
     for (const BlockId next : kernel.blocks[id].successors) predecessors_[next].push_back(id);
   }
   find_barriers();
-  find_recipes();
+  find_rematerialisable();
   blocks_[kernel.entry].reached = true;
-  settle();
-  // What has no shape yet is read without ever being written.
+  iterate_to_fixed_point();
+  // A live-in register that still has no shape is read without ever being written.
   for (const uint32_t number : blocks_[kernel.entry].live_in) {
     if (!shapes_[number]) widen(number, Shape::uniform(kernel.registers[number].type));
   }
-  settle();
+  iterate_to_fixed_point();
 }
 
 Shape Divergence::shape(uint32_t number) const {
   return shapes_[number].value_or(Shape::uniform(kernel_.registers[number].type));
 }
 
-bool Divergence::merges(BlockId id, uint32_t number) const {
-  return recipes_[number] == nullptr && contains(blocks_[id].live_for_waiting, number);
+bool Divergence::needs_masked_write(BlockId id, uint32_t number) const {
+  return remat_instructions_[number] == nullptr && contains(blocks_[id].live_for_waiting, number);
 }
 
 bool Divergence::only_exits(BlockId id) const {
@@ -109,7 +110,7 @@ IdSet Divergence::written_since_barrier(BlockId id, size_t position) const {
     auto [block, end] = pending.back();
     pending.pop_back();
     const std::vector<Instruction>& instructions = kernel_.blocks[block].instructions;
-    for (; end != 0 && !is_plain_barrier(instructions[end - 1]); --end) {
+    for (; end != 0 && !is_syncthreads(instructions[end - 1]); --end) {
       for (const Value result : instructions[end - 1].results) written.insert(result.bits);
     }
     if (end != 0) {
@@ -126,43 +127,44 @@ IdSet Divergence::written_since_barrier(BlockId id, size_t position) const {
   return {written.begin(), written.end()};
 }
 
-/// A barrier is as good as the end of a block: what lives across it has the register's shape.
+/// Other warps run during a barrier, so a value that is live across one is treated like a value
+/// that is live across blocks: it is stored in the register's overall shape.
 void Divergence::find_barriers() {
   for (BlockId id = 0; id < blocks_.size(); ++id) {
     const std::vector<Instruction>& instructions = kernel_.blocks[id].instructions;
     for (size_t position = 0; position < instructions.size(); ++position) {
-      if (!is_plain_barrier(instructions[position])) continue;
-      has_plain_barrier_ = true;
+      if (!is_syncthreads(instructions[position])) continue;
+      has_syncthreads_ = true;
       for (const uint32_t number : live_before(id, position)) crosses_blocks_[number] = true;
     }
   }
 }
 
-void Divergence::find_recipes() {
-  std::vector<uint32_t> writes(recipes_.size());
+void Divergence::find_rematerialisable() {
+  std::vector<uint32_t> writes(remat_instructions_.size());
   for (const Block& block : kernel_.blocks) {
     for (const Instruction& instruction : block.instructions) {
       for (const Value result : instruction.results) ++writes[result.bits];
     }
   }
-  std::vector<uint32_t> lengths(recipes_.size(), kLongestRecipe + 1);
+  std::vector<uint32_t> lengths(remat_instructions_.size(), kMaxRematLength + 1);
   for (const Block& block : kernel_.blocks) {
     for (const Instruction& instruction : block.instructions) {
       uint32_t length = 1;
       for (const Value operand : instruction.operands) {
         if (operand.is_register) length += lengths[operand.bits];
       }
-      if (length > kLongestRecipe || !is_repeatable(instruction)) continue;
+      if (length > kMaxRematLength || !is_rematerialisable(instruction)) continue;
       for (const Value result : instruction.results) {
         if (writes[result.bits] != 1) continue;
-        recipes_[result.bits] = &instruction;
+        remat_instructions_[result.bits] = &instruction;
         lengths[result.bits] = length;
       }
     }
   }
 }
 
-void Divergence::settle() {
+void Divergence::iterate_to_fixed_point() {
   do {
     changed_ = false;
     for (BlockId id = 0; id < blocks_.size(); ++id) {
@@ -189,7 +191,7 @@ void Divergence::visit(BlockId id) {
     return true;
   };
   for (const Instruction& instruction : block.instructions) {
-    if (is_plain_barrier(instruction)) latest.clear();
+    if (is_syncthreads(instruction)) latest.clear();
     if (instruction.results.empty()) continue;
     std::optional<Shape> shape;
     if (read(instruction)) shape = rules_.apply(instruction, operands).shape;
@@ -198,7 +200,7 @@ void Divergence::visit(BlockId id) {
       latest[number] = shape;
       if (!shape) continue;
       widen(number, *shape);
-      if (!merges(id, number)) continue;
+      if (!needs_masked_write(id, number)) continue;
       Shape mixed = *shapes_[number];
       mixed.word.varies = mixed.type != Type::B64;
       mixed.wide.varies = mixed.type == Type::B64;
@@ -212,47 +214,48 @@ void Divergence::visit(BlockId id) {
   }
   IdSet targets;
   for (const BlockId next : block.successors) {
-    if (!only_exits(next)) targets = united(targets, {next});
+    if (!only_exits(next)) targets = union_of(targets, {next});
   }
   const bool exits =
       block.successors.empty() ||
       std::ranges::any_of(block.successors, [&](BlockId next) { return only_exits(next); });
   if (facts.diverges) {
-    proceed(united(facts.waiting, targets), facts.thinned || exits);
+    propagate(union_of(facts.waiting, targets), facts.some_exited || exits);
   } else {
-    for (const BlockId next : targets) proceed(united(facts.waiting, {next}), facts.thinned);
+    for (const BlockId next : targets)
+      propagate(union_of(facts.waiting, {next}), facts.some_exited);
   }
-  // The block's lanes may exit, or it may turn out to have none.
-  proceed(facts.waiting, facts.thinned || exits);
+  // The waiting lanes run next if this block's lanes exit, or if none entered it.
+  propagate(facts.waiting, facts.some_exited || exits);
 }
 
 void Divergence::widen(uint32_t number, const Shape& shape) {
   std::optional<Shape>& held = shapes_[number];
   Shape joined = held ? rules_.join(*held, shape) : shape;
   if (held == joined) return;
-  if (widenings_[number] < kMostWidenings) {
+  if (widenings_[number] < kMaxWidenings) {
     ++widenings_[number];
   } else {
-    joined.word.low = WordForm().low;
-    joined.word.high = WordForm().high;
+    joined.word.low = AffineForm().low;
+    joined.word.high = AffineForm().high;
   }
   held = joined;
   changed_ = true;
 }
 
-void Divergence::proceed(IdSet blocks, bool thinned) {
+void Divergence::propagate(IdSet blocks, bool some_exited) {
   if (blocks.empty()) return;
   BlockFacts& next = blocks_[blocks.front()];
   blocks.erase(blocks.begin());
   for (const BlockId id : blocks) {
     if (contains(next.waiting, id)) continue;
-    next.waiting = united(next.waiting, {id});
-    next.live_for_waiting = united(next.live_for_waiting, blocks_[id].live_in);
+    next.waiting = union_of(next.waiting, {id});
+    next.live_for_waiting = union_of(next.live_for_waiting, blocks_[id].live_in);
     changed_ = true;
   }
-  changed_ = changed_ || !next.reached || (thinned && !next.thinned);
+  changed_ = changed_ || !next.reached || (some_exited && !next.some_exited);
   next.reached = true;
-  next.thinned = next.thinned || thinned;
+  next.some_exited = next.some_exited || some_exited;
 }
 
 }  // namespace softwarp::ir

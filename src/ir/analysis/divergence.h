@@ -5,25 +5,27 @@
 #include <span>
 #include <vector>
 
-#include "ir/kernel.h"
 #include "ir/analysis/shape.h"
+#include "ir/kernel.h"
 
 namespace softwarp::ir {
 
 /// A sorted list of blocks or of register numbers.
 using IdSet = std::vector<uint32_t>;
 
-IdSet united(const IdSet& a, const IdSet& b);
+IdSet union_of(const IdSet& a, const IdSet& b);
 bool contains(const IdSet& set, uint32_t id);
 
-/// Whether it is the barrier of __syncthreads() and its voting forms: number 0, for all threads.
-bool is_plain_barrier(const Instruction& instruction);
+/// Whether it is __syncthreads() or one of its voting forms: barrier 0, without a thread count.
+bool is_syncthreads(const Instruction& instruction);
 
-/// Where a warp's lanes can be apart, and the shapes that follow from it.
+/// Divergence analysis: finds where a warp's lanes can be in different blocks, and from that the
+/// shape of every register. It is a forward data-flow analysis, iterated to a fixed point.
 ///
-/// While one block runs, other lanes can wait only at certain later ones. A write must keep the
-/// other lanes of a register only if it is live there, and only then does control flow make the
-/// register vary. So a loop's counter stays uniform unless it is read after a divergent exit.
+/// While one block runs, the other lanes can be waiting only at certain later blocks. A write must
+/// preserve the inactive lanes of a register only if the register is live into one of those, and
+/// only then does control flow make the register vary. So a loop's counter stays uniform unless it
+/// is read after a divergent exit.
 class Divergence {
  public:
   Divergence(const Kernel& kernel, const ShapeRules& rules);
@@ -31,38 +33,43 @@ class Divergence {
   struct BlockFacts {
     bool reached = false;
     IdSet live_in;
-    IdSet waiting;           ///< The blocks at which other lanes may be.
-    IdSet live_for_waiting;  ///< The registers that those need.
-    bool thinned = false;    ///< Whether some lanes may have exited.
-    bool diverges = false;   ///< Whether its terminator may send lanes different ways.
+    IdSet waiting;             ///< The blocks at which other lanes may wait meanwhile.
+    IdSet live_for_waiting;    ///< The registers that are live into those blocks.
+    bool some_exited = false;  ///< Whether some lanes may have exited.
+    bool diverges = false;     ///< Whether its terminator may send lanes different ways.
   };
 
   [[nodiscard]] const BlockFacts& operator[](BlockId id) const { return blocks_[id]; }
   /// Whether it is live from one block to the next, or across a barrier.
   [[nodiscard]] bool crosses_blocks(uint32_t number) const { return crosses_blocks_[number]; }
-  /// Fits every value that the register holds.
+  /// The join of the shapes of all values that the register holds.
   [[nodiscard]] Shape shape(uint32_t number) const;
   /// Whether a write in this block must leave the inactive lanes alone.
-  [[nodiscard]] bool merges(BlockId id, uint32_t number) const;
-  /// The register's one definition, if it is cheap index arithmetic that gives a thread the same
-  /// value wherever it is evaluated, from registers of which the same holds.
-  [[nodiscard]] const Instruction* recipe(uint32_t number) const { return recipes_[number]; }
-  /// Lanes that are sent to such a block leave at once, and never wait there.
+  [[nodiscard]] bool needs_masked_write(BlockId id, uint32_t number) const;
+  /// The instruction that rematerialises the register, or null. That is its only definition, if it
+  /// is cheap index arithmetic on rematerialisable registers, and so gives a thread the same value
+  /// wherever it is evaluated.
+  [[nodiscard]] const Instruction* remat_instruction(uint32_t number) const {
+    return remat_instructions_[number];
+  }
+  /// Whether the block is just an Exit. Lanes that branch to it leave at once, and never wait
+  /// there.
   [[nodiscard]] bool only_exits(BlockId id) const;
   /// The registers that are live before an instruction.
   [[nodiscard]] IdSet live_before(BlockId id, size_t position) const;
-  /// Those that may have been written between the previous plain barrier and an instruction.
+  /// The registers that may have been written between the previous __syncthreads() and an
+  /// instruction.
   [[nodiscard]] IdSet written_since_barrier(BlockId id, size_t position) const;
-  [[nodiscard]] bool has_plain_barrier() const { return has_plain_barrier_; }
+  [[nodiscard]] bool has_syncthreads() const { return has_syncthreads_; }
 
  private:
   void find_barriers();
-  void find_recipes();
-  void settle();
+  void find_rematerialisable();
+  void iterate_to_fixed_point();
   void visit(BlockId id);
   void widen(uint32_t number, const Shape& shape);
   /// Records that lanes may be at all of `blocks`, of which the earliest runs next.
-  void proceed(IdSet blocks, bool thinned);
+  void propagate(IdSet blocks, bool some_exited);
 
   const Kernel& kernel_;
   const ShapeRules& rules_;
@@ -70,9 +77,9 @@ class Divergence {
   std::vector<std::optional<Shape>> shapes_;
   std::vector<uint8_t> widenings_;
   std::vector<bool> crosses_blocks_;
-  std::vector<const Instruction*> recipes_;
+  std::vector<const Instruction*> remat_instructions_;
   std::vector<IdSet> predecessors_;
-  bool has_plain_barrier_ = false;
+  bool has_syncthreads_ = false;
   bool changed_ = false;
 };
 

@@ -9,38 +9,42 @@ namespace softwarp::ir {
 namespace {
 
 /// With more arithmetic than this for each gather, vectors win.
-constexpr size_t kMostInstructionsPerGather = 8;
+constexpr size_t kMaxInstructionsPerGather = 8;
 /// A loop with a single load is a search, and gains from having its lanes' loads in flight at once.
-constexpr size_t kFewestGathers = 2;
+constexpr size_t kMinGathers = 2;
 
 /// Enough to take in the loop that unrolling leaves for the remainder.
-constexpr BlockId kMostBlocksAround = 6;
+constexpr BlockId kMaxBlocksAround = 6;
 
 /// So that a pointer cannot step from an allocation to beyond the end of the address space.
-constexpr uint64_t kLongestStride = uint64_t{1} << 32;
+constexpr uint64_t kMaxStride = uint64_t{1} << 32;
 
-/// The registers that depend on what a lane has loaded for itself.
-std::vector<bool> find_own_data(const Kernel& kernel, const Divergence& divergence) {
-  std::vector<bool> own(kernel.registers.size());
-  const auto is_own = [&](Value value) { return value.is_register && own[value.bits]; };
+/// The varying registers whose values depend on a load.
+std::vector<bool> find_load_dependent(const Kernel& kernel, const Divergence& divergence) {
+  std::vector<bool> load_dependent(kernel.registers.size());
+  const auto is_load_dependent = [&](Value value) {
+    return value.is_register && load_dependent[value.bits];
+  };
   for (bool changed = true; changed;) {
     changed = false;
     for (const Block& block : kernel.blocks) {
       for (const Instruction& instruction : block.instructions) {
         const bool loads = instruction.op == Op::Load && instruction.space != Space::Param;
-        if (!loads && std::ranges::none_of(instruction.operands, is_own)) continue;
+        if (!loads && std::ranges::none_of(instruction.operands, is_load_dependent)) continue;
         for (const Value result : instruction.results) {
-          if (own[result.bits] || !divergence.shape(result.bits).has_vector()) continue;
-          own[result.bits] = changed = true;
+          if (load_dependent[result.bits] || !divergence.shape(result.bits).has_vector()) continue;
+          load_dependent[result.bits] = changed = true;
         }
       }
     }
   }
-  return own;
+  return load_dependent;
 }
 
-bool has_work_for_scalars(const Kernel& kernel, const SerialLoop& loop,
-                          const std::vector<bool>& own) {
+/// Whether the blocks hold only arithmetic and data-dependent global loads, and so little
+/// arithmetic that the gathers dominate.
+bool is_gather_bound(const Kernel& kernel, const SerialLoop& loop,
+                     const std::vector<bool>& load_dependent) {
   size_t instructions = 0;
   size_t gathers = 0;
   for (BlockId id = loop.first; id <= loop.last; ++id) {
@@ -49,7 +53,7 @@ bool has_work_for_scalars(const Kernel& kernel, const SerialLoop& loop,
       if (instruction.op == Op::Load) {
         const Value address = instruction.operands[0];
         if (instruction.space != Space::Global || instruction.ordered || !address.is_register ||
-            !own[address.bits]) {
+            !load_dependent[address.bits]) {
           return false;
         }
         ++gathers;
@@ -60,7 +64,7 @@ bool has_work_for_scalars(const Kernel& kernel, const SerialLoop& loop,
       }
     }
   }
-  return gathers >= kFewestGathers && instructions <= gathers * kMostInstructionsPerGather;
+  return gathers >= kMinGathers && instructions <= gathers * kMaxInstructionsPerGather;
 }
 
 /// The one block outside a range that it leads to.
@@ -75,17 +79,18 @@ std::optional<BlockId> find_exit(const Kernel& kernel, BlockId first, BlockId la
   return exit;
 }
 
+/// Fills in loop.outputs. False if one is a predicate, or is not written under a mask.
 bool collect_outputs(const Kernel& kernel, const Divergence& divergence, SerialLoop& loop) {
   for (BlockId id = loop.first; id <= loop.last; ++id) {
     for (const Instruction& instruction : kernel.blocks[id].instructions) {
       for (const Value result : instruction.results) {
         const auto number = static_cast<uint32_t>(result.bits);
         if (!contains(divergence[loop.exit].live_in, number)) continue;
-        if (result.type == Type::Pred || !divergence.merges(loop.first, number) ||
-            !divergence.merges(id, number)) {
+        if (result.type == Type::Pred || !divergence.needs_masked_write(loop.first, number) ||
+            !divergence.needs_masked_write(id, number)) {
           return false;
         }
-        loop.outputs = united(loop.outputs, {number});
+        loop.outputs = union_of(loop.outputs, {number});
       }
     }
   }
@@ -117,36 +122,38 @@ std::optional<uint64_t> find_stride(const Kernel& kernel, BlockId body, Value po
       stride = instruction.operands[1].bits;
     }
   }
-  return stride > 0 && stride <= kLongestStride ? stride : std::nullopt;
+  return stride > 0 && stride <= kMaxStride ? stride : std::nullopt;
 }
 
-std::vector<Walk> find_walks(const Kernel& kernel, const SerialLoop& loop) {
-  std::vector<Walk> walks;
+std::vector<InductionPointer> find_induction_pointers(const Kernel& kernel,
+                                                      const SerialLoop& loop) {
+  std::vector<InductionPointer> induction_pointers;
   for (BlockId body = loop.first; body < loop.last; ++body) {
     if (!is_one_block_loop(kernel, loop, body)) continue;
     for (const Instruction& load : kernel.blocks[body].instructions) {
       if (load.op != Op::Load) continue;
       if (const auto stride = find_stride(kernel, body, load.operands[0]))
-        walks.push_back({body, static_cast<uint32_t>(load.operands[0].bits), *stride});
+        induction_pointers.push_back({body, static_cast<uint32_t>(load.operands[0].bits), *stride});
     }
   }
-  return walks;
+  return induction_pointers;
 }
 
 /// The widest range around a loop that qualifies, starting no earlier than `floor`.
 std::optional<SerialLoop> widest_around(const Kernel& kernel, const Divergence& divergence,
-                                        const std::vector<bool>& own, BlockId floor, BlockId header,
-                                        BlockId latch) {
+                                        const std::vector<bool>& load_dependent, BlockId floor,
+                                        BlockId header, BlockId latch) {
   const auto end =
-      static_cast<BlockId>(std::min<size_t>(latch + 1 + kMostBlocksAround, kernel.blocks.size()));
+      static_cast<BlockId>(std::min<size_t>(latch + 1 + kMaxBlocksAround, kernel.blocks.size()));
   for (BlockId last = end; last-- > latch;) {
-    for (BlockId first = std::max(floor, header - std::min(header, kMostBlocksAround));
+    for (BlockId first = std::max(floor, header - std::min(header, kMaxBlocksAround));
          first <= header; ++first) {
       const std::optional<BlockId> exit = find_exit(kernel, first, last);
-      // The exit waits only if lanes may get there at different times.
+      // Lanes wait at the exit only if they can reach it at different times.
       if (!exit || !contains(divergence[first].waiting, *exit)) continue;
       SerialLoop loop{first, last, *exit, {}};
-      if (has_work_for_scalars(kernel, loop, own) && collect_outputs(kernel, divergence, loop))
+      if (is_gather_bound(kernel, loop, load_dependent) &&
+          collect_outputs(kernel, divergence, loop))
         return loop;
     }
   }
@@ -156,7 +163,7 @@ std::optional<SerialLoop> widest_around(const Kernel& kernel, const Divergence& 
 }  // namespace
 
 std::vector<SerialLoop> find_serial_loops(const Kernel& kernel, const Divergence& divergence) {
-  const std::vector<bool> own = find_own_data(kernel, divergence);
+  const std::vector<bool> load_dependent = find_load_dependent(kernel, divergence);
   std::vector<SerialLoop> loops;
   BlockId floor = 0;
   for (BlockId latch = 0; latch < kernel.blocks.size(); ++latch) {
@@ -166,13 +173,13 @@ std::vector<SerialLoop> find_serial_loops(const Kernel& kernel, const Divergence
     if (header >= latch || header < floor) continue;
     const auto diverges = [&](BlockId id) { return divergence[id].diverges; };
     if (std::ranges::none_of(std::views::iota(header, latch), diverges) ||
-        !has_work_for_scalars(kernel, {header, latch, 0, {}}, own)) {
+        !is_gather_bound(kernel, {header, latch, 0, {}}, load_dependent)) {
       continue;
     }
     if (std::optional<SerialLoop> loop =
-            widest_around(kernel, divergence, own, floor, header, latch)) {
+            widest_around(kernel, divergence, load_dependent, floor, header, latch)) {
       floor = loop->last + 1;
-      loop->walks = find_walks(kernel, *loop);
+      loop->induction_pointers = find_induction_pointers(kernel, *loop);
       loops.push_back(std::move(*loop));
     }
   }

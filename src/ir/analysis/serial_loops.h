@@ -6,23 +6,26 @@
 
 namespace softwarp::ir {
 
+// Finds the loops that the compiler runs one lane at a time, in scalar code.
+
 /// A pointer that each iteration of a one-block loop loads through and then advances.
-struct Walk {
-  BlockId body;  ///< The next block jumps back to it.
+struct InductionPointer {
+  BlockId body;  ///< The next block is the latch.
   uint32_t pointer;
   uint64_t stride;
 };
 
-/// A loop that only reads memory, and in which every lane follows data of its own, as
-/// along a row of a sparse matrix. Vectors would spend their time in gathers and on lanes that have
-/// finished, so it is faster to run the lanes one after another. Nothing can tell the difference.
+/// A loop that only reads memory, at addresses that depend on what each lane has loaded, as along a
+/// row of a sparse matrix. Vector code would spend its time in gathers and on lanes that have
+/// finished, so it is faster to run the lanes one after another. Without stores, the order cannot
+/// be observed.
 struct SerialLoop {
-  /// The loop, and the blocks around it that are of the same kind.
+  /// The blocks [first, last]: the loop, and its neighbours that meet the same conditions.
   BlockId first;
   BlockId last;
   BlockId exit;
   IdSet outputs;  ///< The registers that it writes and the exit needs. They all vary.
-  std::vector<Walk> walks{};
+  std::vector<InductionPointer> induction_pointers{};
 };
 
 std::vector<SerialLoop> find_serial_loops(const Kernel& kernel, const Divergence& divergence);

@@ -50,10 +50,11 @@ bool forms_addresses(Op op) {
 }
 
 Shape loaded(const Instruction& load, const Shape& address) {
-  // Local memory is each lane's own, and a generic address may lead there.
-  const bool common = load.space != Space::Local && load.space != Space::Generic &&
-                      (!load.ordered || load.space == Space::Shared);
-  Shape shape = uniform_if(common && address.is_uniform(), load.results[0].type);
+  // A uniform address gives a uniform value, except in local memory, which is private to each lane
+  // and which a generic address may point to. Ordered global loads are made lane by lane.
+  const bool is_shared_by_lanes = load.space != Space::Local && load.space != Space::Generic &&
+                                  (!load.ordered || load.space == Space::Shared);
+  Shape shape = uniform_if(is_shared_by_lanes && address.is_uniform(), load.results[0].type);
   if (load.element_bytes < 4) {
     shape.word.low = 0;
     shape.word.high = (1 << 8 * load.element_bytes) - 1;
@@ -67,7 +68,7 @@ Shape Shape::of(Value constant) {
   Shape shape{constant.type};
   const auto bits = static_cast<uint32_t>(constant.bits);
   if (constant.type == Type::B32) {
-    shape.word = WordForm::exactly(bits);
+    shape.word = AffineForm::exactly(bits);
     shape.nan = std::isnan(std::bit_cast<float>(bits)) ? Nan::Exact : Nan::Absent;
   } else if (constant.type == Type::B64 && !may_be_host_address(constant.bits)) {
     shape.wide.constant = constant.bits;
@@ -77,7 +78,7 @@ Shape Shape::of(Value constant) {
 
 Shape Shape::varying(Type type) {
   if (type == Type::B64) return {.type = type, .wide = {.varies = true}};
-  return {type, WordForm::varying()};
+  return {type, AffineForm::varying()};
 }
 
 bool Shape::is_uniform() const {
@@ -95,7 +96,7 @@ ShapeRules::ShapeRules(Dim3 block)
       for (uint32_t l = 0; l < kWarpSize; ++l) {
         ids[l] = modulus != 0 ? (first + l) / divisor % modulus : (first + l) / divisor;
       }
-      const WordForm form = WordForm::exactly(ids);
+      const AffineForm form = AffineForm::exactly(ids);
       thread_ids_[number] = first == 0 ? form : ir::join(thread_ids_[number], form, row_lanes_);
     }
   }
@@ -113,19 +114,19 @@ Shape ShapeRules::special(SpecialRegister which) const {
   const auto number = static_cast<uint32_t>(which);
   if (which <= SpecialRegister::ThreadZ) return {Type::B32, thread_ids_[number]};
   if (which <= SpecialRegister::BlockSizeZ) {
-    return {Type::B32, WordForm::exactly(std::array{block_.x, block_.y, block_.z}[number - 3])};
+    return {Type::B32, AffineForm::exactly(std::array{block_.x, block_.y, block_.z}[number - 3])};
   }
   if (which != SpecialRegister::Lane) return Shape::uniform(type_of(which));
   std::array<uint32_t, kWarpSize> lanes{};
   std::iota(lanes.begin(), lanes.end(), 0);
-  return {Type::B32, WordForm::exactly(lanes)};
+  return {Type::B32, AffineForm::exactly(lanes)};
 }
 
-WordForm ShapeRules::low_word(const Shape& value) const {
-  if (value.wide.varies) return WordForm::varying();
-  const WordForm base{.per_row = value.wide.per_row};
+AffineForm ShapeRules::low_word(const Shape& value) const {
+  if (value.wide.varies) return AffineForm::varying();
+  const AffineForm base{.per_row = value.wide.per_row};
   if (value.wide.scale == 0) return base;
-  const WordForm scale = WordForm::exactly(static_cast<uint32_t>(value.wide.scale));
+  const AffineForm scale = AffineForm::exactly(static_cast<uint32_t>(value.wide.scale));
   return apply_to_forms(Op::Mad, std::array{value.word, scale, base}, row_lanes_);
 }
 
@@ -167,7 +168,7 @@ ShapeRules::Result ShapeRules::lane_op(Op op, std::span<const Shape> operands) c
   Shape shape = uniform_if(uniform, info.result);
   if (info.f32_result) shape.nan = Shape::Nan::Deferred;
   if (info.uses_floats || op == Op::Flush || operands[0].type == Type::B64) return {shape};
-  std::vector<WordForm> forms;
+  std::vector<AffineForm> forms;
   for (const Shape& operand : operands) forms.push_back(operand.word);
   shape.word = apply_to_forms(op, forms, row_lanes_);
   if (op == Op::Select) shape.nan = std::max(operands[0].nan, operands[1].nan);

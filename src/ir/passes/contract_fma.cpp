@@ -8,10 +8,10 @@
 namespace softwarp::ir {
 namespace {
 
-/// Rebuilds one block.
-class Fuser {
+/// Rewrites one block's instructions.
+class FmaContraction {
  public:
-  Fuser(Registers& registers, const std::vector<uint32_t>& reads)
+  FmaContraction(Registers& registers, const std::vector<uint32_t>& reads)
       : registers_(registers), reads_(reads) {}
 
   std::vector<Instruction> run(std::vector<Instruction> instructions) {
@@ -24,7 +24,8 @@ class Fuser {
   }
 
  private:
-  /// The multiplication that gives `term` to `sum` alone, if its factors still hold.
+  /// The multiplication that defines `term`, if `sum` is its only user and neither of its operands
+  /// has been overwritten since.
   [[nodiscard]] const Instruction* product_in(Value term, const Instruction& sum) const {
     if (!term.is_register || reads_[term.bits] != 1) return nullptr;
     const auto written = written_at_.find(term.bits);
@@ -47,7 +48,7 @@ class Fuser {
                      .operands = {value, Value::constant(value.type, sign)},
                      .results = {result},
                      .line = sum.line,
-                     .origin = sum.origin});
+                     .source_location = sum.source_location});
     return result;
   }
 
@@ -74,11 +75,11 @@ class Fuser {
 
 }  // namespace
 
-void fuse_products(Kernel& kernel) {
+void contract_fma(Kernel& kernel) {
   const std::vector<uint32_t> reads = count_reads(kernel.blocks, kernel.registers.size());
   for (Block& block : kernel.blocks) {
     if (std::ranges::none_of(block.instructions, &Instruction::fusible)) continue;
-    block.instructions = Fuser(kernel.registers, reads).run(std::move(block.instructions));
+    block.instructions = FmaContraction(kernel.registers, reads).run(std::move(block.instructions));
   }
 }
 

@@ -3,14 +3,14 @@
 #include <unordered_map>
 #include <utility>
 
-#include "ir/builder.h"
 #include "ir/analysis/components.h"
 #include "ir/analysis/liveness.h"
+#include "ir/builder.h"
 #include "ir/passes/passes.h"
 
-// A call becomes: put the arguments and the call site's number in registers that all functions
-// share, and jump. A return dispatches on that number. So lanes at different depths of different
-// calls need nothing from the engine beyond ordinary divergence.
+// A call becomes moves of the arguments and of the call site's number into registers that all
+// functions share, and a jump. A return dispatches on that number. So lanes at different depths of
+// different calls need nothing from the engine beyond ordinary divergence.
 
 namespace softwarp::ir {
 namespace {
@@ -23,7 +23,7 @@ class Linker {
         kernel_(kernel),
         call_site_(kernel.registers.add(Type::B64)),
         calls_(functions_.size()),
-        places_(functions_.size()) {
+        linkages_(functions_.size()) {
     for (const Function& function : functions_) index_.emplace(function.address, index_.size());
     for (uint32_t f = 0; f < functions_.size(); ++f) {
       for (const Block& block : functions_[f].blocks) {
@@ -46,7 +46,7 @@ class Linker {
           kernel_.unbounded_stack = true;
         }
         kernel_.local_bytes += functions_[f].frame_bytes + largest_save;
-        places_[f].first_block = next;
+        linkages_[f].first_block = next;
         next += static_cast<BlockId>(functions_[f].blocks.size());
         layout.push_back(f);
       }
@@ -56,20 +56,21 @@ class Linker {
     for (const uint32_t f : layout) {
       std::ranges::move(functions_[f].blocks, std::back_inserter(kernel_.blocks));
     }
-    kernel_.entry = places_[0].first_block;
+    kernel_.entry = linkages_[0].first_block;
   }
 
  private:
-  struct Place {
+  struct Linkage {
     BlockId first_block = 0;
     Value caller;  ///< The register that holds the call site to return to.
     std::vector<BlockId> continuations;
   };
 
   /// The shared register for the `index`th word of arguments or results.
-  Value transfer(size_t index) {
-    while (transfer_.size() <= index) transfer_.push_back(kernel_.registers.add(Type::B32));
-    return transfer_[index];
+  Value argument_register(size_t index) {
+    while (argument_registers_.size() <= index)
+      argument_registers_.push_back(kernel_.registers.add(Type::B32));
+    return argument_registers_[index];
   }
 
   /// Runs `emit` with a builder whose output goes before `position` in a block.
@@ -77,7 +78,8 @@ class Linker {
   void insert(Block& block, size_t position, Emit emit) {
     Function scratch;
     Builder builder(scratch, kernel_.registers);
-    builder.set_line(block.instructions[position].line, block.instructions[position].origin);
+    builder.set_line(block.instructions[position].line,
+                     block.instructions[position].source_location);
     emit(builder);
     const std::vector<Instruction>& added = scratch.blocks[0].instructions;
     block.instructions.insert(block.instructions.begin() + static_cast<ptrdiff_t>(position),
@@ -91,21 +93,21 @@ class Linker {
 
   void send(Builder& builder, std::span<const Value> words) {
     for (size_t i = 0; i < words.size(); ++i) {
-      builder.assign(builder.term(transfer(i)), builder.term(words[i]));
+      builder.assign(builder.term(argument_register(i)), builder.term(words[i]));
     }
   }
 
   void receive(Builder& builder, std::span<const Value> words) {
     for (size_t i = 0; i < words.size(); ++i) {
-      builder.assign(builder.term(words[i]), builder.term(transfer(i)));
+      builder.assign(builder.term(words[i]), builder.term(argument_register(i)));
     }
   }
 
   void receive_arguments(uint32_t f) {
     Function& function = functions_[f];
-    places_[f].caller = kernel_.registers.add(Type::B64);
+    linkages_[f].caller = kernel_.registers.add(Type::B64);
     insert(function.blocks[0], 0, [&](Builder& builder) {
-      builder.assign(builder.term(places_[f].caller), builder.term(call_site_));
+      builder.assign(builder.term(linkages_[f].caller), builder.term(call_site_));
       receive(builder, function.parameters);
     });
   }
@@ -113,12 +115,12 @@ class Linker {
   /// Pushes the live registers around each call that may re-enter `f`. Returns the most it pushes.
   uint32_t save_across_recursion(uint32_t f, const std::vector<uint32_t>& component) {
     std::vector<Block>& blocks = functions_[f].blocks;
-    std::vector<std::vector<Value>> live(blocks.size(), {places_[f].caller});
+    std::vector<std::vector<Value>> live(blocks.size(), {linkages_[f].caller});
     for_each_live_in(blocks, kernel_.registers.size(), [&](uint32_t number, BlockId id) {
       if (number != stack_pointer_.bits) live[id].push_back(kernel_.registers[number]);
     });
 
-    uint32_t most = 0;
+    uint32_t largest = 0;
     for (Block& block : blocks) {
       const Instruction call = block.instructions.back();
       const auto reenters = [&](uint64_t callee) {
@@ -128,11 +130,11 @@ class Linker {
       std::vector<Value>& saved = live[block.successors[0]];
       std::erase_if(saved, [&](Value v) { return std::ranges::count(call.results, v) != 0; });
       const auto bytes = static_cast<uint32_t>((saved.size() + 1) / 2 * 16);
-      most = std::max(most, bytes);
+      largest = std::max(largest, bytes);
       insert_before_terminator(block, [&](Builder& builder) { push(builder, saved, bytes); });
       insert(blocks[block.successors[0]], 0, [&](Builder& builder) { pop(builder, saved, bytes); });
     }
-    return most;
+    return largest;
   }
 
   void push(Builder& builder, const std::vector<Value>& values, uint32_t bytes) const {
@@ -163,7 +165,7 @@ class Linker {
   void replace_calls(uint32_t f) {
     std::vector<Block>& blocks = functions_[f].blocks;
     for (Block& block : blocks) {
-      for (BlockId& successor : block.successors) successor += places_[f].first_block;
+      for (BlockId& successor : block.successors) successor += linkages_[f].first_block;
       if (block.instructions.back().op != Op::Call) continue;
 
       const Instruction call = block.instructions.back();
@@ -172,32 +174,32 @@ class Linker {
         send(builder, std::span(call.operands).subspan(1));
         builder.assign(builder.term(call_site_), continuation);
       });
-      insert(blocks[continuation - places_[f].first_block], 0,
+      insert(blocks[continuation - linkages_[f].first_block], 0,
              [&](Builder& builder) { receive(builder, call.results); });
 
       block.instructions.back() = {.op = Op::Dispatch,
                                    .operands = {call.operands[0]},
                                    .line = call.line,
-                                   .origin = call.origin};
+                                   .source_location = call.source_location};
       block.successors.clear();
       for (const uint64_t callee : block.cases) {
-        Place& place = places_[index_.at(callee)];
-        block.successors.push_back(place.first_block);
-        place.continuations.push_back(continuation);
+        Linkage& linkage = linkages_[index_.at(callee)];
+        block.successors.push_back(linkage.first_block);
+        linkage.continuations.push_back(continuation);
       }
     }
   }
 
   void replace_returns(uint32_t f) {
-    const Place& place = places_[f];
+    const Linkage& linkage = linkages_[f];
     for (Block& block : functions_[f].blocks) {
       if (block.instructions.back().op != Op::Return) continue;
       const Instruction ret = block.instructions.back();
       insert_before_terminator(block, [&](Builder& builder) { send(builder, ret.operands); });
       block.instructions.back() = {
-          .op = Op::Dispatch, .operands = {place.caller}, .line = ret.line};
-      block.successors = place.continuations;
-      block.cases.assign(place.continuations.begin(), place.continuations.end());
+          .op = Op::Dispatch, .operands = {linkage.caller}, .line = ret.line};
+      block.successors = linkage.continuations;
+      block.cases.assign(linkage.continuations.begin(), linkage.continuations.end());
     }
   }
 
@@ -205,10 +207,10 @@ class Linker {
   Value stack_pointer_;
   Kernel& kernel_;
   Value call_site_;
-  std::vector<Value> transfer_;
+  std::vector<Value> argument_registers_;
   std::unordered_map<uint64_t, uint32_t> index_;
   Graph calls_;
-  std::vector<Place> places_;
+  std::vector<Linkage> linkages_;
 };
 
 }  // namespace

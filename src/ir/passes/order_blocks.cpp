@@ -11,8 +11,9 @@
 namespace softwarp::ir {
 namespace {
 
-/// Whether an instruction may be how a loop learns of another thread's progress.
-bool watches(const Instruction& instruction, const std::vector<uint32_t>& reads) {
+/// Whether a loop with this instruction may be a spin loop, which waits for another thread or for a
+/// clock.
+bool may_poll(const Instruction& instruction, const std::vector<uint32_t>& reads) {
   switch (instruction.op) {
     case Op::Load: return instruction.ordered;
     case Op::Atomic:
@@ -28,9 +29,9 @@ bool watches(const Instruction& instruction, const std::vector<uint32_t>& reads)
 
 /// Orders blocks so that every loop is contiguous, and all edges but one per loop point forward.
 /// A loop is a strongly connected component, which covers irreducible flow too.
-class Orderer {
+class BlockOrderer {
  public:
-  Orderer(std::vector<Block>& blocks, size_t register_count)
+  BlockOrderer(std::vector<Block>& blocks, size_t register_count)
       : blocks_(blocks), reads_(count_reads(blocks, register_count)) {}
 
   std::vector<BlockId> run() {
@@ -83,7 +84,7 @@ class Orderer {
     for (const BlockId id : loop) {
       std::ranges::replace(blocks_[id].successors, loop[0], latch);
       polls = polls || std::ranges::any_of(blocks_[id].instructions, [&](const Instruction& i) {
-                return watches(i, reads_);
+                return may_poll(i, reads_);
               });
     }
     Block& block = blocks_.emplace_back();
@@ -101,7 +102,7 @@ class Orderer {
 }  // namespace
 
 void order_blocks(Function& function, const Registers& registers) {
-  const std::vector<BlockId> order = Orderer(function.blocks, registers.size()).run();
+  const std::vector<BlockId> order = BlockOrderer(function.blocks, registers.size()).run();
   std::vector<BlockId> position(function.blocks.size());
   std::vector<Block> ordered;
   for (const BlockId id : order) {
@@ -118,7 +119,7 @@ void drop_needless_polls(Kernel& kernel) {
   const std::vector<uint32_t> reads = count_reads(kernel.blocks, kernel.registers.size());
   for (const Block& block : kernel.blocks) {
     if (std::ranges::any_of(block.instructions,
-                            [&](const Instruction& i) { return watches(i, reads); }))
+                            [&](const Instruction& i) { return may_poll(i, reads); }))
       return;
   }
   for (Block& block : kernel.blocks) {

@@ -5,33 +5,36 @@
 #include "ir/function.h"
 #include "ir/kernel.h"
 
-/// The passes, in the order in which they run.
+// The passes, in the order in which they run.
 namespace softwarp::ir {
 
 /// Deeper loops are refused.
 inline constexpr int kMaxLoopDepth = 256;
 
-/// Points edges past blocks that only jump, and joins blocks that always run one after the other.
-void straighten(Function& function);
+/// Threads edges through blocks that only jump, and merges a block into its only predecessor.
+void simplify_cfg(Function& function);
 
-/// Puts the blocks in scheduling order and drops unreachable ones. Each loop gets a single back
-/// edge, where its lanes meet again, with a Poll if the loop may be waiting for another thread.
+/// Puts the blocks in scheduling order and drops unreachable ones. Each loop gets a single latch,
+/// where its lanes reconverge. The latch has a Poll if the loop may be waiting for another thread.
 void order_blocks(Function& function, const Registers& registers);
 
 /// Joins ordered functions, of which the first is the kernel's own, into `kernel`'s one graph.
 /// Recursive calls save live registers in local memory at `stack_pointer`.
 void link(std::vector<Function> functions, Value stack_pointer, Kernel& kernel);
 
-/// A loop polls if it holds a call. This removes those polls if no function waits for anything.
+/// order_blocks() gives a Poll to every loop with a call, since it cannot see the callee. This
+/// removes all Polls if no instruction of the linked kernel can wait.
 void drop_needless_polls(Kernel& kernel);
 
-/// Removes unused pure results, and moves that only pass a result on.
+/// Removes dead pure instructions, and coalesces a move with the instruction that defines its
+/// source.
 void simplify(Kernel& kernel);
 
-/// Turns a fusible sum into an Fma, if one of its terms is a fusible product that is made in the
-/// same block and has no other use. The first term is preferred. `simplify` must run before, so
-/// that no move hides a product, and after, to remove it.
-void fuse_products(Kernel& kernel);
+/// FMA contraction, as ptxas does it: a fusible addition or subtraction becomes an Fma if an
+/// operand comes from a fusible multiplication in the same block that has no other use. The first
+/// operand is preferred. `simplify` must run before, so that no move hides a multiplication, and
+/// after, to remove it.
+void contract_fma(Kernel& kernel);
 
 /// Throws Error(Unknown) if the kernel breaks the IR's rules, which is a fault in Softwarp.
 void verify(const Kernel& kernel);

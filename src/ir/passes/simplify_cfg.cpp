@@ -12,14 +12,14 @@ bool ends_in(const Block& block, Op op) {
   return !block.instructions.empty() && block.instructions.back().op == op;
 }
 
-/// For each block, the first that does something when it is entered.
+/// For each block, where control ends up after following blocks that only jump.
 std::vector<BlockId> find_destinations(const std::vector<Block>& blocks) {
   constexpr BlockId kUnknown = ~0U;
   std::vector<BlockId> destinations(blocks.size(), kUnknown);
   for (BlockId start = 0; start < blocks.size(); ++start) {
     std::vector<BlockId> chain;
     BlockId id = start;
-    // A block is its own destination meanwhile, which ends a cycle of jumps.
+    // Marking the block as its own destination first ends a cycle of jumps.
     while (destinations[id] == kUnknown) {
       destinations[id] = id;
       if (blocks[id].instructions.size() != 1 || !ends_in(blocks[id], Op::Jump)) break;
@@ -47,7 +47,7 @@ std::vector<uint32_t> count_predecessors(const std::vector<Block>& blocks) {
 
 }  // namespace
 
-void straighten(Function& function) {
+void simplify_cfg(Function& function) {
   std::vector<Block>& blocks = function.blocks;
   const std::vector<BlockId> destinations = find_destinations(blocks);
   for (Block& block : blocks) {

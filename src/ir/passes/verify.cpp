@@ -62,7 +62,7 @@ Signature expected_signature(const Instruction& instruction) {
     case Op::StoreTiles: return memory_signature(instruction);
     case Op::Mma: {
       const MmaForm form = MmaForm::of(instruction.immediate);
-      return {Types(form.operands(), B32), Types(form.sums(), B32)};
+      return {Types(form.operands(), B32), Types(form.accumulators(), B32)};
     }
     case Op::CopyAsync: return {{B32, B64, B32}};
     case Op::Ballot: return {{Pred, B32}, {B32}};
@@ -87,16 +87,16 @@ Signature expected_signature(const Instruction& instruction) {
     case Op::TensorCopy: return {followed({B64}, 3 + BulkForm::of(instruction.immediate).rank)};
     case Op::TensorMma: {
       const TensorForm form = TensorForm::of(instruction.immediate);
-      return {followed({B32, B64, B64}, 2 + (form.scales != 0 ? 2 : 4 * form.blocks))};
+      return {followed({B32, B64, B64}, 2 + (form.scales != 0 ? 2 : 4 * form.cta_group))};
     }
-    case Op::TensorFill: return {{B32, B64}};
+    case Op::TensorMemoryCopy: return {{B32, B64}};
     case Op::TensorAllocate:
     case Op::TensorLoad: return {{B32}, {B32}};
     case Op::TensorFree:
     case Op::TensorStore:
     case Op::TensorCommit: return {{B32, B32}};
-    case Op::GuardLocal:
-    case Op::Settle:
+    case Op::MarkLocal:
+    case Op::MbarrierFlush:
     case Op::Sleep: return {{B32}};
     case Op::RequireAligned:
     case Op::Branch: return {{Pred}};

@@ -39,7 +39,8 @@ inline constexpr uint32_t kMbarrierCountBits = 20;
 inline constexpr uint64_t kMbarrierCountMask = (1U << kMbarrierCountBits) - 1;
 inline constexpr uint32_t kMbarrierPhaseBit = 63;
 
-/// The low word of `changes` lowers the expected count, and the high word adds to the bytes.
+/// The state after `count` arrivals. The low word of `changes` is subtracted from the expected
+/// count (arrive_drop), and the high word is added to the outstanding bytes (the tx-count).
 inline uint64_t mbarrier_arrive(uint64_t old, uint64_t count, uint64_t changes) {
   constexpr uint32_t kBytesAt = 2 * kMbarrierCountBits;
   const uint64_t expected = ((old >> kMbarrierCountBits) - changes) & kMbarrierCountMask;

@@ -64,8 +64,8 @@ inline uint32_t f32_to_e5m2(float a) {
   return narrow(a, numerics::kE5M2, numerics::Rounding::NearestEven);
 }
 
-/// To e2m1, e2m3 or e3m2, by the bits of the mantissa. NaN gives the largest value.
-inline uint32_t f32_to_tiny(float a, uint32_t mantissa_bits) {
+/// To e2m1, e2m3 or e3m2, chosen by `mantissa_bits`. NaN gives the largest value.
+inline uint32_t f32_to_sub_byte(float a, uint32_t mantissa_bits) {
   using namespace numerics;
   const Format format = mantissa_bits == 1 ? kE2M1 : mantissa_bits == 3 ? kE2M3 : kE3M2;
   return narrow(a, format, Rounding::NearestEven);

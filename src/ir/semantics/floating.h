@@ -61,7 +61,7 @@ F saturate(F a) {
   return a > 0 ? capped : F{0};
 }
 
-/// A NaN loses to a number, and -0 is below +0.
+/// If one operand is a NaN, the result is the other. -0 is less than +0.
 template <class F>
 F float_min(F a, F b) {
   const auto either = std::bit_cast<F>(std::bit_cast<Word<F>>(a) | std::bit_cast<Word<F>>(b));

@@ -5,7 +5,7 @@
 #include <type_traits>
 
 /// What each lane-wise operation means, for one lane. Every function is defined for all inputs,
-/// because dead lanes hold anything. U is uint32_t or uint64_t.
+/// because inactive lanes are computed too, and may hold anything. U is uint32_t or uint64_t.
 namespace softwarp::ir::semantics {
 
 template <class U>

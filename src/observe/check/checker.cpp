@@ -63,7 +63,7 @@ class Checker final : public device::Listener, public engine::Inspector {
 
   void started(const machine::Machine& /*machine*/) override {
     owner_ = getpid();
-    patience_ns_ = static_cast<uint64_t>(env::kDeadlockTimeout.get() * 1e9);
+    deadlock_timeout_ns_ = static_cast<uint64_t>(env::kDeadlockTimeout.get() * 1e9);
     if (guards_host_) return;
     say("--check cannot see the host touch device memory: this machine has no protection keys");
   }
@@ -130,31 +130,32 @@ class Checker final : public device::Listener, public engine::Inspector {
     return found && found->freed_at && found->holds(address);
   }
 
-  void heap_allocated(uint64_t address, uint64_t size, const engine::Culprit& culprit) override {
+  void heap_allocated(uint64_t address, uint64_t size,
+                      const engine::ThreadLocation& location) override {
     allocations_.mark_as_heap(address);
     heap_.add({.address = address,
                .size = std::max<uint64_t>(size, 1),
                .kind = "the device's heap",
-               .made_by = fmt::format("{} at {}", demangle(culprit.kernel), culprit.source),
+               .made_by = fmt::format("{} at {}", demangle(location.kernel), location.source),
                .written = std::make_shared<engine::WrittenBytes>(size)});
   }
 
   void heap_freed(uint64_t address) override { heap_.free(address, {}); }
 
-  void found(const engine::Mistake& mistake, uint64_t count) override {
-    const engine::Culprit& culprit = mistake.culprit;
-    add(fmt::format("{} {} {}", mistake.kind, culprit.kernel, culprit.source), count, [&] {
-      return at(mistake.address, {.kind = std::string(mistake.kind),
-                                  .message = mistake.message,
-                                  .kernel = demangle(culprit.kernel),
-                                  .source = culprit.source,
-                                  .block = text_of(culprit.block),
-                                  .thread = text_of(culprit.thread),
-                                  .allocation = mistake.variable});
+  void found(const engine::Finding& finding, uint64_t count) override {
+    const engine::ThreadLocation& location = finding.location;
+    add(fmt::format("{} {} {}", finding.kind, location.kernel, location.source), count, [&] {
+      return at(finding.address, {.kind = std::string(finding.kind),
+                                  .message = finding.message,
+                                  .kernel = demangle(location.kernel),
+                                  .source = location.source,
+                                  .block = text_of(location.block),
+                                  .thread = text_of(location.thread),
+                                  .allocation = finding.variable});
     });
   }
 
-  [[nodiscard]] uint64_t patience_ns() const override { return patience_ns_; }
+  [[nodiscard]] uint64_t deadlock_timeout_ns() const override { return deadlock_timeout_ns_; }
 
   void report_leaks() {
     if (owner_ != getpid()) return;
@@ -254,7 +255,7 @@ class Checker final : public device::Listener, public engine::Inspector {
 
   Allocations allocations_;
   Allocations heap_;
-  uint64_t patience_ns_ = 0;
+  uint64_t deadlock_timeout_ns_ = 0;
   bool guards_host_ = false;
   std::atomic<bool> bridged_ = false;
   pid_t owner_ = 0;

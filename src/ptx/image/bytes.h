@@ -9,6 +9,8 @@
 
 namespace softwarp::ptx {
 
+// Bounds-checked reading of binary images.
+
 using Bytes = std::span<const std::byte>;
 
 /// The most that one unit of PTX or machine code may take, once decompressed.

@@ -4,8 +4,8 @@
 #include <vector>
 
 #include "ptx/image/bytes.h"
-#include "ptx/image/target.h"
 #include "ptx/image/source.h"
+#include "ptx/image/target.h"
 
 // A cubin is an ELF file of machine code. Only its header, its note of ptxas's command line and its
 // copy of the PTX are read.

@@ -37,7 +37,7 @@ static_assert(sizeof(FileHeader) == 16 && sizeof(EntryHeader) == 64);
 
 constexpr uint64_t kLz4Flag = 0x2000;
 constexpr uint64_t kZstdFlag = 0x8000;
-constexpr uint64_t kExactFlag = 0x100000;
+constexpr uint64_t kArchitectureFlag = 0x100000;
 constexpr uint64_t kFamilyFlag = 0x200000;
 
 constexpr size_t kMaxEntries = 4096;
@@ -57,8 +57,8 @@ FatbinEntry describe(const EntryHeader& header, Bytes padded, size_t offset) {
   FatbinEntry entry;
   entry.kind = kind_of(header.kind);
   entry.target.sm = static_cast<int>(header.sm);
-  if ((header.flags & kFamilyFlag) != 0) entry.target.reach = Target::Reach::Family;
-  if ((header.flags & kExactFlag) != 0) entry.target.reach = Target::Reach::Exact;
+  if ((header.flags & kFamilyFlag) != 0) entry.target.suffix = Target::Suffix::Family;
+  if ((header.flags & kArchitectureFlag) != 0) entry.target.suffix = Target::Suffix::Architecture;
   if ((header.flags & kLz4Flag) != 0) entry.packing = FatbinEntry::Packing::Lz4;
   if ((header.flags & kZstdFlag) != 0) entry.packing = FatbinEntry::Packing::Zstd;
   const bool plain = entry.packing == FatbinEntry::Packing::Plain;
@@ -86,7 +86,7 @@ std::string unpack_lz4(const FatbinEntry& entry, std::string_view image) {
   throw malformed(image, entry.offset, "the lz4 data is damaged");
 }
 
-/// The room grows with what comes out, so that a false size costs nothing.
+/// The buffer grows with the output, so that a false size in the header allocates nothing.
 std::string unpack_zstd(const FatbinEntry& entry, std::string_view image) {
   constexpr uint64_t kUsualRatio = 32;
   const Bytes packed = entry.payload;

@@ -10,7 +10,7 @@
 
 namespace softwarp::ptx {
 
-/// Those options of ptxas that change what a kernel takes of a card.
+/// The options of ptxas that change a kernel's resource usage.
 struct PtxasOptions {
   std::optional<uint32_t> max_registers;  ///< --maxrregcount
   std::optional<uint32_t> max_threads;    ///< --maxntid
@@ -18,7 +18,7 @@ struct PtxasOptions {
   bool debug = false;                     ///< --device-debug
   bool fmad = true;
 
-  /// Takes over what a command line sets, and passes over the rest of it.
+  /// Applies the options on a command line, and ignores the rest of it.
   void read(std::string_view command_line);
   [[nodiscard]] std::vector<std::string> arguments() const;
 };
@@ -27,7 +27,7 @@ struct PtxasOptions {
 /// line number, and last through cuLinkComplete.
 void add_ptxas_options(Source& source, std::string_view command_line);
 
-/// What has been noted so.
+/// The options that add_ptxas_options() has recorded.
 [[nodiscard]] PtxasOptions ptxas_options(const Source& source);
 
 }  // namespace softwarp::ptx

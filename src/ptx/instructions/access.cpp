@@ -33,12 +33,12 @@ Term read_cluster_address(Instruction& in, size_t index, std::string_view space)
   return resize(in.function.address_value(address), ir::Type::B32);
 }
 
-Address generic_place(Term cluster_address) {
+Address to_generic(Term cluster_address) {
   return {ir::Space::Generic, resize(cluster_address, ir::Type::B64) + ir::kSharedWindow};
 }
 
 Address SpaceOrCluster::read(Instruction& in, size_t index) const {
-  return in_cluster ? generic_place(in.read_cluster_address(index)) : in.read_address(index, space);
+  return in_cluster ? to_generic(in.read_cluster_address(index)) : in.read_address(index, space);
 }
 
 Term update_mbarrier(const Address& address, Term arrivals, Term dropped, Term bytes) {

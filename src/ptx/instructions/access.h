@@ -19,8 +19,9 @@ ir::Instruction access_at(ir::Op op, const Address& address, uint32_t element_by
 
 /// The shared::cluster address of an operand in the named space, or a generic one if that is "".
 ir::Term read_cluster_address(Instruction& in, size_t index, std::string_view space);
-/// The IR reaches other blocks' shared memory by generic addresses.
-Address generic_place(ir::Term cluster_address);
+/// The generic address of a shared::cluster one, by which the IR reaches other blocks' shared
+/// memory.
+Address to_generic(ir::Term cluster_address);
 
 /// The state space of an instruction that also takes .shared::cluster.
 struct SpaceOrCluster {
@@ -32,7 +33,8 @@ struct SpaceOrCluster {
   ir::Space space;
 };
 
-/// Returns the state from before.
+/// Makes `arrivals` arrivals on an mbarrier, lowers its expected count by `dropped`, and adds
+/// `bytes` to its tx-count. Returns the previous state.
 ir::Term update_mbarrier(const Address& address, ir::Term arrivals, ir::Term dropped,
                          ir::Term bytes);
 void complete_bytes(const Address& mbarrier, ir::Term bytes);
@@ -45,7 +47,7 @@ struct Update {
   Type type;
 };
 
-// The rest of instructions that start like another family's.
+// Instructions that share a mnemonic with a rule in another file, which calls these.
 void arrive_after_copies(Instruction& in);      ///< cp.async.mbarrier
 void bulk_copy(Instruction& in, bool reduces);  ///< cp.async.bulk
 void cluster_barrier(Instruction& in);          ///< barrier.cluster

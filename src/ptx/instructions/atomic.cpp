@@ -16,11 +16,11 @@ Update take_addition(Instruction& in) {
   const Type type = in.take_type("u32 s32 u64 s64 f32 f64 f16 f16x2 bf16 bf16x2");
   if (!type.is_half()) return {type.is_float() ? Op::FloatAdd : Op::Add, type};
   in.take_one("noftz");
-  return {type.kind == Type::Kind::BrainFloat ? Op::AddBf16x2 : Op::AddF16x2, type};
+  return {type.kind == Type::Kind::BFloat ? Op::AddBf16x2 : Op::AddF16x2, type};
 }
 
 /// min or max of each half. The IR has no such update, so this is a loop of compare-and-swap.
-Term update_extreme(const Address& address, Op op, Type type, Term value) {
+Term update_min_or_max(const Address& address, Op op, Type type, Term value) {
   ir::Builder& builder = *value.builder;
   const Terms offered = widen_elements(value, type);
   // Any first guess will do: a wrong one fetches the right one.
@@ -72,7 +72,7 @@ void atomic(Instruction& in) {
   in.take(kMemoryOrders);
   in.take(kMemoryScopes);
   const bool returns = in.mnemonic() == "atom";
-  const bool signals = !returns && in.take("async") && in.take(kCompletesBytes);
+  const bool uses_mbarrier = !returns && in.take("async") && in.take(kCompletesBytes);
   const SpaceOrCluster space(in);
   const size_t length = in.take_vector();
   const auto [op, type] = Update::take(in);
@@ -81,17 +81,17 @@ void atomic(Instruction& in) {
 
   const size_t first = returns ? 1 : 0;
   Address address = space.read(in, first);
-  const auto give = [&, type = type](const Terms& old) {
+  const auto write_result = [&, type = type](const Terms& old) {
     if (returns && !in.operand(0).is_sink()) in.write_vector(0, type, old);
   };
-  if (type.bits == 128) return give(update_b128(in, address, {op, type}));
+  if (type.bits == 128) return write_result(update_b128(in, address, {op, type}));
   // A vector is not atomic as a whole, but is aligned as one.
   if (length != 1) require_alignment(in, address, length * type.bytes());
   Terms values =
       length == 1 ? Terms{in.read(first + 1, type)} : in.read_vector(first + 1, type, length);
   for (Term& value : values) {
     if (op == Op::FloatMin || op == Op::FloatMax) {
-      value = update_extreme(address, op, type, value);
+      value = update_min_or_max(address, op, type, value);
     } else {
       ir::Instruction access = access_at(Op::Atomic, address, type.bytes());
       access.combine = op;
@@ -102,8 +102,8 @@ void atomic(Instruction& in) {
     }
     address.offset += type.bytes();
   }
-  give(values);
-  if (signals) complete_bytes(space.read(in, 2), in.builder.word(type.bytes()));
+  write_result(values);
+  if (uses_mbarrier) complete_bytes(space.read(in, 2), in.builder.word(type.bytes()));
 }
 
 }  // namespace

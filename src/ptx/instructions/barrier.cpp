@@ -15,7 +15,8 @@ using ir::semantics::kMbarrierCountBits;
 using ir::semantics::kMbarrierCountMask;
 using ir::semantics::kMbarrierPhaseBit;
 
-/// The barrier's number at `index`, and the thread count after it if there is room for one.
+/// The barrier's number at `index`, and the thread count after it, or 0 if the instruction has
+/// none.
 std::vector<ir::Value> read_barrier(Instruction& in, size_t index, size_t operands_after) {
   const bool counted = in.operand_count() > index + 1 + operands_after;
   const ir::Value number = in.read(index, kU32).value;
@@ -94,7 +95,8 @@ void test_phase(Instruction& in, bool may_suspend) {
   const bool by_parity = in.take("parity");
   const Address address = read_mbarrier(in, 1);
   if (in.function.kernel.units.newest_target().sm >= 90) {
-    in.builder.emit({.op = Op::Settle, .operands = {resize(address.sum(), ir::Type::B32).value}});
+    in.builder.emit(
+        {.op = Op::MbarrierFlush, .operands = {resize(address.sum(), ir::Type::B32).value}});
   }
   ir::Instruction load = access_at(Op::Load, address, 8);
   load.ordered = true;
@@ -142,7 +144,8 @@ void mbarrier(Instruction& in) {
 
 }  // namespace
 
-// The copies land at once. Without .noinc the arrival only undoes an increment made for it.
+// cp.async.mbarrier.arrive. The copies are completed at once. Without .noinc, the instruction first
+// increments the pending count and its arrival decrements it, so the mbarrier does not change.
 void arrive_after_copies(Instruction& in) {
   in.take_one("arrive");
   const bool counts = in.take("noinc");

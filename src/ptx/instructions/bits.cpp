@@ -45,17 +45,18 @@ void logic_table(Instruction& in) {
   const std::string_view join = in.take_any("and or");
   const Type type = in.take_type("b32");
   const std::array inputs{in.read(3, type), in.read(2, type), in.read(1, type)};
-  // Any truth table is an xor of ands. After this, bit m says whether the inputs in m form one.
-  uint64_t products = in.read_constant(4);
-  products ^= (products & 0x55) << 1;
-  products ^= (products & 0x33) << 2;
-  products ^= (products & 0x0f) << 4;
+  // Convert the truth table to algebraic normal form, an xor of ands. Afterwards bit m says whether
+  // the and of the inputs in the set m is one of its terms.
+  uint64_t monomials = in.read_constant(4);
+  monomials ^= (monomials & 0x55) << 1;
+  monomials ^= (monomials & 0x33) << 2;
+  monomials ^= (monomials & 0x0f) << 4;
   Term d = in.builder.word(0);
   for (uint32_t m = 0; m < 8; ++m) {
-    if ((products >> m & 1) == 0) continue;
-    Term product = in.builder.word(~0U);
-    for (uint32_t i = 0; i < 3; ++i) product = (m >> i & 1) != 0 ? inputs[i] & product : product;
-    d = product ^ d;
+    if ((monomials >> m & 1) == 0) continue;
+    Term monomial = in.builder.word(~0U);
+    for (uint32_t i = 0; i < 3; ++i) monomial = (m >> i & 1) != 0 ? inputs[i] & monomial : monomial;
+    d = monomial ^ d;
   }
   if (join.empty()) return in.write(0, type, d);
   in.write_pair(0, type, d, combine(join, not_equal(d, 0), in.read(5, kPred)));

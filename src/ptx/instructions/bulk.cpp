@@ -22,10 +22,10 @@ constexpr uint32_t kMapBytes = 128;
 /// What the two kinds of copy have in common.
 struct Direction {
   Direction(Instruction& in, bool reduces) : to(in.take_one(kSpaces)), from(in.take_one(kSpaces)) {
-    form.signals = to != "global";
+    form.uses_mbarrier = to != "global";
     form.reduces = reduces;
-    form.multicast = form.signals && in.take("multicast::cluster");
-    in.take_one(form.signals ? kCompletesBytes : "bulk_group");
+    form.multicast = form.uses_mbarrier && in.take("multicast::cluster");
+    in.take_one(form.uses_mbarrier ? kCompletesBytes : "bulk_group");
     if (from == to || from == "shared::cluster") in.refuse();
     take_cache_hints(in);
   }
@@ -33,7 +33,8 @@ struct Direction {
   /// Appends the mbarrier at `index`, and the mask after it.
   void add_signal(Instruction& in, size_t index, ir::Instruction& copy) const {
     const Term none = in.builder.word(0);
-    copy.operands.push_back((form.signals ? read_cluster_address(in, index, to) : none).value);
+    copy.operands.push_back(
+        (form.uses_mbarrier ? read_cluster_address(in, index, to) : none).value);
     copy.operands.push_back((form.multicast ? in.read(index + 1, kU16) : none).value);
   }
 
@@ -45,9 +46,8 @@ struct Direction {
 void copy_bytes(Instruction& in, bool reduces) {
   const Direction direction(in, reduces);
   const auto generic = [&](size_t index, std::string_view space) {
-    const Address address = space == "global"
-                                ? in.read_address(index, ir::Space::Global)
-                                : generic_place(read_cluster_address(in, index, space));
+    const Address address = space == "global" ? in.read_address(index, ir::Space::Global)
+                                              : to_generic(read_cluster_address(in, index, space));
     return address.sum().value;
   };
   ir::Instruction copy{.op = Op::BulkCopy, .immediate = direction.form.immediate()};
@@ -93,15 +93,15 @@ Op take_tensor_reduction(Instruction& in) {
 void copy_tensor(Instruction& in, bool reduces) {
   Direction direction(in, reduces);
   ir::BulkForm& form = direction.form;
-  if (form.signals && (reduces || direction.from != "global")) in.refuse();
+  if (form.uses_mbarrier && (reduces || direction.from != "global")) in.refuse();
   form.rank = in.take_one(kRanks)[0] - '0';
   form.paired = in.take_any("cta_group::1 cta_group::2") == "cta_group::2";
   in.take("tile");
   ir::Instruction copy{.op = Op::TensorCopy, .immediate = form.immediate()};
   if (reduces) copy.combine = take_tensor_reduction(in);
-  const Terms tensor = read_tensor(in, form.signals ? 1 : 0, form.rank);
-  const Term shared = form.signals ? read_cluster_address(in, 0, direction.to)
-                                   : read_cluster_address(in, 1, direction.from);
+  const Terms tensor = read_tensor(in, form.uses_mbarrier ? 1 : 0, form.rank);
+  const Term shared = form.uses_mbarrier ? read_cluster_address(in, 0, direction.to)
+                                         : read_cluster_address(in, 1, direction.from);
   copy.operands = {tensor[0].value, shared.value};
   direction.add_signal(in, 2, copy);
   for (size_t i = 1; i < tensor.size(); ++i) copy.operands.push_back(tensor[i].value);

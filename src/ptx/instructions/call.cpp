@@ -22,8 +22,8 @@ using Words = std::vector<ir::Value>;
 struct SystemCall {
   std::string_view name;
   Op op;
-  std::string_view parameters;  ///< How many words each takes.
-  size_t unused_words;          ///< After those.
+  std::string_view parameters;  ///< A digit for each: its size in 32-bit words.
+  size_t unused_words;          ///< Trailing argument words that are ignored.
   size_t result_words;
 };
 
@@ -78,7 +78,7 @@ class Call {
   [[nodiscard]] const Signature& function_named(const Operand& name) const {
     const auto found = in_.function.kernel.units.find(name.name, name.position);
     if (!found || found->function == nullptr || found->function->is_kernel) {
-      in_.reject(name.position, fmt::format("'{}' is no device function", name.name));
+      in_.reject(name.position, fmt::format("'{}' is not a device function", name.name));
     }
     return *found->function;
   }
@@ -109,7 +109,8 @@ class Call {
   }
 
   [[noreturn]] void mismatch(std::string_view name) const {
-    in_.reject(callee_.position, fmt::format("this call does not fit '{}'", demangle(name)));
+    in_.reject(callee_.position,
+               fmt::format("the call's arguments or results do not match '{}'", demangle(name)));
   }
 
   Words call_name() {
@@ -117,7 +118,7 @@ class Call {
     const Words words = read_arguments(function.parameters);
     if (!fits(words.size(), function)) mismatch(function.name);
     if (function.body) {
-      const uint64_t address = in_.function.kernel.reach(function, false);
+      const uint64_t address = in_.function.kernel.enqueue(function, false);
       return emit_call(ir::Value::constant(ir::Type::B64, address), words, {address});
     }
     const auto* system = std::ranges::find(kSystemCalls, function.name, &SystemCall::name);
@@ -148,7 +149,7 @@ class Call {
     std::vector<uint64_t> addresses;
     for (const Signature* candidate : candidates) {
       if (!candidate->body || !fits(words.size(), *candidate)) continue;
-      addresses.push_back(in_.function.kernel.reach(*candidate, true));
+      addresses.push_back(in_.function.kernel.enqueue(*candidate, true));
     }
     return emit_call(in_.read(callee_, kU64).value, words, std::move(addresses));
   }

@@ -36,7 +36,7 @@ void try_cancel(Instruction& in) {
   const uint64_t receivers = to_all ? in.function.kernel.cluster.volume() : 1;
   for (uint64_t rank = 0; rank < receivers; ++rank) {
     const auto there = [&](Term address) {
-      return generic_place(to_all ? (address & ~kRankBits) | rank << ir::kRankShift : address);
+      return to_generic(to_all ? (address & ~kRankBits) | rank << ir::kRankShift : address);
     };
     ir::Instruction store = access_at(Op::Store, there(response), sizeof(uint64_t));
     store.operands.resize(3, ir::Value::constant(ir::Type::B64, 0));
@@ -58,7 +58,7 @@ void control_launch(Instruction& in) {
   in.write_vector(0, type, Terms(length, resize(response, ir::Type::B32)));
 }
 
-/// A thread here has all the registers that it names.
+/// setmaxnreg has no effect, since registers are not a limited resource here.
 void set_registers(Instruction& in) {
   in.take_one("inc dec");
   converge(in);
@@ -68,7 +68,7 @@ void set_registers(Instruction& in) {
   }
 }
 
-/// A kernel starts only when those before it have ended.
+/// griddepcontrol has no effect, since a kernel starts only when those before it have ended.
 void control_dependence(Instruction& in) { in.take_one("launch_dependents wait"); }
 
 }  // namespace

@@ -28,7 +28,7 @@ Term compare_floats(std::string_view relation, Term a, Term b, ir::FloatMode mod
     const Term differ = less | apply(Op::FloatLess, b, a, mode);
     return relation == "ne" ? differ : ~differ;
   }
-  // An unordered comparison denies the opposite ordered one: ltu is "not ge".
+  // An unordered comparison negates the opposite ordered one: ltu is "not ge".
   if (is_among(relation, "gt ge ltu leu")) std::swap(a, b);
   const Op op = is_among(relation, "lt gt leu geu") ? Op::FloatLess : Op::FloatLessEqual;
   const Term ordered = apply(op, a, b, mode);
@@ -74,7 +74,7 @@ void set_predicate(Instruction& in) {
   Comparison comparison(in);
   const std::vector<Term> tests = comparison.compare();
   if (is_one_half && in.operand(0).kind == Operand::Kind::Pair) {
-    in.reject(in.position(), "setp of one half has one result");
+    in.reject(in.position(), "setp on a scalar f16 or bf16 has only one result");
   }
   const Term first = comparison.join(tests[0]);
   in.write_pair(0, kPred, first, comparison.join(tests.size() == 2 ? tests[1] : ~tests[0]));
@@ -85,7 +85,7 @@ void set(Instruction& in) {
   Comparison comparison(in);
   const std::vector<Term> tests = comparison.compare();
   uint64_t truth = low_bits(result.bits / static_cast<uint32_t>(tests.size()));
-  if (result.is_float()) truth = result.kind == Type::Kind::BrainFloat ? 0x3f80 : 0x3c00;
+  if (result.is_float()) truth = result.kind == Type::Kind::BFloat ? 0x3f80 : 0x3c00;
   if (result == kF32) truth = 0x3f80'0000;
   Term d = select(comparison.join(tests[0]), truth, 0);
   if (tests.size() == 2) d = d | select(comparison.join(tests[1]), truth << 16, 0);

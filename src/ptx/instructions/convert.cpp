@@ -16,16 +16,17 @@ constexpr std::string_view kTypes =
     "e2m1x2 ue8m0x2";
 
 /// For a pair of e2m1, e2m3 or e3m2, and otherwise 0.
-uint32_t tiny_mantissa_bits(Type type) {
+uint32_t sub_byte_mantissa_bits(Type type) {
   return is_among(type.name, "e2m1x2 e2m3x2 e3m2x2") ? type.name[3] - '0' : 0;
 }
 
-/// These have no infinity or NaN, so their bits are an f16 with a short exponent.
-Term widen_tiny(Term code, Type type) {
+/// FP4 and FP6 have no infinity or NaN, so they convert exactly: place the bits in an f16, and
+/// correct the exponent's bias.
+Term widen_sub_byte(Term code, Type type) {
   const uint32_t exponent_bits = type.name[1] - '0';
-  const uint32_t bits = exponent_bits + tiny_mantissa_bits(type);
+  const uint32_t bits = exponent_bits + sub_byte_mantissa_bits(type);
   const Term half =
-      (code & low_bits(bits)) << (10 - tiny_mantissa_bits(type)) | extract(code, bits, 1) << 15;
+      (code & low_bits(bits)) << (10 - sub_byte_mantissa_bits(type)) | extract(code, bits, 1) << 15;
   const Term value = apply(Op::F16ToF32, half);
   return apply(Op::FloatMul, value, float_constant(value, 1 << (16 - (1 << (exponent_bits - 1)))));
 }
@@ -34,7 +35,7 @@ double largest_finite(Type type) {
   if (type.name == "e4m3x2") return 448;
   if (type.name == "e5m2x2") return 57344;
   if (type.name == "tf32") return 0x1.ffcp127;
-  return type.kind == Type::Kind::BrainFloat ? 0x1.fep127 : 65504;
+  return type.kind == Type::Kind::BFloat ? 0x1.fep127 : 65504;
 }
 
 std::optional<Op> take_integer_rounding(Instruction& in) {
@@ -145,13 +146,13 @@ std::vector<Term> read_two(Instruction& in, Type from) {
   const Term a = in.read(1, from);
   if (from.is_float()) return widen_elements(a, from);
   if (from.name == "ue8m0x2") return {widen_ue8m0(a), widen_ue8m0(a >> 8)};
-  if (tiny_mantissa_bits(from) != 0)
-    return {widen_tiny(a, from), widen_tiny(a >> from.bits / 2, from)};
+  if (sub_byte_mantissa_bits(from) != 0)
+    return {widen_sub_byte(a, from), widen_sub_byte(a >> from.bits / 2, from)};
   const Op widen = from.name == "e4m3x2" ? Op::E4m3ToF32 : Op::E5m2ToF32;
   return {apply(widen, a), apply(widen, a >> 8)};
 }
 
-/// Scales ignore the sign.
+/// To a pair of ue8m0 scale factors, which are unsigned powers of two.
 Term to_scales(Instruction& in, Type /*to*/, Type from) {
   const bool rounds_up = in.take_one("rz rp") == "rp";
   const bool stays_finite = in.take("satfinite");
@@ -172,8 +173,8 @@ Term to_pair(Instruction& in, Type to, Type from) {
   const Limits limits(in, to);
   std::vector<Term> elements = read_two(in, from);
   for (Term& element : elements) {
-    if (tiny_mantissa_bits(to) != 0) {
-      element = apply(Op::F32ToTiny, limits(element), tiny_mantissa_bits(to));
+    if (sub_byte_mantissa_bits(to) != 0) {
+      element = apply(Op::F32ToSubByte, limits(element), sub_byte_mantissa_bits(to));
       continue;
     }
     element = to.is_half()

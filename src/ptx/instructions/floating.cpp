@@ -7,7 +7,7 @@
 #include "ptx/lower/instruction.h"
 
 // PTX ISA, "Floating-Point Instructions" and "Half Precision Floating-Point Instructions".
-// Halves are computed in f32, where rounding twice changes no sum, and no product of f16.
+// f16 and bf16 are computed in f32. Rounding twice then changes no sum, and no product of f16.
 
 namespace softwarp::ptx {
 namespace {
@@ -27,7 +27,7 @@ struct Elementwise {
     return rounding.has_value();
   }
 
-  /// The IR flushes f32 as part of an operation; halves need it spelled out.
+  /// The IR flushes f32 as part of an operation. For f16 and bf16 it takes instructions of its own.
   [[nodiscard]] Term flushed(Term bits) const {
     return flushes && type.is_half() ? flush_bits(bits, type) : bits;
   }
@@ -92,15 +92,15 @@ Term rounded_product(Term a, Term b, ir::FloatMode mode) {
                   product);
 }
 
-/// Adds or subtracts halves, and fuses the sum with a term that is a product. Of two, the first is
-/// preferred. `limit` applies .sat.
+/// An f16 or bf16 add or sub, contracted to an FMA if an operand comes from a multiplication. If
+/// both do, the first is preferred. `limit` applies .sat.
 template <class Limit>
 Term contracted_sum(const Elementwise& each, bool subtracts, Limit limit) {
-  HalfProducts& products = each.in.function.products;
+  HalfFmaContraction& half_fma = each.in.function.half_fma;
   Terms terms = each.read(2);
-  std::array<const HalfProducts::Product*, 2> found{};
+  std::array<const HalfFmaContraction::Product*, 2> found{};
   for (size_t side = 0; side < 2; ++side) {
-    const HalfProducts::Product* product = products.find(terms[side].value);
+    const HalfFmaContraction::Product* product = half_fma.find(terms[side].value);
     if (product == nullptr || product->type != each.type || product->flushes != each.flushes)
       continue;
     found[side] = product;
@@ -120,7 +120,7 @@ Term contracted_sum(const Elementwise& each, bool subtracts, Limit limit) {
       return limit(
           apply(Op::FmaToOdd, factors[0], factors[1] ^ sign(side), x[1 - side] ^ sign(1 - side)));
     });
-    sum = products.choose(*found[side], fused, sum);
+    sum = half_fma.choose(*found[side], fused, sum);
   }
   return sum;
 }
@@ -180,7 +180,7 @@ void arithmetic(Instruction& in) {
     if (name != "mul")
       return apply(name == "add" ? Op::FloatAdd : Op::FloatSub, x[0], x[1], each.mode);
     // A product of bf16 can be inexact among f32's subnormals.
-    if (each.type.kind == Type::Kind::BrainFloat)
+    if (each.type.kind == Type::Kind::BFloat)
       return apply(Op::FmaToOdd, x[0], x[1], float_constant(x[0], -0.0));
     return rounds ? rounded_product(x[0], x[1], each.mode)
                   : apply(Op::FloatMul, x[0], x[1], each.mode);
@@ -228,7 +228,7 @@ void transcendental(Instruction& in) {
   each.run(1, [&](const Terms& x, int) { return apply(Function, x[0], each.mode); });
 }
 
-void extreme(Instruction& in) {
+void min_or_max(Instruction& in) {
   const Elementwise each(in);
   const Type type = each.type;
   const bool keeps_nan = type != kF64 && in.take("NaN");
@@ -293,7 +293,7 @@ Rules floating_rules() {
           {"lg2", transcendental<Op::Log2>},
           {"ex2", transcendental<Op::Exp2>},
           {"tanh", transcendental<Op::Tanh>},
-          {"min max", extreme},
+          {"min max", min_or_max},
           {"neg abs", change_sign},
           {"copysign", copy_sign},
           {"testp", test_property}};

@@ -131,7 +131,7 @@ void negate(Instruction& in) {
   in.write(0, type, in.mnemonic() == "neg" ? -a : maximum(a, -a, true));
 }
 
-void extreme(Instruction& in) {
+void min_or_max(Instruction& in) {
   if (has_pairs(in)) return on_pairs(in);
   const Type type = in.take_type(kIntegerTypes);
   const bool rectifies = type == kS32 && in.take("relu");
@@ -165,7 +165,7 @@ Rules integer_rules() {
           {"sad", sum_of_absolute_difference},
           {"div rem", divide},
           {"neg abs", negate},
-          {"min max", extreme},
+          {"min max", min_or_max},
           {"dp4a dp2a", dot_product}};
 }
 

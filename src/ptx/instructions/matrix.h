@@ -9,7 +9,7 @@
 #include "ptx/instructions/operations.h"
 #include "ptx/lower/instruction.h"
 
-/// What mma and wmma have in common. ir/matrix.h describes tiles.
+/// What mma, wmma and wgmma have in common. ir/matrix.h describes tiles.
 namespace softwarp::ptx {
 
 /// The type of a matrix's elements.
@@ -23,7 +23,7 @@ struct MatrixType {
   static MatrixType named(std::string_view name);
 
   [[nodiscard]] Type register_type() const { return bits == 64 ? kF64 : kU32; }
-  /// How many lie along a row of a tile.
+  /// The elements in one row of a tile. An f64 tile has one in each lane, so four.
   [[nodiscard]] uint32_t per_row() const { return bits == 64 ? 4 : 128 / bits; }
   bool operator==(std::string_view other) const { return name == other; }
 };
@@ -38,8 +38,9 @@ struct MatrixShape {
   bool operator==(const MatrixShape&) const = default;
 };
 
-/// D = A B + C, for fragments whose tiles are in column-major order.
-struct MatrixProduct {
+/// D = A B + C. A fragment's tiles are in column-major order, as in the PTX ISA's "Matrix Fragments
+/// for mma".
+struct Matmul {
   MatrixShape shape{};
   MatrixType d;
   MatrixType a;
@@ -49,20 +50,21 @@ struct MatrixProduct {
   ir::Rounding rounding = ir::Rounding::NearestEven;
   std::string_view logic{};  ///< For single bits: "and" or "xor".
 
-  /// Takes the modifiers that go with its types, and refuses sums of the wrong type.
+  /// Takes the modifiers that go with its types, and refuses an accumulator of the wrong type.
   void take_options(Instruction& in);
-  /// Adds to some tiles of sums the products of as many tiles of A, step by step, with those of B.
-  void multiply(const Terms& left, const Terms& right, Term* sums) const;
+  /// Accumulates into one or two tiles of D that are adjacent along M. `right` has a tile of B for
+  /// each step along K, and `left` has one or two tiles of A for each step.
+  void multiply(const Terms& left, const Terms& right, Term* accumulators) const;
   /// Operands 0 to 3 are D, A, B and C. A and B may have more registers than they need.
   void lower(Instruction& in, size_t a_registers, size_t b_registers) const;
 };
 
-/// `value` of lane `source`, which all lanes must ask for together.
-Term from_lane(Term value, Term source);
+/// `value` as lane `source` holds it. The whole warp must execute this together.
+Term shuffle_from(Term value, Term source);
 
 /// The f32, s32 or f64 values in an accumulator of `count` elements.
-Terms read_sums(Instruction& in, size_t index, MatrixType type, size_t count);
-void write_sums(Instruction& in, size_t index, MatrixType type, const Terms& sums);
+Terms read_accumulator(Instruction& in, size_t index, MatrixType type, size_t count);
+void write_accumulator(Instruction& in, size_t index, MatrixType type, const Terms& accumulators);
 
 /// Row r of tile i is at the address of lane 8 i + r.
 Terms load_tiles(const Address& address, size_t count, bool transposes);

@@ -27,7 +27,7 @@ struct Transfer {
     take_cache_hints(in);
   }
 
-  /// Eight elements go as four pairs.
+  /// An IR access has at most four elements, so a .v8 becomes four of twice the width.
   [[nodiscard]] ir::Instruction access(Op op, const Address& address) const {
     ir::Instruction instruction =
         access_at(op, address, length == 8 ? 2 * type.bytes() : std::min(type.bytes(), 8U));
@@ -61,7 +61,7 @@ void load(Instruction& in) {
 }
 
 void store(Instruction& in) {
-  const bool signals = in.take("async") && in.take(kCompletesBytes);
+  const bool uses_mbarrier = in.take("async") && in.take(kCompletesBytes);
   const Transfer transfer(in);
   ir::Instruction access = transfer.access(Op::Store, transfer.space.read(in, 0));
   const std::vector<Term> values = in.read_vector(1, transfer.type, transfer.length);
@@ -69,7 +69,7 @@ void store(Instruction& in) {
     access.operands.push_back(value.value);
   }
   in.builder.emit(std::move(access));
-  if (signals)
+  if (uses_mbarrier)
     complete_bytes(transfer.space.read(in, 2),
                    in.builder.word(transfer.type.bytes() * transfer.length));
 }

@@ -19,11 +19,13 @@ uint32_t count_parts(Instruction& in, size_t index, Type type) {
       operand.kind == Operand::Kind::Vector ? operand.items.size() : in.components(operand);
   if (count != 1 && (!std::has_single_bit(count) || count > 4 || type.bits < count * 8 ||
                      type.kind != Type::Kind::Bits)) {
-    in.reject(operand.position, "this many values do not make up the type");
+    in.reject(operand.position,
+              fmt::format("{} values cannot be packed as a .{}", count, type.name));
   }
   if (count != 1 && operand.kind == Operand::Kind::Name &&
       in.function.scopes.find(operand.name)->variable->type.bits * count != type.bits) {
-    in.reject(operand.position, "this vector has another size than the type");
+    in.reject(operand.position,
+              fmt::format("the size of '{}' differs from that of .{}", operand.name, type.name));
   }
   return static_cast<uint32_t>(count);
 }
@@ -39,7 +41,7 @@ void move(Instruction& in) {
     return count == 1 ? type : with_bits(type, type.bits / count);
   };
   Terms values = in.read_vector(1, part(sources), sources);
-  if (const auto* product = in.function.products.find(values[0].value);
+  if (const auto* product = in.function.half_fma.find(values[0].value);
       product != nullptr && sources == 1 && targets == 1) {
     in.note_product(*product);
   }
@@ -106,9 +108,11 @@ void change_stack(Instruction& in) {
   }
 
   const uint64_t alignment = in.operand_count() > 2 ? in.read_constant(2) : kStackAlignment;
-  if (!std::has_single_bit(alignment)) in.reject(in.position(), "alignment is no power of two");
+  if (!std::has_single_bit(alignment)) {
+    in.reject(in.position(), fmt::format("alignment {} is not a power of two", alignment));
+  }
   const auto align = [](Term a, uint64_t to) { return (a + (to - 1)) & -to; };
-  // A size past every stack must not wrap around into one.
+  // Clamp the size, so that a huge one overflows the stack instead of wrapping around.
   const Term size = resize(minimum(in.read(1, type), kMaxLocalBytes, false), ir::Type::B32);
   const Term start = align(stack, std::max<uint64_t>(alignment, kStackAlignment));
   in.builder.assign(stack, align(start + size, kStackAlignment));

@@ -79,7 +79,7 @@ Term rectify(Term a) { return select(apply(Op::FloatLessEqual, a, 0), float_cons
 
 Term flush_bits(Term bits, Type type) {
   if (!type.is_half()) return apply(Op::Flush, bits);
-  const uint32_t exponent = type.kind == Type::Kind::BrainFloat ? 0x7f80 : 0x7c00;
+  const uint32_t exponent = type.kind == Type::Kind::BFloat ? 0x7f80 : 0x7c00;
   for (uint32_t shift = 0; shift < type.bits; shift += 16) {
     bits = select(equal(bits & exponent << shift, 0), bits & ~(0x7fffU << shift), bits);
   }
@@ -88,10 +88,10 @@ Term flush_bits(Term bits, Type type) {
 
 std::vector<Term> widen_elements(Term bits, Type type) {
   if (!type.is_half()) return {bits};
-  const bool brain = type.kind == Type::Kind::BrainFloat;
-  std::vector elements{brain ? bits << 16 : apply(Op::F16ToF32, bits)};
+  const bool is_bf16 = type.kind == Type::Kind::BFloat;
+  std::vector elements{is_bf16 ? bits << 16 : apply(Op::F16ToF32, bits)};
   if (type.is_pair()) {
-    elements.push_back(brain ? bits & 0xffff'0000 : apply(Op::F16ToF32, bits >> 16));
+    elements.push_back(is_bf16 ? bits & 0xffff'0000 : apply(Op::F16ToF32, bits >> 16));
   }
   return elements;
 }
@@ -103,14 +103,14 @@ Term widen_ue8m0(Term code) {
 }
 
 Term narrow_to_half(Term value, Type type, ir::Rounding rounding) {
-  const bool brain = type.kind == Type::Kind::BrainFloat;
+  const bool is_bf16 = type.kind == Type::Kind::BFloat;
   if (value.type() == ir::Type::B32) {
     if (rounding == ir::Rounding::NearestEven) {
-      return apply(brain ? Op::F32ToBf16 : Op::F32ToF16, value);
+      return apply(is_bf16 ? Op::F32ToBf16 : Op::F32ToF16, value);
     }
     value = apply(Op::F32ToF64, value);
   }
-  return apply(brain ? Op::F64ToBf16 : Op::F64ToF16, value, static_cast<uint32_t>(rounding));
+  return apply(is_bf16 ? Op::F64ToBf16 : Op::F64ToF16, value, static_cast<uint32_t>(rounding));
 }
 
 }  // namespace softwarp::ptx

@@ -7,11 +7,14 @@
 
 namespace softwarp::ptx {
 
+// The table from mnemonics to lowering rules. docs/internals/adding.md shows how to add one.
+
 class Instruction;
 
 /// Emits the IR for one instruction, or refuses it by name.
 void lower_instruction(Instruction& in);
 
+/// Makes all live lanes of the warp reconverge here.
 void wait_for_warp(ir::Builder& builder);
 /// Takes .sync and .aligned, and waits for the whole warp.
 void converge(Instruction& in);

@@ -12,7 +12,7 @@ namespace {
 
 constexpr std::string_view kAllShapes = "1d 2d 3d a1d a2d";
 constexpr std::string_view kPlainShapes = "1d 2d 3d";
-constexpr size_t kMostBytes = 16;
+constexpr size_t kMaxBytes = 16;
 
 ir::Boundary take_boundary(Instruction& in) {
   if (in.take("clamp")) return ir::Boundary::Clamp;
@@ -23,7 +23,7 @@ ir::Boundary take_boundary(Instruction& in) {
 
 /// An operation with the surface and the position that operand `index` gives.
 ir::Instruction access_to(Instruction& in, Op op, size_t index, bool formatted, size_t bytes) {
-  if (bytes > kMostBytes) in.refuse();
+  if (bytes > kMaxBytes) in.refuse();
   const Shape shape =
       take_shape(in, formatted || op == Op::SurfaceReduce ? kPlainShapes : kAllShapes);
   const ir::TextureForm form{.geometry = shape.geometry,

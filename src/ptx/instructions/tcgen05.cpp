@@ -15,11 +15,12 @@ using ir::TensorForm;
 using Kind = TensorForm::Kind;
 
 TensorForm take_group(Instruction& in) {
-  return {.blocks = static_cast<uint8_t>(in.take_one("cta_group::1 cta_group::2").back() - '0')};
+  return {.cta_group = static_cast<uint8_t>(in.take_one("cta_group::1 cta_group::2").back() - '0')};
 }
 
-// In a pair, each block's warp does the same for itself, and so gets the same address.
-void manage(Instruction& in, std::string_view action) {
+// alloc, dealloc and relinquish_alloc_permit. With .cta_group::2, a warp of each block does the
+// same for its own block, and so gets the same address.
+void allocate_or_free(Instruction& in, std::string_view action) {
   take_group(in);
   converge(in);
   if (action == "relinquish_alloc_permit") return;
@@ -33,12 +34,14 @@ void manage(Instruction& in, std::string_view action) {
                    in.builder.emit({.op = Op::TensorAllocate, .operands = {count}}, ir::Type::B32));
 }
 
-/// Which cells the registers of tcgen05.ld and tcgen05.st stand for.
-class Cells {
+/// tcgen05.ld and tcgen05.st: which 32-bit cell of tensor memory each register of each thread
+/// stands for. A shape such as 16x64b is tensor-memory lanes by bits, and .xN repeats it along the
+/// columns. `first_` is the cell of the thread's first register.
+class TensorMemoryAccess {
  public:
-  Cells(Instruction& in, bool loads)
+  TensorMemoryAccess(Instruction& in, bool loads)
       : shape_(in.take_one("32x32b 16x32bx2 16x64b 16x128b 16x256b")),
-        spread_(in.take(loads ? "pack::16b" : "unpack::16b") ? 2 : 1) {
+        columns_per_register_(in.take(loads ? "pack::16b" : "unpack::16b") ? 2 : 1) {
     converge(in);
     const std::string_view repeats = in.take_one("x1 x2 x4 x8 x16 x32 x64 x128");
     std::from_chars(repeats.data() + 1, repeats.data() + repeats.size(), count_);
@@ -54,9 +57,10 @@ class Cells {
     } else if (shape_ == "16x32bx2") {
       add(lane & 15, (lane >> 4) * in.read_constant(loads ? 2 : 1));
     } else if (shape_ == "16x64b") {
-      add((lane & 1) * 8 + (lane >> 2), (lane >> 1 & 1) * spread_);
+      add((lane & 1) * 8 + (lane >> 2), (lane >> 1 & 1) * columns_per_register_);
     } else {
-      add(lane >> 2, (lane & 3) * (shape_ == "16x256b" ? 2 * spread_ : spread_));
+      add(lane >> 2,
+          (lane & 3) * (shape_ == "16x256b" ? 2 * columns_per_register_ : columns_per_register_));
     }
   }
 
@@ -68,26 +72,27 @@ class Cells {
             {.op = Op::TensorLoad, .operands = {first_.value}, .immediate = offset(i) + next},
             ir::Type::B32);
       };
-      values.push_back(spread_ == 1 ? cell(0) : join({cell(0), cell(1)}, 16)[0]);
+      values.push_back(columns_per_register_ == 1 ? cell(0) : join({cell(0), cell(1)}, 16)[0]);
     }
     in.write_vector(0, kU32, values);
   }
 
   void store(Instruction& in) const {
     const Terms values = in.read_vector(shape_ == "16x32bx2" ? 2 : 1, kU32, count_);
-    for (uint32_t i = 0; i < count_ * spread_; ++i) {
-      const Term value = spread_ == 1 ? values[i] : extract(values[i / 2], i % 2 * 16, 16);
+    for (uint32_t i = 0; i < count_ * columns_per_register_; ++i) {
+      const Term value =
+          columns_per_register_ == 1 ? values[i] : extract(values[i / 2], i % 2 * 16, 16);
       in.builder.emit({.op = Op::TensorStore,
                        .operands = {first_.value, value.value},
-                       .immediate = offset(i / spread_) + i % spread_});
+                       .immediate = offset(i / columns_per_register_) + i % columns_per_register_});
     }
   }
 
  private:
-  /// Of a lane's register i from its first.
+  /// The tensor-memory address of a thread's register i, relative to that of its first.
   [[nodiscard]] int64_t offset(uint32_t i) const {
     const auto at = [&](uint32_t row, uint32_t column) {
-      return (row << ir::kTensorLaneShift) + column * spread_;
+      return (row << ir::kTensorLaneShift) + column * columns_per_register_;
     };
     if (shape_ == "16x256b") return at(i / 2 % 2 * 8, i % 2 + i / 4 * 8);
     if (shape_ == "16x128b") return at(i % 2 * 8, i / 2 * 4);
@@ -95,12 +100,12 @@ class Cells {
   }
 
   std::string_view shape_;
-  uint32_t spread_;  ///< Columns for each register.
+  uint32_t columns_per_register_;  ///< 2 with .pack::16b or .unpack::16b, else 1.
   uint32_t count_ = 1;
   Term first_;
 };
 
-void fill(Instruction& in) {
+void copy_from_shared(Instruction& in) {
   TensorForm form = take_group(in);
   const std::string_view shape = in.take_one("128x256b 128x128b 64x128b 32x128b");
   form.chunks = shape == "128x256b" ? 2 : 1;
@@ -108,11 +113,11 @@ void fill(Instruction& in) {
     in.take_one("warpx4");
   } else if (shape == "64x128b") {
     const bool alternates = in.take_one("warpx2::02_13 warpx2::01_23") == "warpx2::02_13";
-    form.quarters = alternates ? 0b01'00'01'00 : 0b01'01'00'00;
+    form.row_groups = alternates ? 0b01'00'01'00 : 0b01'01'00'00;
   } else {
-    form.quarters = 0b11'10'01'00;
+    form.row_groups = 0b11'10'01'00;
   }
-  in.builder.emit({.op = Op::TensorFill,
+  in.builder.emit({.op = Op::TensorMemoryCopy,
                    .operands = {in.read_cluster_address(0).value, in.read(1, kU64).value},
                    .immediate = form.immediate()});
 }
@@ -139,12 +144,12 @@ void take_kind(Instruction& in, TensorForm& form) {
 void multiply(Instruction& in) {
   TensorForm form = take_group(in);
   take_kind(in, form);
-  // These only let the tensor core keep A.
+  // These only let the tensor core cache A, which changes no result.
   in.take("collector::a::fill collector::a::use collector::a::lastuse collector::a::discard");
   form.a_in_tensor_memory = in.operand(1).kind == Operand::Kind::Address;
   const Term a = form.a_in_tensor_memory ? resize(in.read_cluster_address(1), ir::Type::B64)
                                          : in.read(1, kU64);
-  Terms extra(size_t{4} * form.blocks, in.builder.word(0));
+  Terms extra(size_t{4} * form.cta_group, in.builder.word(0));
   size_t next = 4;
   if (form.scales != 0) {
     extra = {in.read_cluster_address(4), in.read_cluster_address(5)};
@@ -155,7 +160,7 @@ void multiply(Instruction& in) {
   const Term accumulates = select(in.read(next++, kPred), 1, 0);
   if (next < in.operand_count()) {
     if (form.kind > Kind::Tf32) in.refuse();
-    form.shrink = in.read_constant(next) % 16;
+    form.scale_input_d = in.read_constant(next) % 16;
   }
   ir::Instruction mma{
       .op = Op::TensorMma,
@@ -182,14 +187,14 @@ void tcgen05(Instruction& in) {
   const std::string_view action = in.take_one(
       "alloc dealloc relinquish_alloc_permit ld st cp mma commit wait::ld wait::st "
       "fence::before_thread_sync fence::after_thread_sync");
-  if (action == "ld") return Cells(in, true).load(in);
-  if (action == "st") return Cells(in, false).store(in);
-  if (action == "cp") return fill(in);
+  if (action == "ld") return TensorMemoryAccess(in, true).load(in);
+  if (action == "st") return TensorMemoryAccess(in, false).store(in);
+  if (action == "cp") return copy_from_shared(in);
   if (action == "mma") return multiply(in);
   if (action == "commit") return commit(in);
   if (action.starts_with("wait")) return converge(in);  // Loads and stores are done at once.
   if (action == "fence::before_thread_sync") return in.builder.emit({.op = Op::TensorDrain});
-  if (action != "fence::after_thread_sync") manage(in, action);
+  if (action != "fence::after_thread_sync") allocate_or_free(in, action);
 }
 
 }  // namespace

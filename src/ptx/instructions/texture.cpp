@@ -19,7 +19,7 @@ using Triple = std::array<Term, 3>;
 constexpr uint32_t kHalf = std::bit_cast<uint32_t>(0.5F);
 constexpr uint32_t kSign = 1U << 31;
 /// Past every array's last layer, and small enough to multiply.
-constexpr uint32_t kFarLayer = 1 << 16;
+constexpr uint32_t kMaxLayer = 1 << 16;
 
 /// The face that a direction points at: the Programming Guide's table "Cubemap Fetch". Ties go to
 /// z, then to y.
@@ -141,7 +141,7 @@ void fetch(Instruction& in) {
   if (cube) {
     face.emplace(at);
     at = {face->coordinate(0), face->coordinate(1),
-          minimum(layer, kFarLayer, false) * 6 + face->number()};
+          minimum(layer, kMaxLayer, false) * 6 + face->number()};
   } else if (shape.layered) {
     at[2] = layer;
   }

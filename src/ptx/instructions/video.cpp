@@ -20,7 +20,7 @@ Operand bare(Operand operand) {
 }
 
 [[noreturn]] void bad_selector(const Instruction& in, const Operand& operand) {
-  in.reject(operand.position, fmt::format("'.{}' is no selector here", operand.suffix));
+  in.reject(operand.position, fmt::format("invalid selector '.{}'", operand.suffix));
 }
 
 struct Field {

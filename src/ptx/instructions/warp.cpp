@@ -53,10 +53,10 @@ void vote(Instruction& in) {
   const Term a = in.read(1, kPred);
   const Term members = read_members(in, synchronises, 2);
   if (mode == "all") return in.write(0, type, equal(ballot(~a, members), 0));
-  const Term ayes = ballot(a, members);
-  if (mode == "ballot") return in.write(0, type, ayes);
-  if (mode == "any") return in.write(0, type, not_equal(ayes, 0));
-  in.write(0, type, equal(ballot(~a, members), 0) | equal(ayes, 0));
+  const Term true_lanes = ballot(a, members);
+  if (mode == "ballot") return in.write(0, type, true_lanes);
+  if (mode == "any") return in.write(0, type, not_equal(true_lanes, 0));
+  in.write(0, type, equal(ballot(~a, members), 0) | equal(true_lanes, 0));
 }
 
 void match(Instruction& in) {
@@ -80,8 +80,8 @@ Op reduction(std::string_view name, bool is_signed) {
   return name == "or" ? Op::Or : Op::Xor;
 }
 
-/// Reduces integers that are ordered as the floats are. A NaN is the one that loses, or with .NaN
-/// the one that wins.
+/// redux on f32: maps each float to an integer with the same order, and reduces those. A NaN maps
+/// to the key that loses, or with .NaN to the key that wins.
 void reduce_floats(Instruction& in, std::string_view name) {
   const bool absolute = in.take("abs");
   const bool keeps_nan = in.take("NaN");

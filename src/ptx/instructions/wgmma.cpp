@@ -8,21 +8,21 @@
 #include "ptx/instructions/matrix.h"
 #include "ptx/instructions/rules.h"
 
-// PTX ISA, "wgmma". Each warp of the four makes its own 16 rows with the tiles of mma. The result
-// is there at once, so fences and waits have nothing to do.
+// PTX ISA, "wgmma". Each of the warpgroup's four warps computes its own 16 rows of D, with the same
+// tile operations as mma. The result is complete at once, so fences and waits have nothing to do.
 
 namespace softwarp::ptx {
 namespace {
 
 using ir::kTileRows;
 
-constexpr uint32_t kWidest = 256;
+constexpr uint32_t kMaxN = 256;
 
 const std::string& shapes_with(uint32_t k) {
   static const auto& shapes = *new auto([] {
     std::array<std::string, 9> by_k;
     for (uint32_t power = 3; power < by_k.size(); ++power) {
-      for (uint32_t n = kTileRows; n <= kWidest; n += kTileRows) {
+      for (uint32_t n = kTileRows; n <= kMaxN; n += kTileRows) {
         by_k[power] += fmt::format("m64n{}k{} ", n, 1U << power);
       }
     }
@@ -31,65 +31,66 @@ const std::string& shapes_with(uint32_t k) {
   return shapes[std::countr_zero(k)];
 }
 
-/// A factor in shared memory.
-class Factor {
+/// A or B in shared memory, as a matrix descriptor gives it.
+class SharedMultiplicand {
  public:
-  Factor(Term descriptor, bool transposed)
+  SharedMultiplicand(Term descriptor, bool transposed)
       : layout_(read_layout(descriptor)),
         transposed_(transposed),
         lane_(descriptor.builder->special(ir::SpecialRegister::Lane)) {}
 
-  /// `count` tiles. Lane 8 i names tile i: by its first line, in eights, and its half of K.
-  [[nodiscard]] Terms load(Term eighth, Term half, size_t count) const {
+  /// Loads `count` tiles. Lanes 8 i to 8 i + 7 select tile i: it has the rows of A, or columns of
+  /// B, from 8 * `mn_tile` on, and the first or second 16 bytes along K, as `k_tile` is 0 or 1.
+  [[nodiscard]] Terms load(Term mn_tile, Term k_tile, size_t count) const {
     const Term row = lane_ & 7;
-    const Term address = transposed_ ? layout_.across_k(eighth, half * kTileRows + row)
-                                     : layout_.along_k(eighth * kTileRows + row, half);
+    const Term address = transposed_ ? layout_.mn_major_address(mn_tile, k_tile * kTileRows + row)
+                                     : layout_.k_major_address(mn_tile * kTileRows + row, k_tile);
     return load_tiles({ir::Space::Shared, address}, count, transposed_);
   }
 
  private:
-  static ir::DescribedMatrix<Term, Term> read_layout(Term descriptor) {
+  static ir::MatrixDescriptor<Term, Term> read_layout(Term descriptor) {
     const Term high = apply(Op::HighWord, descriptor);
     const Term mode = high >> 30;
     return {apply(Op::LowWord, descriptor), high, -mode & 3, not_equal(mode, 0)};
   }
 
-  ir::DescribedMatrix<Term, Term> layout_;
+  ir::MatrixDescriptor<Term, Term> layout_;
   bool transposed_;
   Term lane_;
 };
 
 void multiply(Instruction& in) {
-  MatrixProduct product{
-      .d = MatrixType::take(in), .a = MatrixType::take(in), .b = MatrixType::take(in)};
-  product.c = product.d;
-  product.take_options(in);
-  if (product.a == "f64" || product.a.bits == 4) in.refuse();
-  product.shape = MatrixShape::take(in, shapes_with(2 * product.a.per_row()));
+  Matmul matmul{.d = MatrixType::take(in), .a = MatrixType::take(in), .b = MatrixType::take(in)};
+  matmul.c = matmul.d;
+  matmul.take_options(in);
+  if (matmul.a == "f64" || matmul.a.bits == 4) in.refuse();
+  matmul.shape = MatrixShape::take(in, shapes_with(2 * matmul.a.per_row()));
 
   const bool in_registers = in.operand(1).kind == Operand::Kind::Vector;
-  const bool is_float = product.d != "s32";
+  const bool is_float = matmul.d != "s32";
   const auto negated = [&](size_t index) { return is_float && in.read_constant(index) != 1; };
   const bool negates = negated(4) != negated(5);
-  const bool may_transpose = product.a.bits == 16;
+  const bool may_transpose = matmul.a.bits == 16;
   const bool transposes_b = may_transpose && in.read_constant(in_registers ? 6 : 7) != 0;
 
   const Term tile = in.builder.special(ir::SpecialRegister::Lane) >> 3;
   const Term warp = in.builder.special(ir::SpecialRegister::Warp) & 3;
-  Terms a = in_registers ? in.read_vector(1, kU32, 4)
-                         : Factor(in.read(1, kU64), may_transpose && in.read_constant(6) != 0)
-                               .load(warp * 2 + (tile & 1), tile >> 1, 4);
-  const uint64_t signs = low_bits(32) / low_bits(product.a.bits) << (product.a.bits - 1);
+  Terms a = in_registers
+                ? in.read_vector(1, kU32, 4)
+                : SharedMultiplicand(in.read(1, kU64), may_transpose && in.read_constant(6) != 0)
+                      .load(warp * 2 + (tile & 1), tile >> 1, 4);
+  const uint64_t signs = low_bits(32) / low_bits(matmul.a.bits) << (matmul.a.bits - 1);
   for (Term& each : a) each = negates ? each ^ signs : each;
 
-  Terms sums = read_sums(in, 0, product.d, product.shape.n / 2);
-  const Term keeps = in.read(3, kPred);
-  for (Term& sum : sums) sum = select(keeps, sum, 0);
-  const Factor b(in.read(2, kU64), transposes_b);
-  for (size_t column = 0; column < product.shape.n / kTileRows; ++column) {
-    product.multiply(a, b.load(in.builder.word(column), tile & 1, 2), &sums[4 * column]);
+  Terms accumulators = read_accumulator(in, 0, matmul.d, matmul.shape.n / 2);
+  const Term scale_d = in.read(3, kPred);
+  for (Term& sum : accumulators) sum = select(scale_d, sum, 0);
+  const SharedMultiplicand b(in.read(2, kU64), transposes_b);
+  for (size_t column = 0; column < matmul.shape.n / kTileRows; ++column) {
+    matmul.multiply(a, b.load(in.builder.word(column), tile & 1, 2), &accumulators[4 * column]);
   }
-  write_sums(in, 0, product.d, sums);
+  write_accumulator(in, 0, matmul.d, accumulators);
 }
 
 void wgmma(Instruction& in) {

@@ -31,11 +31,11 @@ void check_header(const Unit& unit) {
     malformed(unit.position, fmt::format("PTX has no version {}.{}", major, unit.version % 10));
   }
   if (unit.version > kNewestKnownVersion) return;
-  const auto [sm, reach] = unit.target;
+  const auto [sm, suffix] = unit.target;
   const std::string name = "sm_" + unit.target.name();
   const auto* found = std::ranges::find(kFirstVersions, sm, &std::pair<int, int>::first);
-  const bool exact = reach == Target::Reach::Exact;
-  const bool family = reach == Target::Reach::Family;
+  const bool exact = suffix == Target::Suffix::Architecture;
+  const bool family = suffix == Target::Suffix::Family;
   if (found == kFirstVersions.end() || (exact && sm < 90) || (family && sm < 100)) {
     malformed(unit.position, fmt::format("PTX has no target {}", name));
   }
@@ -52,7 +52,7 @@ void check_variable(const Unit& unit, const Variable& variable) {
   const Position where = variable.position;
   if (type.bits == 128) Requirement{70, 83}.enforce(unit, where, ".b128");
   if (type.name == "f16x2") Requirement{53, 42}.enforce(unit, where, ".f16x2");
-  if (type.kind == Type::Kind::BrainFloat || type.kind == Type::Kind::Format ||
+  if (type.kind == Type::Kind::BFloat || type.kind == Type::Kind::Format ||
       (type.is_integer() && type.bits < 8)) {
     malformed(where, fmt::format("only instructions have the type .{}; declare '{}' as .b{}",
                                  type.name, variable.name, std::max(type.bits, 8U)));
@@ -95,10 +95,11 @@ void check_signature(const Unit& unit, const Signature& function) {
   }
 }
 
-/// A function repeats few opcodes. These are as written, each with its latest count of operands.
-using Passed = std::unordered_map<std::string_view, size_t>;
+/// A cache of the opcodes that have passed, each with its latest count of operands. A function uses
+/// few distinct ones.
+using CheckedOpcodes = std::unordered_map<std::string_view, size_t>;
 
-void check_instruction(const Unit& unit, const Statement& instruction, Passed& passed) {
+void check_instruction(const Unit& unit, const Statement& instruction, CheckedOpcodes& passed) {
   const auto& modifiers = instruction.modifiers;
   const std::string_view last = modifiers.empty() ? instruction.name : modifiers.back();
   const size_t count = instruction.operands.size();
@@ -108,7 +109,7 @@ void check_instruction(const Unit& unit, const Statement& instruction, Passed& p
   check_availability(unit, instruction);
 }
 
-void check_scope(const Unit& unit, const std::vector<Statement>& body, Passed& passed) {
+void check_scope(const Unit& unit, const std::vector<Statement>& body, CheckedOpcodes& passed) {
   for (const Statement& statement : body) {
     if (statement.kind == Statement::Kind::Instruction) {
       check_instruction(unit, statement, passed);
@@ -132,7 +133,7 @@ void check_unit(const Unit& unit) {
 }
 
 void check_body(const Unit& unit, const std::vector<Statement>& body) {
-  Passed passed;
+  CheckedOpcodes passed;
   check_scope(unit, body, passed);
 }
 

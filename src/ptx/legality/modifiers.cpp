@@ -13,7 +13,7 @@ namespace {
 struct Row {
   std::string_view mnemonics;
   Pattern pattern;
-  std::string_view problem;  ///< Reads on from the opcode.
+  std::string_view problem;  ///< The rest of the message, after the opcode.
   int from_version = 0;
   int from_sm = 0;
 };
@@ -126,15 +126,15 @@ const PatternTable<Row>& illegal_forms() {
       {"cvt", "IROUND d=f16 !s=f16", kRounding},
       {"cvt", "IROUND d=bf16 !s=bf16", kRounding},
       {"cvt", "rna !tf32", kRounding},
-      {"cvt", "rm|rp relu|satfinite|tf32|f16x2|bf16x2|FP8X2|TINYX2 !ue8m0x2", kRounding},
-      {"cvt", "rz|rp s=FP8X2|TINYX2|ue8m0x2", kRounding},
+      {"cvt", "rm|rp relu|satfinite|tf32|f16x2|bf16x2|FP8X2|FP4FP6X2 !ue8m0x2", kRounding},
+      {"cvt", "rz|rp s=FP8X2|FP4FP6X2|ue8m0x2", kRounding},
       {"cvt", "rn d=ue8m0x2", kRounding},
       {"cvt", "!IROUND d=INT s=FLOAT", "needs .rni, .rzi, .rmi or .rpi"},
       {"cvt", "!ROUND d=FLOAT s=INT", kNeedsRounding},
       {"cvt", "!ROUND d=f32|f16|bf16 s=f64", kNeedsRounding},
       {"cvt", "!ROUND|rna d=f16|bf16|tf32 s=f32", kNeedsRounding},
-      {"cvt", "!ROUND|rs f16x2|bf16x2|FP8X2|TINYX2|ue8m0x2", kNeedsRounding},
-      {"cvt", "d=FP8X2|TINYX2 !satfinite", "needs .satfinite"},
+      {"cvt", "!ROUND|rs f16x2|bf16x2|FP8X2|FP4FP6X2|ue8m0x2", kNeedsRounding},
+      {"cvt", "d=FP8X2|FP4FP6X2 !satfinite", "needs .satfinite"},
       {"cvt", "relu|satfinite d=INT|f32|f64", kType},
       {"cvt", "relu|satfinite d=f16|bf16 !s=f32", kType},
       {"cvt", "relu rna|ue8m0x2", "cannot have .relu"},

@@ -18,7 +18,7 @@ bool Targets::include(Target target) const {
   if (specific_.empty()) return target.sm >= first_;
   const int sm = target.sm == 101 ? 110 : target.sm;  // PTX 9.0 renamed it.
   return std::ranges::any_of(specific_, [&](Target listed) {
-    return target.reach >= listed.reach && listed.ptx_runs_on(sm);
+    return target.suffix >= listed.suffix && listed.ptx_runs_on(sm);
   });
 }
 
@@ -27,7 +27,7 @@ std::string Targets::describe() const {
   std::string text;
   for (const Target target : specific_) {
     text += fmt::format("{}sm_{}a", text.empty() ? "" : " or ", target.sm);
-    if (target.reach == Target::Reach::Family) text += fmt::format(" or sm_{}", target.name());
+    if (target.suffix == Target::Suffix::Family) text += fmt::format(" or sm_{}", target.name());
   }
   return text;
 }

@@ -8,6 +8,8 @@
 
 namespace softwarp::ptx {
 
+// What a PTX feature requires of a unit's .target and .version.
+
 /// The targets that have a feature.
 class Targets {
  public:

@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "ptx/instructions/rules.h"
 #include "ptx/legality/legality.h"
 #include "ptx/lower/instruction.h"
 #include "ptx/lower/special_registers.h"
@@ -44,7 +43,7 @@ FunctionLowering::FunctionLowering(KernelLowering& owner, const Signature& head,
       callers_stack_(builder.add_register(ir::Type::B32)) {}
 
 void FunctionLowering::run(const std::vector<Statement>& body) {
-  kernel.origins.begin_function();
+  kernel.source_locations.begin_function();
   scopes.open();
   if (signature.is_kernel) {
     const std::vector<ParameterInfo> layout = lay_out_parameters(signature);
@@ -62,7 +61,7 @@ void FunctionLowering::run(const std::vector<Statement>& body) {
   builder.jump(epilogue_);
   emit_epilogue();
   emit_prologue(first);
-  products.settle(function_, kernel.kernel.registers.size());
+  half_fma.resolve(function_, kernel.kernel.registers.size());
 }
 
 void FunctionLowering::terminate(ir::Instruction terminator, std::vector<ir::BlockId> successors,
@@ -79,22 +78,23 @@ const Label& FunctionLowering::label(const Operand& name) const {
 
 void FunctionLowering::declare(const Variable& variable) {
   const bool in_frame = variable.space == StateSpace::Local || variable.space == StateSpace::Param;
-  if (variable.family && variable.space != StateSpace::Reg) {
-    unsupported(variable.position,
-                fmt::format("declaring '{}<{}>' outside .reg", variable.name, *variable.family));
+  if (variable.name_count && variable.space != StateSpace::Reg) {
+    unsupported(variable.position, fmt::format("declaring '{}<{}>' outside .reg", variable.name,
+                                               *variable.name_count));
   }
   Symbol symbol{&variable};
   if (in_frame) {
     const uint32_t alignment = std::max(variable.alignment, 4U);
-    const bool guarded = kernel.kernel.guarded && variable.space == StateSpace::Local;
-    const uint32_t guard = guarded ? ir::kGuardBytes : 0;
-    symbol.offset = align_up(frame_used_ + guard, alignment);
+    const bool instrumented = kernel.kernel.instrumented && variable.space == StateSpace::Local;
+    const uint32_t red_zone = instrumented ? ir::kRedZoneBytes : 0;
+    symbol.offset = align_up(frame_used_ + red_zone, alignment);
     if (symbol.offset + variable.bytes() > kMaxLocalBytes) {
       malformed(variable.position,
                 fmt::format("local variables take over {} bytes", kMaxLocalBytes));
     }
-    frame_used_ = symbol.offset + static_cast<uint32_t>(align_up(variable.bytes(), 4)) + guard;
-    if (guarded) guarded_.emplace_back(symbol.offset, static_cast<uint32_t>(variable.bytes()));
+    frame_used_ = symbol.offset + static_cast<uint32_t>(align_up(variable.bytes(), 4)) + red_zone;
+    if (instrumented)
+      checked_locals_.emplace_back(symbol.offset, static_cast<uint32_t>(variable.bytes()));
     frame_bytes_ = std::max(frame_bytes_, align_up(frame_used_, 16));
     frame_alignment_ = std::max(frame_alignment_, alignment);
   }
@@ -113,14 +113,14 @@ void FunctionLowering::lower_scope(const std::vector<Statement>& body) {
     }
   }
   for (const Statement& statement : body) {
-    builder.set_line(statement.position.line, kernel.origins.current());
+    builder.set_line(statement.position.line, kernel.source_locations.current());
     if (statement.kind == Kind::Instruction) {
       lower_guarded(statement);
     } else if (statement.kind == Kind::Location) {
-      kernel.origins.move_to(statement);
+      kernel.source_locations.move_to(statement);
     } else if (statement.kind == Kind::Label) {
       const ir::BlockId block = scopes.find_label(statement.name)->block;
-      products.forget_all();
+      half_fma.forget_all();
       builder.jump(block);
       builder.move_to(block);
     } else if (statement.kind == Kind::Variables) {
@@ -130,25 +130,25 @@ void FunctionLowering::lower_scope(const std::vector<Statement>& body) {
     }
   }
   scopes.close();
-  // A guarded variable keeps its place for the whole call.
-  if (guarded_.empty()) frame_used_ = outer_frame;
+  // With red zones, a variable's space is not reused during the call.
+  if (checked_locals_.empty()) frame_used_ = outer_frame;
 }
 
 /// The IR has no guards: a guarded instruction gets a block of its own.
 void FunctionLowering::lower_guarded(const Statement& statement) {
   Instruction instruction(*this, statement);
-  if (!statement.guard) return lower_instruction(instruction);
+  if (!statement.guard) return kernel.lower_instruction(instruction);
 
   Operand predicate = *statement.guard;
   const bool negated = std::exchange(predicate.negated, false);
   const Statement guard{.position = statement.position};
   const ir::Value condition = Instruction(*this, guard).read(predicate, kPred).value;
-  const ir::BlockId guarded = builder.add_block();
+  const ir::BlockId then = builder.add_block();
   const ir::BlockId after = builder.add_block();
   builder.terminate({.op = Op::Branch, .operands = {condition}},
-                    {negated ? after : guarded, negated ? guarded : after});
-  builder.move_to(guarded);
-  lower_instruction(instruction);
+                    {negated ? after : then, negated ? then : after});
+  builder.move_to(then);
+  kernel.lower_instruction(instruction);
   builder.jump(after);
   builder.move_to(after);
 }
@@ -169,8 +169,8 @@ void FunctionLowering::emit_prologue(ir::BlockId body) {
     }
   }
   builder.assign(stack, frame_ + frame_bytes_);
-  for (const auto& [offset, bytes] : guarded_) {
-    builder.emit({.op = Op::GuardLocal, .operands = {(frame_ + offset).value}, .immediate = bytes});
+  for (const auto& [offset, bytes] : checked_locals_) {
+    builder.emit({.op = Op::MarkLocal, .operands = {(frame_ + offset).value}, .immediate = bytes});
   }
   builder.jump(body);
 }
@@ -182,8 +182,8 @@ void FunctionLowering::emit_epilogue() {
   for (const Variable& result : signature.results) {
     std::ranges::copy(to_words(*scopes.find(result.name)), std::back_inserter(words));
   }
-  for (const auto& [offset, bytes] : guarded_) {
-    builder.emit({.op = Op::GuardLocal, .operands = {(frame_ + offset).value}});
+  for (const auto& [offset, bytes] : checked_locals_) {
+    builder.emit({.op = Op::MarkLocal, .operands = {(frame_ + offset).value}});
   }
   builder.assign(builder.term(kernel.stack_pointer), callers_stack_);
   builder.terminate({.op = Op::Return, .operands = std::move(words)});
@@ -248,7 +248,7 @@ std::vector<ir::Value> FunctionLowering::to_words(const Symbol& symbol) {
 void FunctionLowering::from_words(const Symbol& symbol, std::span<const ir::Value> words) {
   auto next = words.begin();
   for (const ir::Value value : symbol.registers) {
-    products.forget(value);
+    half_fma.forget(value);
     Term word = builder.term(*next++);
     if (value.type == ir::Type::B64) word = apply(Op::JoinWords, word, builder.term(*next++));
     builder.assign(builder.term(value), value.type == ir::Type::Pred ? not_equal(word, 0) : word);

@@ -31,7 +31,7 @@ class FunctionLowering {
 
   void run(const std::vector<Statement>& body);
 
-  /// Ends the current block, and goes on in a new one that nothing leads to yet.
+  /// Ends the current block, and continues in a new one that has no predecessor yet.
   void terminate(ir::Instruction terminator, std::vector<ir::BlockId> successors = {},
                  std::vector<uint64_t> cases = {});
   /// Where `ret` goes.
@@ -54,7 +54,7 @@ class FunctionLowering {
   const Signature& signature;
   ir::Builder builder;
   Scopes scopes;
-  HalfProducts products;
+  HalfFmaContraction half_fma;
 
  private:
   void declare(const Variable& variable);
@@ -72,10 +72,11 @@ class FunctionLowering {
   uint32_t frame_used_ = 0;
   uint32_t frame_bytes_ = 0;
   uint32_t frame_alignment_ = 16;
-  std::vector<std::pair<uint32_t, uint32_t>> guarded_;  ///< The offset and size of each variable.
+  std::vector<std::pair<uint32_t, uint32_t>>
+      checked_locals_;  ///< The offset and size of each variable.
 };
 
-/// How many words pass a value of this declaration.
+/// How many 32-bit words it takes to pass this variable in a call.
 size_t word_count(const Variable& variable);
 
 }  // namespace softwarp::ptx

@@ -7,19 +7,19 @@
 
 namespace softwarp::ptx {
 
-void HalfProducts::note(ir::Value holder, Product product) {
+void HalfFmaContraction::note(ir::Value holder, Product product) {
   product.holders.push_back(holder);
   held_.insert_or_assign(holder.bits, std::move(product));
 }
 
-ir::Term HalfProducts::choose(const Product& product, ir::Term fused, ir::Term separate) {
+ir::Term HalfFmaContraction::choose(const Product& product, ir::Term fused, ir::Term separate) {
   const ir::Term chosen = separate.builder->add_register(separate.type());
   separate.builder->assign(chosen, separate);
   choices_.emplace(chosen.value.bits, Choice{fused.value, product.holders});
   return chosen;
 }
 
-void HalfProducts::settle(ir::Function& function, size_t register_count) const {
+void HalfFmaContraction::resolve(ir::Function& function, size_t register_count) const {
   if (choices_.empty()) return;
   const std::vector<uint32_t> reads = ir::count_reads(function.blocks, register_count);
   const auto is_read_once = [&](ir::Value holder) { return reads[holder.bits] == 1; };

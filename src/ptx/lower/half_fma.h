@@ -9,15 +9,16 @@
 
 namespace softwarp::ptx {
 
-/// Fuses a product of f16 or bf16 with the one sum that it feeds, as ir::fuse_products does for f32
-/// and f64. The IR has no arithmetic on halves, so this must happen while PTX is lowered. Uses are
-/// known only at the function's end: a sum is emitted both ways, and the unused one is dropped.
-class HalfProducts {
+/// FMA contraction for f16 and bf16, as ir::contract_fma does it for f32 and f64: a mul is fused
+/// with the one add or sub that uses it. The IR has no 16-bit arithmetic, so this must happen
+/// during lowering. Uses are known only at the end of the function, so each candidate is emitted
+/// both fused and unfused, and the unused version is removed as dead code.
+class HalfFmaContraction {
  public:
   struct Product {
     Type type;
     bool flushes;
-    std::vector<std::vector<ir::Term>> factors;  ///< For each element, its two, as f32.
+    std::vector<std::vector<ir::Term>> factors;  ///< For each element, the two operands as f32.
     std::vector<ir::Value> holders;              ///< The registers that it has passed through.
   };
 
@@ -33,8 +34,8 @@ class HalfProducts {
 
   /// A value that is `fused` if nothing else turns out to read the product, and else `separate`.
   ir::Term choose(const Product& product, ir::Term fused, ir::Term separate);
-  /// Makes those choices.
-  void settle(ir::Function& function, size_t register_count) const;
+  /// Makes those choices, once the whole function has been lowered.
+  void resolve(ir::Function& function, size_t register_count) const;
 
  private:
   struct Choice {

@@ -23,11 +23,13 @@ class Instruction {
   [[nodiscard]] std::string_view mnemonic() const { return statement_.name; }
   [[nodiscard]] Position position() const { return statement_.position; }
 
-  // Modifiers. `choices` is a list with spaces between.
+  // Modifiers. To take one is to consume it. `choices` is a list with spaces between.
   [[nodiscard]] bool has(std::string_view modifier) const;
+  /// Takes one of the list if present, and says whether it did.
   bool take(std::string_view modifier);
-  /// The first that is present, or "".
+  /// Takes and returns the first that is present, or returns "".
   std::string_view take_any(std::string_view choices);
+  /// The same, but refuses the instruction if none is present.
   std::string_view take_one(std::string_view choices);
   void take_all(std::string_view choices);
   /// The next type, which must be one of `choices`.
@@ -71,16 +73,17 @@ class Instruction {
   void write_pair(size_t index, Type type, ir::Term value, ir::Term predicate);
 
   /// Says that the one register that is written will hold this product.
-  void note_product(HalfProducts::Product product) { product_ = std::move(product); }
+  void note_product(HalfFmaContraction::Product product) { product_ = std::move(product); }
 
   /// Checks that all was used, and makes the writes.
   void finish();
 
   /// For a feature that only the operands show, which the table of instructions cannot see.
   void require(const Requirement& requirement, std::string_view feature) const;
-  /// Says that the instruction is not supported.
+  /// Throws Error(NotSupported), naming the instruction.
   [[noreturn]] void refuse() const;
-  /// Says that it is malformed, unless modifiers remain, which may be what explains it.
+  /// Throws Error(InvalidPtx). If modifiers remain untaken it refuses instead, since one of them
+  /// may make the form valid.
   [[noreturn]] void reject(Position where, std::string_view cause) const;
 
   FunctionLowering& function;
@@ -104,7 +107,7 @@ class Instruction {
   std::vector<std::string_view> modifiers_;
   size_t operands_used_ = 0;
   std::vector<std::pair<ir::Value, ir::Term>> writes_;
-  std::optional<HalfProducts::Product> product_;
+  std::optional<HalfFmaContraction::Product> product_;
 };
 
 /// Whether `word` is in a list with spaces between.

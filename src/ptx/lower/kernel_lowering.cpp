@@ -28,18 +28,19 @@ std::vector<ParameterInfo> lay_out_parameters(const Signature& kernel) {
 
 KernelLowering::KernelLowering(const LinkedUnits& module,
                                std::span<const uint64_t> variable_addresses, Dim3 shape,
-                               bool guarded)
+                               bool instrumented, LowerInstruction rules)
     : units(module),
       cluster(shape),
+      lower_instruction(rules),
       stack_pointer(kernel.registers.add(ir::Type::B32)),
-      origins(module, kernel.origins),
+      source_locations(module, kernel.source_locations),
       addresses_(variable_addresses) {
-  kernel.guarded = guarded;
+  kernel.instrumented = instrumented;
 }
 
 ir::Kernel KernelLowering::run(const Signature& entry) && {
   kernel.name = entry.name;
-  reach(entry, false);
+  enqueue(entry, false);
   std::vector<ir::Function> functions;
   while (!needed_.empty() || !possible_.empty()) {
     speculating_ = needed_.empty();
@@ -49,13 +50,13 @@ ir::Kernel KernelLowering::run(const Signature& entry) && {
     if (std::exchange(lowered_[&next], true)) continue;
     ir::Function& function = functions.emplace_back(lower_or_trap(next));
     function.address = address_of({.function = &next}, next.position);
-    ir::straighten(function);
+    ir::simplify_cfg(function);
     ir::order_blocks(function, kernel.registers);
   }
   ir::link(std::move(functions), stack_pointer, kernel);
   ir::drop_needless_polls(kernel);
   ir::simplify(kernel);
-  ir::fuse_products(kernel);
+  ir::contract_fma(kernel);
   ir::simplify(kernel);
   ir::verify(kernel);
   return std::move(kernel);
@@ -76,7 +77,7 @@ ir::Function KernelLowering::lower_or_trap(const Signature& function) {
   }
 }
 
-uint64_t KernelLowering::reach(const Signature& function, bool through_pointer) {
+uint64_t KernelLowering::enqueue(const Signature& function, bool through_pointer) {
   (through_pointer || speculating_ ? possible_ : needed_).push_back(&function);
   return address_of({.function = &function}, function.position);
 }
@@ -84,16 +85,17 @@ uint64_t KernelLowering::reach(const Signature& function, bool through_pointer) 
 uint32_t KernelLowering::place_in_shared(const Variable& variable) {
   const auto [entry, is_new] = shared_addresses_.try_emplace(variable.name.data());
   if (is_new) {
-    const uint32_t guard = kernel.guarded ? align_up(ir::kGuardBytes, variable.alignment) : 0;
+    const uint32_t red_zone =
+        kernel.instrumented ? align_up(ir::kRedZoneBytes, variable.alignment) : 0;
     const uint64_t start =
-        align_up(uint64_t{ir::kReservedSharedBytes} + kernel.static_shared_bytes + guard,
+        align_up(uint64_t{ir::kReservedSharedBytes} + kernel.static_shared_bytes + red_zone,
                  variable.alignment);
     if (start + variable.bytes() > kMaxSharedBytes) {
       malformed(variable.position,
                 fmt::format("shared variables take over {} bytes", kMaxSharedBytes));
     }
     entry->second = static_cast<uint32_t>(start);
-    kernel.shared_guard_bytes += guard;
+    kernel.shared_red_zone_bytes += red_zone;
     kernel.shared_variables.push_back(
         {std::string(variable.name), entry->second, static_cast<uint32_t>(variable.bytes())});
     kernel.static_shared_bytes =

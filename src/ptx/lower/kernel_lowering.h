@@ -8,8 +8,8 @@
 
 #include "ir/kernel.h"
 #include "ptx/lower/linked_units.h"
+#include "ptx/lower/parameter_info.h"
 #include "ptx/lower/source_locations.h"
-#include "ptx/module.h"
 
 namespace softwarp::ptx {
 
@@ -21,11 +21,16 @@ inline constexpr uint32_t kMaxParameterBytes = 32764;
 /// Where a kernel's arguments go in its parameter buffer.
 std::vector<ParameterInfo> lay_out_parameters(const Signature& kernel);
 
+class Instruction;
+
+/// Emits the IR for one instruction. The rules in ptx/instructions supply it.
+using LowerInstruction = void (*)(Instruction&);
+
 /// What the functions of one kernel share while they are lowered.
 class KernelLowering {
  public:
   KernelLowering(const LinkedUnits& module, std::span<const uint64_t> variable_addresses,
-                 Dim3 shape, bool guarded);
+                 Dim3 shape, bool instrumented, LowerInstruction rules);
 
   /// Lowers `entry` and all that it may call.
   ir::Kernel run(const Signature& entry) &&;
@@ -33,8 +38,8 @@ class KernelLowering {
   [[nodiscard]] uint64_t address_of(Definition definition, Position use) const {
     return units.address_of(definition, use, addresses_);
   }
-  /// Has `function` lowered too, and returns its address.
-  uint64_t reach(const Signature& function, bool through_pointer);
+  /// Queues `function` to be lowered too, and returns its address.
+  uint64_t enqueue(const Signature& function, bool through_pointer);
   /// The variable's address in shared memory, which it gets at its first use.
   uint32_t place_in_shared(const Variable& variable);
   /// For the `immediate` of a Trap.
@@ -42,9 +47,10 @@ class KernelLowering {
 
   const LinkedUnits& units;
   const Dim3 cluster;
+  const LowerInstruction lower_instruction;
   ir::Kernel kernel;
   const ir::Value stack_pointer;
-  Origins origins;
+  SourceLocations source_locations;
 
  private:
   ir::Function lower_or_trap(const Signature& function);

@@ -128,11 +128,11 @@ Definition LinkedUnits::static_variable(const Variable& declaration) const {
 }
 
 std::optional<Definition> LinkedUnits::find_from(const Variable& user, const Token& name) const {
-  const Unit& home = unit(user.position);
-  const auto& all = home.function_variables;
+  const Unit& own_unit = unit(user.position);
+  const auto& all = own_unit.function_variables;
   auto earlier = std::ranges::lower_bound(all, user.position.offset, {}, offset_of);
   if (earlier != all.end() && &*earlier == &user) {
-    const auto after = std::ranges::upper_bound(home.functions, user.position.offset, {},
+    const auto after = std::ranges::upper_bound(own_unit.functions, user.position.offset, {},
                                                 [](const auto& f) { return f.position.offset; });
     const size_t start = std::prev(after)->position.offset;
     for (++earlier; earlier != all.begin() && offset_of(earlier[-1]) > start; --earlier) {

@@ -134,10 +134,10 @@ void Instruction::finish() {
   }
   for (const auto& [target, value] : writes_) {
     builder.assign(builder.term(target), value);
-    function.products.forget(target);
+    function.half_fma.forget(target);
   }
   if (product_ && writes_.size() == 1 && !statement_.guard) {
-    function.products.note(writes_[0].first, std::move(*product_));
+    function.half_fma.note(writes_[0].first, std::move(*product_));
   }
 }
 

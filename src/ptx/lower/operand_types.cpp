@@ -10,7 +10,8 @@
 namespace softwarp::ptx {
 namespace {
 
-/// The rules for these name each operand's type as the manual does. The others only move bits.
+/// The lowering rules of these instructions read each operand with the type that the manual gives
+/// it, so it can be checked. Other rules only move bits.
 constexpr std::string_view kStrict =
     "add addc sub subc mul mad madc mul24 mad24 fma div rem sad abs neg min max rcp sqrt rsqrt sin "
     "cos lg2 ex2 tanh copysign testp set setp selp slct and or xor not cnot shl shr popc clz brev "
@@ -51,7 +52,8 @@ void Instruction::check_address(const Operand& address, ir::Space space,
     }
   } else if (const Symbol* symbol = function.scopes.find(address.name);
              symbol != nullptr && symbol->variable->type.is_float()) {
-    reject(address.position, fmt::format("'{}' is a float, and no address", address.name));
+    reject(address.position,
+           fmt::format("the floating-point register '{}' cannot be an address", address.name));
   }
 }
 
@@ -74,7 +76,7 @@ void Instruction::check_type(const Operand& operand, Type type) {
   }
   if (operand.kind == Operand::Kind::Constant) {
     if (!is_literal_for(operand.constant, type) && is_strict()) {
-      reject(operand.position, fmt::format("this literal is no .{} operand", type.name));
+      reject(operand.position, fmt::format("invalid literal for a .{} operand", type.name));
     }
     return;
   }
@@ -85,8 +87,8 @@ void Instruction::check_type(const Operand& operand, Type type) {
   if (is_alike && held.bits == type.bits) return;
   if (is_among(mnemonic(), kStrict) ||
       (is_among(mnemonic(), kWidening) && (!is_alike || held.bits < type.bits))) {
-    reject(operand.position, fmt::format("'{}' is a .{} register, and no .{} operand", operand.name,
-                                         held.name, type.name));
+    reject(operand.position, fmt::format("'{}' is a .{} register, but a .{} operand is expected",
+                                         operand.name, held.name, type.name));
   }
 }
 

@@ -72,7 +72,7 @@ Term Instruction::read_name(const Operand& source, Type type) {
       unsupported(source.position, "a generic address in 32 bits");
     }
     if (registers.size() != 1 || !fits || source.indexed || (source.negated && type != kPred)) {
-      reject(source.position, fmt::format("'{}' is no .{} operand", source.name, type.name));
+      reject(source.position, fmt::format("invalid .{} operand '{}'", type.name, source.name));
     }
     const Term value = resize(builder.term(registers[0]), wanted);
     if (type == kPred) return source.negated ? ~value : value;
@@ -90,7 +90,7 @@ Term Instruction::read_name(const Operand& source, Type type) {
     }
   }
   if (!value) reject_unknown_name(source);
-  if (type == kPred) reject(source.position, fmt::format("'{}' is no predicate", source.name));
+  if (type == kPred) reject(source.position, fmt::format("'{}' is not a predicate", source.name));
   return resize(*value, wanted);
 }
 
@@ -165,7 +165,8 @@ Address Instruction::read_raw_address(size_t index, ir::Space space) {
   if (source.name.empty()) return {space, builder.constant(width, 0), source.offset};
   const std::vector<ir::Value> registers = registers_of(source);
   if (registers.empty()) reject_unknown_name(source);
-  if (registers[0].type == ir::Type::Pred) reject(source.position, "a predicate is no address");
+  if (registers[0].type == ir::Type::Pred)
+    reject(source.position, "a predicate cannot be an address");
   return {space, resize(builder.term(registers[0]), width), source.offset};
 }
 

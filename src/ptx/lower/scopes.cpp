@@ -11,17 +11,18 @@ namespace {
 
 constexpr size_t kMaxDigits = 10;
 
-/// The family, such as %r<9>, that has `name` as a member.
-const Variable* find_family(const std::unordered_map<std::string_view, const Variable*>& families,
-                            std::string_view name) {
+/// The parameterized declaration, such as %r<9>, that declares `name`.
+const Variable* find_parameterized(
+    const std::unordered_map<std::string_view, const Variable*>& parameterized,
+    std::string_view name) {
   for (size_t digits = 1; digits < name.size() && digits <= kMaxDigits; ++digits) {
     const size_t split = name.size() - digits;
     if (name[split] < '0' || name[split] > '9') break;
-    const auto found = families.find(name.substr(0, split));
-    if (found == families.end()) continue;
+    const auto found = parameterized.find(name.substr(0, split));
+    if (found == parameterized.end()) continue;
     uint64_t number = 0;
     std::from_chars(name.data() + split, name.data() + name.size(), number);
-    if (number < found->second->family) return found->second;
+    if (number < found->second->name_count) return found->second;
   }
   return nullptr;
 }
@@ -31,8 +32,8 @@ const Variable* find_family(const std::unordered_map<std::string_view, const Var
 void Scopes::declare(Symbol symbol) {
   const Variable& variable = *symbol.variable;
   Scope& scope = scopes_.back();
-  if (variable.family) {
-    scope.families[variable.name] = &variable;
+  if (variable.name_count) {
+    scope.parameterized[variable.name] = &variable;
   } else if (variable.name != "_" && scope.symbols.contains(variable.name)) {
     malformed(variable.position, fmt::format("'{}' is declared twice", variable.name));
   } else {
@@ -62,8 +63,8 @@ const Symbol* Scopes::find(std::string_view name) {
   for (Scope& scope : std::views::reverse(scopes_)) {
     const auto found = scope.symbols.find(name);
     if (found != scope.symbols.end()) return &found->second;
-    if (const Variable* family = find_family(scope.families, name)) {
-      return add(scope, name, {family});
+    if (const Variable* declaration = find_parameterized(scope.parameterized, name)) {
+      return add(scope, name, {declaration});
     }
   }
   return nullptr;

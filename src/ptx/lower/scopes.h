@@ -43,7 +43,7 @@ class Scopes {
  private:
   struct Scope {
     std::unordered_map<std::string_view, Symbol> symbols;
-    std::unordered_map<std::string_view, const Variable*> families;
+    std::unordered_map<std::string_view, const Variable*> parameterized;
     std::unordered_map<std::string_view, Label> labels;
   };
 

@@ -11,12 +11,12 @@ constexpr size_t kLongestCallers = 240;
 
 }  // namespace
 
-void Origins::begin_function() {
+void SourceLocations::begin_function() {
   latest_.clear();
   current_ = 0;
 }
 
-void Origins::move_to(const Statement& location) {
+void SourceLocations::move_to(const Statement& location) {
   const auto& files = units_.files(location.position);
   const auto file = files.find(location.point[0]);
   if (file == files.end() || location.point[1] == 0) return;

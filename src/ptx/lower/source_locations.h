@@ -12,9 +12,9 @@
 namespace softwarp::ptx {
 
 /// Follows the .loc directives of a kernel's functions, and fills in ir::Kernel::origins.
-class Origins {
+class SourceLocations {
  public:
-  Origins(const LinkedUnits& units, std::vector<std::string>& texts)
+  SourceLocations(const LinkedUnits& units, std::vector<std::string>& texts)
       : units_(units), texts_(texts) {}
 
   void begin_function();
@@ -25,7 +25,7 @@ class Origins {
   const LinkedUnits& units_;
   std::vector<std::string>& texts_;
   std::unordered_map<std::string, uint32_t> numbers_;
-  /// What each point has most lately stood for: `inlined_at` names only the innermost caller.
+  /// The latest location at each point, since `inlined_at` names only the innermost caller.
   std::map<SourcePoint, uint32_t> latest_;
   uint32_t current_ = 0;
 };

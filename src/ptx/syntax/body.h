@@ -12,6 +12,8 @@
 
 namespace softwarp::ptx {
 
+// The syntax tree of a function's body, and its parser.
+
 struct Operand {
   enum class Kind : uint8_t {
     Name,      ///< {!|-}name{.suffix}{+offset}, or name[offset] if `indexed`

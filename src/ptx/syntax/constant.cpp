@@ -55,7 +55,7 @@ Constant parse_literal(const Token& token) {
   return {suffixed || bits >> 63 != 0 ? Kind::Unsigned : Kind::Signed, bits};
 }
 
-/// C's, as PTX's are; 0 for what is no binary operator.
+/// A binary operator's precedence, which is C's, or 0 for any other token.
 int precedence(const Token& token) {
   static constexpr auto kLevels = std::to_array<std::pair<std::string_view, int>>({{"||", 1},
                                                                                    {"&&", 2},

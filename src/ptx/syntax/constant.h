@@ -7,6 +7,8 @@
 
 namespace softwarp::ptx {
 
+// Constant expressions, which are evaluated as they are parsed.
+
 /// Parentheses, braces and scopes may nest this deep.
 inline constexpr int kMaxNesting = 256;
 

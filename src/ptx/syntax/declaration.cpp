@@ -83,7 +83,7 @@ Variable parse_declarator(Lexer& lexer, Variable variable) {
   variable.name = name.text;
   variable.position = name.position;
   if (lexer.accept("<")) {
-    variable.family = parse_count(lexer, kMaxCount);
+    variable.name_count = parse_count(lexer, kMaxCount);
     lexer.expect(">");
   }
   while (lexer.accept("[")) {
@@ -149,7 +149,8 @@ bool parse_tuning_directive(Lexer& lexer, Signature& signature) {
   return true;
 }
 
-/// A quick look at a body that is not parsed: in an opcode, a state space follows a name directly.
+/// A cheap test that avoids parsing the body. In an opcode such as ld.global, a letter or digit
+/// precedes the state space; in a declaration none does.
 bool may_declare_static_variables(std::string_view body) {
   for (const std::string_view space : {".global", ".const"}) {
     for (std::string_view rest = body;;) {

@@ -11,6 +11,8 @@
 
 namespace softwarp::ptx {
 
+// Declarations of variables and functions, and their parser.
+
 /// No variable is larger.
 inline constexpr uint64_t kMaxVariableBytes = uint64_t{1} << 40;
 
@@ -27,8 +29,8 @@ struct Variable {
   Type type;
   uint32_t components = 1;  ///< .v2 or .v4
   uint32_t alignment = 0;
-  std::vector<uint64_t> dimensions;  ///< The first is 0 for "[]".
-  std::optional<uint32_t> family;    ///< %r<N> declares N registers.
+  std::vector<uint64_t> dimensions;    ///< The first is 0 for "[]".
+  std::optional<uint32_t> name_count;  ///< %r<N> declares N registers.
   bool managed = false;
   std::optional<Position> initializer;
 
@@ -54,7 +56,7 @@ struct Signature {
   std::optional<uint32_t> largest_cluster{};
   bool explicit_cluster = false;
   bool blocks_are_clusters = false;
-  bool declares_static_variables = false;  ///< Its body may.
+  bool declares_static_variables = false;  ///< Its body may declare .global or .const ones.
   std::optional<Position> body;
 };
 

@@ -7,6 +7,8 @@
 
 namespace softwarp::ptx {
 
+// Variables' initializers, which are read only when a module gets its memory.
+
 /// The address of the variable or function that a token names.
 using ResolveAddress = std::function<uint64_t(const Token& name)>;
 

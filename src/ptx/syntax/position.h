@@ -8,6 +8,8 @@
 
 namespace softwarp::ptx {
 
+// Positions in PTX text, and the two errors that report one.
+
 struct Position {
   const Source* source = nullptr;
   size_t offset = 0;

@@ -14,7 +14,7 @@ std::optional<Type> find_type(std::string_view name) {
       {"s64", Signed, 64}, {"s16", Signed, 16}, {"s8", Signed, 8}, {"s4", Signed, 4},
       {"s2", Signed, 2},
       kU16, {"u8", Unsigned, 8}, {"u4", Unsigned, 4}, {"u2", Unsigned, 2},
-      {"f16x2", Float, 32}, {"bf16", BrainFloat, 16}, {"bf16x2", BrainFloat, 32},
+      {"f16x2", Float, 32}, {"bf16", BFloat, 16}, {"bf16x2", BFloat, 32},
       {"tf32", Format, 32}, {"e4m3x2", Format, 16}, {"e5m2x2", Format, 16},
       {"e2m1x2", Format, 8}, {"e2m3x2", Format, 16}, {"e3m2x2", Format, 16},
       {"ue8m0x2", Format, 16}, {"f32x2", Format, 64}, {"u16x2", Format, 32}, {"s16x2", Format, 32},

@@ -8,16 +8,7 @@ namespace softwarp::ptx {
 
 /// One of PTX's fundamental types, or an alternate format.
 struct Type {
-  enum class Kind : uint8_t {
-    Bits,
-    Unsigned,
-    Signed,
-    Float,
-    BrainFloat,
-    Format,
-    Predicate,
-    Opaque
-  };
+  enum class Kind : uint8_t { Bits, Unsigned, Signed, Float, BFloat, Format, Predicate, Opaque };
 
   std::string_view name;  ///< Without the dot.
   Kind kind = Kind::Bits;
@@ -27,7 +18,7 @@ struct Type {
   [[nodiscard]] constexpr bool is_integer() const { return kind <= Kind::Signed; }
   [[nodiscard]] constexpr bool is_signed() const { return kind == Kind::Signed; }
   [[nodiscard]] constexpr bool is_float() const {
-    return kind == Kind::Float || kind == Kind::BrainFloat;
+    return kind == Kind::Float || kind == Kind::BFloat;
   }
   [[nodiscard]] constexpr bool is_pair() const { return name.ends_with("x2"); }
   /// f16, bf16, or a pair of them.

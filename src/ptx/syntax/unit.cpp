@@ -92,8 +92,8 @@ void parse_definition(Lexer& lexer, Unit& unit) {
 Target target_named(std::string_view name) {
   Target target;
   std::from_chars(name.data(), name.data() + name.size(), target.sm);
-  if (name.ends_with('a')) target.reach = Target::Reach::Exact;
-  if (name.ends_with('f')) target.reach = Target::Reach::Family;
+  if (name.ends_with('a')) target.suffix = Target::Suffix::Architecture;
+  if (name.ends_with('f')) target.suffix = Target::Suffix::Family;
   return target;
 }
 

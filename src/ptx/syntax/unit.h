@@ -3,8 +3,8 @@
 #include <map>
 #include <vector>
 
-#include "ptx/image/target.h"
 #include "ptx/image/source.h"
+#include "ptx/image/target.h"
 #include "ptx/syntax/declaration.h"
 
 namespace softwarp::ptx {

@@ -1,4 +1,4 @@
-"""Statements in which threads meet: votes, shuffles and barriers."""
+"""Statements in which threads synchronise: votes, shuffles and barriers."""
 
 from engine.generator.body import FULL_WARP
 from engine.generator.memory import barrier

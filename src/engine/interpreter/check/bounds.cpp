@@ -8,15 +8,15 @@ namespace softwarp::engine::interpreter {
 namespace {
 
 template <class Address>
-bool is_aligned(const Touch<Address>& touch) {
+bool is_aligned(const WarpAccess<Address>& access) {
   Address bits = 0;
-  for (const Address address : touch.addresses) bits |= address;
-  return (bits & (touch.bytes - 1)) == 0;
+  for (const Address address : access.addresses) bits |= address;
+  return (bits & (access.bytes - 1)) == 0;
 }
 
 template <class Address>
-bool holds(Address begin, Address size, const Touch<Address>& touch, uint32_t lane) {
-  return size >= touch.bytes && touch.addresses[lane] - begin <= size - touch.bytes;
+bool holds(Address begin, Address size, const WarpAccess<Address>& access, uint32_t lane) {
+  return size >= access.bytes && access.addresses[lane] - begin <= size - access.bytes;
 }
 
 std::string describe_place(std::string_view name, uint32_t address, uint32_t begin, uint32_t size) {
@@ -29,7 +29,7 @@ std::string describe_place(std::string_view name, uint32_t address, uint32_t beg
 std::string describe_shared(const Grid& grid, uint32_t address) {
   const auto& variables = grid.kernel.shared_variables;
   const uint32_t dynamic = grid.kernel.dynamic_shared_base();
-  const uint32_t near = address + ir::kGuardBytes / 2;
+  const uint32_t near = address + ir::kRedZoneBytes / 2;
   if (variables.empty() || static_cast<int32_t>(near - dynamic) >= 0) {
     return describe_place("the dynamic shared memory", address, dynamic,
                           grid.launch.dynamic_shared_bytes);
@@ -40,14 +40,14 @@ std::string describe_shared(const Grid& grid, uint32_t address) {
                         variable->address, variable->bytes);
 }
 
-Bounds::Bounds(const BlockState& block, Findings& findings)
+BoundsChecker::BoundsChecker(const BlockState& block, Findings& findings)
     : block_(block), findings_(findings), locals_(block.grid.warps_per_block) {
   const ir::Kernel& kernel = block.grid.kernel;
   for (const auto& each : kernel.shared_variables) shared_.push_back({each.address, each.bytes});
   shared_.push_back({kernel.dynamic_shared_base(), block.grid.launch.dynamic_shared_bytes});
 }
 
-const ExactRegion& Bounds::region_at(uint64_t address) {
+const ExactRegion& BoundsChecker::region_at(uint64_t address) {
   for (const ExactRegion& region : regions_) {
     if (address - region.begin < region.end - region.begin) return region;
   }
@@ -57,30 +57,31 @@ const ExactRegion& Bounds::region_at(uint64_t address) {
                                               : inspector->find_exactly(address, reachable);
 }
 
-void Bounds::check_global(const Touch<uint64_t>& touch) {
-  const ExactRegion& region = region_at(touch.addresses[0]);
-  if (touch.within(region.begin, region.end - region.begin) && is_aligned(touch)) {
+void BoundsChecker::check_global(const WarpAccess<uint64_t>& access) {
+  const ExactRegion& region = region_at(access.addresses[0]);
+  if (access.within(region.begin, region.end - region.begin) && is_aligned(access)) {
     WrittenBytes* written = region.written.get();
     if (written == nullptr || written->complete()) return;
-    if (touch.contiguous()) {
-      const uint64_t offset = touch.addresses[0] - region.begin;
-      const uint64_t bytes = uint64_t{touch.bytes} * kWarpSize;
-      if (!touch.reads) return written->add(offset, bytes);
+    if (access.contiguous()) {
+      const uint64_t offset = access.addresses[0] - region.begin;
+      const uint64_t bytes = uint64_t{access.bytes} * kWarpSize;
+      if (!access.reads) return written->add(offset, bytes);
       if (written->all(offset, bytes)) return;
     }
   }
   uint64_t last = 0;
-  for_each_lane(touch.lanes, [&](uint32_t lane) {
-    if (lane == first_lane(touch.lanes) || touch.addresses[lane] != last) check_lane(touch, lane);
-    last = touch.addresses[lane];
+  for_each_lane(access.lanes, [&](uint32_t lane) {
+    if (lane == first_lane(access.lanes) || access.addresses[lane] != last)
+      check_lane(access, lane);
+    last = access.addresses[lane];
   });
 }
 
-void Bounds::check_lane(const Touch<uint64_t>& touch, uint32_t lane) {
-  const uint64_t address = touch.addresses[lane];
+void BoundsChecker::check_lane(const WarpAccess<uint64_t>& access, uint32_t lane) {
+  const uint64_t address = access.addresses[lane];
   const auto report = [&](std::string_view kind, std::string_view problem) {
-    findings_.add(kind, *touch.warp, touch.step, lane, [&] {
-      return Findings::Details{fmt::format("{} at {:#x} {}", touch.name(), address, problem), "",
+    findings_.add(kind, *access.warp, access.step, lane, [&] {
+      return Findings::Details{fmt::format("{} at {:#x} {}", access.name(), address, problem), "",
                                address};
     });
   };
@@ -88,69 +89,70 @@ void Bounds::check_lane(const Touch<uint64_t>& touch, uint32_t lane) {
   if (region.begin == region.end && inspector->was_freed(address)) {
     return report(kUseAfterFree, "is in memory that has been freed");
   }
-  if (!holds(region.begin, region.end - region.begin, touch, lane)) {
+  if (!holds(region.begin, region.end - region.begin, access, lane)) {
     return report(kOutOfBounds, "is not within an allocation that this device can reach");
   }
   // A copy may have any size, and checks its own alignment.
-  const ir::Op op = block_.code.instruction(touch.step).op;
-  if (op != ir::Op::CopyAsync && !ir::is_interpreted(op) && (address & (touch.bytes - 1)) != 0) {
+  const ir::Op op = block_.code.instruction(access.step).op;
+  if (op != ir::Op::CopyAsync && !ir::is_interpreter_only(op) &&
+      (address & (access.bytes - 1)) != 0) {
     return report(kMisaligned, "is misaligned");
   }
   if (!region.written) return;
-  // A load of a structure takes its padding along, so one written byte will do.
-  if (touch.reads && !region.written->any(address - region.begin, touch.bytes)) {
+  // A load of a structure also reads its padding, so one written byte is enough.
+  if (access.reads && !region.written->any(address - region.begin, access.bytes)) {
     report("uninitialized", "is of memory that was never written");
   }
-  if (touch.writes) region.written->add(address - region.begin, touch.bytes);
+  if (access.writes) region.written->add(address - region.begin, access.bytes);
 }
 
-Mask Bounds::check_shared(const Touch<uint32_t>& touch) {
+Mask BoundsChecker::check_shared(const WarpAccess<uint32_t>& access) {
   const auto variable_of = [&](uint32_t lane) {
     return std::ranges::find_if(shared_, [&](const Variable& each) {
-      return holds(each.address, each.bytes, touch, lane);
+      return holds(each.address, each.bytes, access, lane);
     });
   };
   const auto first = variable_of(0);
-  if (first != shared_.end() && touch.within(first->address, first->bytes) && is_aligned(touch)) {
-    return touch.lanes;
+  if (first != shared_.end() && access.within(first->address, first->bytes) && is_aligned(access)) {
+    return access.lanes;
   }
-  Mask right = 0;
-  for_each_lane(touch.lanes, [&](uint32_t lane) {
-    const uint32_t address = touch.addresses[lane];
+  Mask valid = 0;
+  for_each_lane(access.lanes, [&](uint32_t lane) {
+    const uint32_t address = access.addresses[lane];
     const bool inside = variable_of(lane) != shared_.end();
-    if (inside && (address & (touch.bytes - 1)) == 0) {
-      right |= 1U << lane;
-    } else if (address >= ir::kReservedSharedBytes) {  // That part is cooperative groups' own.
-      findings_.add(inside ? kMisaligned : kOutOfBounds, *touch.warp, touch.step, lane, [&] {
-        return Findings::Details{fmt::format("{} of shared memory is {}", touch.name(),
+    if (inside && (address & (access.bytes - 1)) == 0) {
+      valid |= 1U << lane;
+    } else if (address >= ir::kReservedSharedBytes) {  // Cooperative groups use that part.
+      findings_.add(inside ? kMisaligned : kOutOfBounds, *access.warp, access.step, lane, [&] {
+        return Findings::Details{fmt::format("{} of shared memory is {}", access.name(),
                                              inside ? "misaligned" : "not within a variable"),
                                  describe_shared(block_.grid, address)};
       });
     }
   });
-  return right;
+  return valid;
 }
 
-void Bounds::check_local(const Touch<uint32_t>& touch) {
-  for (const Variable& variable : locals_[touch.warp->index]) {
-    if ((touch.lanes & ~variable.lanes) == 0 && touch.within(variable.address, variable.bytes)) {
+void BoundsChecker::check_local(const WarpAccess<uint32_t>& access) {
+  for (const Variable& variable : locals_[access.warp->index]) {
+    if ((access.lanes & ~variable.lanes) == 0 && access.within(variable.address, variable.bytes)) {
       return;
     }
-    for_each_lane(touch.lanes & variable.lanes, [&](uint32_t lane) {
-      const uint32_t address = touch.addresses[lane];
+    for_each_lane(access.lanes & variable.lanes, [&](uint32_t lane) {
+      const uint32_t address = access.addresses[lane];
       const bool near =
-          address - variable.address + ir::kGuardBytes < variable.bytes + 2 * ir::kGuardBytes;
-      if (!near || holds(variable.address, variable.bytes, touch, lane)) return;
-      findings_.add(kOutOfBounds, *touch.warp, touch.step, lane, [&] {
+          address - variable.address + ir::kRedZoneBytes < variable.bytes + 2 * ir::kRedZoneBytes;
+      if (!near || holds(variable.address, variable.bytes, access, lane)) return;
+      findings_.add(kOutOfBounds, *access.warp, access.step, lane, [&] {
         return Findings::Details{
-            fmt::format("{} of local memory is not within a variable", touch.name()),
+            fmt::format("{} of local memory is not within a variable", access.name()),
             describe_place("a function's local memory", address, variable.address, variable.bytes)};
       });
     });
   }
 }
 
-void Bounds::guard_local(const Warp& warp, const uint32_t* addresses, uint32_t bytes) {
+void BoundsChecker::mark_local(const Warp& warp, const uint32_t* addresses, uint32_t bytes) {
   std::vector<Variable>& variables = locals_[warp.index];
   for (Mask rest = warp.active; rest != 0;) {
     const uint32_t address = addresses[first_lane(rest)];
@@ -164,7 +166,7 @@ void Bounds::guard_local(const Warp& warp, const uint32_t* addresses, uint32_t b
   std::erase_if(variables, [](const Variable& each) { return each.lanes == 0; });
 }
 
-void Bounds::forget_locals() {
+void BoundsChecker::forget_locals() {
   for (std::vector<Variable>& variables : locals_) variables.clear();
 }
 

@@ -14,22 +14,23 @@ inline constexpr std::string_view kOutOfBounds = "out-of-bounds";
 inline constexpr std::string_view kUseAfterFree = "use-after-free";
 inline constexpr std::string_view kMisaligned = "misaligned";
 
-/// Checks that accesses are aligned, lie within what the program asked for, and read what it wrote.
-class Bounds {
+/// Checks that accesses are aligned, lie within an allocation or a variable, and read only global
+/// memory that has been written.
+class BoundsChecker {
  public:
-  Bounds(const BlockState& block, Findings& findings);
+  BoundsChecker(const BlockState& block, Findings& findings);
 
-  void check_global(const Touch<uint64_t>& touch);
+  void check_global(const WarpAccess<uint64_t>& access);
   /// The same for one lane, with any size.
-  void check_lane(const Touch<uint64_t>& touch, uint32_t lane);
+  void check_lane(const WarpAccess<uint64_t>& access, uint32_t lane);
   /// Returns the lanes that are within a variable.
-  Mask check_shared(const Touch<uint32_t>& touch);
-  void check_local(const Touch<uint32_t>& touch);
+  Mask check_shared(const WarpAccess<uint32_t>& access);
+  void check_local(const WarpAccess<uint32_t>& access);
 
   /// A variable of `bytes` begins at `address` in the active lanes' stacks, or if 0 ends.
-  void guard_local(const Warp& warp, const uint32_t* addresses, uint32_t bytes);
+  void mark_local(const Warp& warp, const uint32_t* addresses, uint32_t bytes);
   void forget_locals();
-  /// After a kernel's free.
+  /// Drops the cached allocations, after a device-side malloc or free.
   void forget_regions() { regions_ = {}; }
 
  private:

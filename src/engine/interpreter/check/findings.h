@@ -6,13 +6,13 @@
 #include <string_view>
 #include <utility>
 
-#include "engine/launch/inspector.h"
 #include "engine/interpreter/warp.h"
+#include "engine/launch/inspector.h"
 
 namespace softwarp::engine::interpreter {
 
-/// Passes a block's mistakes on to the inspector: the first of each at once, and repeats at the
-/// end.
+/// Passes a block's findings on to the inspector: the first of each kind at an instruction at once,
+/// and the count of repeats on destruction.
 class Findings {
  public:
   struct Details {
@@ -26,7 +26,7 @@ class Findings {
   Findings& operator=(const Findings&) = delete;
   ~Findings() {
     for (const auto& [key, entry] : entries_) {
-      if (entry.repeats != 0) inspector->found(entry.mistake, entry.repeats);
+      if (entry.repeats != 0) inspector->found(entry.finding, entry.repeats);
     }
   }
 
@@ -40,16 +40,16 @@ class Findings {
       return;
     }
     Details details = describe();
-    place->second.mistake = {kind, std::move(details.message), culprit(warp, step, lane),
+    place->second.finding = {kind, std::move(details.message), location(warp, step, lane),
                              std::move(details.variable), details.address};
-    inspector->found(place->second.mistake, 1);
+    inspector->found(place->second.finding, 1);
   }
 
   [[nodiscard]] bool has(const Step* step, std::string_view kind) const {
     return entries_.contains({step, kind});
   }
 
-  static Culprit culprit(const Warp& warp, const Step* step, uint32_t lane) {
+  static ThreadLocation location(const Warp& warp, const Step* step, uint32_t lane) {
     return {warp.block.grid.kernel.name, warp.block.code.source(step), warp.block.position,
             warp.thread_position(lane)};
   }
@@ -62,7 +62,7 @@ class Findings {
 
  private:
   struct Entry {
-    Mistake mistake;
+    Finding finding;
     uint64_t repeats = 0;
   };
 

@@ -12,10 +12,10 @@ namespace {
 constexpr uint32_t kThreadMask = 1023;
 constexpr uint32_t kOrdered = 1024;
 constexpr uint32_t kStepShift = 11;
-constexpr size_t kMostWaiting = 4096;
+constexpr size_t kMaxBufferedReads = 4096;
 
-uint32_t step_number(const Touch<uint32_t>& touch) {
-  return static_cast<uint32_t>(touch.step - touch.warp->block.code.step(0));
+uint32_t step_number(const WarpAccess<uint32_t>& access) {
+  return static_cast<uint32_t>(access.step - access.warp->block.code.step(0));
 }
 
 void join(std::array<uint32_t, kWarpSize>& clocks, const std::array<uint32_t, kWarpSize>& others) {
@@ -24,83 +24,85 @@ void join(std::array<uint32_t, kWarpSize>& clocks, const std::array<uint32_t, kW
 
 }  // namespace
 
-Races::Races(const BlockState& block, Findings& findings)
+RaceDetector::RaceDetector(const BlockState& block, Findings& findings)
     : block_(block),
       findings_(findings),
       cell_shift_(std::countr_zero(block.code.narrowest_shared_access())) {}
 
-void Races::synchronize_block() {
+void RaceDetector::synchronize_block() {
   if (now_ > 1U << 31) {
     now_ = 0;
     cells_.clear();
-    met_.clear();
-    known_ = {};
-    meetings_ = {};
+    lane_clocks_.clear();
+    warp_clocks_ = {};
+    object_clocks_ = {};
   }
   epoch_ = ++now_;
   written_ = false;
-  waiting_.clear();
+  buffered_reads_.clear();
 }
 
-void Races::synchronize_lanes(const Warp& warp, Mask lanes, const Mask* members) {
+void RaceDetector::synchronize_lanes(const Warp& warp, Mask lanes, const Mask* members) {
   ++now_;
-  const Mask team = members[first_lane(lanes)];
-  if ((team & warp.alive) == warp.alive) {
-    known_[warp.index][warp.index] = now_;
+  const Mask first_members = members[first_lane(lanes)];
+  if ((first_members & warp.alive) == warp.alive) {
+    warp_clocks_[warp.index][warp.index] = now_;
     return;
   }
-  met_.resize(size_t{block_.grid.warps_per_block} * kWarpSize);
+  lane_clocks_.resize(size_t{block_.grid.warps_per_block} * kWarpSize);
   for_each_lane(lanes, [&](uint32_t lane) {
-    Clocks& met = met_[warp.index * kWarpSize + lane];
-    for_each_lane(members[lane], [&](uint32_t other) { met[other] = now_; });
+    Clocks& clocks = lane_clocks_[warp.index * kWarpSize + lane];
+    for_each_lane(members[lane], [&](uint32_t other) { clocks[other] = now_; });
   });
 }
 
-void Races::release(uint32_t warp, uint32_t meeting) {
-  join(meetings_[meeting], known_[warp]);
-  meetings_[meeting][warp] = ++now_;
+void RaceDetector::release(uint32_t warp, uint32_t sync_object) {
+  join(object_clocks_[sync_object], warp_clocks_[warp]);
+  object_clocks_[sync_object][warp] = ++now_;
 }
 
-void Races::acquire(uint32_t warp, uint32_t meeting) { join(known_[warp], meetings_[meeting]); }
+void RaceDetector::acquire(uint32_t warp, uint32_t sync_object) {
+  join(warp_clocks_[warp], object_clocks_[sync_object]);
+}
 
-void Races::touch(const Touch<uint32_t>& touch) {
-  if (!touch.writes && !written_) {
-    if (waiting_.size() == kMostWaiting) record_waiting_reads();
-    waiting_.emplace_back(touch, now_);
+void RaceDetector::check(const WarpAccess<uint32_t>& access) {
+  if (!access.writes && !written_) {
+    if (buffered_reads_.size() == kMaxBufferedReads) record_buffered_reads();
+    buffered_reads_.emplace_back(access, now_);
     return;
   }
-  if (!written_) record_waiting_reads();
+  if (!written_) record_buffered_reads();
   written_ = true;
-  touch.writes ? record<true, true>(touch, now_) : record<false, true>(touch, now_);
+  access.writes ? record<true, true>(access, now_) : record<false, true>(access, now_);
 }
 
-void Races::record_waiting_reads() {
+void RaceDetector::record_buffered_reads() {
   cells_.resize(block_.grid.shared_bytes >> cell_shift_);
-  for (const Read& read : waiting_) record<false, false>(read.touch, read.time);
-  waiting_.clear();
+  for (const Read& read : buffered_reads_) record<false, false>(read.access, read.time);
+  buffered_reads_.clear();
 }
 
 template <bool Writes, bool Checks>
-void Races::record(const Touch<uint32_t>& touch, uint32_t time) {
-  const uint32_t first = step_number(touch) << kStepShift | (touch.ordered ? kOrdered : 0) |
-                         touch.warp->index * kWarpSize;
-  const uint32_t count = touch.bytes >> cell_shift_;
+void RaceDetector::record(const WarpAccess<uint32_t>& access, uint32_t time) {
+  const uint32_t first = step_number(access) << kStepShift | (access.ordered ? kOrdered : 0) |
+                         access.warp->index * kWarpSize;
+  const uint32_t count = access.bytes >> cell_shift_;
   const uint32_t epoch = epoch_;
   const uint32_t shift = cell_shift_;
-  Cell* const cells = cells_.data();
-  for (Mask rest = touch.lanes; rest != 0; rest &= rest - 1) {
+  ShadowCell* const cells = cells_.data();
+  for (Mask rest = access.lanes; rest != 0; rest &= rest - 1) {
     const uint32_t lane = first_lane(rest);
     const Record own{time, first + lane};
-    const auto is_rival = [&](Record other) {
+    const auto may_conflict = [&](Record other) {
       return other.time >= epoch && ((other.who ^ own.who) & kThreadMask) != 0 &&
              (other.who & own.who & kOrdered) == 0;
     };
-    Cell* cell = cells + (touch.addresses[lane] >> shift);
-    for (const Cell* end = cell + count; cell != end; ++cell) {
-      if (Checks && is_rival(cell->write)) compare(touch, lane, cell->write, true);
+    ShadowCell* cell = cells + (access.addresses[lane] >> shift);
+    for (const ShadowCell* end = cell + count; cell != end; ++cell) {
+      if (Checks && may_conflict(cell->write)) compare(access, lane, cell->write, true);
       if (Writes) {
-        if (is_rival(cell->first_read)) compare(touch, lane, cell->first_read, false);
-        if (is_rival(cell->other_read)) compare(touch, lane, cell->other_read, false);
+        if (may_conflict(cell->first_read)) compare(access, lane, cell->first_read, false);
+        if (may_conflict(cell->other_read)) compare(access, lane, cell->other_read, false);
         *cell = {own, {}, {}};
       } else if (cell->first_read.time < epoch ||
                  ((cell->first_read.who ^ own.who) & kThreadMask) == 0) {
@@ -112,45 +114,47 @@ void Races::record(const Touch<uint32_t>& touch, uint32_t time) {
   }
 }
 
-/// Many threads may set one flag. In one instruction, the earlier lane has yet to store.
-bool Races::stores_what_is_there(const Touch<uint32_t>& touch, uint32_t lane,
-                                 Record earlier) const {
-  const ir::Instruction& store = block_.code.instruction(touch.step);
+/// A write of the value that is already there is benign, as when many threads set one flag. Within
+/// one instruction the earlier lane has not stored yet, so its operand is compared instead.
+bool RaceDetector::stores_what_is_there(const WarpAccess<uint32_t>& access, uint32_t lane,
+                                        Record earlier) const {
+  const ir::Instruction& store = block_.code.instruction(access.step);
   if (store.op != ir::Op::Store) return false;
   const uint32_t other = earlier.who % kWarpSize;
-  const bool together = (earlier.who & kThreadMask) / kWarpSize == touch.warp->index &&
-                        other < lane && (touch.lanes >> other & 1) != 0 &&
-                        touch.addresses[other] == touch.addresses[lane];
-  const std::byte* memory = block_.shared + touch.addresses[lane];
+  const bool together = (earlier.who & kThreadMask) / kWarpSize == access.warp->index &&
+                        other < lane && (access.lanes >> other & 1) != 0 &&
+                        access.addresses[other] == access.addresses[lane];
+  const std::byte* memory = block_.shared + access.addresses[lane];
   for (size_t i = 1; i < store.operands.size(); ++i, memory += store.element_bytes) {
     const auto value_of = [&](uint32_t which) {
-      return touch.warp->get(touch.step->operands[i], store.operands[i].type, which);
+      return access.warp->get(access.step->operands[i], store.operands[i].type, which);
     };
     const uint64_t own = value_of(lane);
-    const uint64_t rivals = value_of(other);
-    const void* there = together ? static_cast<const void*>(&rivals) : memory;
+    const uint64_t others_value = value_of(other);
+    const void* there = together ? static_cast<const void*>(&others_value) : memory;
     if (std::memcmp(&own, there, store.element_bytes) != 0) return false;
   }
   return true;
 }
 
-void Races::compare(const Touch<uint32_t>& touch, uint32_t lane, Record earlier, bool was_write) {
-  const uint32_t warp = touch.warp->index;
+void RaceDetector::compare(const WarpAccess<uint32_t>& access, uint32_t lane, Record earlier,
+                           bool was_write) {
+  const uint32_t warp = access.warp->index;
   const uint32_t thread = earlier.who & kThreadMask;
   const bool in_warp = thread / kWarpSize == warp;
-  if (earlier.time < known_[warp][thread / kWarpSize]) return;
-  if (in_warp && !met_.empty() &&
-      earlier.time < met_[warp * kWarpSize + lane][thread % kWarpSize]) {
+  if (earlier.time < warp_clocks_[warp][thread / kWarpSize]) return;
+  if (in_warp && !lane_clocks_.empty() &&
+      earlier.time < lane_clocks_[warp * kWarpSize + lane][thread % kWarpSize]) {
     return;
   }
-  if (was_write && touch.writes && stores_what_is_there(touch, lane, earlier)) return;
-  findings_.add("race", *touch.warp, touch.step, lane, [&] {
+  if (was_write && access.writes && stores_what_is_there(access, lane, earlier)) return;
+  findings_.add("race", *access.warp, access.step, lane, [&] {
     const Step* other = block_.code.step(earlier.who >> kStepShift);
     return Findings::Details{
-        fmt::format("{} races with a {} by {} at {}; no {} is between them", touch.name(),
+        fmt::format("{} races with a {} by {} at {}; no {} is between them", access.name(),
                     was_write ? "write" : "read", Findings::thread(block_, thread),
                     block_.code.source(other), in_warp ? "__syncwarp()" : "__syncthreads()"),
-        describe_shared(block_.grid, touch.addresses[lane])};
+        describe_shared(block_.grid, access.addresses[lane])};
   });
 }
 

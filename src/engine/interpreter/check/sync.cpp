@@ -23,35 +23,35 @@ std::vector<bool> find_followers(const ir::Kernel& kernel, size_t start) {
 
 }  // namespace
 
-Meetings::Meetings(const BlockState& block, Findings& findings)
+SyncChecker::SyncChecker(const BlockState& block, Findings& findings)
     : block_(block), findings_(findings), stores_(block.grid.warps_per_block) {}
 
-void Meetings::start() { std::ranges::fill(stores_, std::array<uint32_t, kWarpSize>{}); }
+void SyncChecker::start() { std::ranges::fill(stores_, std::array<uint32_t, kWarpSize>{}); }
 
-void Meetings::stored(const Warp& warp, const Step* step) {
+void SyncChecker::stored(const Warp& warp, const Step* step) {
   const auto number = static_cast<uint32_t>(step - block_.code.step(0));
   if (warp.active == kAllLanes) return stores_[warp.index].fill(number);
   for_each_lane(warp.active, [&](uint32_t lane) { stores_[warp.index][lane] = number; });
 }
 
-Mask Meetings::exited(const Warp& warp) const {
+Mask SyncChecker::exited(const Warp& warp) const {
   const uint64_t threads = block_.grid.launch.block.volume() - uint64_t{warp.index} * kWarpSize;
   return (threads >= kWarpSize ? kAllLanes : (1U << threads) - 1) & ~warp.alive;
 }
 
-Mask Meetings::went_around(const Warp& warp, Mask lanes, const Step* step) {
+Mask SyncChecker::bypassed(const Warp& warp, Mask lanes, const Step* step) {
   if (lanes == 0) return 0;
   std::vector<bool>& followers = followers_[step];
   if (followers.empty()) followers = find_followers(block_.grid.kernel, step - block_.code.step(0));
-  Mask around = 0;
+  Mask bypassing = 0;
   for_each_lane(lanes, [&](uint32_t lane) {
     const uint32_t store = stores_[warp.index][lane];
-    around |= store != 0 && followers[store] ? 1U << lane : 0;
+    bypassing |= store != 0 && followers[store] ? 1U << lane : 0;
   });
-  return around;
+  return bypassing;
 }
 
-void Meetings::check_barrier(uint32_t waiting) {
+void SyncChecker::check_barrier(uint32_t waiting) {
   const Warp& leader = block_.warps[first_lane(waiting)];
   const LaneGroup first = leader.at_barrier.front();
   const auto report = [&](const Warp& warp, Mask lanes, auto what) {
@@ -62,31 +62,31 @@ void Meetings::check_barrier(uint32_t waiting) {
     });
   };
   for (const Warp& warp : block_.warps) {
-    if (const Mask lanes = went_around(warp, exited(warp), first.step)) {
+    if (const Mask lanes = bypassed(warp, exited(warp), first.step)) {
       report(warp, lanes, [] { return "went around it"; });
     }
     for (const LaneGroup& group : warp.at_barrier) {
       if (group.step == first.step || group.step->immediate == 0) continue;
       report(warp, group.lanes,
-             [&] { return "is at another, at " + block_.code.source(group.step); });
+             [&] { return "is at another barrier, at " + block_.code.source(group.step); });
     }
   }
   start();
 }
 
-void Meetings::check_collective(const Warp& warp, LaneGroup group, Mask present) {
+void SyncChecker::check_collective(const Warp& warp, LaneGroup group, Mask present) {
   const Step* step = group.step;
   const Mask* members = warp.at<Mask>(step->operands[1]);
   if (present == kAllLanes &&
       std::all_of(members, members + kWarpSize, [](Mask each) { return each == kAllLanes; })) {
     return;
   }
-  const Mask gone = exited(warp);
-  const Mask around = went_around(warp, gone, step);
+  const Mask exited_lanes = exited(warp);
+  const Mask bypassing = bypassed(warp, exited_lanes, step);
   const bool shuffles = block_.code.instruction(step).op == ir::Op::Shuffle;
   for_each_lane(group.lanes, [&](uint32_t lane) {
     const Mask source = shuffles ? 1U << warp.at<uint32_t>(step->operands[2])[lane] % kWarpSize : 0;
-    const Mask missing = members[lane] & (around | (source & gone));
+    const Mask missing = members[lane] & (bypassing | (source & exited_lanes));
     if (missing == 0 && (members[lane] >> lane & 1) != 0) return;
     findings_.add("warp-operation", warp, step, lane, [&] {
       return Findings::Details{

@@ -11,23 +11,25 @@ namespace softwarp::engine::interpreter {
 
 /// Finds barriers and warp operations that not all named threads reach.
 ///
-/// A thread that has exited holds none up, and returning early is allowed. It is a mistake when the
-/// thread went around instead: when it stored something in the code that follows.
-class Meetings {
+/// A thread that has exited does not block a barrier, and returning early is legal. It is an error
+/// if the thread bypassed the barrier instead, which shows in its having stored to memory in the
+/// code after it.
+class SyncChecker {
  public:
-  Meetings(const BlockState& block, Findings& findings);
+  SyncChecker(const BlockState& block, Findings& findings);
 
   void start();
   void stored(const Warp& warp, const Step* step);
   /// The warps in `waiting` are about to leave a barrier for all threads.
   void check_barrier(uint32_t waiting);
-  /// `present` are the lanes that have come to this warp operation, or to one like it.
+  /// `present` are the lanes that have reached this warp operation, or another with the same opcode
+  /// and mask.
   void check_collective(const Warp& warp, LaneGroup group, Mask present);
 
  private:
   [[nodiscard]] Mask exited(const Warp& warp) const;
   /// Of `lanes`, those whose last store follows `step`.
-  [[nodiscard]] Mask went_around(const Warp& warp, Mask lanes, const Step* step);
+  [[nodiscard]] Mask bypassed(const Warp& warp, Mask lanes, const Step* step);
 
   const BlockState& block_;
   Findings& findings_;

@@ -26,8 +26,8 @@ int32_t modulo(int32_t index, int32_t period) {
 
 [[gnu::flatten]] void find_taps(const TextureAxis& axis, const Lanes<uint32_t>& coordinates,
                                 Taps& taps) {
-  constexpr float kAllEven = 0x1p24F;
-  constexpr float kMargin = 16;  // More than any offset.
+  constexpr float kAllEven = 0x1p24F;  // From here up, every float is an even integer.
+  constexpr float kMargin = 16;        // More than any offset.
   constexpr uint32_t kInfinity = 0x7f800000;
   const auto size = static_cast<float>(axis.size);
   Lanes<float> at;
@@ -39,7 +39,7 @@ int32_t modulo(int32_t index, int32_t period) {
   // Only linear memory, which is not for filtering, is long enough to overflow the steps below.
   float end = axis.linear ? within(size, 0.0F, 0x1p21F) : size;
   if (axis.mode == AddressMode::Wrap || axis.mode == AddressMode::Mirror) {
-    // What is left keeps its sign, so no bit is lost.
+    // Reduce to one period. The remainder keeps the coordinate's sign, so it is exact.
     const float period = axis.mode == AddressMode::Wrap ? 1 : 2;
     const float frequency = 1 / period;
     for (float& x : at) x = within(x, -kAllEven, kAllEven);

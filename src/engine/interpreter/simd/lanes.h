@@ -9,9 +9,11 @@
 
 // This folder is compiled once for each SOFTWARP_SIMD_LEVEL, with that level's instructions. An
 // inline function from elsewhere that is emitted here could be the copy that the linker keeps for
-// everyone, so whatever is called from outside has [[gnu::flatten]]. A test looks for leaks.
+// everyone, so whatever is called from outside has [[gnu::flatten]].
+// tests/engine/test_simd_levels.py checks that.
 
-/// Spares the loop that follows its run-time tests for overlap.
+/// Tells the compiler that the next loop's iterations are independent, so it emits no overlap
+/// tests.
 #ifdef __clang__
 #define SOFTWARP_INDEPENDENT_LANES _Pragma("clang loop vectorize(assume_safety)")
 #else

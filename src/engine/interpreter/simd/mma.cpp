@@ -13,8 +13,9 @@
 #include "ir/matrix.h"
 #include "numerics/half.h"
 
-// Every element is widened to f32, in which the products are exact. So are the integers' sums,
-// which stay below 2^24 within one instruction. The accumulator is added last.
+// ir::Op::Mma; ir/matrix.h gives the layout. Every element is widened to f32, in which its products
+// are exact. So are the integer types' dot products, which stay below 2^24 within one instruction.
+// The accumulator is added last.
 
 namespace softwarp::engine::interpreter::SOFTWARP_SIMD_LEVEL {
 namespace {
@@ -23,19 +24,19 @@ using ir::Element;
 
 constexpr size_t kWidth = kVectorBits / 32;
 constexpr size_t kVectorsPerTile = kWarpSize / kWidth;
-/// Two tiles of 4-bit elements.
-constexpr size_t kMostSteps = 16;
+/// The most elements along K in one lane: two words of 4-bit elements.
+constexpr size_t kMaxSteps = 16;
 
 using Vector = float __attribute__((vector_size(kWidth * 4)));
 
 /// Gives each group of four lanes the value of its lane `Lane`.
 template <size_t Lane, size_t... I>
-Vector spread(Vector values, std::index_sequence<I...> /*lanes*/) {
+Vector broadcast_in_quads(Vector values, std::index_sequence<I...> /*lanes*/) {
   return __builtin_shufflevector(values, values, (I / 4 * 4 + Lane)...);
 }
 
 /// Gives each group of four lanes these four values.
-Vector repeat(const float* four) {
+Vector repeat_in_quads(const float* four) {
 #ifdef __AVX512F__
   return _mm512_maskz_broadcast_f32x4(0xffff, _mm_load_ps(four));
 #elif defined(__AVX2__)
@@ -98,9 +99,10 @@ float e4m3_to_float(uint32_t code) {
   return numerics::f16_to_float(half) * 256;
 }
 
-/// A format with no infinity or NaN is an f16 with a short exponent.
+/// FP4 and FP6 have no infinity or NaN, so they convert exactly: place the bits in an f16, and
+/// correct the exponent's bias.
 template <int ExponentBits, int MantissaBits>
-float tiny_to_float(uint32_t code) {
+float sub_byte_to_float(uint32_t code) {
   constexpr int kBits = ExponentBits + MantissaBits;
   const uint32_t half = code % (1U << kBits) << (10 - MantissaBits) | (code >> kBits & 1) << 15;
   return numerics::f16_to_float(half) * (1 << (16 - (1 << (ExponentBits - 1))));
@@ -121,9 +123,9 @@ void widen(Element type, const uint32_t* tile, float* out, size_t stride) {
     case Element::E5m2:
       return widen_each<4>(tile, out, stride,
                            [](uint32_t x) { return numerics::f16_to_float(x << 8); });
-    case Element::E3m2: return widen_each<4>(tile, out, stride, &tiny_to_float<3, 2>);
-    case Element::E2m3: return widen_each<4>(tile, out, stride, &tiny_to_float<2, 3>);
-    case Element::E2m1: return widen_each<8>(tile, out, stride, &tiny_to_float<2, 1>);
+    case Element::E3m2: return widen_each<4>(tile, out, stride, &sub_byte_to_float<3, 2>);
+    case Element::E2m3: return widen_each<4>(tile, out, stride, &sub_byte_to_float<2, 3>);
+    case Element::E2m1: return widen_each<8>(tile, out, stride, &sub_byte_to_float<2, 1>);
     case Element::S8:
       return widen_each<4>(tile, out, stride, [&](uint32_t x) {
         return as_float(static_cast<int32_t>(x << 24) >> 24);
@@ -141,8 +143,9 @@ void widen(Element type, const uint32_t* tile, float* out, size_t stride) {
   }
 }
 
-/// Lane t of a group computes columns 2 t and 2 t + 1, which are in lanes 8 t to 8 t + 7 of B.
-/// This puts what the four need at the same time side by side.
+/// Lane t of each group of four computes columns 2 t and 2 t + 1 of D, for which it needs lanes 8 t
+/// to 8 t + 7 of B's tile. This transposes the tile from 4 x 8 words to 8 x 4, so that the words
+/// that the four lanes need at the same time are adjacent.
 void interleave(const uint32_t* tile, uint32_t* out) {
 #ifdef __AVX512F__
   const __m512i first = _mm512_setr_epi32(0, 8, 16, 24, 1, 9, 17, 25, 2, 10, 18, 26, 3, 11, 19, 27);
@@ -172,34 +175,35 @@ void interleave(const uint32_t* tile, uint32_t* out) {
 #endif
 }
 
-/// Widened, with one step along K for each element of a word.
-template <size_t Height>
-struct alignas(64) Factors {
-  std::array<std::array<float, Height * kWarpSize>, kMostSteps> a;
-  std::array<Lanes<float>, kMostSteps> b;
+/// A and B as f32. Step s holds element s of every lane's words.
+template <size_t MTiles>
+struct alignas(64) Multiplicands {
+  std::array<std::array<float, MTiles * kWarpSize>, kMaxSteps> a;
+  std::array<Lanes<float>, kMaxSteps> b;
   size_t steps;
 };
 
-/// The even columns of all rows, and then the odd ones.
-template <size_t Height>
-using Products = std::array<std::array<float, Height * kWarpSize>, 2>;
+/// A times B: the even columns of all rows, and then the odd ones.
+template <size_t MTiles>
+using DotProducts = std::array<std::array<float, MTiles * kWarpSize>, 2>;
 
-template <size_t Height>
-void multiply(const Factors<Height>& factors, Products<Height>& products) {
-  // Eight sums at a time keep the multipliers busy.
-  constexpr size_t kAtOnce = std::min<size_t>(4, Height * kVectorsPerTile);
-  for (size_t first = 0; first < Height * kWarpSize; first += kAtOnce * kWidth) {
+template <size_t MTiles>
+void multiply(const Multiplicands<MTiles>& multiplicands, DotProducts<MTiles>& products) {
+  // Eight independent accumulators hide the latency of the CPU's FMA.
+  constexpr size_t kAtOnce = std::min<size_t>(4, MTiles * kVectorsPerTile);
+  for (size_t first = 0; first < MTiles * kWarpSize; first += kAtOnce * kWidth) {
     std::array<Vector, kAtOnce> even{};
     std::array<Vector, kAtOnce> odd{};
-    for (size_t step = 0; step < factors.steps; ++step) {
-      const auto* a = reinterpret_cast<const Vector*>(&factors.a[step][first]);
+    for (size_t step = 0; step < multiplicands.steps; ++step) {
+      const auto* a = reinterpret_cast<const Vector*>(&multiplicands.a[step][first]);
       const auto take = [&]<size_t Lane>(std::integral_constant<size_t, Lane> /*lane*/) {
-        const Vector b_even = repeat(&factors.b[step][4 * Lane]);
-        const Vector b_odd = repeat(&factors.b[step][16 + 4 * Lane]);
+        const Vector b_even = repeat_in_quads(&multiplicands.b[step][4 * Lane]);
+        const Vector b_odd = repeat_in_quads(&multiplicands.b[step][16 + 4 * Lane]);
         for (size_t v = 0; v < kAtOnce; ++v) {
-          const Vector spread_a = spread<Lane>(a[v], std::make_index_sequence<kWidth>());
-          even[v] = multiply_add(spread_a, b_even, even[v]);
-          odd[v] = multiply_add(spread_a, b_odd, odd[v]);
+          const Vector a_element =
+              broadcast_in_quads<Lane>(a[v], std::make_index_sequence<kWidth>());
+          even[v] = multiply_add(a_element, b_even, even[v]);
+          odd[v] = multiply_add(a_element, b_odd, odd[v]);
         }
       };
       [&]<size_t... Lane>(std::index_sequence<Lane...> /*lanes*/) {
@@ -213,9 +217,10 @@ void multiply(const Factors<Height>& factors, Products<Height>& products) {
   }
 }
 
-void accumulate(ir::MmaForm form, const uint32_t* sums, const float* products, uint32_t* out) {
+void accumulate(ir::MmaForm form, const uint32_t* accumulators, const float* products,
+                uint32_t* out) {
   const auto each = [&](auto add) {
-    for (size_t i = 0; i < kWarpSize; ++i) out[i] = add(sums[i], products[i]);
+    for (size_t i = 0; i < kWarpSize; ++i) out[i] = add(accumulators[i], products[i]);
   };
   if (!ir::is_integer(form.a)) {
     return each([](uint32_t sum, float product) {
@@ -231,33 +236,33 @@ void accumulate(ir::MmaForm form, const uint32_t* sums, const float* products, u
   });
 }
 
-template <size_t Height>
+template <size_t MTiles>
 [[gnu::flatten]] const Step* mma(const Step* step, Warp& warp) {
   warp.require_all_lanes(step);
   const auto form = ir::MmaForm::of(step->immediate);
   const Slot* a = warp.block.code.operands(step, form.operands());
-  const Slot* b = a + Height * form.depth;
-  const Slot* sums = b + form.depth;
+  const Slot* b = a + MTiles * form.k_tiles;
+  const Slot* accumulators = b + form.k_tiles;
 
-  Factors<Height> factors;  // NOLINT(cppcoreguidelines-pro-type-member-init)
+  Multiplicands<MTiles> multiplicands;  // NOLINT(cppcoreguidelines-pro-type-member-init)
   const size_t count = ir::elements_per_word(form.a);
-  factors.steps = count * form.depth;
-  for (size_t k = 0; k < form.depth; ++k) {
-    for (size_t tile = 0; tile < Height; ++tile) {
-      widen(form.a, warp.at<uint32_t>(a[k * Height + tile]),
-            &factors.a[k * count][tile * kWarpSize], Height * kWarpSize);
+  multiplicands.steps = count * form.k_tiles;
+  for (size_t k = 0; k < form.k_tiles; ++k) {
+    for (size_t tile = 0; tile < MTiles; ++tile) {
+      widen(form.a, warp.at<uint32_t>(a[k * MTiles + tile]),
+            &multiplicands.a[k * count][tile * kWarpSize], MTiles * kWarpSize);
     }
     alignas(64) Lanes<uint32_t> columns;  // NOLINT(cppcoreguidelines-pro-type-member-init)
     interleave(warp.at<uint32_t>(b[k]), columns.data());
-    widen(form.b, columns.data(), factors.b[k * count].data(), kWarpSize);
+    widen(form.b, columns.data(), multiplicands.b[k * count].data(), kWarpSize);
   }
 
-  alignas(64) Products<Height> products;  // NOLINT(cppcoreguidelines-pro-type-member-init)
-  multiply(factors, products);
-  // A result may have the slot of any operand.
-  alignas(64) std::array<Lanes<uint32_t>, 2 * Height> results;  // NOLINT(*-member-init)
+  alignas(64) DotProducts<MTiles> products;  // NOLINT(cppcoreguidelines-pro-type-member-init)
+  multiply(multiplicands, products);
+  // A result may share its slot with any operand, so all are computed before one is written.
+  alignas(64) std::array<Lanes<uint32_t>, 2 * MTiles> results;  // NOLINT(*-member-init)
   for (size_t i = 0; i < results.size(); ++i) {
-    accumulate(form, warp.at<uint32_t>(sums[i]), &products[i % 2][i / 2 * kWarpSize],
+    accumulate(form, warp.at<uint32_t>(accumulators[i]), &products[i % 2][i / 2 * kWarpSize],
                results[i].data());
   }
   for (size_t i = 0; i < results.size(); ++i) {
@@ -270,7 +275,7 @@ template <size_t Height>
 }  // namespace
 
 [[gnu::flatten]] Handler mma_handler(const ir::Instruction& instruction) {
-  return ir::MmaForm::of(instruction.immediate).height == 1 ? &mma<1> : &mma<2>;
+  return ir::MmaForm::of(instruction.immediate).m_tiles == 1 ? &mma<1> : &mma<2>;
 }
 
 }  // namespace softwarp::engine::interpreter::SOFTWARP_SIMD_LEVEL

@@ -11,7 +11,7 @@ namespace {
 using ir::Geometry;
 
 /// A weight of 0 adds nothing, even to an infinity.
-float weighed(uint32_t value, float weight) {
+float weighted(uint32_t value, float weight) {
   return std::bit_cast<float>(weight == 0 ? 0 : value) * weight;
 }
 
@@ -26,7 +26,7 @@ class Footprint {
         cube_(fetch.form.geometry == Geometry::Cube),
         axes_(cube_ ? 2 : static_cast<uint32_t>(fetch.form.geometry) + 1),
         linear_(!fetch.form.integer_coordinates && (texture.linear_filter || fetch.form.gather)),
-        folds_(cube_ && linear_ && texture.seamless) {
+        crosses_faces_(cube_ && linear_ && texture.seamless) {
     for (uint32_t axis = 0; axis < axes_; ++axis) place(axis);
     if (axes_ < 2) taps_[1].index[0].fill(0);
     if (axes_ < 3) choose_slice();
@@ -61,7 +61,7 @@ class Footprint {
       for (uint32_t lane = 0; lane < kWarpSize; ++lane) {
         indices[lane] = static_cast<int32_t>(indices[lane] + offsets[lane]);
       }
-      if (folds_) {
+      if (crosses_faces_) {
         for (int32_t& index : indices) index = std::clamp(index, -1, size);
       } else {
         apply_address_mode(mode, size, indices);
@@ -88,7 +88,7 @@ class Footprint {
   }
 
   void read(uint32_t corner, Texels& texels) const {
-    if (folds_) return read_across_edges(corner, texels);
+    if (crosses_faces_) return read_across_edges(corner, texels);
     read_texels(texture_, level_, indices(corner, 0), indices(corner, 1), indices(corner, 2),
                 fetch_.form.integer_coordinates ? std::array<uint32_t, 4>{} : texture_.border,
                 texels);
@@ -138,7 +138,7 @@ class Footprint {
         }
       }
     }
-    if (folds_) share_missing_corners(weights);
+    if (crosses_faces_) share_missing_corners(weights);
 
     const uint32_t channels = texture_.format.channels;
     std::array<Lanes<float>, 4> sums;
@@ -148,7 +148,7 @@ class Footprint {
       read(corner, texels);
       for (uint32_t channel = 0; channel < channels; ++channel) {
         for (uint32_t lane = 0; lane < kWarpSize; ++lane) {
-          sums[channel][lane] += weighed(texels[channel][lane], weights[corner][lane]);
+          sums[channel][lane] += weighted(texels[channel][lane], weights[corner][lane]);
         }
       }
     }
@@ -175,7 +175,7 @@ class Footprint {
   bool cube_;
   uint32_t axes_;
   bool linear_;
-  bool folds_;
+  bool crosses_faces_;
   std::array<Taps, 3> taps_;
 };
 
@@ -211,7 +211,7 @@ void sample_levels(const Texture& texture, const Fetch& fetch, Mask lanes, Texel
         uint32_t& sum = result[channel][lane];
         sum = weight == 1
                   ? value
-                  : std::bit_cast<uint32_t>(std::bit_cast<float>(sum) + weighed(value, weight));
+                  : std::bit_cast<uint32_t>(std::bit_cast<float>(sum) + weighted(value, weight));
       }
     }
   }

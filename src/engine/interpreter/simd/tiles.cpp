@@ -10,7 +10,7 @@
 #include "engine/interpreter/simd/lanes.h"
 #include "ir/matrix.h"
 
-// Tiles between memory and registers.
+// LoadTiles and StoreTiles, which are ldmatrix and stmatrix.
 
 namespace softwarp::engine::interpreter::SOFTWARP_SIMD_LEVEL {
 namespace {
@@ -85,7 +85,7 @@ void put(const Tile& tile, std::byte* target) {
 }
 #endif
 
-/// Finds on the host the rows that the first `Count` lanes name.
+/// Translates the row addresses in the first `Count` lanes to host pointers.
 template <class Address, size_t Count>
 void locate(const Step* step, const Warp& warp, Access access, Lanes<uintptr_t>& rows) {
   warp.require_all_lanes(step);
@@ -94,14 +94,14 @@ void locate(const Step* step, const Warp& warp, Access access, Lanes<uintptr_t>&
   const Window window = window_for(step, warp, step->space, Address(addresses[0] + offset), access);
   const auto begin = static_cast<Address>(window.begin - offset);
   const auto last = static_cast<Address>(window.size - kTileRowBytes);
-  Address strays = window.size < kTileRowBytes || window.space == ir::Space::Local ? 1 : 0;
+  Address invalid = window.size < kTileRowBytes || window.space == ir::Space::Local ? 1 : 0;
   SOFTWARP_INDEPENDENT_LANES
   for (size_t lane = 0; lane < Count; ++lane) {
     const Address distance = addresses[lane] - begin;
-    strays |= (addresses[lane] + offset) % kTileRowBytes | (distance > last ? Address{1} : 0);
+    invalid |= (addresses[lane] + offset) % kTileRowBytes | (distance > last ? Address{1} : 0);
     rows[lane] = reinterpret_cast<uintptr_t>(window.host) + distance;
   }
-  for (uint32_t lane = 0; strays != 0 && lane < Count; ++lane) {
+  for (uint32_t lane = 0; invalid != 0 && lane < Count; ++lane) {
     rows[lane] = reinterpret_cast<uintptr_t>(locate_tile_row(step, warp, lane, access));
   }
 }

@@ -44,8 +44,8 @@ template <class Address, Address Bytes>
 Plan<Address> plan_access(const Step* step, const Warp& warp, Access access) {
   const Address* addresses = warp.at<Address>(step->operands[0]);
   const Mask lanes = warp.active;
-  const Address leader = first_lane(lanes);
-  const Address first = addresses[leader];
+  const Address lowest_lane = first_lane(lanes);
+  const Address first = addresses[lowest_lane];
   const Address start = first + static_cast<Address>(step->immediate);
   const Window window = window_for(step, warp, step->space, start, access);
   const auto plan = [&](Pattern pattern, uint64_t offset = 0) {
@@ -64,11 +64,11 @@ Plan<Address> plan_access(const Step* step, const Warp& warp, Access access) {
   }
 
   // The last lane's address tells which pattern is worth testing for.
-  const Address trailer = kWarpSize - 1 - std::countl_zero(lanes);
-  const Address span = addresses[trailer] - first;
+  const Address highest_lane = kWarpSize - 1 - std::countl_zero(lanes);
+  const Address span = addresses[highest_lane] - first;
   if (span == 0 && is_uniform()) return plan(Pattern::Uniform, offset);
-  const Address before = leader * Bytes;
-  if (span == (trailer - leader) * Bytes &&
+  const Address before = lowest_lane * Bytes;
+  if (span == (highest_lane - lowest_lane) * Bytes &&
       window.holds(uint64_t{start} - before, kWarpSize * Bytes) &&
       or_of_lanes<Address>(lanes, [&](size_t i) {
         return addresses[i] ^ (first - before + static_cast<Address>(i) * Bytes);
@@ -76,11 +76,11 @@ Plan<Address> plan_access(const Step* step, const Warp& warp, Access access) {
     return plan(Pattern::Contiguous, offset - before);
   }
   const auto last = static_cast<Address>(window.size - Bytes);
-  const auto strays = or_of_lanes<Address>(lanes, [&](size_t i) {
+  const auto invalid = or_of_lanes<Address>(lanes, [&](size_t i) {
     const Address distance = addresses[i] - first;
     return distance % Bytes | (distance + offset > last ? Address{1} : 0);
   });
-  return plan(strays == 0 ? Pattern::Scattered : Pattern::Other, offset);
+  return plan(invalid == 0 ? Pattern::Scattered : Pattern::Other, offset);
 }
 
 /// What one lane moves: Count elements of type T.

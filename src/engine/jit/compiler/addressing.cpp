@@ -16,7 +16,8 @@ constexpr int64_t kWidestSpan = 1 << 24;
 /// Accesses whose offsets are further apart do not share a check.
 constexpr int64_t kWidestGroup = 1 << 20;
 
-/// An address may start `span` bytes if, less `begin`, it is below `limit`.
+/// An access is in bounds if address - `begin` is below `limit`, unsigned. `limit` already allows
+/// for the access's size.
 struct Window {
   Value* begin;
   Value* limit;
@@ -24,7 +25,7 @@ struct Window {
   Fallback::SiteUpdate update{};
 };
 
-/// The bytes of a space that every launch has.
+/// The size that a state space has in every launch of the kernel.
 int64_t fixed_size(const Context& c, const AccessGroup& group) {
   if (group.space == Space::Param) return group.writes ? 0 : c.request.parameter_bytes;
   if (group.space == Space::Local) return c.request.kernel.local_bytes;
@@ -32,13 +33,13 @@ int64_t fixed_size(const Context& c, const AccessGroup& group) {
 }
 
 Value* host_of(Context& c, Space space) {
-  return c.pointer_setting(space == Space::Param ? offsetof(Frame, parameters)
-                                                 : offsetof(Frame, shared));
+  return c.frame_pointer(space == Space::Param ? offsetof(Frame, parameters)
+                                               : offsetof(Frame, shared));
 }
 
 Window read_site(Context& c, uint32_t number, Space space, uint32_t span) {
   llvm::IRBuilder<>& b = c.b;
-  Value* site = c.at(c.pointer_setting(offsetof(Frame, sites)), number * sizeof(Site));
+  Value* site = c.at(c.frame_pointer(offsetof(Frame, sites)), number * sizeof(Site));
   const auto read = [&](size_t offset, llvm::Type* type) {
     return c.load(type, c.at(site, offset));
   };
@@ -52,7 +53,7 @@ Window open_window(Context& c, const AccessGroup& group, uint32_t span) {
   if (ir::is_windowed(group.space)) {
     Value* size = group.space == Space::Param
                       ? b.getInt32(fixed_size(c, group))
-                      : c.setting(offsetof(Frame, shared_bytes), b.getInt32Ty());
+                      : c.frame_constant(offsetof(Frame, shared_bytes), b.getInt32Ty());
     Value* limit = b.CreateBinaryIntrinsic(llvm::Intrinsic::usub_sat, size, b.getInt32(span - 1));
     return {b.getInt32(0), limit, host_of(c, group.space)};
   }
@@ -64,8 +65,8 @@ Value* pointer_to(Context& c, const Window& window, Value* address) {
   return c.at(window.host, c.b.CreateZExt(c.b.CreateSub(address, window.begin), c.b.getInt64Ty()));
 }
 
-/// For a scalar address or a vector of them.
-Value* admits(Context& c, const Window& window, Value* address, uint32_t alignment) {
+/// Whether an address, or each of a vector of them, is in bounds and aligned.
+Value* in_bounds(Context& c, const Window& window, Value* address, uint32_t alignment) {
   llvm::IRBuilder<>& b = c.b;
   const auto like = [&](Value* scalar) {
     return address->getType()->isVectorTy() ? b.CreateVectorSplat(kWarpSize, scalar) : scalar;
@@ -79,18 +80,18 @@ Value* plus(Context& c, Value* value, int64_t offset) {
 }
 
 /// Whether the analysis has shown that all lanes are aligned and within what every launch has.
-bool is_proven(const Context& c, const AccessGroup& group, const ir::WordForm& form) {
+bool is_proven(const Context& c, const AccessGroup& group, const ir::AffineForm& form) {
   if (!ir::is_windowed(group.space) || form.low + group.lowest < 0 ||
       form.high + group.highest + group.bytes > fixed_size(c, group)) {
     return false;
   }
-  return std::countr_zero(group.bytes) <= static_cast<int>(form.known) &&
+  return std::countr_zero(group.bytes) <= static_cast<int>(form.known_bits) &&
          (form.residue + group.lowest) % group.bytes == 0;
 }
 
 /// Whether the lanes of an index stay clear of the point where it wraps around.
 Value* stays_in_range(Context& c, const Lanes& address, uint32_t first, uint32_t count) {
-  const ir::WordForm& form = address.shape.word;
+  const ir::AffineForm& form = address.shape.word;
   if (form.low >= 0) return c.b.getTrue();
   int64_t least = 0;
   int64_t most = 0;
@@ -133,7 +134,7 @@ std::optional<Placement> place_linear(Context& c, const AccessGroup& group, cons
   placement.update = window.update;
   for (const uint32_t lane : starts) {
     Value* lowest = plus(c, lane_at(c, address, lane), group.lowest + least);
-    Value* valid = admits(c, window, lowest, group.bytes);
+    Value* valid = in_bounds(c, window, lowest, group.bytes);
     if (shape.wide.scale != 0) valid = b.CreateAnd(valid, stays_in_range(c, address, lane, length));
     placement.valid = b.CreateAnd(valid, placement.valid);
     placement.rows.push_back(c.at(pointer_to(c, window, lowest), -least));
@@ -151,7 +152,8 @@ Placement place_indexed(Context& c, const AccessGroup& group, const Lanes& addre
   llvm::IRBuilder<>& b = c.b;
   const ir::Shape::Wide& wide = address.shape.wide;
   Value* base = plus(c, address.wide[0], group.lowest);
-  // The least index that reaches an address, kept where 32 signed bits mean what the index means.
+  // The least index whose address is at or above `bound`, clamped to the range in which a signed
+  // 32-bit comparison of indices is valid.
   const auto first_reaching = [&](Value* bound) {
     Value* index = b.CreateAShr(plus(c, b.CreateSub(bound, base), wide.scale - 1),
                                 std::countr_zero(static_cast<uint64_t>(wide.scale)));
@@ -167,8 +169,8 @@ Placement place_indexed(Context& c, const AccessGroup& group, const Lanes& addre
   Value* inside = b.CreateICmpULT(b.CreateSub(indices, b.CreateVectorSplat(kWarpSize, first)),
                                   b.CreateVectorSplat(kWarpSize, b.CreateSub(last, first)));
   // A base with its top bit set could make the differences above overflow.
-  Value* sound = b.CreateIsNull(b.CreateAnd(base, uint64_t{3} << 62 | (group.bytes - 1)));
-  return {.valid = b.CreateAnd(sound, holds_in_active_lanes(c, inside)),
+  Value* base_is_valid = b.CreateIsNull(b.CreateAnd(base, uint64_t{3} << 62 | (group.bytes - 1)));
+  return {.valid = b.CreateAnd(base_is_valid, holds_in_active_lanes(c, inside)),
           .update = window.update,
           .base = pointer_to(c, window, base),
           .indices = indices,
@@ -185,7 +187,7 @@ Placement place_scattered(Context& c, const AccessGroup& group, const Lanes& add
   }
   Value* addresses = plus(c, vector_of(c, address), group.lowest);
   Value* offsets = b.CreateSub(addresses, b.CreateVectorSplat(kWarpSize, window.begin));
-  return {.valid = holds_in_active_lanes(c, admits(c, window, addresses, group.bytes)),
+  return {.valid = holds_in_active_lanes(c, in_bounds(c, window, addresses, group.bytes)),
           .update = window.update,
           .base = pointer_to(c, window, window.begin),
           .indices = offsets};
@@ -227,22 +229,23 @@ Placement place(Context& c, const AccessGroup& group, const Lanes& address) {
 
 Placement place_local(Context& c, const AccessGroup& access, const Lanes& address) {
   llvm::IRBuilder<>& b = c.b;
-  Value* size = c.setting(offsetof(Frame, local_bytes), b.getInt32Ty());
+  Value* size = c.frame_constant(offsetof(Frame, local_bytes), b.getInt32Ty());
   Value* own = b.CreateZExt(b.CreateMul(c.warp, size), b.getInt64Ty());
   Value* host =
-      c.at(c.pointer_setting(offsetof(Frame, local)), b.CreateMul(own, b.getInt64(kWarpSize)));
+      c.at(c.frame_pointer(offsetof(Frame, local)), b.CreateMul(own, b.getInt64(kWarpSize)));
   const Window window{
       b.getInt32(0),
       b.CreateBinaryIntrinsic(llvm::Intrinsic::usub_sat, size, b.getInt32(access.bytes - 1)), host};
-  Value* start = plus(c, whole_of(c, address), access.lowest);
-  Value* valid = is_proven(c, access, address.shape.word) ? b.getTrue()
-                                                          : admits(c, window, start, access.bytes);
+  Value* start = plus(c, materialise(c, address), access.lowest);
+  Value* valid = is_proven(c, access, address.shape.word)
+                     ? b.getTrue()
+                     : in_bounds(c, window, start, access.bytes);
   if (valid->getType()->isVectorTy()) valid = holds_in_active_lanes(c, valid);
 
   Value* offset = b.CreateOr(b.CreateShl(b.CreateAnd(start, ~3U), 5),
                              b.CreateAnd(start, access.bytes < 4 ? 3 : 0));
   if (!address.shape.is_uniform())
-    return {.valid = valid, .base = host, .indices = b.CreateAdd(offset, c.counting(4))};
+    return {.valid = valid, .base = host, .indices = b.CreateAdd(offset, c.iota(4))};
   Placement row{.valid = valid, .rows = {c.at(host, b.CreateZExt(offset, b.getInt64Ty()))}};
   for (uint32_t lane = 0; lane < kWarpSize; ++lane) row.distances[lane] = int64_t{4} * lane;
   return row;

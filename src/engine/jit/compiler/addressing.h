@@ -13,12 +13,15 @@
 
 namespace softwarp::engine::jit {
 
+// Emits the bounds checks and host addresses of memory accesses, from the shapes of their
+// addresses.
+
 /// Accesses through one address value, which one check covers.
 struct AccessGroup {
   ir::Space space;
   bool writes;
   uint32_t bytes;  ///< For each lane.
-  int64_t lowest;  ///< Of their constant offsets.
+  int64_t lowest;  ///< The range of their constant offsets.
   int64_t highest;
 };
 
@@ -32,8 +35,9 @@ struct Placement {
   Value* valid = nullptr;
   Fallback::SiteUpdate update{};
 
-  /// With known distances: the first lane of each row, and every lane's distance from that. All 32
-  /// lanes are then within bounds, active or not.
+  /// If the lanes' distances are known at compile time: a pointer to the first lane of each row,
+  /// and every lane's distance in bytes from that. All 32 lanes are then within bounds, active or
+  /// not.
   Values rows{};
   std::array<int64_t, kWarpSize> distances{};
 
@@ -51,16 +55,16 @@ Placement place(Context& c, const AccessGroup& group, const Lanes& address);
 /// The same for one access to local memory, which is interleaved by words.
 Placement place_local(Context& c, const AccessGroup& access, const Lanes& address);
 
-/// An address may be used if, less `begin`, it is below `limit`.
+/// An address is in bounds if address - `begin` is below `limit`, unsigned.
 struct Bounds {
   Value* begin;
   Value* limit;
 };
-/// For one lane's accesses, from a global site that is there already.
+/// The bounds for scalar accesses, read from an existing site in global memory.
 Bounds bounds_of(Context& c, uint32_t site, const AccessGroup& group);
 
-/// An address that varies is often contiguous in each row all the same. Gives a run-time test
-/// for that, and the address as it is if the test holds.
+/// An address that the analysis calls varying is often contiguous in each row at run time. Returns
+/// a test for that, and the address in the affine shape that it has if the test holds.
 std::optional<std::pair<Value*, Lanes>> guess_contiguous(Context& c, const Lanes& address,
                                                          uint32_t bytes);
 

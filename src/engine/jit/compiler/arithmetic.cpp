@@ -10,11 +10,12 @@ namespace {
 using ir::Op;
 using ir::Shape;
 
-bool is_fma_in_disguise(Op op) {
+bool is_expressible_as_fma(Op op) {
   return op == Op::Fma || op == Op::FloatAdd || op == Op::FloatSub || op == Op::FloatMul;
 }
 
-/// Directed rounding, for which the CPU is asked only by way of a fused multiply-add.
+/// Directed rounding. x86.cpp implements it only for an FMA, so the other operations are written as
+/// one.
 Value* emit_rounded(Context& c, const ir::Instruction& instruction, Values x) {
   llvm::IRBuilder<>& b = c.b;
   const bool scalar = !x[0]->getType()->isVectorTy();
@@ -25,7 +26,7 @@ Value* emit_rounded(Context& c, const ir::Instruction& instruction, Values x) {
     operand = b.CreateBitCast(scalar ? b.CreateVectorSplat(kWarpSize, operand) : operand, type);
   }
   if (instruction.op == Op::FloatMul) {
-    // The zero that leaves both zeros as they are.
+    // Add the zero that preserves the sign of a zero product: +0 when rounding down, else -0.
     x.push_back(llvm::ConstantFP::getZero(type, instruction.rounding != ir::Rounding::Down));
   } else if (instruction.op != Op::Fma) {
     x = {x[1], llvm::ConstantFP::get(type, instruction.op == Op::FloatAdd ? 1 : -1), x[0]};
@@ -54,17 +55,18 @@ std::optional<Lanes> emit_lane_op(Context& c, const ir::Instruction& instruction
   const Op op = instruction.op;
   const Shape& shape = result.shape;
   if (op == Op::Move || op == Op::PredMove) return Lanes{shape, operands[0].word, operands[0].wide};
-  if (shape.type == ir::Type::B32 && shape.word.is_exact()) return from_whole(c, shape, nullptr);
+  if (shape.type == ir::Type::B32 && shape.word.is_exact())
+    return from_materialised(c, shape, nullptr);
   if (!c.semantics.can_emit(op, operands[0].shape.type) ||
-      (instruction.rounding != ir::Rounding::NearestEven && !is_fma_in_disguise(op))) {
+      (instruction.rounding != ir::Rounding::NearestEven && !is_expressible_as_fma(op))) {
     return std::nullopt;
   }
 
   const ir::LaneOpInfo info = ir::lane_op_info(op, operands[0].shape.type);
-  const bool passes_nans_on = op == Op::Select && shape.nan != Shape::Nan::Exact;
+  const bool keeps_nans_deferred = op == Op::Select && shape.nan != Shape::Nan::Exact;
   llvm::SmallVector<Lanes, 3> inputs;
   for (const Lanes& operand : operands) {
-    const bool ignores_nans = passes_nans_on || info.f32_operands[inputs.size()];
+    const bool ignores_nans = keeps_nans_deferred || info.f32_operands[inputs.size()];
     inputs.push_back(ignores_nans ? operand : with_exact_bits(c, operand));
   }
   const auto on = [&](auto get) {
@@ -79,7 +81,7 @@ std::optional<Lanes> emit_lane_op(Context& c, const ir::Instruction& instruction
   }
   const bool is_wide = shape.type == ir::Type::B64;
   if (is_wide ? shape.wide.varies : shape.word.varies) {
-    return from_whole(c, shape, on([&](size_t i) { return vector_of(c, inputs[i]); }));
+    return from_materialised(c, shape, on([&](size_t i) { return vector_of(c, inputs[i]); }));
   }
   // A base is what the operation gives in its row's first lane, with the index taken as zero.
   Values parts = result.index_source ? inputs[*result.index_source].word : Values();
@@ -95,7 +97,8 @@ std::optional<Lanes> emit_lane_op(Context& c, const ir::Instruction& instruction
 std::optional<Lanes> emit_special(Context& c, ir::SpecialRegister which, const Shape& shape) {
   using enum ir::SpecialRegister;
   llvm::IRBuilder<>& b = c.b;
-  if (shape.type == ir::Type::B32 && shape.word.is_exact()) return from_whole(c, shape, nullptr);
+  if (shape.type == ir::Type::B32 && shape.word.is_exact())
+    return from_materialised(c, shape, nullptr);
   const uint32_t axis = static_cast<uint32_t>(which) % 3;
   if (which <= ThreadZ) {
     const auto id_of = [&, rule = c.rules.axis(axis)](Value* thread) {
@@ -106,8 +109,8 @@ std::optional<Lanes> emit_special(Context& c, ir::SpecialRegister which, const S
     };
     Value* first = b.CreateMul(c.warp, b.getInt32(kWarpSize));
     if (shape.word.varies) {
-      return from_whole(c, shape,
-                        id_of(b.CreateAdd(b.CreateVectorSplat(kWarpSize, first), c.counting())));
+      return from_materialised(c, shape,
+                               id_of(b.CreateAdd(b.CreateVectorSplat(kWarpSize, first), c.iota())));
     }
     Values bases;
     for (const uint32_t lane : row_starts(c, shape.word.per_row)) {
@@ -115,13 +118,14 @@ std::optional<Lanes> emit_special(Context& c, ir::SpecialRegister which, const S
     }
     return from_parts(c, shape, bases);
   }
-  if (which <= BlockZ) return from_whole(c, shape, c.block_position[axis]);
+  if (which <= BlockZ) return from_materialised(c, shape, c.block_position[axis]);
   if (which <= GridSizeZ) {
-    return from_whole(c, shape, c.setting(offsetof(Frame, grid) + axis * 4, b.getInt32Ty()));
+    return from_materialised(c, shape,
+                             c.frame_constant(offsetof(Frame, grid) + axis * 4, b.getInt32Ty()));
   }
-  if (which == Warp) return from_whole(c, shape, c.warp);
+  if (which == Warp) return from_materialised(c, shape, c.warp);
   if (which == DynamicSharedBase) {
-    return from_whole(c, shape, b.getInt32(c.request.kernel.dynamic_shared_base()));
+    return from_materialised(c, shape, b.getInt32(c.request.kernel.dynamic_shared_base()));
   }
   return std::nullopt;
 }

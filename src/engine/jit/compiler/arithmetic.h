@@ -6,7 +6,8 @@
 
 namespace softwarp::engine::jit {
 
-// These emit nothing, and return nothing, for what they leave to the interpreter.
+// Code for lane operations and special registers. For an instruction that is left to the
+// interpreter, these emit nothing and return nullopt.
 
 std::optional<Lanes> emit_lane_op(Context& c, const ir::Instruction& instruction, Operands operands,
                                   const ir::ShapeRules::Result& result);

@@ -9,9 +9,9 @@ namespace {
 constexpr auto kOrdering = llvm::AtomicOrdering::SequentiallyConsistent;
 
 /// One atomic instruction. Lanes take effect in order, as in the interpreter.
-class Update {
+class AtomicEmitter {
  public:
-  Update(Context& context, const ir::Instruction& atomic, const Values& data)
+  AtomicEmitter(Context& context, const ir::Instruction& atomic, const Values& data)
       : c_(context),
         b_(context.b),
         atomic_(atomic),
@@ -34,7 +34,7 @@ class Update {
           b_.CreateAddReduce(b_.CreateSelect(c_.to_bits(c_.active), all,
                                              llvm::Constant::getNullValue(all->getType()))));
     } else if (one_address) {
-      // All lanes' updates of one address are made as one.
+      // The lanes' updates of a single address are folded into one read-modify-write.
       modify(placement.rows[0], [&](Value* old) {
         llvm::AllocaInst* current = c_.variable(type_);
         b_.CreateStore(old, current);
@@ -53,9 +53,10 @@ class Update {
           update_lane(locate(b_.getInt64(lane)), b_.getInt64(lane));
         return Values();
       };
-      // In shared memory an update is so cheap that the loop around it would count.
-      c_.choose(is_shared() ? c_.is_full() : b_.getFalse(), Context::Odds::Even, unrolled,
-                one_by_one);
+      // An update in shared memory is so cheap that the loop's overhead matters, so a full warp's
+      // is unrolled.
+      c_.if_else(is_shared() ? c_.is_full() : b_.getFalse(), Context::BranchHint::None, unrolled,
+                 one_by_one);
     }
     return b_.CreateFreeze(c_.load(Context::lanes_of(type_), c_.scratch(1)));
   }
@@ -80,7 +81,7 @@ class Update {
     if (returns_) c_.store(old, b_.CreateGEP(type_, c_.scratch(1), lane));
   }
 
-  /// Notes `old` as the lane's result, and returns what the lane makes of it.
+  /// Records `old` as the lane's result, and returns the value after the lane's update.
   Value* next(Value* old, Value* lane) {
     set_result(lane, old);
     const ir::Type type = atomic_.results[0].type;
@@ -92,8 +93,9 @@ class Update {
     for (Value*& value : x) value = flushed(b_.CreateZExt(value, c_.scalar_type(type)));
     ir::Shape shape = ir::Shape::uniform(type);
     if (ir::lane_op_info(atomic_.combine, type).f32_result) shape.nan = ir::Shape::Nan::Deferred;
-    const Lanes result = from_whole(c_, shape, flushed(c_.semantics.emit(b_, atomic_.combine, x)));
-    return b_.CreateTrunc(whole_of(c_, with_exact_bits(c_, result)), type_);
+    const Lanes result =
+        from_materialised(c_, shape, flushed(c_.semantics.emit(b_, atomic_.combine, x)));
+    return b_.CreateTrunc(materialise(c_, with_exact_bits(c_, result)), type_);
   }
 
   void update_lane(Value* pointer, Value* lane) {
@@ -104,7 +106,7 @@ class Update {
   }
 
   void modify(Value* pointer, llvm::function_ref<Value*(Value*)> change) {
-    if (is_shared()) {  // Only this thread runs the block.
+    if (is_shared()) {  // Only this host thread runs the block.
       return c_.store(change(c_.load(type_, pointer, atomic_.space)), pointer, atomic_.space);
     }
     BasicBlock* attempt = c_.new_block();
@@ -134,7 +136,7 @@ class Update {
 
 Value* emit_atomic(Context& c, const ir::Instruction& atomic, const Placement& placement,
                    const Values& data) {
-  return Update(c, atomic, data).run(placement);
+  return AtomicEmitter(c, atomic, data).run(placement);
 }
 
 }  // namespace softwarp::engine::jit

@@ -33,8 +33,8 @@ constexpr const char* kPasses =
 constexpr const char* kPassesIfHuge =
     "function(mem2reg,instcombine<no-verify-fixpoint>,simplifycfg,adce),globaldce";
 
-constexpr size_t kMostBlocksToHoist = 5000;
-constexpr size_t kMostBlocksForGreedy = 1200;
+constexpr size_t kMaxBlocksToHoist = 5000;
+constexpr size_t kMaxBlocksForGreedy = 1200;
 
 bool has_more_blocks(const llvm::Module& module, size_t count) {
   return std::ranges::any_of(module, [=](const auto& f) { return f.size() > count; });
@@ -69,7 +69,7 @@ void set_attributes(llvm::Function& function) {
 }
 
 void optimise(llvm::Module& module, llvm::TargetMachine& machine) {
-  const bool is_huge = has_more_blocks(module, kMostBlocksToHoist);
+  const bool is_huge = has_more_blocks(module, kMaxBlocksToHoist);
   for (const char* option : {"disable-cgp", "disable-machine-licm", "disable-machine-cse",
                              "disable-x86-domain-reassignment"}) {
     if (is_huge) set_option(option, "true");
@@ -91,7 +91,7 @@ void optimise(llvm::Module& module, llvm::TargetMachine& machine) {
 
 std::string generate(llvm::Module& module, llvm::TargetMachine& machine,
                      llvm::CodeGenFileType type) {
-  if (has_more_blocks(module, kMostBlocksForGreedy)) {
+  if (has_more_blocks(module, kMaxBlocksForGreedy)) {
     llvm::RegisterRegAlloc::setDefault(llvm::createBasicRegisterAllocator);
   }
   llvm::SmallString<0> bytes;

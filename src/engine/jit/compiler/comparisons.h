@@ -4,8 +4,8 @@
 
 namespace softwarp::engine::jit {
 
-/// The mask of an integer comparison such as `i < n`, in scalar code, if in each row one side
-/// counts up with the lanes and the other stays. Otherwise null.
+/// Computes the lane mask of an integer comparison such as `i < n` in scalar code, if within each
+/// row each operand is either uniform or consecutive (base + lane). Otherwise returns null.
 Value* emit_scalar_comparison(Context& c, ir::Op op, const Lanes& a, const Lanes& b);
 
 }  // namespace softwarp::engine::jit

@@ -48,7 +48,7 @@ llvm::Constant* Context::words(llvm::ArrayRef<uint32_t> values) {
   return llvm::ConstantDataVector::get(b.getContext(), values);
 }
 
-llvm::Constant* Context::counting(uint32_t stride) {
+llvm::Constant* Context::iota(uint32_t stride) {
   std::array<uint32_t, kWarpSize> values{};
   for (uint32_t lane = 0; lane < kWarpSize; ++lane) values[lane] = lane * stride;
   return words(values);
@@ -63,8 +63,8 @@ Value* Context::table(llvm::Constant* contents) {
   return known;
 }
 
-// Parameters are the other memory that never changes.
-Value* Context::setting(size_t offset, llvm::Type* type) {
+// Tagging the load as one from parameter memory marks it invariant.
+Value* Context::frame_constant(size_t offset, llvm::Type* type) {
   return load(type, field(offset), ir::Space::Param);
 }
 
@@ -74,15 +74,15 @@ Value* Context::load(llvm::Type* type, Value* pointer, ir::Space space) {
     access->setMetadata(llvm::LLVMContext::MD_invariant_load,
                         llvm::MDNode::get(b.getContext(), {}));
   }
-  mark(access, space);
+  set_alias_space(access, space);
   return access;
 }
 
 void Context::store(Value* value, Value* pointer, ir::Space space) {
-  mark(b.CreateAlignedStore(value, pointer, llvm::Align(1)), space);
+  set_alias_space(b.CreateAlignedStore(value, pointer, llvm::Align(1)), space);
 }
 
-void Context::mark(llvm::Instruction* access, ir::Space space) {
+void Context::set_alias_space(llvm::Instruction* access, ir::Space space) {
   if (space == ir::Space::Generic) return;
   llvm::MDBuilder metadata(b.getContext());
   llvm::MDNode* type = metadata.createTBAAScalarTypeNode(std::to_string(static_cast<int>(space)),
@@ -113,15 +113,15 @@ Value* Context::scratch(size_t number) {
   return scratch_[number];
 }
 
-Values Context::choose(Value* condition, Odds odds, llvm::function_ref<Values()> then,
-                       llvm::function_ref<Values()> otherwise) {
+Values Context::if_else(Value* condition, BranchHint hint, llvm::function_ref<Values()> then,
+                        llvm::function_ref<Values()> otherwise) {
   if (const auto* known = llvm::dyn_cast<llvm::ConstantInt>(condition)) {
     return known->isOne() ? then() : otherwise();
   }
   const std::array starts{new_block(), new_block()};
   llvm::MDBuilder metadata(b.getContext());
   b.CreateCondBr(condition, starts[0], starts[1],
-                 odds == Odds::Likely ? metadata.createLikelyBranchWeights() : nullptr);
+                 hint == BranchHint::Likely ? metadata.createLikelyBranchWeights() : nullptr);
   BasicBlock* after = new_block();
   std::array<Values, 2> sides;
   std::array<BasicBlock*, 2> ends{};
@@ -149,7 +149,7 @@ void Context::expect(Value* condition, BasicBlock* elsewhere) {
 }
 
 void Context::leave_if_failed(BasicBlock* abandoned) {
-  Value* failed = b.CreateLoad(b.getInt8Ty(), pointer_setting(offsetof(Frame, failed)), true);
+  Value* failed = b.CreateLoad(b.getInt8Ty(), frame_pointer(offsetof(Frame, failed)), true);
   expect(b.CreateIsNull(failed), abandoned);
 }
 

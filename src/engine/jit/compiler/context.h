@@ -22,7 +22,7 @@ using llvm::BasicBlock;
 using llvm::Value;
 using Values = llvm::SmallVector<Value*, 4>;
 
-/// What every part of the code generator needs: the request, the builder, and where it is.
+/// The state that all parts of the code generator share, and helpers over LLVM's IRBuilder.
 class Context {
  public:
   Context(const Request& wanted, llvm::Module& target);
@@ -32,20 +32,20 @@ class Context {
   /// A constant vector of 32-bit values.
   llvm::Constant* words(llvm::ArrayRef<uint32_t> values);
   /// 0, step, 2 step, ...
-  llvm::Constant* counting(uint32_t step = 1);
+  llvm::Constant* iota(uint32_t step = 1);
   /// Read-only memory with these contents.
   Value* table(llvm::Constant* contents);
 
-  /// A field of the Frame that stays the same while the code runs.
-  Value* setting(size_t offset, llvm::Type* type);
-  Value* pointer_setting(size_t offset) { return setting(offset, b.getPtrTy()); }
+  /// Loads a field of the Frame that is invariant while the code runs.
+  Value* frame_constant(size_t offset, llvm::Type* type);
+  Value* frame_pointer(size_t offset) { return frame_constant(offset, b.getPtrTy()); }
   Value* field(size_t offset) { return at(frame, offset); }
   Value* at(Value* pointer, int64_t offset) { return at(pointer, b.getInt64(offset)); }
   Value* at(Value* pointer, Value* offset) { return b.CreatePtrAdd(pointer, offset); }
-  /// Memory of a space does not overlap another's, unless one of them is Generic.
+  /// `space` is for alias analysis: two different spaces never overlap, unless one is Generic.
   Value* load(llvm::Type* type, Value* pointer, ir::Space space = ir::Space::Generic);
   void store(Value* value, Value* pointer, ir::Space space = ir::Space::Generic);
-  void mark(llvm::Instruction* access, ir::Space space);
+  void set_alias_space(llvm::Instruction* access, ir::Space space);
   /// Calls the function in a field of the Frame, with the frame and the warp before `arguments`.
   void call_back(size_t offset, llvm::ArrayRef<Value*> arguments);
 
@@ -58,13 +58,13 @@ class Context {
   BasicBlock* new_block() {
     return BasicBlock::Create(b.getContext(), "", b.GetInsertBlock()->getParent());
   }
-  enum class Odds : uint8_t { Even, Likely };
+  enum class BranchHint : uint8_t { None, Likely };
   /// An if-else whose sides give values of the same types.
-  Values choose(Value* condition, Odds odds, llvm::function_ref<Values()> then,
-                llvm::function_ref<Values()> otherwise);
-  /// Goes to `elsewhere`, which is rare, unless `condition` holds.
+  Values if_else(Value* condition, BranchHint hint, llvm::function_ref<Values()> then,
+                 llvm::function_ref<Values()> otherwise);
+  /// Continues if `condition` holds, and otherwise takes an unlikely branch to `elsewhere`.
   void expect(Value* condition, BasicBlock* elsewhere);
-  /// Another block's fault must end even an endless loop.
+  /// Branches to `abandoned` if another block has faulted, which must end even an endless loop.
   void leave_if_failed(BasicBlock* abandoned);
   /// Runs `body(lane)` for each active lane, in order.
   void for_each_lane(llvm::function_ref<void(Value*)> body);
@@ -93,12 +93,12 @@ class Context {
   std::array<Value*, 3> block_position{};
   Value* warp = nullptr;
   Value* active = nullptr;  ///< A mask, never empty.
-  uint32_t step = 0;        ///< Of the instruction at hand.
-  uint32_t sites = 0;       ///< How many there are so far.
+  uint32_t step = 0;        ///< Of the instruction being emitted.
+  uint32_t sites = 0;       ///< How many have been allocated so far.
 
   /// The number of a site that covers at least one lane's bytes of an access.
   llvm::DenseMap<const ir::Instruction*, uint32_t> site_of;
-  std::vector<uint32_t> reads;  ///< Of each register.
+  std::vector<uint32_t> reads;  ///< How often each register is read.
 
  private:
   std::vector<Value*> scratch_;

@@ -5,7 +5,8 @@
 namespace softwarp::engine::jit {
 namespace {
 
-/// Without the facts that do not change how it is held.
+/// The shape without the facts that do not affect its representation, so that more values share a
+/// spill function.
 ir::Shape layout_of(const ir::Shape& shape) {
   ir::Shape layout = shape;
   layout.word = {shape.word.varies, shape.word.per_row, shape.word.offsets};
@@ -14,9 +15,10 @@ ir::Shape layout_of(const ir::Shape& shape) {
   return layout;
 }
 
-/// These are too large to compile inline and too common to spill for out of line. Until a
-/// hand-over, the interpreter's registers hold nothing that an unmasked store could destroy.
-bool is_frequent(ir::Op op) {
+/// These are too large to compile inline, and too frequent for out-of-line spills, so their
+/// operands are stored inline and unmasked. That is safe: until deoptimisation, the interpreter's
+/// registers hold no live value.
+bool spills_inline(ir::Op op) {
   return op == ir::Op::Mma || op == ir::Op::LoadTiles || op == ir::Op::StoreTiles ||
          op == ir::Op::CopyAsync;
 }
@@ -81,7 +83,7 @@ Values Fallback::interpret(const ir::Instruction& instruction, Operands operands
   for (size_t i = 0; i < operands.size(); ++i) {
     const ir::Value operand = instruction.operands[i];
     if (!operand.is_register) continue;
-    if (is_frequent(instruction.op)) {
+    if (spills_inline(instruction.op)) {
       const uint32_t offset = c_.register_file.slots[operand.bits];
       Value* value = vector_of(c_, with_exact_bits(c_, operands[i]));
       if (const auto held = held_.find(offset); held != held_.end() && held->second == value)
@@ -113,7 +115,8 @@ Values Fallback::interpret(const ir::Instruction& instruction, Operands operands
       results.push_back(c_.load(type, b.CreateGEP(type, source, c_.first_active())));
     } else {
       results.push_back(c_.load(Context::lanes_of(type), source));
-      if (is_frequent(instruction.op)) held_[c_.register_file.slots[result.bits]] = results.back();
+      if (spills_inline(instruction.op))
+        held_[c_.register_file.slots[result.bits]] = results.back();
     }
   }
   return results;

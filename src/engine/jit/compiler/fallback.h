@@ -8,8 +8,8 @@
 
 namespace softwarp::engine::jit {
 
-/// Emits the calls with which compiled code leaves an instruction to the interpreter. That is how
-/// it does everything rare, and how it faults, so both tiers report the same errors.
+/// Emits the slow path: a call that has the interpreter execute one instruction. Compiled code does
+/// everything rare that way, faults included, so both tiers report the same errors.
 class Fallback {
  public:
   explicit Fallback(Context& context) : c_(context) {}
@@ -20,7 +20,7 @@ class Fallback {
     uint32_t span = 0;
   };
 
-  /// Returns each result as a whole: a scalar if `shape` is uniform, and else a vector.
+  /// Returns each result as a scalar if `shape` is uniform, and else as a vector.
   Values interpret(const ir::Instruction& instruction, Operands operands, const ir::Shape& shape,
                    SiteUpdate update);
   Values interpret(const ir::Instruction& instruction, Operands operands, const ir::Shape& shape) {
@@ -28,7 +28,7 @@ class Fallback {
   }
   /// Writes the `lanes` of a register to the interpreter's copy.
   void spill(uint32_t number, const Lanes& value, Value* lanes);
-  /// For where the code that was emitted last may not have run.
+  /// Call this where control flow joins, since the stores emitted so far may not have run.
   void forget_slots() { held_.clear(); }
 
  private:

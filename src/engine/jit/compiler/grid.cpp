@@ -10,8 +10,8 @@
 namespace softwarp::engine::jit {
 namespace {
 
-/// The loops around a warp's code: over blocks, over rounds from barrier to barrier, over warps.
-/// The state starts with the point at which each warp stands, and then has each warp's own part.
+/// Emits the loops around a warp's code: over blocks, over rounds from barrier to barrier, and over
+/// warps. The state holds each warp's resume point, followed by each warp's saved registers.
 class GridEmitter {
  public:
   GridEmitter(const Request& request, llvm::Module& module)
@@ -35,14 +35,14 @@ class GridEmitter {
     emit_blocks();
     b_.SetInsertPoint(exits_.abandoned);
     b_.CreateRet(b_.getInt64(0));
-    emit_hand_over();
+    emit_deoptimisation();
 
     // Only now is it known how much each warp saves.
     const uint32_t stride = align_up(warp_.state_bytes(), 64);
     stride_->setOperand(0, b_.getInt32(stride));
     b_.SetInsertPoint(query);
     b_.CreateRet(
-        b_.getInt64(std::bit_cast<uint64_t>(Needs{c_.sites, kPointBytes + warps_ * stride})));
+        b_.getInt64(std::bit_cast<uint64_t>(MemoryNeeds{c_.sites, kPointBytes + warps_ * stride})));
   }
 
  private:
@@ -88,27 +88,28 @@ class GridEmitter {
     }
     c_.store(
         llvm::Constant::getNullValue(Context::lanes_of(b_.getInt8Ty(), ir::kZeroedSharedBytes)),
-        c_.pointer_setting(offsetof(Frame, shared)), ir::Space::Shared);
+        c_.frame_pointer(offsetof(Frame, shared)), ir::Space::Shared);
     emit_rounds();
 
     Value* carry = b_.getTrue();
     for (uint32_t axis = 0; axis < 3; ++axis) {
       Value* next = b_.CreateAdd(c_.block_position[axis], b_.CreateZExt(carry, b_.getInt32Ty()));
-      carry = b_.CreateICmpEQ(next, c_.setting(offsetof(Frame, grid) + axis * 4, b_.getInt32Ty()));
+      carry = b_.CreateICmpEQ(next,
+                              c_.frame_constant(offsetof(Frame, grid) + axis * 4, b_.getInt32Ty()));
       c_.store(b_.CreateSelect(carry, b_.getInt32(0), next), position_field(axis));
     }
     Value* index =
         b_.CreateAdd(c_.load(b_.getInt64Ty(), c_.field(offsetof(Frame, index))), b_.getInt64(1));
     c_.store(index, c_.field(offsetof(Frame, index)));
-    end_loop(b_.CreateICmpULT(index, c_.setting(offsetof(Frame, end), b_.getInt64Ty())),
+    end_loop(b_.CreateICmpULT(index, c_.frame_constant(offsetof(Frame, end), b_.getInt64Ty())),
              next_block);
     b_.CreateRet(b_.getInt64(0));
   }
 
   /// In a round every warp runs to a barrier or to its end, which is what completes the barrier.
   void emit_rounds() {
-    const bool resumes = divergence_.has_plain_barrier();
-    Value* at_start = b_.getInt32(WarpEmitter::kAtStart);
+    const bool resumes = divergence_.has_syncthreads();
+    Value* at_start = b_.getInt32(WarpEmitter::kAtEntry);
     for (uint32_t warp = 0; resumes && warp < warps_; ++warp)
       c_.store(at_start, point_of(b_.getInt32(warp)));
     llvm::AllocaInst* waiting = c_.variable(b_.getInt1Ty());
@@ -125,29 +126,30 @@ class GridEmitter {
       Value* point = c_.get(exits_.point);
       c_.store(point, point_of(c_.warp));
       b_.CreateStore(
-          b_.CreateOr(c_.get(waiting), b_.CreateICmpNE(point, b_.getInt32(WarpEmitter::kGone))),
+          b_.CreateOr(c_.get(waiting), b_.CreateICmpNE(point, b_.getInt32(WarpEmitter::kExited))),
           waiting);
     });
     end_loop(c_.get(waiting), next_round);
   }
 
-  /// One warp has gone to the interpreter, and the others must follow.
-  void emit_hand_over() {
-    b_.SetInsertPoint(exits_.handed_over);
+  /// One warp has deoptimised, so all others of the block must too.
+  void emit_deoptimisation() {
+    b_.SetInsertPoint(exits_.deoptimised);
     Value* first = c_.warp;
-    if (llvm::pred_empty(exits_.handed_over)) {
+    if (llvm::pred_empty(exits_.deoptimised)) {
       b_.CreateUnreachable();
       return;
     }
     for_each_warp([&] {
       Value* later = b_.CreateICmpUGT(c_.warp, first);
-      Value* gone = b_.getInt32(WarpEmitter::kGone);
-      Value* point = divergence_.has_plain_barrier()
+      Value* exited = b_.getInt32(WarpEmitter::kExited);
+      Value* point = divergence_.has_syncthreads()
                          ? c_.load(b_.getInt32Ty(), point_of(c_.warp))
-                         : b_.CreateSelect(later, b_.getInt32(WarpEmitter::kAtStart), gone);
+                         : b_.CreateSelect(later, b_.getInt32(WarpEmitter::kAtEntry), exited);
       BasicBlock* done = c_.new_block();
-      warp_.emit_release(b_.CreateSelect(b_.CreateICmpEQ(c_.warp, first), gone, point),
-                         state_of(c_.warp), later, done);
+      warp_.emit_deoptimise_suspended(
+          b_.CreateSelect(b_.CreateICmpEQ(c_.warp, first), exited, point), state_of(c_.warp), later,
+          done);
       b_.SetInsertPoint(done);
     });
     b_.CreateRet(b_.getInt64(1));

@@ -9,16 +9,16 @@ namespace {
 using ir::Op;
 
 Value* emit_ballot(Context& c, Operands operands) {
-  Value* members = whole_of(c, with_exact_bits(c, operands[1]));
+  Value* members = materialise(c, with_exact_bits(c, operands[1]));
   Value* votes = c.b.CreateAnd(mask_of(c, operands[0]), c.active);
   return c.b.CreateAnd(
       members->getType()->isVectorTy() ? c.b.CreateVectorSplat(kWarpSize, votes) : votes, members);
 }
 
 Value* emit_shuffle(Context& c, Operands operands) {
-  Value* values = whole_of(c, with_exact_bits(c, operands[0]));
+  Value* values = materialise(c, with_exact_bits(c, operands[0]));
   if (operands[0].shape.is_uniform()) return values;
-  Value* sources = c.b.CreateAnd(whole_of(c, with_exact_bits(c, operands[2])), kWarpSize - 1);
+  Value* sources = c.b.CreateAnd(materialise(c, with_exact_bits(c, operands[2])), kWarpSize - 1);
   if (operands[2].shape.is_uniform()) return c.b.CreateExtractElement(values, sources);
   if (const auto* known = llvm::dyn_cast<llvm::ConstantDataVector>(sources)) {
     llvm::SmallVector<int, kWarpSize> picks;
@@ -48,18 +48,18 @@ Results InstructionEmitter::emit(std::span<const ir::Instruction> rest, Operands
   }
   if (computed) return {*computed};
 
-  Values wholes;
+  Values materialised;
   switch (instruction.op) {
-    case Op::ActiveMask: wholes = {c_.active}; break;
-    case Op::Ballot: wholes = {emit_ballot(c_, operands)}; break;
-    case Op::Shuffle: wholes = {emit_shuffle(c_, operands)}; break;
+    case Op::ActiveMask: materialised = {c_.active}; break;
+    case Op::Ballot: materialised = {emit_ballot(c_, operands)}; break;
+    case Op::Shuffle: materialised = {emit_shuffle(c_, operands)}; break;
     case Op::Load:
     case Op::Store:
-    case Op::Atomic: wholes = memory_.emit(rest, operands, shape); break;
+    case Op::Atomic: materialised = memory_.emit(rest, operands, shape); break;
     case Op::RequireAligned: {
       Value* failing = c_.b.CreateAnd(c_.b.CreateNot(mask_of(c_, operands[0])), c_.active);
-      c_.choose(
-          c_.b.CreateIsNull(failing), Context::Odds::Likely, [] { return Values{}; },
+      c_.if_else(
+          c_.b.CreateIsNull(failing), Context::BranchHint::Likely, [] { return Values{}; },
           [&] { return fallback_.interpret(instruction, operands, shape); });
       break;
     }
@@ -67,10 +67,10 @@ Results InstructionEmitter::emit(std::span<const ir::Instruction> rest, Operands
       c_.b.CreateFence(instruction.ordered ? llvm::AtomicOrdering::SequentiallyConsistent
                                            : llvm::AtomicOrdering::AcquireRelease);
       break;
-    default: wholes = fallback_.interpret(instruction, operands, shape);
+    default: materialised = fallback_.interpret(instruction, operands, shape);
   }
   Results results;
-  for (Value* whole : wholes) results.push_back(from_whole(c_, shape, whole));
+  for (Value* value : materialised) results.push_back(from_materialised(c_, shape, value));
   return results;
 }
 

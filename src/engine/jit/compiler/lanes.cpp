@@ -58,7 +58,7 @@ Lanes from_parts(Context& c, const Shape& shape, llvm::ArrayRef<Value*> parts) {
   return value;
 }
 
-Lanes from_whole(Context& c, const Shape& shape, Value* value) {
+Lanes from_materialised(Context& c, const Shape& shape, Value* value) {
   return from_parts(c, shape,
                     shape.type == Type::Pred && shape.word.varies ? c.to_mask(value) : value);
 }
@@ -67,10 +67,10 @@ Lanes from_constant(Context& c, ir::Value constant) {
   Value* value = llvm::ConstantInt::get(c.scalar_type(constant.type), constant.bits);
   if (ir::may_be_host_address(constant.bits)) {
     const uint64_t place = constant.bits - ir::kLowestHostAddress;
-    value = c.load(value->getType(), c.at(c.pointer_setting(offsetof(Frame, addresses)), place * 8),
+    value = c.load(value->getType(), c.at(c.frame_pointer(offsetof(Frame, addresses)), place * 8),
                    ir::Space::Param);
   }
-  return from_whole(c, Shape::of(constant), value);
+  return from_materialised(c, Shape::of(constant), value);
 }
 
 llvm::SmallVector<uint32_t, 4> row_starts(const Context& c, bool per_row) {
@@ -98,7 +98,7 @@ Value* lane_at(Context& c, const Lanes& value, uint32_t lane) {
 }
 
 Value* word_vector(Context& c, const Lanes& value) {
-  const ir::WordForm& form = value.shape.word;
+  const ir::AffineForm& form = value.shape.word;
   if (form.varies) return value.word[0];
   Value* bases = spread(c, value.word);
   return form.is_uniform() ? bases : c.b.CreateAdd(bases, c.words(form.offsets));
@@ -113,7 +113,7 @@ Value* vector_of(Context& c, const Lanes& value) {
   return value.word.empty() ? bases : add_index(c, shape.wide, bases, word_vector(c, value));
 }
 
-Value* whole_of(Context& c, const Lanes& value) {
+Value* materialise(Context& c, const Lanes& value) {
   return value.shape.is_uniform() ? lane_at(c, value, 0) : vector_of(c, value);
 }
 

@@ -7,7 +7,8 @@
 
 namespace softwarp::engine::jit {
 
-/// A value for the whole warp, held as cheaply as its shape allows.
+/// An IR value for a whole warp, as LLVM values, in the cheapest representation that its shape
+/// allows.
 ///
 /// Each part is one scalar, a scalar for each row, or one vector. A predicate is a bit or a mask.
 struct Lanes {
@@ -24,13 +25,14 @@ using Results = llvm::SmallVector<Lanes, 1>;
 std::vector<llvm::Type*> part_types(Context& c, const ir::Shape& shape);
 Lanes from_parts(Context& c, const ir::Shape& shape, llvm::ArrayRef<Value*> parts);
 /// From a scalar for a uniform shape, or from a vector for one that varies.
-Lanes from_whole(Context& c, const ir::Shape& shape, Value* value);
+Lanes from_materialised(Context& c, const ir::Shape& shape, Value* value);
 Lanes from_constant(Context& c, ir::Value constant);
 
 /// The first lane of each row that has a base of its own.
 llvm::SmallVector<uint32_t, 4> row_starts(const Context& c, bool per_row);
 
-// The shape must have no vector where these need a scalar.
+// One lane's 32-bit value or index, its 64-bit base, or its full value, as a scalar. The shape must
+// not have a vector in that part.
 Value* word_at(Context& c, const Lanes& value, uint32_t lane);
 Value* base_at(const Context& c, const Lanes& value, uint32_t lane);
 Value* lane_at(Context& c, const Lanes& value, uint32_t lane);
@@ -38,11 +40,11 @@ Value* lane_at(Context& c, const Lanes& value, uint32_t lane);
 Value* word_vector(Context& c, const Lanes& value);
 Value* vector_of(Context& c, const Lanes& value);
 /// The scalar of a uniform value, else the vector.
-Value* whole_of(Context& c, const Lanes& value);
-/// Of a predicate.
+Value* materialise(Context& c, const Lanes& value);
+/// A predicate as a 32-bit lane mask.
 Value* mask_of(Context& c, const Lanes& value);
 
-/// With a deferred NaN made canonical, for a reader of the bits.
+/// Canonicalises a deferred NaN, for an operation that reads the bits.
 Lanes with_exact_bits(Context& c, Lanes value);
 /// The same value in a more general shape.
 Lanes convert(Context& c, Lanes value, const ir::Shape& shape);

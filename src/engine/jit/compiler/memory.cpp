@@ -7,7 +7,7 @@ namespace {
 
 using ir::Op;
 using ir::Space;
-using Odds = Context::Odds;
+using BranchHint = Context::BranchHint;
 
 /// Larger constant offsets are left to the interpreter.
 constexpr int64_t kLargestOffset = 1 << 30;
@@ -48,7 +48,7 @@ Values MemoryEmitter::emit_placed(const Access& access, const Placement& placeme
     }
     return results;
   };
-  return c_.choose(placement.valid, Odds::Likely, directly, otherwise);
+  return c_.if_else(placement.valid, BranchHint::Likely, directly, otherwise);
 }
 
 Values MemoryEmitter::emit(std::span<const ir::Instruction> rest, Operands operands,
@@ -63,7 +63,7 @@ Values MemoryEmitter::emit(std::span<const ir::Instruction> rest, Operands opera
     return interpret(access, {});
   }
   for (const Lanes& operand : operands.drop_front()) {
-    Value* whole = whole_of(c_, with_exact_bits(c_, operand));
+    Value* whole = materialise(c_, with_exact_bits(c_, operand));
     access.data.push_back(c_.b.CreateTrunc(
         whole, whole->getType()->getWithNewBitWidth(instruction.element_bytes * 8)));
   }
@@ -86,8 +86,8 @@ Values MemoryEmitter::emit(std::span<const ir::Instruction> rest, Operands opera
   };
   if (instruction.op != Op::Atomic) {
     if (const auto guess = guess_contiguous(c_, address, alone.bytes)) {
-      return c_.choose(
-          guess->first, Odds::Even, [&] { return emit_alone(guess->second); },
+      return c_.if_else(
+          guess->first, BranchHint::None, [&] { return emit_alone(guess->second); },
           [&] { return emit_alone(address); });
     }
   }

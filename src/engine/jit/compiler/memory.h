@@ -12,8 +12,8 @@ class MemoryEmitter {
  public:
   MemoryEmitter(Context& context, Fallback& fallback) : c_(context), fallback_(fallback) {}
 
-  /// Emits the first of `rest`, and returns its results as wholes. Later ones that go through the
-  /// same address will share its bounds check.
+  /// Emits the first of `rest`, and returns each result as a scalar if uniform, else as a vector.
+  /// Later accesses through the same address will share its bounds check.
   Values emit(std::span<const ir::Instruction> rest, Operands operands, const ir::Shape& shape);
 
  private:

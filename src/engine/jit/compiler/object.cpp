@@ -29,15 +29,15 @@ std::string flatten_object(const std::string& object) {
   for (const SectionRef& section : file->sections()) {
     for (const ELFRelocationRef relocation : section.relocations()) {
       const SymbolRef symbol = *relocation.getSymbol();
-      const section_iterator home = cantFail(symbol.getSection());
+      const section_iterator defining_section = cantFail(symbol.getSection());
       const bool is_relative = relocation.getType() == llvm::ELF::R_X86_64_PC32 ||
                                relocation.getType() == llvm::ELF::R_X86_64_PLT32;
-      if (home == file->section_end() || !is_relative) {
+      if (defining_section == file->section_end() || !is_relative) {
         throw Error(Status::NotSupported, "the code needs '{}'", cantFail(symbol.getName()).str());
       }
       const size_t place =
           starts.at(cantFail(section.getRelocatedSection())->getIndex()) + relocation.getOffset();
-      const size_t target = starts.at(home->getIndex()) + cantFail(symbol.getValue());
+      const size_t target = starts.at(defining_section->getIndex()) + cantFail(symbol.getValue());
       const auto distance =
           static_cast<uint32_t>(target + cantFail(relocation.getAddend()) - place);
       std::memcpy(&image[place], &distance, sizeof(distance));

@@ -41,8 +41,9 @@ bool can_widen(const llvm::Instruction& instruction) {
       instruction);
 }
 
-/// Copies a function without loops into straight code: both sides of a branch run, and a select
-/// picks. Flags such as nsw are dropped, since they need not hold on the side that is not taken.
+/// Vectorises a loop-free function by if-conversion: both sides of a branch run, and a select picks
+/// the result. Flags such as nsw are dropped, since they need not hold on the side that is not
+/// taken.
 class Widener {
  public:
   Widener(llvm::IRBuilder<>& builder, llvm::Type* like) : b_(builder), like_(like) {}
@@ -112,7 +113,7 @@ class Widener {
     }
     if (const auto* binary = dyn_cast<llvm::BinaryOperator>(&instruction)) {
       Value* right = operand(1);
-      if (binary->isIntDivRem()) {  // A branch may have been all that kept it from zero.
+      if (binary->isIntDivRem()) {  // Only a removed branch may have kept the divisor from zero.
         right = b_.CreateBinaryIntrinsic(llvm::Intrinsic::umax, right,
                                          llvm::ConstantInt::get(right->getType(), 1));
       }

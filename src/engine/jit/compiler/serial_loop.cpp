@@ -18,20 +18,20 @@ using ir::Op;
 
 constexpr int64_t kPrefetchDistance = 1024;
 
-/// A value that is the sum of a uniform register and something else.
-struct Sum {
+/// An address that is a uniform register, number `root` with the value `base`, plus an offset.
+struct BasePlusOffset {
   uint64_t root;
   Value* base;
-  Value* index;  ///< The rest, if it is a product. The root is then the pointer.
+  Value* index;  ///< The offset, if it is a scaled index; else null.
 };
 
-bool is_product(Op op) { return op == Op::MulWideS || op == Op::MulWideU || op == Op::Shl; }
+bool scales_index(Op op) { return op == Op::MulWideS || op == Op::MulWideU || op == Op::Shl; }
 
-/// One lane's run through the loop. To the rest of the code generator its values are uniform.
-class LaneRun {
+/// Emits the loop for one lane. To the rest of the code generator its values look uniform.
+class ScalarLoopEmitter {
  public:
-  LaneRun(Context& context, const ir::Divergence& divergence, const ir::SerialLoop& loop,
-          BasicBlock* vector_form)
+  ScalarLoopEmitter(Context& context, const ir::Divergence& divergence, const ir::SerialLoop& loop,
+                    BasicBlock* vector_form)
       : c_(context),
         b_(context.b),
         divergence_(divergence),
@@ -62,8 +62,9 @@ class LaneRun {
       if (terminator.op == Op::Branch) {
         b_.CreateCondBr(read(terminator.operands[0]).word[0], labels[block.successors[0]],
                         labels[block.successors[1]]);
-      } else if (std::ranges::count(loop_.walks, block_ - 1, &ir::Walk::body) != 0) {
-        b_.CreateBr(last_body);  // It cannot be endless: its allocation ends.
+      } else if (std::ranges::count(loop_.induction_pointers, block_ - 1,
+                                    &ir::InductionPointer::body) != 0) {
+        b_.CreateBr(last_body);  // It ends: the pointer leaves its allocation.
       } else {
         if (block.successors[0] <= block_) c_.leave_if_failed(abandoned);
         b_.CreateBr(labels[block.successors[0]]);
@@ -78,7 +79,7 @@ class LaneRun {
  private:
   void emit_instructions() {
     sums_.clear();
-    products_.clear();
+    scaled_indices_.clear();
     for (std::span rest = c_.request.kernel.blocks[block_].instructions; rest.size() > 1;
          rest = rest.subspan(1)) {
       if (rest.front().op == Op::Load) {
@@ -97,17 +98,17 @@ class LaneRun {
 
   Lanes read(ir::Value value) {
     if (!value.is_register) return from_constant(c_, value);
-    return from_whole(c_, shape_of(value), c_.get(variable(value.bits)));
+    return from_materialised(c_, shape_of(value), c_.get(variable(value.bits)));
   }
 
   void write(ir::Value target, const Lanes& value) {
     sums_.erase(target.bits);
-    products_.erase(target.bits);
-    b_.CreateStore(whole_of(c_, convert(c_, value, shape_of(target))), variable(target.bits));
+    scaled_indices_.erase(target.bits);
+    b_.CreateStore(materialise(c_, convert(c_, value, shape_of(target))), variable(target.bits));
   }
 
-  /// Leaves for the vector form, which knows how to do it.
-  void give_up() { c_.expect(b_.getFalse(), vector_form_); }
+  /// Falls back to the vector form of the loop.
+  void fall_back() { c_.expect(b_.getFalse(), vector_form_); }
 
   void emit_arithmetic(const ir::Instruction& instruction) {
     llvm::SmallVector<Lanes, 3> operands;
@@ -116,17 +117,18 @@ class LaneRun {
       shapes.push_back(operands.emplace_back(read(operand)).shape);
     const auto result =
         emit_lane_op(c_, instruction, operands, c_.rules.apply(instruction, shapes));
-    if (!result) return give_up();
+    if (!result) return fall_back();
     write(instruction.results[0], *result);
-    if (is_product(instruction.op)) products_.insert(instruction.results[0].bits);
+    if (scales_index(instruction.op)) scaled_indices_.insert(instruction.results[0].bits);
     if (instruction.op != Op::Add || instruction.results[0].type != ir::Type::B64) return;
     for (const size_t side : {0, 1}) {
       const ir::Value base = instruction.operands[side];
       const ir::Value offset = instruction.operands[1 - side];
       if (!base.is_register || !divergence_.shape(base.bits).is_uniform()) continue;
-      const bool is_index = offset.is_register && products_.contains(offset.bits);
-      sums_[instruction.results[0].bits] = {base.bits, whole_of(c_, operands[side]),
-                                            is_index ? whole_of(c_, operands[1 - side]) : nullptr};
+      const bool is_index = offset.is_register && scaled_indices_.contains(offset.bits);
+      sums_[instruction.results[0].bits] = {
+          base.bits, materialise(c_, operands[side]),
+          is_index ? materialise(c_, operands[1 - side]) : nullptr};
     }
   }
 
@@ -151,19 +153,20 @@ class LaneRun {
         b_.CreateAnd(b_.CreateAdd(address, b_.getInt64(group.lowest)), group.bytes - 1));
   }
 
-  Value* admits(const Bounds& bounds, Value* address, const AccessGroup& group) {
+  Value* in_bounds(const Bounds& bounds, Value* address, const AccessGroup& group) {
     return b_.CreateAnd(b_.CreateICmpULT(b_.CreateSub(address, bounds.begin), bounds.limit),
                         is_aligned(address, group));
   }
 
-  /// All but the upper bound is checked on the way into the loop.
-  void check_walk(ir::Value pointer, const Bounds& bounds, const AccessGroup& group) {
+  /// For an induction pointer: the lower bound and the alignment are checked once, before the loop,
+  /// and only the upper bound in each iteration.
+  void check_induction_pointer(ir::Value pointer, const Bounds& bounds, const AccessGroup& group) {
     c_.expect(
-        b_.CreateICmpULT(whole_of(c_, read(pointer)), b_.CreateAdd(bounds.begin, bounds.limit)),
+        b_.CreateICmpULT(materialise(c_, read(pointer)), b_.CreateAdd(bounds.begin, bounds.limit)),
         vector_form_);
     const llvm::IRBuilder<>::InsertPointGuard guard(b_);
     b_.SetInsertPoint(entry_);
-    Value* first = whole_of(c_, read(pointer));
+    Value* first = materialise(c_, read(pointer));
     c_.expect(b_.CreateICmpUGE(first, bounds.begin), vector_form_);
     c_.expect(is_aligned(first, group), vector_form_);
     // Rows tend to lie one after another, so this fetches for the lanes to come.
@@ -173,14 +176,15 @@ class LaneRun {
     entry_ = b_.GetInsertBlock();
   }
 
-  /// Leaves one comparison of the index in the loop. An element before the pointer fails it.
-  void check_index(const Sum& sum, const Bounds& bounds, const AccessGroup& group) {
+  /// For base + index: everything but one unsigned comparison of the index is loop-invariant. A
+  /// negative index fails that comparison.
+  void check_index(const BasePlusOffset& sum, const Bounds& bounds, const AccessGroup& group) {
     const int shift = std::countr_zero(group.bytes);
     const int64_t first = group.lowest & -int64_t{group.bytes};
     Value* base = b_.CreateSub(sum.base, b_.getInt64(first));
     Value* room = b_.CreateSub(b_.CreateAdd(bounds.begin, bounds.limit), base);
     Value* count = b_.CreateSelect(
-        admits(bounds, base, group),
+        in_bounds(bounds, base, group),
         b_.CreateLShr(b_.CreateAdd(room, b_.getInt64(group.bytes - 1)), shift), b_.getInt64(0));
     Value* index = b_.CreateAdd(b_.CreateAShr(sum.index, shift), b_.getInt64(first >> shift));
     c_.expect(b_.CreateIsNull(b_.CreateAnd(sum.index, group.bytes - 1)), vector_form_);
@@ -192,16 +196,17 @@ class LaneRun {
     const ir::Value address = rest.front().operands[0];
     const Bounds bounds = find_bounds(rest.front(), group);
     const auto sum = sums_.find(address.bits);
-    const auto is_this = [&, bytes = group.bytes](const ir::Walk& walk) {
-      return walk.body == block_ && walk.pointer == address.bits && walk.stride % bytes == 0;
+    const auto is_this = [&, bytes = group.bytes](const ir::InductionPointer& induction) {
+      return induction.body == block_ && induction.pointer == address.bits &&
+             induction.stride % bytes == 0;
     };
-    Value* whole = whole_of(c_, read(address));
-    if (std::ranges::any_of(loop_.walks, is_this)) {
-      check_walk(address, bounds, group);
+    Value* whole = materialise(c_, read(address));
+    if (std::ranges::any_of(loop_.induction_pointers, is_this)) {
+      check_induction_pointer(address, bounds, group);
     } else if (sum != sums_.end() && sum->second.index != nullptr) {
       check_index(sum->second, bounds, group);
     } else {
-      c_.expect(admits(bounds, whole, group), vector_form_);
+      c_.expect(in_bounds(bounds, whole, group), vector_form_);
     }
     for (const ir::Instruction* member : members)
       checked_[member] = b_.CreateIntToPtr(whole, b_.getPtrTy());
@@ -213,8 +218,8 @@ class LaneRun {
     Value* pointer = c_.at(checked_[&load], load.immediate);
     for (const ir::Value result : load.results) {
       Value* element = c_.load(b_.getIntNTy(load.element_bytes * 8), pointer, load.space);
-      write(result, from_whole(c_, ir::Shape::uniform(result.type),
-                               b_.CreateZExt(element, c_.scalar_type(result.type))));
+      write(result, from_materialised(c_, ir::Shape::uniform(result.type),
+                                      b_.CreateZExt(element, c_.scalar_type(result.type))));
       pointer = c_.at(pointer, load.element_bytes);
     }
   }
@@ -226,10 +231,10 @@ class LaneRun {
   BasicBlock* vector_form_;
   BasicBlock* before_;  ///< The loop over lanes.
   BlockId block_ = 0;
-  BasicBlock* entry_ = nullptr;  ///< Runs before `block_`, but not between the steps of a walk.
+  BasicBlock* entry_ = nullptr;  ///< Runs before `block_`, but not between its iterations.
   std::map<uint32_t, llvm::AllocaInst*> variables_;
-  std::map<uint64_t, Sum> sums_;  ///< Of `block_`, by register.
-  std::set<uint64_t> products_;
+  std::map<uint64_t, BasePlusOffset> sums_;  ///< Of `block_`, by register.
+  std::set<uint64_t> scaled_indices_;
   std::map<std::tuple<uint64_t, int64_t, int64_t, uint32_t>, Bounds> bounds_;
   std::map<const ir::Instruction*, Value*> checked_;
 };
@@ -241,7 +246,7 @@ void emit_serial_loop(Context& c, const ir::Divergence& divergence, Registers& r
   llvm::IRBuilder<>& b = c.b;
   const ir::IdSet& inputs = divergence[loop.first].live_in;
   std::map<uint32_t, llvm::AllocaInst*> arrays;
-  for (const uint32_t number : ir::united(inputs, loop.outputs)) {
+  for (const uint32_t number : ir::union_of(inputs, loop.outputs)) {
     llvm::Type* type = c.scalar_type(c.request.kernel.registers[number].type);
     llvm::Type* element = type->isIntegerTy(1) ? b.getInt8Ty() : type;
     arrays[number] = c.variable(llvm::ArrayType::get(element, kWarpSize));
@@ -254,7 +259,7 @@ void emit_serial_loop(Context& c, const ir::Divergence& divergence, Registers& r
     return arrays[number]->getAllocatedType()->getArrayElementType();
   };
 
-  LaneRun run(c, divergence, loop, vector_form);
+  ScalarLoopEmitter run(c, divergence, loop, vector_form);
   c.for_each_lane([&](Value* lane) {
     const auto cell = [&](uint32_t number) {
       return b.CreateGEP(element_of(number), arrays[number], lane);
@@ -262,7 +267,7 @@ void emit_serial_loop(Context& c, const ir::Divergence& divergence, Registers& r
     for (const uint32_t number : inputs) {
       const Lanes all = registers.read_all_lanes(number);
       Value* own =
-          all.shape.is_uniform() ? whole_of(c, all) : c.load(element_of(number), cell(number));
+          all.shape.is_uniform() ? materialise(c, all) : c.load(element_of(number), cell(number));
       b.CreateStore(b.CreateTrunc(own, run.variable(number)->getAllocatedType()),
                     run.variable(number));
     }
@@ -272,7 +277,7 @@ void emit_serial_loop(Context& c, const ir::Divergence& divergence, Registers& r
 
   for (const uint32_t number : loop.outputs) {
     Value* all = b.CreateFreeze(c.load(Context::lanes_of(element_of(number)), arrays[number]));
-    registers.write(loop.first, number, from_whole(c, divergence.shape(number), all));
+    registers.write(loop.first, number, from_materialised(c, divergence.shape(number), all));
   }
 }
 

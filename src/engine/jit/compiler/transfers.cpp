@@ -13,12 +13,12 @@ namespace {
 using Distances = std::span<const int64_t>;
 
 /// Loading this many times the bytes that are needed, and shuffling, still beats single loads.
-constexpr int64_t kMostWaste = 4;
-constexpr size_t kShortestRun = 8;
+constexpr int64_t kMaxOverfetch = 4;
+constexpr size_t kMinRun = 8;
 constexpr int64_t kCacheLine = 64;
 constexpr int64_t kPrefetchBlocks = 2;
-constexpr int64_t kLeastPrefetch = 256;
-constexpr int kIntoEveryCache = 3;
+constexpr int64_t kMinPrefetchBytes = 256;
+constexpr int kHighestLocality = 3;
 constexpr int64_t kLocalRowBytes = int64_t{4} * kWarpSize;
 
 bool has_stride(Distances run, int64_t stride) {
@@ -74,8 +74,8 @@ class Transfer {
       return Values();
     };
     // Inactive lanes' memory is never written, not even with its old value: others may own it.
-    c_.choose(
-        c_.is_full(), Context::Odds::Even, [&] { return store_runs(false); },
+    c_.if_else(
+        c_.is_full(), Context::BranchHint::None, [&] { return store_runs(false); },
         [&] {
           if (c_.request.avx512 || size_ >= 4) return store_runs(true);
           scatter(placement, data);
@@ -86,14 +86,14 @@ class Transfer {
  private:
   [[nodiscard]] int64_t unit() const { return int64_t{size_} * count_; }
 
-  /// On AVX2, LLVM makes long chains of blends of one wide shuffle. Four words a lane are common
-  /// enough to be turned by hand, eight lanes at a time.
-  [[nodiscard]] bool turns_quads(uint32_t length) const {
+  /// On AVX2, LLVM lowers one wide shuffle to a long chain of blends. A .v4 access of 32-bit
+  /// elements is common enough to be transposed explicitly, eight lanes at a time.
+  [[nodiscard]] bool transposes_quads(uint32_t length) const {
     return !c_.request.avx512 && size_ == 4 && count_ == 4 && length % 8 == 0;
   }
 
   /// Transposes the 4 x 4 words in the low halves of four vectors, and those in the high halves.
-  Values turned(const Values& rows) {
+  Values transpose_4x4(const Values& rows) {
     const auto mix = [&](Value* a, Value* b, std::array<int, 4> low) {
       return b_.CreateShuffleVector(
           a, b, {low[0], low[1], low[2], low[3], low[0] + 4, low[1] + 4, low[2] + 4, low[3] + 4});
@@ -117,7 +117,7 @@ class Transfer {
       Values rows;
       for (uint32_t i = first; i < first + 4; ++i)
         rows.push_back(c_.concatenate({quad(i), quad(i + 4)}));
-      runs.push_back(turned(rows));
+      runs.push_back(transpose_4x4(rows));
     }
     return joined(runs);
   }
@@ -126,25 +126,27 @@ class Transfer {
     for (uint32_t done = 0; done < length; done += 8) {
       Values columns;
       for (Value* element : data) columns.push_back(c_.slice(element, first + done, 8));
-      const Values rows = turned(columns);
+      const Values rows = transpose_4x4(columns);
       for (uint32_t i = 0; i < 8; ++i) {
         c_.store(c_.slice(rows[i % 4], i / 4 * 4, 4), c_.at(start, (done + i) * unit()), space_);
       }
     }
   }
 
-  /// Blocks run in order, and a later one most likely goes on where this one's rows end. The CPU
-  /// cannot see that for itself when a block touches many rows, or computes for long in between.
+  /// Blocks run in order, and a later one most likely continues where this one's rows end. The
+  /// hardware prefetcher misses that when a block touches many rows, or computes for long between
+  /// accesses.
   void prefetch(const Placement& placement, bool writes) {
     const uint32_t length = contiguous_length(placement);
     if (space_ != ir::Space::Global || length == 0) return;
-    const int64_t ahead = std::max(kPrefetchBlocks * c_.request.block.x * unit(), kLeastPrefetch);
+    const int64_t ahead =
+        std::max(kPrefetchBlocks * c_.request.block.x * unit(), kMinPrefetchBytes);
     for (uint32_t first = 0; first < kWarpSize; first += length) {
       for (int64_t offset = 0; offset < length * unit(); offset += kCacheLine) {
         b_.CreateIntrinsic(
             llvm::Intrinsic::prefetch, b_.getPtrTy(),
             {c_.at(start_of(placement, first), ahead + offset), b_.getInt32(writes ? 1 : 0),
-             b_.getInt32(kIntoEveryCache), b_.getInt32(1)});
+             b_.getInt32(kHighestLocality), b_.getInt32(1)});
       }
     }
   }
@@ -168,7 +170,7 @@ class Transfer {
   [[nodiscard]] bool is_plain(Distances run) const {
     if (has_stride(run, 0) || has_stride(run, unit())) return true;
     const size_t half = run.size() / 2;
-    return half >= kShortestRun && is_plain(run.first(half)) && is_plain(run.last(half));
+    return half >= kMinRun && is_plain(run.first(half)) && is_plain(run.last(half));
   }
 
   Values load_run(Value* row, Distances run) {
@@ -179,11 +181,12 @@ class Transfer {
       for (Value* scalar : load_scalars(c_.at(row, least))) {
         elements.push_back(b_.CreateVectorSplat(length, scalar));
       }
-    } else if (has_stride(run, unit()) && turns_quads(length)) {
+    } else if (has_stride(run, unit()) && transposes_quads(length)) {
       return load_quads(c_.at(row, least), length);
     } else if (!has_stride(run, unit()) && is_plain(run)) {
       return joined({load_run(row, run.first(length / 2)), load_run(row, run.last(length / 2))});
-    } else if (const int64_t span = most - least + unit(); span <= kMostWaste * length * unit()) {
+    } else if (const int64_t span = most - least + unit();
+               span <= kMaxOverfetch * length * unit()) {
       Value* all = c_.load(Context::lanes_of(element_, span / size_), c_.at(row, least), space_);
       for (uint32_t k = 0; k < count_; ++k) {
         llvm::SmallVector<int, kWarpSize> picks;
@@ -210,7 +213,7 @@ class Transfer {
       llvm::CallInst* all =
           b_.CreateMaskedGather(type, pointers, llvm::Align(size_), c_.to_bits(c_.active),
                                 llvm::Constant::getNullValue(type));
-      c_.mark(all, space_);
+      c_.set_alias_space(all, space_);
       return {all};
     }
     const auto locate = locate_lanes(c_, placement);
@@ -226,7 +229,7 @@ class Transfer {
 
   /// How many lanes at a time are contiguous, or 0 if that is too few.
   [[nodiscard]] uint32_t contiguous_length(const Placement& placement) const {
-    for (uint32_t length = kWarpSize / placement.rows.size(); length >= kShortestRun; length /= 2) {
+    for (uint32_t length = kWarpSize / placement.rows.size(); length >= kMinRun; length /= 2) {
       bool all = true;
       for (uint32_t first = 0; first < kWarpSize; first += length) {
         all = all && has_stride(Distances(placement.distances).subspan(first, length), unit());
@@ -237,7 +240,7 @@ class Transfer {
   }
 
   void store_run(Value* pointer, const Values& data, uint32_t first, uint32_t length, bool masked) {
-    if (!masked && turns_quads(length)) return store_quads(pointer, data, first, length);
+    if (!masked && transposes_quads(length)) return store_quads(pointer, data, first, length);
     Values pieces;
     for (Value* element : data) pieces.push_back(c_.slice(element, first, length));
     Value* all =
@@ -245,7 +248,7 @@ class Transfer {
     if (!masked) return c_.store(all, pointer, space_);
     Value* bits = b_.CreateShuffleVector(c_.slice(c_.to_bits(c_.active), first, length),
                                          llvm::createReplicatedMask(count_, length));
-    c_.mark(b_.CreateMaskedStore(all, pointer, llvm::Align(1), bits), space_);
+    c_.set_alias_space(b_.CreateMaskedStore(all, pointer, llvm::Align(1), bits), space_);
   }
 
   /// Of lanes that write one address the highest wins, as in the interpreter.

@@ -12,36 +12,37 @@ namespace softwarp::engine::jit {
 
 /// Emits a kernel's control flow for one warp, from its start or a barrier to the next or its end.
 ///
-/// Blocks run in the interpreter's order, each under the mask of the lanes that wait for it. What
-/// needs lanes to wait in any other way hands the whole block over to the interpreter.
+/// Blocks run in the interpreter's order, each under the mask of the lanes that wait for it. If
+/// lanes have to wait in any other way, the code deoptimises: it copies the live registers to the
+/// interpreter, which finishes the thread block.
 class WarpEmitter {
  public:
-  /// Where a warp stands, as a number: these, or else a barrier.
-  static constexpr uint32_t kAtStart = 0;
-  static constexpr uint32_t kGone = 1;
+  /// A warp's resume point is one of these, or a higher number for each barrier.
+  static constexpr uint32_t kAtEntry = 0;
+  static constexpr uint32_t kExited = 1;
 
-  /// Where the code goes when the warp stops. `point` says where it stands then.
+  /// Where the code goes when the warp stops. `point` then holds its resume point.
   struct Exits {
     llvm::AllocaInst* point;
     llvm::AllocaInst* votes;       ///< For the barrier that warps are arriving at.
     llvm::AllocaInst* last_votes;  ///< Of the one that has completed.
     BasicBlock* stopped;
-    BasicBlock* handed_over;
+    BasicBlock* deoptimised;
     BasicBlock* abandoned;  ///< Another block has faulted.
   };
 
   WarpEmitter(Context& context, const ir::Divergence& divergence);
 
-  /// The code that runs a warp on from `point`. `state` is the warp's own.
+  /// Emits the code that resumes a warp at `point`. `state` is this warp's part.
   void emit_run(Value* point, Value* state, const Exits& exits);
-  /// After emit_run: the code that gives the interpreter a warp that stands at `point`, and then
-  /// goes to `done`. `released` says whether its barrier has completed.
-  void emit_release(Value* point, Value* state, Value* released, BasicBlock* done);
+  /// After emit_run: emits the code that passes a warp that is suspended at `point` to the
+  /// interpreter, and then goes to `done`. `released` says whether its barrier has completed.
+  void emit_deoptimise_suspended(Value* point, Value* state, Value* released, BasicBlock* done);
 
   [[nodiscard]] uint32_t state_bytes() const { return registers_.state_bytes(); }
 
  private:
-  struct Place {
+  struct Position {
     ir::BlockId block;
     size_t position;
   };
@@ -52,31 +53,34 @@ class WarpEmitter {
     llvm::AllocaInst* lanes;
     uint32_t first_step;
   };
-  /// Lanes that go to a block.
-  using Departures = std::map<ir::BlockId, Value*>;
+  /// For each successor, the mask of the lanes that branch to it.
+  using EdgeMasks = std::map<ir::BlockId, Value*>;
 
-  [[nodiscard]] const ir::Instruction& instruction_at(Place place) const;
-  [[nodiscard]] uint32_t step_of(Place place) const;
+  [[nodiscard]] const ir::Instruction& instruction_at(Position place) const;
+  [[nodiscard]] uint32_t step_of(Position place) const;
   Value* all_lanes();
 
   void begin_block(ir::BlockId id);
   void emit_block(ir::BlockId id);
   void emit_serial(const ir::SerialLoop& loop);
-  void emit_instruction(Place place, InstructionEmitter& emitter);
-  void emit_terminator(Place place);
-  void emit_dispatch(Place place, const Lanes& value);
-  /// Leaves a block. `certain` says that the one departure has lanes.
-  void proceed(ir::BlockId from, const Departures& departures, bool certain);
-  void go_to(ir::BlockId from, ir::BlockId target) { proceed(from, {{target, c_.active}}, true); }
+  void emit_instruction(Position place, InstructionEmitter& emitter);
+  void emit_terminator(Position place);
+  void emit_dispatch(Position place, const Lanes& value);
+  /// Leaves a block for the earliest one at which lanes wait. `certain` says that there is one
+  /// edge, and that its mask is not empty.
+  void leave_block(ir::BlockId from, const EdgeMasks& edges, bool certain);
+  void go_to(ir::BlockId from, ir::BlockId target) {
+    leave_block(from, {{target, c_.active}}, true);
+  }
 
-  void emit_barrier(Place place, Operands operands);
+  void emit_barrier(Position place, Operands operands);
   Lanes last_votes();
-  void restore(Place barrier, Value* state);
-  void require_members(Place place, const Lanes& members);
-  void use_patience(Place place);
-  /// Hands over unless `condition` holds.
-  void require(Place place, Value* condition);
-  void hand_over(Place place);
+  void restore(Position barrier, Value* state);
+  void deoptimise_unless_converged(Position place, const Lanes& members);
+  void spend_spin_budget(Position place);
+  /// Deoptimises unless `condition` holds.
+  void deoptimise_unless(Position place, Value* condition);
+  void deoptimise(Position place);
 
   Context& c_;
   llvm::IRBuilder<>& b_;
@@ -87,14 +91,14 @@ class WarpEmitter {
   const std::vector<ir::SerialLoop> serial_loops_;
   std::vector<Labels> labels_;
   llvm::AllocaInst* alive_;
-  llvm::AllocaInst* patience_;
+  llvm::AllocaInst* spin_budget_;
   uint32_t alive_offset_;
 
   Exits exits_{};
   Value* state_ = nullptr;
   llvm::SwitchInst* resumption_ = nullptr;
-  std::vector<Place> barriers_;
-  bool has_all_lanes_ = false;  ///< Known, at this point of the block at hand.
+  std::vector<Position> barriers_;
+  bool has_all_lanes_ = false;  ///< Whether all live lanes are known to be active here.
 };
 
 }  // namespace softwarp::engine::jit
