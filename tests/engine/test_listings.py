@@ -9,7 +9,7 @@ from instructions.harness.gpu import words
 
 pytestmark = pytest.mark.skipif(not JIT_LEVELS, reason="the compiler needs AVX2")
 
-# Threads 0 to 4 skip the multiplication, and meet the others again at the store.
+# Threads 0 to 4 skip the addition, and meet the others again at the store.
 KERNEL = """
 .entry k(.param .u64 out) {
   .reg .pred p; .reg .b32 x, v; .reg .b64 a;
@@ -19,7 +19,7 @@ KERNEL = """
   mov.u32 v, 7;
   setp.lt.u32 p, x, 5;
   @p bra JOIN;
-  mul.rz.ftz.f32 v, v, 0f40000000;
+  add.rz.ftz.f32 v, v, 0f40000000;
 JOIN:
   st.volatile.global.u32 [a+4], v;
   ret;
@@ -61,7 +61,7 @@ def test_the_ir_shows_blocks_operands_and_modifiers(listing):
     assert "%rd = Load.param.b64 [0]" in lines
     assert "%r = Special ThreadX" in lines
     assert "Branch %p, b2, b1" in lines
-    assert "%r = FloatMul.rz.ftz %r, 0x40000000" in lines
+    assert "%r = FloatAdd.rz.ftz %r, 0x40000000" in lines
     assert lines[-3:] == ["b2:", "Store.ordered.global.b32 [%rd+4], %r", "Exit"]
 
 
@@ -72,7 +72,7 @@ def test_the_analysis_shows_shapes_and_divergence(listing):
     assert "%rd = MulWideU %r, 8 ; base + 8*zext(32n + lane in [0, 63])" in lines
     assert "Branch %p, b2, b1 ; diverges" in lines
     assert "b1: ; lanes may wait at b2" in lines
-    assert "%r = FloatMul.rz.ftz %r, 0x40000000 ; varying, masked write" in lines
+    assert "%r = FloatAdd.rz.ftz %r, 0x40000000 ; varying, masked write" in lines
     assert "b2: ; converged" in lines
 
 
