@@ -8,7 +8,7 @@ from instructions.harness.gpu import random_words, words
 from instructions.harness.matrices import FLOATS
 from numpy.testing import assert_array_equal
 
-TINY = {"e2m1": 4, "e2m3": 6, "e3m2": 6}
+SUB_BYTE = {"e2m1": 4, "e2m3": 6, "e3m2": 6}
 # Exact values, ties and overflows for all three.
 VALUES = np.concatenate([np.arange(-1024, 1021) / 32, [-0.0, np.inf, -np.inf]]).astype(np.float32)
 
@@ -37,7 +37,7 @@ def widened(gpu, form, codes, bits=16):
     return halves[:, 0]
 
 
-@pytest.mark.parametrize("kind", TINY)
+@pytest.mark.parametrize("kind", SUB_BYTE)
 def test_narrowing_rounds_to_even_and_saturates(blackwell, kind):
     values = VALUES.copy()
     values[0] = np.nan
@@ -46,9 +46,9 @@ def test_narrowing_rounds_to_even_and_saturates(blackwell, kind):
     assert_array_equal(got, expected)
 
 
-@pytest.mark.parametrize("kind", TINY)
+@pytest.mark.parametrize("kind", SUB_BYTE)
 def test_widening_is_exact(blackwell, kind):
-    codes = np.arange(2 ** TINY[kind])
+    codes = np.arange(2 ** SUB_BYTE[kind])
     got = widened(blackwell, f"f16x2.{kind}x2", codes, 8 if kind == "e2m1" else 16)
     assert got.tobytes() == codes.astype(np.uint8).view(FLOATS[kind]).astype(np.float32).tobytes()
 

@@ -20,7 +20,7 @@ class Place:
     """What is known of the threads that reach a point."""
 
     whole_block: bool = True  # All live threads of the block do, so a barrier may stand here.
-    team: str | None = FULL_WARP  # The mask of the lanes that do, if there is one.
+    member_mask: str | None = FULL_WARP  # The mask of the lanes that do, if there is one.
     leave: str | None = None  # A label that any thread may jump to.
     depth: int = 0
 

@@ -4,7 +4,7 @@ from engine.generator import memory
 from engine.generator.memory import Pointer
 
 
-def culprit(body, threads):
+def faulty_threads(body, threads):
     """True in the `threads` threads, aligned in their warp, around a random one."""
     block = body.let("p", "setp.eq.u32", body.block, body.rng.randrange(body.kernel.blocks))
     first = body.rng.randrange(body.kernel.threads) & -threads
@@ -35,7 +35,7 @@ def stray(body):
     bits = 32 if kind == "r" else 64
     distance = 1 << 20 if pointer.space in (".shared", ".local") else 1 << 45
     error = body.pick(distance, -distance, size // 2 or distance)
-    error = body.let(kind, f"selp.s{bits}", error, 0, culprit(body, body.pick(1, 1, 4, 32)))
+    error = body.let(kind, f"selp.s{bits}", error, 0, faulty_threads(body, body.pick(1, 1, 4, 32)))
     pointer.register = body.let(kind, f"add.s{bits}", pointer.register, error)
     if pointer.space:
         access(body, pointer, size, "")
@@ -50,18 +50,18 @@ def overrun(body):
     end = body.let("q", "add.u64", body.far, memory.FAR_BYTES - inside)
     pointer = memory.element(body, Pointer(".global", end), body.lane, size)
     value = body.let("q", "mov.b64", 0)
-    body.emit(f"@{culprit(body, 32)} ld.global.u{8 * size}", value, pointer.at())
+    body.emit(f"@{faulty_threads(body, 32)} ld.global.u{8 * size}", value, pointer.at())
     body.absorb(value)
 
 
 def wild_uniform(body):
     address = body.let("q", "cvt.u64.u32", body.below(body.uniform(), 256))
     pointer = Pointer(body.pick(".global", ""), body.let("q", "shl.b64", address, 3))
-    access(body, pointer, body.pick(4, 8), f"@{culprit(body, body.pick(1, 8, 32))} ")
+    access(body, pointer, body.pick(4, 8), f"@{faulty_threads(body, body.pick(1, 8, 32))} ")
 
 
 def trap(body):
-    body.emit(f"@{culprit(body, body.pick(1, 32))} trap")
+    body.emit(f"@{faulty_threads(body, body.pick(1, 32))} trap")
 
 
 def fault(body):

@@ -21,16 +21,18 @@ def choose_uniform(body):
     """Whether a region is to be steered by uniform values, and the changes to its Place."""
     if body.chance(0.4):
         return True, {}
-    return False, {"whole_block": False, "team": None}
+    return False, {"whole_block": False, "member_mask": None}
 
 
 def branch(body):
     uniform, changes = choose_uniform(body)
     taken = body.uniform_condition() if uniform else body.condition()
     sides = [changes, changes]
-    if not uniform and body.place.team and body.chance(0.4):
-        teams = [ballot(body, f"{sign}{taken}", body.place.team) for sign in ("", "!")]
-        sides = [{**changes, "team": team} for team in teams]
+    if not uniform and body.place.member_mask and body.chance(0.4):
+        member_masks = [
+            ballot(body, f"{sign}{taken}", body.place.member_mask) for sign in ("", "!")
+        ]
+        sides = [{**changes, "member_mask": member_mask} for member_mask in member_masks]
     other, join = body.new("L"), body.new("L")
     body.emit(f"@!{taken} bra", other)
     with body.inside(**sides[0]):
@@ -48,16 +50,16 @@ def loop(body):
     trips = body.pick(body.below(source, 4), body.below(source, 7), 3)
     counter = body.let("r", "mov.u32", 0)
     top, end = body.new("L"), body.new("L")
-    team = None
-    if not uniform and body.place.team and body.chance(0.3):
-        changes["team"] = team = body.let("r", "mov.b32", body.place.team)
+    member_mask = None
+    if not uniform and body.place.member_mask and body.chance(0.3):
+        changes["member_mask"] = member_mask = body.let("r", "mov.b32", body.place.member_mask)
     elif not uniform:
         changes["leave"] = end
 
     def test():
         goes_on = body.let("p", "setp.lt.u32", counter, trips)
-        if team:
-            body.emit("vote.sync.ballot.b32", team, goes_on, team)
+        if member_mask:
+            body.emit("vote.sync.ballot.b32", member_mask, goes_on, member_mask)
         return goes_on
 
     tests_first = body.chance(0.5)
@@ -113,8 +115,8 @@ def tangle(body):
 
 
 def leave(body):
-    # A lane that left a team behind would keep it waiting.
-    if body.place.leave and not body.place.team:
+    # A lane that left its member mask would keep the others waiting.
+    if body.place.leave and not body.place.member_mask:
         body.emit(f"@{body.condition()} bra", body.place.leave)
 
 

@@ -4,12 +4,12 @@ from engine.generator.body import FULL_WARP
 from engine.generator.memory import barrier
 
 
-def ballot(body, predicate, team):
-    return body.let("r", "vote.sync.ballot.b32", predicate, team)
+def ballot(body, predicate, member_mask):
+    return body.let("r", "vote.sync.ballot.b32", predicate, member_mask)
 
 
 def vote(body):
-    if not (team := body.place.team):
+    if not (member_mask := body.place.member_mask):
         return
     kind, opcode, operand = body.pick(
         ("r", "vote.sync.ballot.b32", body.condition()),
@@ -17,7 +17,7 @@ def vote(body):
         ("r", f"redux.sync.{body.pick('add.u32', 'min.s32', 'max.u32', 'xor.b32')}", body.word()),
         ("r", "match.any.sync.b32", body.below(body.word(), 4)),
     )
-    body.keep(body.let(kind, opcode, operand, team))
+    body.keep(body.let(kind, opcode, operand, member_mask))
 
 
 def source_lane(body, mode, amount, width):
@@ -35,14 +35,14 @@ def source_lane(body, mode, amount, width):
 
 
 def shuffle(body):
-    if not (team := body.place.team):
+    if not (member_mask := body.place.member_mask):
         return
     mode, width = body.pick("up", "down", "bfly", "idx"), body.pick(32, 32, 32, 16, 8, 2)
     amount = body.pick(0, 1, 2, 4, 16, 31)
     if body.chance(0.4):
         amount = body.below(body.pick(body.uniform, body.linear, body.word)(), 32)
     clamp = (32 - width) << 8 | (0 if mode == "up" else 31)
-    operands = [body.register("r"), amount, clamp, team]
+    operands = [body.register("r"), amount, clamp, member_mask]
     opcode, result = f"shfl.sync.{mode}.b32", body.new("r")
     if body.chance(0.15):  # The lanes arrive at two instructions.
         side, other_value = body.condition(), body.register("r")
@@ -55,9 +55,9 @@ def shuffle(body):
         body.label(join)
     else:
         body.emit(opcode, result, *operands)
-    if team != FULL_WARP or body.kernel.exits or body.kernel.threads % 32:
+    if member_mask != FULL_WARP or body.kernel.exits or body.kernel.threads % 32:
         # What an absent lane gives is undefined.
-        present = ballot(body, body.let("p", "setp.eq.u32", body.lane, body.lane), team)
+        present = ballot(body, body.let("p", "setp.eq.u32", body.lane, body.lane), member_mask)
         bit = body.let("r", "bfe.u32", present, source_lane(body, mode, amount, width), 1)
         result = body.let("r", "mul.lo.u32", result, bit)
     body.keep(result)
@@ -69,8 +69,8 @@ def synchronise(body):
         body.keep(body.uniforms[-1])
     elif body.place.whole_block:
         barrier(body)
-    elif body.place.team and body.chance(0.7):
-        body.emit("bar.warp.sync", body.place.team)
+    elif body.place.member_mask and body.chance(0.7):
+        body.emit("bar.warp.sync", body.place.member_mask)
     else:
         body.emit(*body.pick(["membar.gl"], ["nanosleep.u32", 10], ["nanosleep.u32", 1000]))
 
