@@ -47,7 +47,7 @@ void Agreement::step(Peers& peers, std::span<const Operation> operations, const 
     peers.send(peer, Tag::Step, bytes_of<Signature>(list));
 
   bool all_have_data = operations.front().has_data;
-  std::vector<Peers::Ticket> tickets;
+  std::vector<Peers::IpcHandle> tickets;
   const auto match = [&](int peer) {
     for (size_t channel = 0; channel < 3; ++channel) {
       auto& ours = open[peer][channel];

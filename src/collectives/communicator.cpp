@@ -4,8 +4,8 @@
 #include <thread>
 
 #include "collectives/step.h"
-#include "device/context.h"
-#include "device/streams/exchange.h"
+#include "device/contexts/context.h"
+#include "device/streams/collective_work.h"
 #include "machine/run.h"
 #include "support/environment.h"
 #include "support/message.h"
@@ -51,7 +51,7 @@ Communicator::Communicator(device::Context& context)
     : context_(context),
       seconds_(env::kNcclTimeout.get()),
       card_(identify_card(context)),
-      turns_(std::make_shared<device::Turns>()) {}
+      turns_(std::make_shared<device::CommunicatorOrder>()) {}
 
 Communicator::~Communicator() = default;
 
@@ -77,7 +77,7 @@ Communicator::Handle Communicator::split(int color, int key, std::span<const int
   auto made = std::make_shared<Communicator>(context_);
   auto door = std::make_shared<Door>();
   const Offer own{color, key, door->seat(card_)};
-  std::vector<Peers::Ticket> tickets;
+  std::vector<Peers::IpcHandle> tickets;
   for (int peer = 0; peer < size_; ++peer) {
     if (peer == rank_ || std::ranges::count(absent, peer) != 0) continue;
     peers->send(peer, Tag::Offer, bytes_of_one(own));
@@ -151,7 +151,7 @@ void Communicator::connect(Door& door, const std::vector<Seat>& seats) {
   }
   check();
   const auto exchange = [&](Tag tag, const auto& body_for) {
-    std::vector<Peers::Ticket> tickets;
+    std::vector<Peers::IpcHandle> tickets;
     for (int peer = 0; peer < size_; ++peer) {
       if (peer == rank_) continue;
       peers->send(peer, tag, body_for(peer));

@@ -14,7 +14,7 @@
 
 namespace softwarp::device {
 class Context;
-class Turns;
+class CommunicatorOrder;
 }  // namespace softwarp::device
 
 namespace softwarp::collectives {
@@ -45,7 +45,7 @@ class Communicator : public std::enable_shared_from_this<Communicator> {
   [[nodiscard]] int size() const { return size_; }
 
   [[nodiscard]] device::Context& context() const { return context_; }
-  [[nodiscard]] const std::shared_ptr<device::Turns>& turns() const { return turns_; }
+  [[nodiscard]] const std::shared_ptr<device::CommunicatorOrder>& turns() const { return turns_; }
   [[nodiscard]] std::optional<Error> failure() const;
   /// Throws the failure, if there is one.
   void check() const;
@@ -75,7 +75,7 @@ class Communicator : public std::enable_shared_from_this<Communicator> {
   device::Context& context_;
   const double seconds_;
   const uint64_t card_;
-  const std::shared_ptr<device::Turns> turns_;
+  const std::shared_ptr<device::CommunicatorOrder> turns_;
   std::atomic<int> rank_{-1};
   std::atomic<int> size_{0};
 

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <future>
 
-#include "device/graphs/capture.h"
+#include "device/streams/capture.h"
+#include "device/streams/collective_work.h"
 #include "device/streams/event.h"
-#include "device/streams/exchange.h"
 #include "device/streams/stream.h"
 
 namespace softwarp::collectives {
@@ -86,13 +86,13 @@ void run_together(const std::vector<Batch>& batches) {
 void follow(Stream& later, Stream& earlier) {
   const auto event = std::make_shared<device::Event>(earlier.context(), CU_EVENT_DISABLE_TIMING);
   event->record(earlier);
-  event->hold_back(later);
+  event->enqueue_wait(later);
 }
 
 void submit(Bundle& bundle) {
-  device::Exchange exchange;
+  device::CollectiveWork exchange;
   for (const auto& [communicator, operations] : bundle.batches) {
-    exchange.turns.push_back(communicator->turns());
+    exchange.orders.push_back(communicator->turns());
     for (const Operation& each : operations) {
       const Shares shares = shares_of(each, each.peer, communicator->size());
       exchange.collectives.push_back(

@@ -75,12 +75,12 @@ void Peers::send_to_all(Tag tag, std::string_view body) {
   for (const auto& [peer, link] : links_) send(peer, tag, body);
 }
 
-Peers::Ticket Peers::expect(int peer, Tag tag) {
+Peers::IpcHandle Peers::expect(int peer, Tag tag) {
   const std::scoped_lock lock(mutex_);
   return {peer, tag, links_.at(peer).inboxes[tag].expected++};
 }
 
-std::pair<int, std::string> Peers::receive(std::vector<Ticket>& tickets, Patience& patience) {
+std::pair<int, std::string> Peers::receive(std::vector<IpcHandle>& tickets, Patience& patience) {
   for (std::unique_lock lock(mutex_);; changed_.wait_for(lock, kTick)) {
     std::vector<int> missing;
     for (auto ticket = tickets.begin(); ticket != tickets.end(); ++ticket) {

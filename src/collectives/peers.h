@@ -16,7 +16,7 @@ namespace softwarp::collectives {
 class Peers : public std::enable_shared_from_this<Peers> {
  public:
   /// Stands for one future message: each peer's messages of a tag are numbered as they come.
-  struct Ticket {
+  struct IpcHandle {
     int peer;
     Tag tag;
     uint64_t number;
@@ -35,9 +35,9 @@ class Peers : public std::enable_shared_from_this<Peers> {
 
   void send(int peer, Tag tag, std::string_view body = {});
   void send_to_all(Tag tag, std::string_view body = {});
-  [[nodiscard]] Ticket expect(int peer, Tag tag);
+  [[nodiscard]] IpcHandle expect(int peer, Tag tag);
   /// Waits for any of the messages, takes its ticket off the list, and returns its sender and body.
-  std::pair<int, std::string> receive(std::vector<Ticket>& tickets, Patience& patience);
+  std::pair<int, std::string> receive(std::vector<IpcHandle>& tickets, Patience& patience);
   /// Makes a receive() consult its patience now.
   void wake();
 

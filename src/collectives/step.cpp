@@ -2,11 +2,11 @@
 
 #include <algorithm>
 
-#include "device/dry_memory.h"
-#include "device/dry_run.h"
+#include "device/base/dry_run.h"
+#include "device/contexts/process.h"
 #include "device/memory/allocation.h"
-#include "device/process.h"
-#include "device/work_scope.h"
+#include "device/memory/work_scope.h"
+#include "device/streams/dry_memory.h"
 
 namespace softwarp::collectives {
 
@@ -57,7 +57,7 @@ void Step::stand_in_for_memory() {
     if (!operation.has_data) continue;
     const std::span<std::byte> in = new_buffer(operation.in.size());
     operation.has_data =
-        device::global<DryMemory>().recall(device::to_address(operation.in.data()), in);
+        device::global<DryMemory>().read_known(device::to_address(operation.in.data()), in);
     operation.in = in;
     operation.out = new_buffer(operation.out.size());
   }
@@ -72,7 +72,7 @@ void Step::keep_results() {
       const uint64_t result = device::to_address(operations_[i].out.data());
       device::global<DryMemory>().run(device::Copy{{target}, {result}, {bytes}});
     } else {
-      device::global<DryMemory>().lose({target, target + bytes});
+      device::global<DryMemory>().invalidate({target, target + bytes});
     }
   }
 }

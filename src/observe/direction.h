@@ -4,7 +4,6 @@
 
 #include "device/memory/process_memory.h"
 #include "device/memory/transfer.h"
-#include "device/process.h"
 
 namespace softwarp::observe {
 
@@ -15,7 +14,7 @@ struct Direction {
 
 inline Direction direction_of(const device::Copy& copy) {
   const auto device_at = [](uint64_t address) {
-    const auto allocation = device::Process::get().memory().space().find(address);
+    const auto allocation = device::process_memory().space().find(address);
     return allocation && !allocation->on_host() ? std::optional(allocation->device) : std::nullopt;
   };
   const auto from = device_at(copy.source.address);

@@ -4,13 +4,13 @@
 #include <array>
 #include <span>
 
-#include "device/context.h"
-#include "device/dry_run.h"
-#include "device/listener.h"
+#include "device/base/dry_run.h"
+#include "device/base/listener.h"
+#include "device/contexts/context.h"
+#include "device/contexts/process.h"
 #include "device/memory/process_memory.h"
 #include "device/modules/function.h"
-#include "device/process.h"
-#include "device/streams/exchange.h"
+#include "device/streams/collective_work.h"
 #include "device/streams/work.h"
 #include "observe/direction.h"
 #include "observe/report/allow_list.h"
@@ -114,7 +114,7 @@ class Recorder final : public device::Listener {
 
   void queued(const Context& context, const device::LibraryCall& call) override {
     add(Kind::LibraryLaunch, card(context), "");
-    if (const auto* exchange = device::Exchange::in(call)) {
+    if (const auto* exchange = device::CollectiveWork::in(call)) {
       for (const device::Collective& each : exchange->collectives) {
         add(Kind::Collective, cards_[each.device],
             fmt::format("{}\n{}\n{}", each.name, each.rank, each.ranks),

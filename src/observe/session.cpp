@@ -13,7 +13,7 @@
 #include <memory>
 #include <vector>
 
-#include "device/process.h"
+#include "device/contexts/process.h"
 #include "machine/run.h"
 #include "observe/recorder.h"
 #include "observe/report/collect.h"

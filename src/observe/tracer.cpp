@@ -2,11 +2,11 @@
 
 #include <unistd.h>
 
-#include "device/context.h"
-#include "device/dry_run.h"
-#include "device/listener.h"
+#include "device/base/dry_run.h"
+#include "device/base/listener.h"
+#include "device/contexts/context.h"
+#include "device/contexts/process.h"
 #include "device/modules/function.h"
-#include "device/process.h"
 #include "device/streams/finished_work.h"
 #include "observe/direction.h"
 #include "observe/report/trace_owner.h"
@@ -64,7 +64,7 @@ void record(const device::HostCall& /*call*/, const Span& span) {
   Event("host", "host function", span).record();
 }
 
-void record(const device::WordOperations& /*operations*/, const Span& span) {
+void record(const device::StreamMemOps& /*operations*/, const Span& span) {
   Event("host", "wait for or write a value", span).record();
 }
 

@@ -7,8 +7,8 @@
 #include <utility>
 
 #include "api/cublas/handle.h"
-#include "device/dry_run.h"
-#include "device/listener.h"
+#include "device/base/dry_run.h"
+#include "device/base/listener.h"
 #include "hostmath/workers.h"
 
 namespace softwarp::api::cublas {

@@ -5,8 +5,8 @@
 #include <memory>
 #include <vector>
 
-#include "api/common/host_math.h"
 #include "api/cublas/operand.h"
+#include "api/math/host_math.h"
 
 namespace softwarp::api::cublas {
 

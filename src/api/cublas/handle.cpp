@@ -2,8 +2,8 @@
 
 #include <cstdint>
 
-#include "api/common/handles.h"
-#include "api/common/host_math.h"
+#include "api/arguments/handles.h"
+#include "api/math/host_math.h"
 #include "hostmath/openblas.h"
 
 namespace softwarp::api::cublas {

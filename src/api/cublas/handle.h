@@ -3,8 +3,8 @@
 #include <atomic>
 #include <memory>
 
-#include "api/common/host_math.h"
 #include "api/cublas/declarations.h"
+#include "api/math/host_math.h"
 
 namespace softwarp::api::cublas {
 

@@ -4,7 +4,7 @@
 #include <cctype>
 #include <string_view>
 
-#include "api/common/handles.h"
+#include "api/arguments/handles.h"
 #include "api/entry/status_codes.h"
 #include "api/runtime/declarations.h"
 #include "hostmath/openblas.h"

@@ -2,7 +2,7 @@
 
 #include <array>
 
-#include "api/common/handles.h"
+#include "api/arguments/handles.h"
 #include "api/cublas/declarations.h"
 #include "api/entry/call.h"
 

@@ -4,7 +4,7 @@
 #include <atomic>
 #include <bit>
 
-#include "api/common/handles.h"
+#include "api/arguments/handles.h"
 #include "api/cublas/handle.h"
 #include "api/cublas/lt_attributes.h"
 #include "api/cublas/lt_plan.h"

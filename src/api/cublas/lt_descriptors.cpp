@@ -5,10 +5,10 @@
 #include <mutex>
 #include <unordered_set>
 
-#include "api/common/handles.h"
-#include "api/common/host_math.h"
+#include "api/arguments/handles.h"
 #include "api/cublas/lt_attributes.h"
 #include "api/cublas/precision.h"
+#include "api/math/host_math.h"
 
 namespace softwarp::api::cublas {
 namespace {

@@ -3,7 +3,7 @@
 #include <array>
 #include <optional>
 
-#include "api/common/host_math.h"
+#include "api/math/host_math.h"
 #include "support/error.h"
 #include "support/refusal.h"
 

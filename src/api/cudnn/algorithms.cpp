@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "api/cudnn/convolution.h"
-#include "device/dry_run.h"
+#include "device/base/dry_run.h"
 
 namespace softwarp::api::cudnn {
 namespace {

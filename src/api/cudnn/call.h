@@ -3,8 +3,8 @@
 #include <functional>
 #include <string_view>
 
-#include "api/common/host_math.h"
 #include "api/cudnn/tensors.h"
+#include "api/math/host_math.h"
 #include "hostmath/dnn/pointwise.h"
 
 namespace softwarp::api::cudnn {

@@ -7,7 +7,7 @@
 
 #include "api/cudnn/activation.h"
 #include "api/cudnn/math_type.h"
-#include "device/dry_run.h"
+#include "device/base/dry_run.h"
 #include "hostmath/dnn/normalization.h"
 
 namespace softwarp::api::cudnn {

@@ -3,11 +3,11 @@
 #include <cstdio>
 #include <utility>
 
-#include "api/common/handles.h"
-#include "api/common/host_math.h"
-#include "api/common/release.h"
+#include "api/arguments/handles.h"
 #include "api/cudnn/objects.h"
 #include "api/entry/call.h"
+#include "api/math/host_math.h"
+#include "api/math/release.h"
 
 namespace softwarp::api::cudnn {
 

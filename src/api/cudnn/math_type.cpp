@@ -1,6 +1,6 @@
 #include "api/cudnn/math_type.h"
 
-#include "api/common/host_math.h"
+#include "api/math/host_math.h"
 
 namespace softwarp::api::cudnn {
 

@@ -4,9 +4,9 @@
 #include <memory>
 #include <string_view>
 
-#include "api/common/handles.h"
-#include "api/common/host_math.h"
+#include "api/arguments/handles.h"
 #include "api/cudnn/declarations.h"
+#include "api/math/host_math.h"
 #include "support/error.h"
 
 // Handles and descriptors, and the checks that every entry point makes of its arguments.

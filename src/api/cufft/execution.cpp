@@ -1,8 +1,8 @@
 #include <vector>
 
-#include "api/common/host_math.h"
 #include "api/cufft/plan.h"
 #include "api/entry/status_codes.h"
+#include "api/math/host_math.h"
 
 namespace softwarp::api::cufft {
 namespace {

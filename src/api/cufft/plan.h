@@ -5,8 +5,8 @@
 #include <memory>
 #include <optional>
 
-#include "api/common/host_math.h"
 #include "api/cufft/declarations.h"
+#include "api/math/host_math.h"
 #include "hostmath/fft/fft.h"
 
 namespace softwarp::api::cufft {

@@ -3,12 +3,12 @@
 #include <algorithm>
 #include <bit>
 
-#include "api/common/handles.h"
-#include "api/common/host_math.h"
-#include "api/common/release.h"
+#include "api/arguments/handles.h"
 #include "api/cufft/plan.h"
 #include "api/entry/call.h"
 #include "api/entry/status_codes.h"
+#include "api/math/host_math.h"
+#include "api/math/release.h"
 #include "machine/profile.h"
 
 namespace softwarp::api::cufft {

@@ -2,10 +2,10 @@
 
 #include <vector>
 
-#include "api/common/handles.h"
-#include "api/common/host_math.h"
+#include "api/arguments/handles.h"
 #include "api/curand/generator.h"
 #include "api/entry/status_codes.h"
+#include "api/math/host_math.h"
 
 namespace softwarp::api::curand {
 namespace {

@@ -4,10 +4,10 @@
 
 #include <utility>
 
-#include "api/common/handles.h"
-#include "api/common/host_math.h"
-#include "api/common/release.h"
+#include "api/arguments/handles.h"
 #include "api/entry/status_codes.h"
+#include "api/math/host_math.h"
+#include "api/math/release.h"
 
 namespace softwarp::api::curand {
 namespace {

@@ -3,8 +3,8 @@
 #include <memory>
 #include <mutex>
 
-#include "api/common/host_math.h"
 #include "api/curand/declarations.h"
+#include "api/math/host_math.h"
 #include "hostmath/random/source.h"
 
 namespace softwarp::api::curand {

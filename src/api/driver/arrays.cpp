@@ -1,5 +1,5 @@
-#include "api/common/arrays.h"
-#include "api/common/handles.h"
+#include "device/textures/arrays.h"
+#include "api/arguments/handles.h"
 #include "api/driver/declarations.h"
 
 namespace softwarp::api::driver {
@@ -7,7 +7,7 @@ namespace softwarp::api::driver {
 CUresult cuArray3DCreate(CUarray* result, const CUDA_ARRAY3D_DESCRIPTOR* shape) {
   device::Context& context = driver_context();
   require_non_null(result, "pHandle");
-  *result = static_cast<CUarray>(create_array(context, in(shape, "pAllocateArray")));
+  *result = static_cast<CUarray>(device::create_array(context, in(shape, "pAllocateArray")));
   return CUDA_SUCCESS;
 }
 
@@ -19,19 +19,19 @@ CUresult cuArrayCreate(CUarray* result, const CUDA_ARRAY_DESCRIPTOR* shape) {
 }
 
 CUresult cuArray3DGetDescriptor(CUDA_ARRAY3D_DESCRIPTOR* shape, CUarray array) {
-  out(shape, "pArrayDescriptor") = to_array(array)->descriptor;
+  out(shape, "pArrayDescriptor") = device::get_array(array)->descriptor;
   return CUDA_SUCCESS;
 }
 
 CUresult cuArrayGetDescriptor(CUDA_ARRAY_DESCRIPTOR* shape, CUarray array) {
-  const CUDA_ARRAY3D_DESCRIPTOR full = to_array(array)->descriptor;
+  const CUDA_ARRAY3D_DESCRIPTOR full = device::get_array(array)->descriptor;
   require(full.Depth == 0, "hArray is a 3D array; call cuArray3DGetDescriptor");
   out(shape, "pArrayDescriptor") = {full.Width, full.Height, full.Format, full.NumChannels};
   return CUDA_SUCCESS;
 }
 
 CUresult cuArrayDestroy(CUarray array) {
-  destroy_array(driver_context(), array);
+  device::destroy_array(driver_context(), array);
   return CUDA_SUCCESS;
 }
 
@@ -40,17 +40,17 @@ CUresult cuMipmappedArrayCreate(CUmipmappedArray* result, const CUDA_ARRAY3D_DES
   device::Context& context = driver_context();
   require_non_null(result, "pHandle");
   *result = static_cast<CUmipmappedArray>(
-      create_mipmap(context, in(shape, "pMipmappedArrayDesc"), levels));
+      device::create_mipmap(context, in(shape, "pMipmappedArrayDesc"), levels));
   return CUDA_SUCCESS;
 }
 
 CUresult cuMipmappedArrayGetLevel(CUarray* result, CUmipmappedArray mipmap, unsigned level) {
-  out(result, "pLevelArray") = static_cast<CUarray>(mipmap_level(mipmap, level));
+  out(result, "pLevelArray") = static_cast<CUarray>(device::mipmap_level(mipmap, level));
   return CUDA_SUCCESS;
 }
 
 CUresult cuMipmappedArrayDestroy(CUmipmappedArray mipmap) {
-  destroy_mipmap(driver_context(), mipmap);
+  device::destroy_mipmap(driver_context(), mipmap);
   return CUDA_SUCCESS;
 }
 

@@ -1,17 +1,18 @@
-#include "device/graphs/capture.h"
 
 #include <utility>
 
-#include "api/common/graphs.h"
-#include "api/common/handles.h"
+#include "api/arguments/handles.h"
 #include "api/driver/declarations.h"
-#include "device/thread_state.h"
+#include "api/translation/execution/graphs.h"
+#include "device/contexts/thread_state.h"
+#include "device/graphs/capture.h"
+#include "device/streams/capture.h"
 
 namespace softwarp::api::driver {
 
 CUresult cuStreamBeginCapture(CUstream stream, CUstreamCaptureMode mode) {
   require_at_most(mode, CU_STREAM_CAPTURE_MODE_RELAXED, "capture mode");
-  device::begin_capture(*to_stream(stream), mode, nullptr, {});
+  device::begin_capture(*to_stream(stream), mode, device::make_capture_target(nullptr), {});
   return CUDA_SUCCESS;
 }
 
@@ -19,15 +20,15 @@ CUresult cuStreamBeginCaptureToGraph(CUstream stream, CUgraph graph,
                                      const CUgraphNode* dependencies, const CUgraphEdgeData* data,
                                      size_t count, CUstreamCaptureMode mode) {
   require_at_most(mode, CU_STREAM_CAPTURE_MODE_RELAXED, "capture mode");
-  device::begin_capture(*to_stream(stream), mode, to_graph(graph),
-                        to_edges(dependencies, data, count));
+  device::begin_capture(*to_stream(stream), mode, device::make_capture_target(to_graph(graph)),
+                        device::to_frontier(to_edges(dependencies, data, count)));
   return CUDA_SUCCESS;
 }
 
 CUresult cuStreamEndCapture(CUstream stream, CUgraph* graph) {
   if (graph != nullptr) *graph = nullptr;
-  const auto captured = device::end_capture(*to_stream(stream));
-  if (graph != nullptr) *graph = captured->handle();
+  CUgraph captured = device::end_capture(*to_stream(stream));
+  if (graph != nullptr) *graph = captured;
   return CUDA_SUCCESS;
 }
 

@@ -1,7 +1,8 @@
-#include "api/common/handles.h"
+#include "device/lifecycle/contexts.h"
+#include "api/arguments/handles.h"
 #include "api/driver/declarations.h"
-#include "device/context_state.h"
-#include "device/thread_state.h"
+#include "device/contexts/context_state.h"
+#include "device/contexts/thread_state.h"
 
 namespace softwarp::api::driver {
 namespace {
@@ -47,12 +48,12 @@ CUresult cuDevicePrimaryCtxRetain(CUcontext* context, CUdevice device) {
 }
 
 CUresult cuDevicePrimaryCtxRelease(CUdevice device) {
-  to_device(device).release_primary();
+  device::release_primary(to_device(device));
   return CUDA_SUCCESS;
 }
 
 CUresult cuDevicePrimaryCtxReset(CUdevice device) {
-  to_device(device).reset_primary();
+  device::reset_primary(to_device(device));
   return CUDA_SUCCESS;
 }
 
@@ -99,7 +100,7 @@ CUresult cuCtxCreate_v4(CUcontext* context, CUctxCreateParams* parameters, unsig
 CUresult cuCtxDestroy(CUcontext handle) {
   require_non_null(handle, "ctx");
   device::Context& context = any_context(handle);
-  context.device().destroy_context(context);
+  device::destroy_context(context);
   device::ThreadState& thread = device::this_thread();
   if (thread.current() == &context) thread.set_current(nullptr);
   return CUDA_SUCCESS;
@@ -183,7 +184,7 @@ CUresult cuCtxGetApiVersion(CUcontext context, unsigned* version) {
 }
 
 CUresult cuCtxSynchronize_v2(CUcontext context) {
-  live_context(context).synchronize();
+  device::synchronize_context(live_context(context));
   return CUDA_SUCCESS;
 }
 

@@ -1,9 +1,9 @@
 #include <algorithm>
 
-#include "api/common/device_attributes.h"
-#include "api/common/handles.h"
-#include "api/common/peers.h"
+#include "api/arguments/handles.h"
 #include "api/driver/declarations.h"
+#include "api/translation/devices/device_attributes.h"
+#include "device/allocation/peers.h"
 
 namespace softwarp::api::driver {
 namespace {
@@ -107,13 +107,13 @@ CUresult cuCtxEnablePeerAccess(CUcontext peer, unsigned flags) {
   const device::Context& context = driver_context();
   require_no_flags(flags);
   require(peer != context.handle(), Status::InvalidContext, "peerContext is the current context");
-  enable_peer_access(context, to_context(peer));
+  device::enable_peer_access(context, to_context(peer));
   return CUDA_SUCCESS;
 }
 
 CUresult cuCtxDisablePeerAccess(CUcontext peer) {
   const device::Context& context = driver_context();
-  disable_peer_access(context, to_context(peer));
+  device::disable_peer_access(context, to_context(peer));
   return CUDA_SUCCESS;
 }
 

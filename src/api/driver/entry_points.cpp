@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include "api/common/handles.h"
+#include "api/arguments/handles.h"
 #include "api/driver/declarations.h"
 #include "api/entry/foreign_runtime.h"
 #include "support/file_name.h"

@@ -5,7 +5,7 @@
 #include <system_error>
 #include <utility>
 
-#include "api/common/handles.h"
+#include "api/arguments/handles.h"
 #include "api/driver/declarations.h"
 
 namespace softwarp::api::driver {

@@ -1,6 +1,6 @@
-#include "api/common/error_text.h"
-#include "api/common/handles.h"
+#include "api/arguments/handles.h"
 #include "api/driver/declarations.h"
+#include "api/translation/error_text.h"
 
 namespace softwarp::api::driver {
 

@@ -1,10 +1,9 @@
-#include "api/common/handles.h"
+#include "api/arguments/handles.h"
 #include "api/driver/declarations.h"
-#include "device/context_state.h"
-#include "device/graphs/capture.h"
-#include "device/graphs/capture_hooks.h"
+#include "device/contexts/context_state.h"
+#include "device/queues/schedule.h"
+#include "device/streams/capture.h"
 #include "device/streams/event.h"
-#include "device/streams/schedule.h"
 
 namespace softwarp::api::driver {
 namespace {
@@ -57,7 +56,7 @@ CUresult cuEventRecord(CUevent event, CUstream stream) {
 CUresult cuStreamWaitEvent(CUstream handle, CUevent event, unsigned flags) {
   const auto stream = to_stream(handle);
   require_at_most(flags, CU_EVENT_WAIT_EXTERNAL, "flags");
-  lookup<device::Event>(event)->hold_back(*stream, flags == CU_EVENT_WAIT_EXTERNAL);
+  lookup<device::Event>(event)->enqueue_wait(*stream, flags == CU_EVENT_WAIT_EXTERNAL);
   return CUDA_SUCCESS;
 }
 

@@ -1,11 +1,11 @@
 #include <algorithm>
 
-#include "api/common/handles.h"
-#include "api/common/kernels.h"
+#include "api/arguments/handles.h"
+#include "api/arguments/kernels.h"
 #include "api/driver/declarations.h"
+#include "device/contexts/thread_state.h"
 #include "device/modules/clusters.h"
 #include "device/modules/library.h"
-#include "device/thread_state.h"
 
 namespace softwarp::api::driver {
 namespace {
@@ -41,14 +41,14 @@ CUresult describe_parameter(std::span<const ptx::ParameterInfo> parameters, size
 class Occupancy {
  public:
   Occupancy(CUfunction handle, unsigned flags)
-      : function_(to_function(handle)), demand_(function_->demand()) {
+      : function_(to_function(handle)), demand_(function_->block_resources()) {
     require_at_most(flags, CU_OCCUPANCY_DISABLE_CACHING_OVERRIDE, "flags");
   }
 
   [[nodiscard]] const machine::Profile& profile() const {
     return function_->context().device().profile();
   }
-  [[nodiscard]] const device::Demand& demand() const { return demand_; }
+  [[nodiscard]] const device::BlockResources& demand() const { return demand_; }
   [[nodiscard]] int blocks(int threads, size_t shared_bytes) const {
     require(threads > 0, "the block size must be positive, not {}", threads);
     return static_cast<int>(function_->occupancy(demand_, threads, shared_bytes));
@@ -56,7 +56,7 @@ class Occupancy {
 
  private:
   std::shared_ptr<device::Function> function_;
-  device::Demand demand_;
+  device::BlockResources demand_;
 };
 
 }  // namespace
@@ -136,12 +136,13 @@ CUresult cuKernelGetName(const char** name, CUkernel kernel) {
 }
 
 CUresult cuKernelGetParamInfo(CUkernel kernel, size_t index, size_t* offset, size_t* size) {
-  return describe_parameter(lookup<device::Kernel>(kernel)->parameters(runtime_device()), index,
-                            offset, size);
+  return describe_parameter(lookup<device::Kernel>(kernel)->parameters(device::current_device()),
+                            index, offset, size);
 }
 
 CUresult cuKernelGetParamCount(CUkernel kernel, size_t* count) {
-  out(count, "paramCount") = lookup<device::Kernel>(kernel)->parameters(runtime_device()).size();
+  out(count, "paramCount") =
+      lookup<device::Kernel>(kernel)->parameters(device::current_device()).size();
   return CUDA_SUCCESS;
 }
 

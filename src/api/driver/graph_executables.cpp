@@ -1,7 +1,7 @@
-#include "api/common/graphs.h"
-#include "api/common/handles.h"
+#include "api/arguments/handles.h"
 #include "api/driver/declarations.h"
-#include "device/graphs/capture.h"
+#include "api/translation/execution/graphs.h"
+#include "device/streams/capture.h"
 
 namespace softwarp::api::driver {
 

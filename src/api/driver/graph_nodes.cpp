@@ -1,8 +1,8 @@
 #include <bit>
 
-#include "api/common/handles.h"
-#include "api/common/node_parameters.h"
+#include "api/arguments/handles.h"
 #include "api/driver/declarations.h"
+#include "api/translation/execution/node_parameters.h"
 #include "device/modules/clusters.h"
 #include "device/modules/function.h"
 #include "device/modules/launch.h"

@@ -1,16 +1,16 @@
-#include "api/common/graphs.h"
+#include "api/translation/execution/graphs.h"
 
 #include <cerrno>
 #include <fstream>
 #include <string>
 #include <system_error>
 
-#include "api/common/handles.h"
+#include "api/arguments/handles.h"
 #include "api/driver/declarations.h"
-#include "device/graphs/capture.h"
 #include "device/graphs/dot.h"
 #include "device/graphs/user_object.h"
 #include "device/memory/process_memory.h"
+#include "device/streams/capture.h"
 
 // Creating graphs, and their topology, user objects and memory. Node parameters are in
 // graph_nodes.cpp.
@@ -33,7 +33,7 @@ std::shared_ptr<device::UserObject> to_user_object(CUuserObject handle) {
 
 device::GraphMemory& graph_memory(CUdevice device) {
   (void)device::Process::get().device(device);
-  return device::Process::get().memory().graphs();
+  return device::process_memory().graphs();
 }
 
 }  // namespace
@@ -51,7 +51,7 @@ CUresult cuGraphDestroy(CUgraph handle) {
   if (graph->parent() != nullptr) {
     throw Error(Status::InvalidValue, "the graph belongs to a child graph node");
   }
-  if (device::is_being_captured(*graph)) {
+  if (device::is_being_captured(graph->handle())) {
     throw Error(Status::IllegalState, "the graph is still being captured");
   }
   graph->destroy();

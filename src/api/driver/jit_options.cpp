@@ -2,7 +2,7 @@
 
 #include <cstring>
 
-#include "api/common/handles.h"
+#include "api/arguments/handles.h"
 
 namespace softwarp::api::driver {
 

@@ -2,9 +2,10 @@
 #include <cstring>
 #include <vector>
 
-#include "api/common/handles.h"
-#include "api/common/kernels.h"
+#include "api/arguments/handles.h"
+#include "api/arguments/kernels.h"
 #include "api/driver/declarations.h"
+#include "api/translation/execution/launches.h"
 
 namespace softwarp::api::driver {
 namespace {

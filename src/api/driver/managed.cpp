@@ -1,5 +1,5 @@
-#include "api/common/managed.h"
-#include "api/common/handles.h"
+#include "api/translation/memory/managed.h"
+#include "api/arguments/handles.h"
 #include "api/driver/declarations.h"
 
 namespace softwarp::api::driver {

@@ -1,15 +1,18 @@
-#include "api/common/allocations.h"
-#include "api/common/handles.h"
-#include "api/common/pointers.h"
+#include "api/arguments/handles.h"
 #include "api/driver/declarations.h"
-#include "device/thread_state.h"
+#include "api/translation/memory/pointers.h"
+#include "device/allocation/allocate.h"
+#include "device/allocation/free.h"
+#include "device/allocation/pointers.h"
+#include "device/contexts/thread_state.h"
+#include "device/memory/process_memory.h"
 
 namespace softwarp::api::driver {
 namespace {
 
 /// Finalizers free from threads that have no context; the allocation's context is then used.
 device::Context& context_for_freeing(uint64_t address) {
-  const auto allocation = process_memory().space().find(address);
+  const auto allocation = device::process_memory().space().find(address);
   if (device::this_thread().current() == nullptr && allocation && allocation->context != nullptr) {
     return to_context(static_cast<CUcontext>(allocation->context));
   }
@@ -20,7 +23,7 @@ device::Context& context_for_freeing(uint64_t address) {
 
 CUresult cuMemGetInfo(size_t* free, size_t* total) {
   const int ordinal = driver_context().device().ordinal();
-  const auto usage = process_memory().space().usage(ordinal);
+  const auto usage = device::process_memory().space().usage(ordinal);
   if (free != nullptr) *free = usage.total - usage.used;
   if (total != nullptr) *total = usage.total;
   return CUDA_SUCCESS;
@@ -30,7 +33,7 @@ CUresult cuMemAlloc(CUdeviceptr* result, size_t size) {
   device::Context& context = driver_context();
   require_non_null(result, "dptr");
   require(size != 0, "bytesize is 0");
-  *result = allocate_device(context, size);
+  *result = device::allocate_device(context, size);
   return CUDA_SUCCESS;
 }
 
@@ -43,7 +46,7 @@ CUresult cuMemAllocPitch(CUdeviceptr* result, size_t* pitch, size_t width, size_
   require(height != 0, "Height is 0");
   require(element_bytes == 4 || element_bytes == 8 || element_bytes == 16,
           "ElementSizeBytes must be 4, 8 or 16, not {}", element_bytes);
-  const Pitched block = allocate_pitched(context, width, height, 1);
+  const device::Pitched block = device::allocate_pitched(context, width, height, 1);
   *result = block.address;
   *pitch = block.pitch;
   return CUDA_SUCCESS;
@@ -53,18 +56,18 @@ CUresult cuMemAllocManaged(CUdeviceptr* result, size_t size, unsigned flags) {
   device::Context& context = driver_context();
   require_non_null(result, "dptr");
   require(size != 0, "bytesize is 0");
-  *result = allocate_managed(context, size, flags);
+  *result = device::allocate_managed(context, size, flags);
   return CUDA_SUCCESS;
 }
 
 CUresult cuMemFree(CUdeviceptr address) {
-  free_device(context_for_freeing(address), address);
+  device::free_device(context_for_freeing(address), address);
   return CUDA_SUCCESS;
 }
 
 CUresult cuMemGetAddressRange(CUdeviceptr* base, size_t* size, CUdeviceptr address) {
   driver_context();
-  const auto allocation = allocation_at(address);
+  const auto allocation = device::allocation_at(address);
   if (!allocation || !allocation->holds(address, 1)) {
     throw Error(Status::NotFound, "dptr {:#x} is not in any allocation", address).quiet();
   }
@@ -76,7 +79,7 @@ CUresult cuMemGetAddressRange(CUdeviceptr* base, size_t* size, CUdeviceptr addre
 CUresult cuMemHostAlloc(void** result, size_t size, unsigned flags) {
   device::Context& context = driver_context();
   require_non_null(result, "pp");
-  *result = device::to_pointer(allocate_pinned(context, size, flags));
+  *result = device::to_pointer(device::allocate_pinned(context, size, flags));
   return CUDA_SUCCESS;
 }
 
@@ -86,32 +89,32 @@ CUresult cuMemAllocHost(void** result, size_t size) {
 
 CUresult cuMemFreeHost(void* pointer) {
   const uint64_t address = device::to_address(pointer);
-  free_pinned(context_for_freeing(address), address);
+  device::free_pinned(context_for_freeing(address), address);
   return CUDA_SUCCESS;
 }
 
 CUresult cuMemHostRegister(void* pointer, size_t size, unsigned flags) {
-  register_host(driver_context(), device::to_address(pointer), size, flags);
+  device::register_host(driver_context(), device::to_address(pointer), size, flags);
   return CUDA_SUCCESS;
 }
 
 CUresult cuMemHostUnregister(void* pointer) {
   const uint64_t address = device::to_address(pointer);
-  unregister_host(context_for_freeing(address), address);
+  device::unregister_host(context_for_freeing(address), address);
   return CUDA_SUCCESS;
 }
 
 CUresult cuMemHostGetDevicePointer(CUdeviceptr* result, void* pointer, unsigned flags) {
   driver_context();
   require_no_flags(flags);
-  host_allocation(device::to_address(pointer));
+  device::host_allocation(device::to_address(pointer));
   out(result, "pdptr") = device::to_address(pointer);
   return CUDA_SUCCESS;
 }
 
 CUresult cuMemHostGetFlags(unsigned* flags, void* pointer) {
   driver_context();
-  out(flags, "pFlags") = host_allocation(device::to_address(pointer)).flags;
+  out(flags, "pFlags") = device::host_allocation(device::to_address(pointer)).flags;
   return CUDA_SUCCESS;
 }
 
@@ -139,7 +142,7 @@ CUresult cuPointerGetAttributes(unsigned count, CUpointer_attribute* attributes,
 
 CUresult cuPointerSetAttribute(const void* value, CUpointer_attribute attribute,
                                CUdeviceptr address) {
-  device::AddressSpace& space = process_memory().space();
+  device::AddressSpace& space = device::process_memory().space();
   const auto allocation = space.find(address);
   require(allocation.has_value(), "ptr {:#x} is not in any allocation", address);
   require_non_null(value, "value");

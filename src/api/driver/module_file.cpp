@@ -4,7 +4,7 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 
-#include "api/common/handles.h"
+#include "api/arguments/handles.h"
 #include "support/descriptor.h"
 
 namespace softwarp::api::driver {

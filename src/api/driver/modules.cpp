@@ -1,9 +1,10 @@
 #include <string>
 
-#include "api/common/handles.h"
+#include "api/arguments/handles.h"
 #include "api/driver/declarations.h"
 #include "api/driver/jit_options.h"
 #include "api/driver/module_file.h"
+#include "device/contexts/thread_state.h"
 #include "device/modules/function.h"
 #include "device/modules/library.h"
 #include "device/modules/linker.h"
@@ -32,7 +33,7 @@ CUlibrary load_library(const ptx::Image& image, const char* name, const JitOptio
     library->prepare(image, sm_of(process.device(i)));
   }
   // Where the cards differ, only the thread's own must accept the PTX.
-  library->require_well_formed(sm_of(runtime_device()));
+  library->require_well_formed(sm_of(device::current_device()));
   device::handles<device::Library>().insert(library->handle(), library);
   return library->handle();
 }
@@ -58,7 +59,7 @@ CUresult describe_variable(const device::Module& module, const char* name, bool 
                            CUdeviceptr* address, size_t* size) {
   require_non_null(name, "name");
   require(address != nullptr || size != nullptr, "dptr and bytes are both null");
-  if (module.library().opaque(sm_of(module.context().device()))) {
+  if (module.library().lacks_ptx(sm_of(module.context().device()))) {
     throw Error(Status::NotSupported, "{} has no PTX, so the size of '{}' is unknown",
                 module.library().name(), name);
   }
@@ -74,6 +75,8 @@ CUresult describe_variable(const device::Module& module, const char* name, bool 
 }
 
 struct LinkState {
+  static constexpr const char* kHandleKind = "link state";
+
   device::Linker linker;
   JitOptions options;
 
@@ -199,7 +202,7 @@ CUresult cuLibraryUnload(CUlibrary library) {
 CUresult cuLibraryGetKernel(CUkernel* kernel, CUlibrary handle, const char* name) {
   const auto library = lookup<device::Library>(handle);
   require_non_null(name, "name");
-  if (library->find_kernel(sm_of(runtime_device()), name) == nullptr) {
+  if (library->find_kernel(sm_of(device::current_device()), name) == nullptr) {
     throw Error(Status::NotFound, "{} has no kernel '{}'", library->name(), name).quiet();
   }
   out(kernel, "pKernel") = library->kernel(name)->handle();
@@ -208,13 +211,13 @@ CUresult cuLibraryGetKernel(CUkernel* kernel, CUlibrary handle, const char* name
 
 CUresult cuLibraryGetKernelCount(unsigned* count, CUlibrary library) {
   out(count, "count") =
-      lookup<device::Library>(library)->code(sm_of(runtime_device()))->kernels().size();
+      lookup<device::Library>(library)->code(sm_of(device::current_device()))->kernels().size();
   return CUDA_SUCCESS;
 }
 
 CUresult cuLibraryEnumerateKernels(CUkernel* results, unsigned count, CUlibrary handle) {
   const auto library = lookup<device::Library>(handle);
-  const auto kernels = library->code(sm_of(runtime_device()))->kernels();
+  const auto kernels = library->code(sm_of(device::current_device()))->kernels();
   require_non_null(results, "kernels");
   for (size_t i = 0; i < count && i < kernels.size(); ++i) {
     results[i] = library->kernel(kernels[i].name)->handle();

@@ -1,7 +1,8 @@
-#include "api/common/pools.h"
-#include "api/common/allocations.h"
-#include "api/common/handles.h"
+#include "api/translation/memory/pools.h"
+#include "api/arguments/handles.h"
 #include "api/driver/declarations.h"
+#include "device/allocation/allocate.h"
+#include "device/allocation/free.h"
 
 namespace softwarp::api::driver {
 namespace {
@@ -14,7 +15,7 @@ MemoryLocation to_location(const CUmemLocation* location) {
 
 CUresult cuMemAllocAsync(CUdeviceptr* result, size_t size, CUstream stream) {
   require_non_null(result, "dptr");
-  *result = allocate_async(*to_stream(stream), size, nullptr);
+  *result = device::allocate_async(*to_stream(stream), size, nullptr);
   return CUDA_SUCCESS;
 }
 
@@ -22,12 +23,12 @@ CUresult cuMemAllocFromPoolAsync(CUdeviceptr* result, size_t size, CUmemoryPool 
                                  CUstream stream) {
   require_non_null(result, "dptr");
   require_non_null(pool, "pool");
-  *result = allocate_async(*to_stream(stream), size, pool);
+  *result = device::allocate_async(*to_stream(stream), size, pool);
   return CUDA_SUCCESS;
 }
 
 CUresult cuMemFreeAsync(CUdeviceptr address, CUstream stream) {
-  free_async(*to_stream(stream), address);
+  device::free_async(*to_stream(stream), address);
   return CUDA_SUCCESS;
 }
 

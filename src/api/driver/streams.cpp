@@ -1,18 +1,17 @@
 #include <span>
 
-#include "api/common/handles.h"
+#include "api/arguments/handles.h"
 #include "api/driver/declarations.h"
-#include "device/context_state.h"
-#include "device/graphs/capture.h"
-#include "device/graphs/capture_hooks.h"
-#include "device/streams/schedule.h"
+#include "device/contexts/context_state.h"
+#include "device/queues/schedule.h"
+#include "device/streams/capture.h"
 
 namespace softwarp::api::driver {
 namespace {
 
 CUresult submit_mem_ops(CUstream handle, std::span<const CUstreamBatchMemOpParams> operations) {
   const auto stream = to_stream(handle);
-  device::WordOperations work{&stream->context(), {operations.begin(), operations.end()}};
+  device::StreamMemOps work{&stream->context(), {operations.begin(), operations.end()}};
   work.check();
   stream->submit(std::move(work));
   return CUDA_SUCCESS;
@@ -179,7 +178,7 @@ CUresult cuStreamWriteValue64(CUstream stream, CUdeviceptr address, cuuint64_t v
 
 CUresult cuStreamBatchMemOp(CUstream stream, unsigned count, CUstreamBatchMemOpParams* operations,
                             unsigned flags) {
-  constexpr size_t kMaxCount = device::WordOperations::kMaxCount;
+  constexpr size_t kMaxCount = device::StreamMemOps::kMaxCount;
   require(count <= kMaxCount, "count is {}; the limit is {}", count, kMaxCount);
   if (count != 0) require_non_null(operations, "paramArray");
   require_no_flags(flags);

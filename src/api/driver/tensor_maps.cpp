@@ -2,7 +2,7 @@
 #include <array>
 #include <cstring>
 
-#include "api/common/handles.h"
+#include "api/arguments/handles.h"
 #include "api/driver/declarations.h"
 #include "ir/tensor_map.h"
 #include "support/refusal.h"

@@ -1,4 +1,4 @@
-#include "api/common/handles.h"
+#include "api/arguments/handles.h"
 #include "api/driver/declarations.h"
 
 namespace softwarp::api::driver {

@@ -1,16 +1,14 @@
-#include "device/memory/virtual_memory.h"
-
 #include <bit>
-#include <set>
 
-#include "api/common/allocations.h"
-#include "api/common/handles.h"
-#include "api/common/ipc.h"
+#include "api/arguments/handles.h"
 #include "api/driver/declarations.h"
-#include "device/memory/checked.h"
+#include "api/translation/memory/handle_types.h"
+#include "device/allocation/free.h"
+#include "device/memory/checked_arithmetic.h"
 #include "device/memory/host_pages.h"
 #include "device/memory/pools.h"
-#include "device/thread_state.h"
+#include "device/memory/process_memory.h"
+#include "device/memory/virtual_memory.h"
 #include "support/refusal.h"
 
 namespace softwarp::api::driver {
@@ -21,7 +19,7 @@ using device::to_address;
 using device::to_pointer;
 using device::VirtualMemory;
 
-VirtualMemory& virtual_memory() { return process_memory().virtual_memory(); }
+VirtualMemory& virtual_memory() { return device::process_memory().virtual_memory(); }
 
 void require_multiple(const char* name, uint64_t value, uint64_t unit) {
   if (value % unit != 0) {
@@ -49,26 +47,6 @@ int device_of(const CUmemAllocationProp* properties) {
   require(in(properties, "prop").type == CU_MEM_ALLOCATION_TYPE_PINNED,
           "prop->type must be CU_MEM_ALLOCATION_TYPE_PINNED");
   return device_of(properties->location);
-}
-
-/// Waits for the work of every context that may touch the range.
-void await_mapping_users(device::Range range) {
-  device::DeviceSet readers = 0;
-  for (uint64_t next = range.begin; next < range.end;) {
-    const auto run = process_memory().space().find(next);
-    if (!run) break;
-    readers |= run->readers;
-    next = run->address + run->extent;
-  }
-  const device::Process& process = device::Process::get();
-  std::set<const device::Context*> contexts{device::this_thread().current()};
-  for (int ordinal = 0; ordinal < process.device_count(); ++ordinal) {
-    contexts.insert(&process.device(ordinal).primary_context());
-  }
-  for (const device::Context* context : contexts) {
-    if (context == nullptr || !context->active()) continue;
-    if ((readers & device::device_bit(context->device().ordinal())) != 0) drain(*context);
-  }
 }
 
 }  // namespace
@@ -110,7 +88,7 @@ CUresult cuMemCreate(CUmemGenericAllocationHandle* result, size_t size,
   if (properties->allocFlags.usage != 0) {
     throw Error(Status::NotSupported, "tile pools and decompression are unsupported");
   }
-  device::ProcessMemory& memory = process_memory();
+  device::ProcessMemory& memory = device::process_memory();
   const machine::MemoryUse use = memory.space().usage(ordinal);
   if (size > use.total - use.used) memory.pools().trim(ordinal);
   *result = to_address(memory.virtual_memory().add(
@@ -155,7 +133,7 @@ CUresult cuMemMap(CUdeviceptr address, size_t size, size_t offset,
 
 CUresult cuMemUnmap(CUdeviceptr address, size_t size) {
   const device::Range range = to_range(address, size);
-  await_mapping_users(range);
+  device::await_mapping_users(range);
   virtual_memory().unmap(range);
   return CUDA_SUCCESS;
 }
@@ -164,7 +142,7 @@ CUresult cuMemSetAccess(CUdeviceptr address, size_t size, const CUmemAccessDesc*
                         size_t count) {
   require_non_null(descriptions, "desc");
   require(count != 0, "count is 0");
-  std::vector<VirtualMemory::Grant> grants;
+  std::vector<device::AccessGrant> grants;
   bool restricts = false;
   for (const auto& [location, flags] : std::span(descriptions, count)) {
     const bool write = flags == CU_MEM_ACCESS_FLAGS_PROT_READWRITE;
@@ -174,7 +152,7 @@ CUresult cuMemSetAccess(CUdeviceptr address, size_t size, const CUmemAccessDesc*
     grants.push_back({device_of(location), read, write});
     restricts = restricts || !write;
   }
-  if (restricts) await_mapping_users(to_range(address, size));
+  if (restricts) device::await_mapping_users(to_range(address, size));
   virtual_memory().set_access(to_range(address, size), grants);
   return CUDA_SUCCESS;
 }
@@ -204,7 +182,7 @@ CUresult cuMemImportFromShareableHandle(CUmemGenericAllocationHandle* result, vo
   require_descriptor_type(type);
   require_non_null(result, "handle");
   *result = to_address(virtual_memory().add(std::make_shared<PhysicalMemory>(
-      process_memory().space(), static_cast<int>(to_address(handle)))));
+      device::process_memory().space(), static_cast<int>(to_address(handle)))));
   return CUDA_SUCCESS;
 }
 

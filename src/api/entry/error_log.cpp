@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "api/entry/guard.h"
-#include "device/process.h"
+#include "device/contexts/process.h"
 #include "support/error.h"
 
 namespace softwarp::api {
@@ -19,7 +19,7 @@ constexpr size_t kMaxTextBytes = ErrorLog::kCapacity - kGap.size() - 1;
 }  // namespace
 
 ErrorLog& ErrorLog::get() {
-  if (device::Process::forked()) {  // Quiet: PyTorch reads the log while it reports another error.
+  if (device::forked()) {  // Quiet: PyTorch reads the log while it reports another error.
     throw Error(Status::NotInitialized, "a forked child has no error log").quiet();
   }
   return device::global<ErrorLog>();

@@ -1,7 +1,7 @@
 // Softwarp's own C functions, which libsoftwarp.so exports.
 #include "api/entry/guard.h"
-#include "device/dry_run.h"
-#include "device/listener.h"
+#include "device/base/dry_run.h"
+#include "device/base/listener.h"
 #include "observe/session.h"
 
 extern "C" {

@@ -14,10 +14,10 @@
 #include "api/entry/error_log.h"
 #include "api/entry/refusals.h"
 #include "api/entry/status_codes.h"
-#include "device/listener.h"
-#include "device/process.h"
-#include "device/thread_state.h"
-#include "device/unfetched_errors.h"
+#include "device/base/listener.h"
+#include "device/contexts/process.h"
+#include "device/contexts/thread_state.h"
+#include "device/contexts/unfetched_errors.h"
 #include "support/environment.h"
 #include "support/error.h"
 #include "support/message.h"
@@ -48,7 +48,7 @@ int report(Family family, const char* function, Status status, std::string_view 
       if (family == Family::Cudnn) set_message(last_cudnn_message(), line);
       if (family == Family::Nccl) set_message(last_nccl_message(), line);
       if (!quiet && is_first_time(line)) print_message(line);
-      if (!device::Process::forked()) ErrorLog::get().add(line);
+      if (!device::forked()) ErrorLog::get().add(line);
     }
   } catch (const std::bad_alloc&) {
     status = Status::OutOfMemory;
@@ -66,7 +66,7 @@ void note_refusal(Family family, const char* function, const Error& error, bool 
 
   // Only the runtime has a last error that a program can neglect to fetch. The other APIs report
   // through their return value alone.
-  if (!dropped || family != Family::Runtime || device::Process::forked()) return;
+  if (!dropped || family != Family::Runtime || device::forked()) return;
   if (device::Context* context = device::this_thread().current()) {
     device::add_unfetched_error(*context, error);
   }

@@ -2,10 +2,10 @@
 #include <cstdio>
 #include <exception>
 
-#include "device/context.h"
-#include "device/listener.h"
-#include "device/process.h"
-#include "device/work_scope.h"
+#include "device/base/listener.h"
+#include "device/contexts/context.h"
+#include "device/contexts/process.h"
+#include "device/memory/work_scope.h"
 #include "hostmath/team.h"
 
 extern "C" {

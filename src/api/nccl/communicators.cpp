@@ -4,12 +4,12 @@
 #include <cstring>
 #include <thread>
 
-#include "api/common/handles.h"
-#include "api/common/host_math.h"
+#include "api/arguments/handles.h"
 #include "api/entry/call.h"
 #include "api/entry/status_codes.h"
+#include "api/math/host_math.h"
 #include "api/nccl/objects.h"
-#include "device/streams/exchange.h"
+#include "device/streams/collective_work.h"
 #include "support/environment.h"
 #include "support/message.h"
 
@@ -76,7 +76,7 @@ bool has_work(const Comm& comm) { return !comm.communicator->turns()->last().rea
 /// work gets three seconds to finish.
 [[gnu::destructor]] void close_at_exit() {
   using namespace std::chrono_literals;
-  if (device::Process::forked()) return;
+  if (device::forked()) return;
   const auto all = device::handles<Comm>().erase_if([](const Comm&) { return true; });
   const auto deadline = std::chrono::steady_clock::now() + 3s;
   for (const auto& comm : all) {

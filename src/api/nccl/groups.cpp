@@ -1,6 +1,6 @@
-#include "api/common/host_math.h"
+#include "api/math/host_math.h"
 #include "api/nccl/objects.h"
-#include "device/process.h"
+#include "device/contexts/process.h"
 
 namespace softwarp::api::nccl {
 namespace {

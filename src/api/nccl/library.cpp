@@ -2,11 +2,12 @@
 
 #include <algorithm>
 
-#include "api/common/allocations.h"
-#include "api/common/handles.h"
-#include "api/common/host_math.h"
+#include "api/arguments/handles.h"
 #include "api/entry/call.h"
+#include "api/math/host_math.h"
 #include "api/nccl/objects.h"
+#include "device/allocation/allocate.h"
+#include "device/allocation/free.h"
 
 namespace softwarp::api::nccl {
 
@@ -40,12 +41,12 @@ ncclResult_t ncclSetEncryption(const ncclEncryptionConfig_t* config) {
 
 ncclResult_t ncclMemAlloc(void** pointer, size_t size) {
   void*& result = out(pointer, "ptr");
-  result = device::to_pointer(allocate_device(runtime_context(), size));
+  result = device::to_pointer(device::allocate_device(runtime_context(), size));
   return ncclSuccess;
 }
 
 ncclResult_t ncclMemFree(void* pointer) {
-  free_device(runtime_context(), device::to_address(pointer));
+  device::free_device(runtime_context(), device::to_address(pointer));
   return ncclSuccess;
 }
 

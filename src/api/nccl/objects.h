@@ -7,7 +7,7 @@
 #include <mutex>
 #include <set>
 
-#include "api/common/handles.h"
+#include "api/arguments/handles.h"
 #include "api/nccl/declarations.h"
 #include "collectives/launch.h"
 

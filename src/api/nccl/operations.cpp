@@ -2,8 +2,8 @@
 
 #include <cstring>
 
-#include "api/common/handles.h"
-#include "api/common/host_math.h"
+#include "api/arguments/handles.h"
+#include "api/math/host_math.h"
 #include "api/nccl/objects.h"
 #include "device/streams/event.h"
 

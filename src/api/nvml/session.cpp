@@ -6,7 +6,7 @@
 #include <chrono>
 
 #include "api/nvml/declarations.h"
-#include "device/process.h"
+#include "device/contexts/process.h"
 
 namespace softwarp::api::nvml {
 namespace {

@@ -1,8 +1,7 @@
-#include "api/common/arrays.h"
-
-#include "api/common/channels.h"
-#include "api/common/handles.h"
+#include "device/textures/arrays.h"
+#include "api/arguments/handles.h"
 #include "api/runtime/declarations.h"
+#include "api/translation/textures/channels.h"
 
 namespace softwarp::api::runtime {
 
@@ -16,8 +15,8 @@ cudaError_t cudaMalloc3DArray(cudaArray_t* result, const cudaChannelFormatDesc* 
   device::Context& context = runtime_context();
   require_non_null(result, "array");
   const auto [format, count] = to_element_format(in(channels, "desc"));
-  *result = static_cast<cudaArray_t>(
-      create_array(context, {extent.width, extent.height, extent.depth, format, count, flags}));
+  *result = static_cast<cudaArray_t>(device::create_array(
+      context, {extent.width, extent.height, extent.depth, format, count, flags}));
   return cudaSuccess;
 }
 
@@ -28,14 +27,14 @@ cudaError_t cudaMallocArray(cudaArray_t* result, const cudaChannelFormatDesc* ch
 
 cudaError_t cudaFreeArray(cudaArray_t array) {
   device::Context& context = runtime_context();
-  if (array != nullptr) destroy_array(context, array);
+  if (array != nullptr) device::destroy_array(context, array);
   return cudaSuccess;
 }
 
 cudaError_t cudaArrayGetInfo(cudaChannelFormatDesc* channels, cudaExtent* extent, unsigned* flags,
                              cudaArray_t array) {
   runtime_context();
-  const CUDA_ARRAY3D_DESCRIPTOR shape = to_array(array)->descriptor;
+  const CUDA_ARRAY3D_DESCRIPTOR shape = device::get_array(array)->descriptor;
   if (channels != nullptr) *channels = to_channels({shape.Format, shape.NumChannels});
   if (extent != nullptr) *extent = {shape.Width, shape.Height, shape.Depth};
   if (flags != nullptr) *flags = shape.Flags;
@@ -44,7 +43,7 @@ cudaError_t cudaArrayGetInfo(cudaChannelFormatDesc* channels, cudaExtent* extent
 
 cudaError_t cudaGetChannelDesc(cudaChannelFormatDesc* channels, cudaArray_const_t array) {
   runtime_context();
-  const CUDA_ARRAY3D_DESCRIPTOR shape = to_array(array)->descriptor;
+  const CUDA_ARRAY3D_DESCRIPTOR shape = device::get_array(array)->descriptor;
   out(channels, "desc") = to_channels({shape.Format, shape.NumChannels});
   return cudaSuccess;
 }
@@ -55,7 +54,7 @@ cudaError_t cudaMallocMipmappedArray(cudaMipmappedArray_t* result,
   device::Context& context = runtime_context();
   require_non_null(result, "mipmappedArray");
   const auto [format, count] = to_element_format(in(channels, "desc"));
-  *result = static_cast<cudaMipmappedArray_t>(create_mipmap(
+  *result = static_cast<cudaMipmappedArray_t>(device::create_mipmap(
       context, {extent.width, extent.height, extent.depth, format, count, flags}, levels));
   return cudaSuccess;
 }
@@ -63,13 +62,13 @@ cudaError_t cudaMallocMipmappedArray(cudaMipmappedArray_t* result,
 cudaError_t cudaGetMipmappedArrayLevel(cudaArray_t* result, cudaMipmappedArray_const_t mipmap,
                                        unsigned level) {
   runtime_context();
-  out(result, "levelArray") = static_cast<cudaArray_t>(mipmap_level(mipmap, level));
+  out(result, "levelArray") = static_cast<cudaArray_t>(device::mipmap_level(mipmap, level));
   return cudaSuccess;
 }
 
 cudaError_t cudaFreeMipmappedArray(cudaMipmappedArray_t mipmap) {
   device::Context& context = runtime_context();
-  if (mipmap != nullptr) destroy_mipmap(context, mipmap);
+  if (mipmap != nullptr) device::destroy_mipmap(context, mipmap);
   return cudaSuccess;
 }
 

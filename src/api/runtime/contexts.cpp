@@ -3,8 +3,9 @@
 #include "api/entry/call.h"
 #include "api/runtime/declarations.h"
 #include "api/runtime/via_driver.h"
+#include "device/contexts/thread_state.h"
+#include "device/lifecycle/contexts.h"
 #include "device/modules/registry.h"
-#include "device/thread_state.h"
 
 namespace softwarp::api::runtime {
 
@@ -15,7 +16,7 @@ cudaError_t cudaSetDevice(int device) {
 }
 
 cudaError_t cudaGetDevice(int* device) {
-  out(device, "device") = runtime_device().ordinal();
+  out(device, "device") = device::current_device().ordinal();
   return cudaSuccess;
 }
 
@@ -40,7 +41,7 @@ cudaError_t cudaSetValidDevices(int* devices, int count) {
 cudaError_t cudaSetDeviceFlags(unsigned flags) { return via_context(driver::cuCtxSetFlags, flags); }
 
 cudaError_t cudaGetDeviceFlags(unsigned* flags) {
-  const device::Context& primary = runtime_device().primary_context();
+  const device::Context& primary = device::current_device().primary_context();
   const device::Context* current = device::this_thread().current();
   const bool created = current != nullptr && !current->primary();
   out(flags, "flags") = created ? current->flags() : primary.flags() | cudaDeviceMapHost;
@@ -49,12 +50,12 @@ cudaError_t cudaGetDeviceFlags(unsigned* flags) {
 
 // Under a context that the driver API created, only the runtime's own state goes: its modules.
 cudaError_t cudaDeviceReset() {
-  device::Device& card = runtime_device();
+  device::Device& card = device::current_device();
   device::Context* current = device::this_thread().current();
   if (current == nullptr || current->primary()) {
-    card.reset_primary();
+    device::reset_primary(card);
   } else {
-    current->synchronize();
+    device::synchronize_context(*current);
     device::global<device::Registry>().unload_from(*current);
   }
   last_runtime_error() = cudaSuccess;

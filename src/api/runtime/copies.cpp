@@ -1,7 +1,7 @@
-#include "api/common/arrays.h"
-#include "api/common/copy_order.h"
-#include "api/common/handles.h"
+#include "api/translation/memory/copies.h"
+#include "api/arguments/handles.h"
 #include "api/runtime/declarations.h"
+#include "api/translation/memory/copy_calls.h"
 
 namespace softwarp::api::runtime {
 namespace {

@@ -1,7 +1,7 @@
-#include "api/common/device_attributes.h"
-#include "api/common/handles.h"
-#include "api/common/peers.h"
+#include "api/arguments/handles.h"
 #include "api/runtime/declarations.h"
+#include "api/translation/devices/device_attributes.h"
+#include "device/allocation/peers.h"
 
 namespace softwarp::api::runtime {
 namespace {
@@ -52,14 +52,14 @@ cudaError_t cudaDeviceEnablePeerAccess(int ordinal, unsigned flags) {
   require_no_flags(flags);
   require(&peer != &context.device(), Status::InvalidDevice, "peerDevice {} is the current device",
           ordinal);
-  require_peers(context.device(), peer);
-  enable_peer_access(context, peer.primary_for_runtime());
+  device::require_peers(context.device(), peer);
+  device::enable_peer_access(context, peer.primary_for_runtime());
   return cudaSuccess;
 }
 
 cudaError_t cudaDeviceDisablePeerAccess(int ordinal) {
   const device::Context& context = runtime_context();
-  disable_peer_access(context, device::Process::get().device(ordinal).primary_context());
+  device::disable_peer_access(context, device::Process::get().device(ordinal).primary_context());
   return cudaSuccess;
 }
 

@@ -1,6 +1,6 @@
 #include "api/entry/error_log.h"
 
-#include "api/common/handles.h"
+#include "api/arguments/handles.h"
 #include "api/driver/declarations.h"
 #include "api/runtime/declarations.h"
 

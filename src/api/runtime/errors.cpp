@@ -1,11 +1,11 @@
 #include <utility>
 
-#include "api/common/error_text.h"
 #include "api/entry/call.h"
 #include "api/runtime/declarations.h"
-#include "device/context.h"
-#include "device/thread_state.h"
-#include "device/unfetched_errors.h"
+#include "api/translation/error_text.h"
+#include "device/contexts/context.h"
+#include "device/contexts/thread_state.h"
+#include "device/contexts/unfetched_errors.h"
 
 namespace softwarp::api::runtime {
 namespace {

@@ -1,4 +1,4 @@
-#include "api/common/kernels.h"
+#include "api/arguments/kernels.h"
 #include "api/runtime/declarations.h"
 #include "api/runtime/via_driver.h"
 

@@ -1,7 +1,7 @@
-#include "api/common/node_parameters.h"
 #include "api/runtime/declarations.h"
 #include "api/runtime/symbols.h"
 #include "api/runtime/via_driver.h"
+#include "api/translation/execution/node_parameters.h"
 
 namespace softwarp::api::runtime {
 namespace {

@@ -1,7 +1,8 @@
-#include "api/common/kernels.h"
+#include "api/translation/execution/launches.h"
+#include "api/arguments/kernels.h"
 #include "api/runtime/declarations.h"
 #include "api/runtime/via_driver.h"
-#include "device/thread_state.h"
+#include "device/contexts/thread_state.h"
 
 namespace softwarp::api::runtime {
 namespace {

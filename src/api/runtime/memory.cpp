@@ -1,8 +1,10 @@
-#include "api/common/allocations.h"
-#include "api/common/handles.h"
-#include "api/common/pointers.h"
+#include "api/arguments/handles.h"
 #include "api/driver/declarations.h"
 #include "api/runtime/declarations.h"
+#include "api/translation/memory/pointers.h"
+#include "device/allocation/allocate.h"
+#include "device/allocation/free.h"
+#include "device/allocation/pointers.h"
 
 namespace softwarp::api::runtime {
 
@@ -16,14 +18,14 @@ cudaError_t cudaMemGetInfo(size_t* free, size_t* total) {
 
 cudaError_t cudaMalloc(void** result, size_t size) {
   require_non_null(result, "devPtr");
-  *result = to_pointer(allocate_device(runtime_context(), size));
+  *result = to_pointer(device::allocate_device(runtime_context(), size));
   return cudaSuccess;
 }
 
 cudaError_t cudaMallocPitch(void** result, size_t* pitch, size_t width, size_t height) {
   require_non_null(result, "devPtr");
   require_non_null(pitch, "pitch");
-  const Pitched block = allocate_pitched(runtime_context(), width, height, 1);
+  const device::Pitched block = device::allocate_pitched(runtime_context(), width, height, 1);
   *result = to_pointer(block.address);
   *pitch = block.pitch;
   return cudaSuccess;
@@ -31,26 +33,26 @@ cudaError_t cudaMallocPitch(void** result, size_t* pitch, size_t width, size_t h
 
 cudaError_t cudaMalloc3D(cudaPitchedPtr* result, cudaExtent extent) {
   require_non_null(result, "pitchedDevPtr");
-  const Pitched block =
-      allocate_pitched(runtime_context(), extent.width, extent.height, extent.depth);
+  const device::Pitched block =
+      device::allocate_pitched(runtime_context(), extent.width, extent.height, extent.depth);
   *result = {to_pointer(block.address), block.pitch, extent.width, extent.height};
   return cudaSuccess;
 }
 
 cudaError_t cudaMallocManaged(void** result, size_t size, unsigned flags) {
   require_non_null(result, "devPtr");
-  *result = to_pointer(allocate_managed(runtime_context(), size, flags));
+  *result = to_pointer(device::allocate_managed(runtime_context(), size, flags));
   return cudaSuccess;
 }
 
 cudaError_t cudaFree(void* pointer) {
-  free_device(runtime_context(), to_address(pointer));
+  device::free_device(runtime_context(), to_address(pointer));
   return cudaSuccess;
 }
 
 cudaError_t cudaHostAlloc(void** result, size_t size, unsigned flags) {
   require_non_null(result, "the result pointer");
-  *result = to_pointer(allocate_pinned(runtime_context(), size, flags));
+  *result = to_pointer(device::allocate_pinned(runtime_context(), size, flags));
   return cudaSuccess;
 }
 
@@ -59,31 +61,31 @@ cudaError_t cudaMallocHost(void** result, size_t size) {
 }
 
 cudaError_t cudaFreeHost(void* pointer) {
-  free_pinned(runtime_context(), to_address(pointer));
+  device::free_pinned(runtime_context(), to_address(pointer));
   return cudaSuccess;
 }
 
 cudaError_t cudaHostRegister(void* pointer, size_t size, unsigned flags) {
-  register_host(runtime_context(), to_address(pointer), size, flags);
+  device::register_host(runtime_context(), to_address(pointer), size, flags);
   return cudaSuccess;
 }
 
 cudaError_t cudaHostUnregister(void* pointer) {
-  unregister_host(runtime_context(), to_address(pointer));
+  device::unregister_host(runtime_context(), to_address(pointer));
   return cudaSuccess;
 }
 
 cudaError_t cudaHostGetDevicePointer(void** result, void* pointer, unsigned flags) {
   runtime_context();
   require_no_flags(flags);
-  host_allocation(to_address(pointer));
+  device::host_allocation(to_address(pointer));
   out(result, "pDevice") = pointer;
   return cudaSuccess;
 }
 
 cudaError_t cudaHostGetFlags(unsigned* flags, void* pointer) {
   runtime_context();
-  out(flags, "pFlags") = host_allocation(to_address(pointer)).flags;
+  out(flags, "pFlags") = device::host_allocation(to_address(pointer)).flags;
   return cudaSuccess;
 }
 

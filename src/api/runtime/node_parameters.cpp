@@ -1,12 +1,12 @@
-#include "api/common/node_parameters.h"
+#include "api/translation/execution/node_parameters.h"
 
 #include <driver_types.h>
 
 #include <bit>
 
-#include "api/common/copies.h"
-#include "api/common/handles.h"
-#include "api/common/kernels.h"
+#include "api/arguments/handles.h"
+#include "api/arguments/kernels.h"
+#include "api/translation/memory/copies.h"
 
 // The runtime's union is laid out like the driver's, but for kernels, which it names by their host
 // stubs, and copies, which it describes in its own way.

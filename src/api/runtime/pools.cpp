@@ -1,7 +1,8 @@
-#include "api/common/pools.h"
-#include "api/common/allocations.h"
-#include "api/common/handles.h"
+#include "api/translation/memory/pools.h"
+#include "api/arguments/handles.h"
 #include "api/runtime/declarations.h"
+#include "device/allocation/allocate.h"
+#include "device/allocation/free.h"
 
 namespace softwarp::api::runtime {
 namespace {
@@ -14,8 +15,8 @@ MemoryLocation to_location(const cudaMemLocation* location) {
 
 cudaError_t cudaMallocAsync(void** result, size_t size, cudaStream_t stream) {
   require_non_null(result, "devPtr");
-  *result =
-      device::to_pointer(allocate_async(*to_stream(runtime_context(), stream), size, nullptr));
+  *result = device::to_pointer(
+      device::allocate_async(*to_stream(runtime_context(), stream), size, nullptr));
   return cudaSuccess;
 }
 
@@ -23,12 +24,13 @@ cudaError_t cudaMallocFromPoolAsync(void** result, size_t size, cudaMemPool_t po
                                     cudaStream_t stream) {
   require_non_null(result, "ptr");
   require_non_null(pool, "memPool");
-  *result = device::to_pointer(allocate_async(*to_stream(runtime_context(), stream), size, pool));
+  *result =
+      device::to_pointer(device::allocate_async(*to_stream(runtime_context(), stream), size, pool));
   return cudaSuccess;
 }
 
 cudaError_t cudaFreeAsync(void* pointer, cudaStream_t stream) {
-  free_async(*to_stream(runtime_context(), stream), device::to_address(pointer));
+  device::free_async(*to_stream(runtime_context(), stream), device::to_address(pointer));
   return cudaSuccess;
 }
 

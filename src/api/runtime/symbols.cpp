@@ -1,8 +1,8 @@
 #include "api/runtime/symbols.h"
 
-#include "api/common/copy_order.h"
-#include "api/common/handles.h"
+#include "api/arguments/handles.h"
 #include "api/runtime/declarations.h"
+#include "api/translation/memory/copy_calls.h"
 #include "device/modules/registry.h"
 
 namespace softwarp::api::runtime {

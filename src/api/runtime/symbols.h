@@ -4,7 +4,7 @@
 
 #include <cstddef>
 
-#include "api/common/copies.h"
+#include "api/translation/memory/copies.h"
 
 // Copies to and from a __device__, __constant__ or __managed__ variable of the current context.
 namespace softwarp::api::runtime {

@@ -1,6 +1,7 @@
-#include "api/common/runtime_textures.h"
 #include "api/runtime/declarations.h"
 #include "api/runtime/via_driver.h"
+#include "api/translation/textures/runtime_textures.h"
+#include "device/textures/texture_objects.h"
 
 namespace softwarp::api::runtime {
 
@@ -13,7 +14,7 @@ cudaError_t cudaCreateTextureObject(cudaTextureObject_t* result, const cudaResou
 
 cudaError_t cudaGetTextureObjectResourceDesc(cudaResourceDesc* resource,
                                              cudaTextureObject_t texture) {
-  out(resource, "pResDesc") = resource_of(texture, ObjectKind::Texture);
+  out(resource, "pResDesc") = resource_of(texture, device::TextureKind::Texture);
   return cudaSuccess;
 }
 
@@ -30,14 +31,15 @@ cudaError_t cudaCreateSurfaceObject(cudaSurfaceObject_t* result, const cudaResou
 
 cudaError_t cudaGetSurfaceObjectResourceDesc(cudaResourceDesc* resource,
                                              cudaSurfaceObject_t surface) {
-  out(resource, "pResDesc") = resource_of(surface, ObjectKind::Surface);
+  out(resource, "pResDesc") = resource_of(surface, device::TextureKind::Surface);
   return cudaSuccess;
 }
 
 cudaError_t cudaGetTextureObjectTextureDesc(cudaTextureDesc* sampling,
                                             cudaTextureObject_t texture) {
-  out(sampling, "pTexDesc") =
-      to_runtime_sampling(to_object(runtime_context(), texture, ObjectKind::Texture)->sampling);
+  out(sampling, "pTexDesc") = to_runtime_sampling(
+      device::get_texture_object(runtime_context(), texture, device::TextureKind::Texture)
+          ->sampling);
   return cudaSuccess;
 }
 

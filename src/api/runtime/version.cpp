@@ -1,6 +1,6 @@
 #include <cuda.h>
 
-#include "api/common/handles.h"
+#include "api/arguments/handles.h"
 #include "api/runtime/declarations.h"
 
 namespace softwarp::api::runtime {

@@ -4,7 +4,7 @@
 
 #include <type_traits>
 
-#include "api/common/handles.h"
+#include "api/arguments/handles.h"
 #include "api/driver/declarations.h"
 
 // Many runtime calls are a driver call under another name: the handles are the same, and the

@@ -1,9 +1,9 @@
-#include "api/common/device_properties.h"
+#include "api/translation/devices/device_properties.h"
 
 #include <cstddef>
 #include <cstring>
 
-#include "api/common/handles.h"
+#include "api/arguments/handles.h"
 #include "api/runtime12/declarations.h"
 
 namespace softwarp::api::runtime12 {

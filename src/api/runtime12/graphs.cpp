@@ -1,8 +1,9 @@
-#include "api/common/graphs.h"
+#include "api/translation/execution/graphs.h"
 
-#include "api/common/handles.h"
-#include "api/common/node_parameters.h"
+#include "api/arguments/handles.h"
 #include "api/runtime12/declarations.h"
+#include "api/translation/execution/node_parameters.h"
+#include "device/streams/capture.h"
 
 // The forms without edge data. Those with it are the same as CUDA 13's.
 namespace softwarp::api::runtime12 {

@@ -1,5 +1,6 @@
-#include "api/common/handles.h"
+#include "api/arguments/handles.h"
 #include "api/runtime12/declarations.h"
+#include "device/contexts/thread_state.h"
 #include "device/modules/launch_limits.h"
 
 // CUDA 12's runtime has a code of its own for a grid or block beyond the card's limits. CUDA 13's
@@ -13,7 +14,7 @@ cudaError_t with_configuration_error(dim3 grid, dim3 block, Launch launch) {
     return launch();
   } catch (const Error& error) {
     if (error.status() != Status::InvalidValue ||
-        device::within_limits(runtime_device().profile(), {grid.x, grid.y, grid.z},
+        device::within_limits(device::current_device().profile(), {grid.x, grid.y, grid.z},
                               {block.x, block.y, block.z})) {
       throw;
     }

@@ -1,8 +1,8 @@
-#include "api/common/copy_order.h"
-#include "api/common/handles.h"
-#include "api/common/managed.h"
-#include "api/common/pointers.h"
+#include "api/arguments/handles.h"
 #include "api/runtime12/declarations.h"
+#include "api/translation/memory/copy_calls.h"
+#include "api/translation/memory/managed.h"
+#include "api/translation/memory/pointers.h"
 
 namespace softwarp::api::runtime12 {
 

@@ -1,5 +1,6 @@
-#include "api/common/runtime_textures.h"
 #include "api/runtime12/declarations.h"
+#include "api/translation/textures/runtime_textures.h"
+#include "device/textures/texture_objects.h"
 
 namespace softwarp::api::runtime12 {
 
@@ -12,7 +13,7 @@ cudaError_t cudaCreateTextureObject(cudaTextureObject_t* result, const cudaResou
 
 cudaError_t cudaGetTextureObjectResourceDesc(cudaResourceDesc* resource,
                                              cudaTextureObject_t texture) {
-  out(resource, "pResDesc") = resource_of(texture, ObjectKind::Texture);
+  out(resource, "pResDesc") = resource_of(texture, device::TextureKind::Texture);
   return cudaSuccess;
 }
 
@@ -29,7 +30,7 @@ cudaError_t cudaCreateSurfaceObject(cudaSurfaceObject_t* result, const cudaResou
 
 cudaError_t cudaGetSurfaceObjectResourceDesc(cudaResourceDesc* resource,
                                              cudaSurfaceObject_t surface) {
-  out(resource, "pResDesc") = resource_of(surface, ObjectKind::Surface);
+  out(resource, "pResDesc") = resource_of(surface, device::TextureKind::Surface);
   return cudaSuccess;
 }
 

@@ -1,4 +1,4 @@
-#include "api/common/handles.h"
+#include "api/arguments/handles.h"
 #include "api/runtime12/declarations.h"
 
 namespace softwarp::api::runtime12 {

@@ -1,11 +1,11 @@
 // What cuSOLVER and cuSPARSE say of themselves. Frameworks ask as they start, long before they
 // would compute with these libraries.
 
-#include "api/common/handles.h"
-#include "api/common/release.h"
+#include "api/arguments/handles.h"
 #include "api/cusolver/declarations.h"
 #include "api/cusparse/declarations.h"
 #include "api/entry/call.h"
+#include "api/math/release.h"
 
 namespace softwarp::api {
 namespace {

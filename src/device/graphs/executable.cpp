@@ -3,17 +3,28 @@
 #include <map>
 #include <utility>
 
-#include "device/graphs/capture.h"
 #include "device/memory/process_memory.h"
 #include "device/modules/function.h"
-#include "device/process.h"
+#include "device/streams/capture.h"
 #include "device/streams/event.h"
 #include "device/streams/stream.h"
 
 namespace softwarp::device {
 namespace {
 
-GraphMemory& graph_memory() { return Process::get().memory().graphs(); }
+GraphMemory& graph_memory() { return process_memory().graphs(); }
+
+const char* explain(CUgraphExecUpdateResult reason) {
+  switch (reason) {
+    case CU_GRAPH_EXEC_UPDATE_ERROR_TOPOLOGY_CHANGED: return "the nodes or edges differ";
+    case CU_GRAPH_EXEC_UPDATE_ERROR_NODE_TYPE_CHANGED: return "the node type differs";
+    case CU_GRAPH_EXEC_UPDATE_ERROR_UNSUPPORTED_FUNCTION_CHANGE:
+      return "the new kernel belongs to another context";
+    case CU_GRAPH_EXEC_UPDATE_ERROR_ATTRIBUTES_CHANGED:
+      return "a kernel's priority or cooperative attribute differs";
+    default: return "a copy or memset has another 2D or 3D extent, or memory on another device";
+  }
+}
 
 }  // namespace
 
@@ -24,7 +35,9 @@ Executable::Executable(Graph& graph, uint64_t flags) : flags_(flags), plan_(grap
     throw Error(Status::NotSupported,
                 "launching a graph from a kernel is not supported; launch it from the host");
   }
-  if ((flags & ~kKnown) != 0 || graph.parent() != nullptr) throw Error(Status::InvalidValue);
+  require((flags & ~kKnown) == 0, "unknown bits in the instantiation flags {:#x}", flags);
+  require(graph.parent() == nullptr,
+          "a child graph cannot be instantiated; use its parent or a clone");
   index_steps(plan_);
   if (!graph.instance.expired()) graph.require_no_memory_nodes("have two instances at a time");
   if (graph.manages_memory()) graph.instance = memory_claim_ = std::make_shared<char>();
@@ -41,7 +54,7 @@ bool Executable::keeps_priorities() const {
   return (flags_ & CUDA_GRAPH_INSTANTIATE_FLAG_USE_NODE_PRIORITY) != 0;
 }
 
-// Goes through the launch without doing it, so that one that is refused queues nothing.
+// Validates every step before any is queued, so that a launch that fails queues nothing.
 void Executable::check_launch() const {
   const bool auto_free = (flags_ & CUDA_GRAPH_INSTANTIATE_FLAG_AUTO_FREE_ON_LAUNCH) != 0;
   std::map<GraphMemory::Block, bool> live;
@@ -81,7 +94,7 @@ void Executable::launch(Stream& stream) {
     } else if (const auto* record = operation.get<EventRecord>()) {
       record->event->record(stream);
     } else if (const auto* wait = operation.get<EventWait>()) {
-      wait->event->hold_back(stream);
+      wait->event->enqueue_wait(stream);
     } else if (const auto* allocate = operation.get<MemoryAllocate>()) {
       graph_memory().set_live(allocate->block, true);
       holds.push_back(allocate->block);
@@ -93,7 +106,7 @@ void Executable::launch(Stream& stream) {
   last_launch_ = holds.empty() ? stream.mark() : stream.notify([holds = std::move(holds)] {});
 }
 
-std::optional<Mismatch> Executable::update(const Graph& graph) {
+std::optional<UpdateFailure> Executable::update(const Graph& graph) {
   const Plan next(graph);
   const std::scoped_lock lock(mutex_);
   return plan_.update(next, keeps_priorities());
@@ -102,12 +115,16 @@ std::optional<Mismatch> Executable::update(const Graph& graph) {
 void Executable::set(const Node& node, Operation operation) {
   const std::scoped_lock lock(mutex_);
   Plan::Step& step = step_of(node);
-  if (operation.manages_memory() || forbids_update(step.operation, operation)) {
-    throw Error(Status::InvalidValue);
+  require(!operation.manages_memory(), "an allocation or free node cannot be updated");
+  if (const auto reason = forbids_update(step.operation, operation)) {
+    throw Error(Status::InvalidValue, "the node cannot be updated: {}", explain(*reason));
   }
   if (const auto* child = operation.get<ChildGraph>()) {
     const Plan next(*child->graph);
-    if (step.child.front().update(next, keeps_priorities())) throw Error(Status::InvalidValue);
+    if (const auto failure = step.child.front().update(next, keeps_priorities())) {
+      throw Error(Status::InvalidValue, "the child graph cannot be updated: {}",
+                  explain(failure->result));
+    }
     plan_.holds.insert(plan_.holds.end(), next.holds.begin(), next.holds.end());
   }
   step.operation = std::move(operation);
@@ -125,7 +142,7 @@ bool Executable::enabled(const Node& node) {
 
 Plan::Step& Executable::step_of(const Node& node) {
   const auto found = steps_.find(node.handle);
-  if (found == steps_.end()) throw Error(Status::InvalidValue);
+  require(found != steps_.end(), "the node was not in the graph when it was instantiated");
   return *found->second;
 }
 
@@ -135,7 +152,8 @@ Plan::Step& Executable::switchable_step_of(const Node& node) {
     case CU_GRAPH_NODE_TYPE_KERNEL:
     case CU_GRAPH_NODE_TYPE_MEMCPY:
     case CU_GRAPH_NODE_TYPE_MEMSET: return step;
-    default: throw Error(Status::InvalidValue);
+    default:
+      throw Error(Status::InvalidValue, "only kernel, memcpy and memset nodes can be disabled");
   }
 }
 

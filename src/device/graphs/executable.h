@@ -9,7 +9,7 @@
 #include <unordered_map>
 
 #include "device/graphs/plan.h"
-#include "device/streams/marker.h"
+#include "device/queues/marker.h"
 
 namespace softwarp::device {
 
@@ -18,6 +18,8 @@ class Stream;
 /// An instantiated graph: CUgraphExec. A change affects only later launches. Thread-safe.
 class Executable {
  public:
+  static constexpr const char* kHandleKind = "executable graph";
+
   /// `flags` are CUDA_GRAPH_INSTANTIATE_FLAG_* bits.
   Executable(Graph& graph, uint64_t flags);
 
@@ -28,7 +30,7 @@ class Executable {
   void launch(Stream& stream);
 
   /// Takes all operations of a graph of the same shape, or says why it cannot.
-  [[nodiscard]] std::optional<Mismatch> update(const Graph& graph);
+  [[nodiscard]] std::optional<UpdateFailure> update(const Graph& graph);
   // These throw Error(InvalidValue) for a node of another graph, or a change that CUDA forbids.
   void set(const Node& node, Operation operation);
   void set_enabled(const Node& node, bool enabled);

@@ -4,13 +4,13 @@
 #include <atomic>
 #include <iterator>
 
-#include "device/process.h"
+#include "device/base/handle_table.h"
 #include "support/refusal.h"
 
 namespace softwarp::device {
 namespace {
 
-void retire(const Node& node) {
+void invalidate_handles(const Node& node) {
   if (const auto* child = node.operation.get<ChildGraph>()) child->graph->destroy();
   handles<Node>().erase(node.handle);
 }
@@ -24,7 +24,7 @@ CUgraphNodeType Operation::type() const {
   if (get<Copy>() != nullptr) return CU_GRAPH_NODE_TYPE_MEMCPY;
   if (get<Fill>() != nullptr) return CU_GRAPH_NODE_TYPE_MEMSET;
   if (get<HostCall>() != nullptr) return CU_GRAPH_NODE_TYPE_HOST;
-  if (get<WordOperations>() != nullptr) return CU_GRAPH_NODE_TYPE_BATCH_MEM_OP;
+  if (get<StreamMemOps>() != nullptr) return CU_GRAPH_NODE_TYPE_BATCH_MEM_OP;
   if (get<ChildGraph>() != nullptr) return CU_GRAPH_NODE_TYPE_GRAPH;
   if (get<EventRecord>() != nullptr) return CU_GRAPH_NODE_TYPE_EVENT_RECORD;
   if (get<EventWait>() != nullptr) return CU_GRAPH_NODE_TYPE_WAIT_EVENT;
@@ -47,7 +47,7 @@ std::shared_ptr<Graph> Graph::create() {
 }
 
 void Graph::destroy() {
-  for (const auto& node : nodes_) retire(*node);
+  for (const auto& node : nodes_) invalidate_handles(*node);
   nodes_.clear();
   edges_.clear();
   clones_.clear();
@@ -61,11 +61,11 @@ std::shared_ptr<Graph> Graph::clone() const {
   auto copy = create();
   copy->references = references;
   for (const auto& node : nodes_) {
-    Node& twin = copy->add(node->operation, {});
-    twin.cloned_from = node->handle;
-    twin.attributes = node->attributes;
-    twin.exit_rank = node->exit_rank;
-    copy->clones_[node->handle] = &twin;
+    Node& cloned = copy->add(node->operation, {});
+    cloned.cloned_from = node->handle;
+    cloned.attributes = node->attributes;
+    cloned.exit_rank = node->exit_rank;
+    copy->clones_[node->handle] = &cloned;
   }
   copy->last_exit_rank_ = last_exit_rank_;
   for (const auto& node : nodes_) {
@@ -92,7 +92,8 @@ Node& Graph::add(Operation operation, std::span<const Edge> dependencies, bool a
   std::unordered_set<const Node*> seen;
   for (const Edge& edge : dependencies) {
     check_edge(edge, operation.type());
-    require(seen.insert(edge.node).second);
+    require(seen.insert(edge.node).second, "node {} is listed twice as a dependency",
+            edge.node->id);
   }
   const auto* free = operation.get<MemoryFree>();
   if (free != nullptr && !freed_.insert(free->block.get()).second) {
@@ -113,7 +114,8 @@ Node& Graph::add(Operation operation, std::span<const Edge> dependencies, bool a
 }
 
 void Graph::replace(Node& node, Operation operation) {
-  require(node.operation.type() == operation.type() && !operation.manages_memory());
+  require(node.operation.type() == operation.type(), "the parameters are for another type of node");
+  require(!operation.manages_memory(), "an allocation or free node cannot be changed");
   take_child(operation, false);
   if (const auto* child = node.operation.get<ChildGraph>()) {
     count_memory_nodes(-child->graph->memory_nodes_);
@@ -123,25 +125,29 @@ void Graph::replace(Node& node, Operation operation) {
 }
 
 void Graph::remove(Node& node) {
-  require_no_memory_nodes("lose a node");
+  require_no_memory_nodes("have a node removed");
   while (!node.dependencies.empty()) unlink(*node.dependencies.front().node, node);
   while (!node.dependents.empty()) unlink(node, *node.dependents.front().node);
   clones_.erase(node.cloned_from);
-  retire(node);
+  invalidate_handles(node);
   nodes_.erase(node.place);
 }
 
 void Graph::connect(Node& from, Node& to, CUgraphEdgeData data) {
   check_edge({&from, data}, to.operation.type());
-  require(to.graph == this && &from != &to && !edges_.contains({from.id, to.id}));
+  require(to.graph == this, "the edge's target node is in another graph");
+  require(&from != &to, "a node cannot depend on itself");
+  require(!edges_.contains({from.id, to.id}), "node {} already depends on node {}", to.id, from.id);
   link(from, to, data);
 }
 
 void Graph::disconnect(Node& from, Node& to, CUgraphEdgeData data) {
   const auto edge = edges_.find({from.id, to.id});
-  require(from.graph == this && to.graph == this && edge != edges_.end());
+  require(from.graph == this && to.graph == this, "a node of the edge is in another graph");
+  require(edge != edges_.end(), "node {} does not depend on node {}", to.id, from.id);
   const CUgraphEdgeData& held = edge->second.first->data;
-  require(held.from_port == data.from_port && held.type == data.type);
+  require(held.from_port == data.from_port && held.type == data.type,
+          "the edge from node {} to node {} has another port or type", from.id, to.id);
   unlink(from, to);
 }
 
@@ -163,15 +169,21 @@ void Graph::count_memory_nodes(int64_t change) {
   }
 }
 
-// Other ports and types let a kernel start before the one ahead of it ends, but never require it.
+// Non-default ports and types allow a kernel to start before its dependency ends, but never require
+// it. So they are validated, and then run as full dependencies.
 void Graph::check_edge(const Edge& from, CUgraphNodeType to) const {
-  require(from.node->graph == this);
+  require(from.node->graph == this, "the dependency is a node of another graph");
   if (is_default(from.data)) return;
-  require(from.node->operation.type() == CU_GRAPH_NODE_TYPE_KERNEL && from.data.to_port == 0);
-  require(from.data.from_port <= CU_GRAPH_KERNEL_NODE_PORT_LAUNCH_ORDER);
-  require(
-      from.data.type == CU_GRAPH_DEPENDENCY_TYPE_DEFAULT ||
-      (from.data.type == CU_GRAPH_DEPENDENCY_TYPE_PROGRAMMATIC && to == CU_GRAPH_NODE_TYPE_KERNEL));
+  require(from.node->operation.type() == CU_GRAPH_NODE_TYPE_KERNEL,
+          "only an edge from a kernel node can have non-default edge data");
+  require(from.data.to_port == 0, "invalid to_port {}; it must be 0", from.data.to_port);
+  require(from.data.from_port <= CU_GRAPH_KERNEL_NODE_PORT_LAUNCH_ORDER, "invalid from_port {}",
+          from.data.from_port);
+  require(from.data.type == CU_GRAPH_DEPENDENCY_TYPE_DEFAULT ||
+              (from.data.type == CU_GRAPH_DEPENDENCY_TYPE_PROGRAMMATIC &&
+               to == CU_GRAPH_NODE_TYPE_KERNEL),
+          "invalid edge type {}; it must be default, or programmatic between two kernel nodes",
+          from.data.type);
 }
 
 void Graph::take_child(Operation& operation, bool adopt) {
@@ -179,13 +191,14 @@ void Graph::take_child(Operation& operation, bool adopt) {
   if (child == nullptr) return;
   int depth = child->graph->height();
   for (const Graph* outer = this; outer != nullptr; outer = outer->parent_) {
-    require(!adopt || outer != child->graph.get());
+    require(!adopt || outer != child->graph.get(),
+            "a graph cannot be moved into itself or its child");
     ++depth;
   }
   if (depth > kMaxDepth) {
     throw Error(Status::InvalidValue, "child graphs nest more than {} deep", kMaxDepth);
   }
-  require(!adopt || child->graph->parent_ == nullptr);
+  require(!adopt || child->graph->parent_ == nullptr, "the graph already belongs to another graph");
   if (!adopt) child->graph = child->graph->clone();
   child->graph->parent_ = this;
   count_memory_nodes(child->graph->memory_nodes_);

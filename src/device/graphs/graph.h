@@ -30,6 +30,8 @@ using Edges = std::list<Edge>;
 using Nodes = std::list<std::shared_ptr<Node>>;
 
 struct Node {
+  static constexpr const char* kHandleKind = "graph node";
+
   CUgraphNode handle = nullptr;
   CUgraphNode cloned_from = nullptr;
   Graph* graph = nullptr;
@@ -38,21 +40,24 @@ struct Node {
   Attributes attributes;
   Edges dependencies;
   Edges dependents;
-  /// Orders the nodes that have no dependents, by when they came to be so. An update pairs those.
+  /// Orders the exit nodes, which have no dependents, by when they became exit nodes.
+  /// cuGraphExecUpdate pairs them in this order.
   uint64_t exit_rank = 0;
   Nodes::iterator place;  ///< In its graph.
 };
 
 /// A CUDA graph. As in CUDA, one thread at a time may use it. A call that breaks a rule throws
-/// and changes nothing. No change to one node or edge takes time by the size of the graph.
+/// and changes nothing. Changing one node or edge never scans the whole graph.
 class Graph : public std::enable_shared_from_this<Graph> {
  public:
+  static constexpr const char* kHandleKind = "graph";
+
   /// How deep child graphs may nest.
   static constexpr int kMaxDepth = 64;
 
   /// An empty graph, with a handle that lasts until destroy().
   [[nodiscard]] static std::shared_ptr<Graph> create();
-  /// Ends the handles of the graph, its nodes and its children.
+  /// Invalidates the handles of the graph, its nodes and its children.
   void destroy();
   [[nodiscard]] std::shared_ptr<Graph> clone() const;
 
@@ -64,7 +69,8 @@ class Graph : public std::enable_shared_from_this<Graph> {
   [[nodiscard]] const Nodes& nodes() const { return nodes_; }
   /// Whether it, or a child, has allocation or free nodes.
   [[nodiscard]] bool manages_memory() const { return memory_nodes_ != 0; }
-  /// Throws Error(NotSupported), as a card does, if it has. `action` follows "cannot".
+  /// Throws Error(NotSupported), as a card does, if manages_memory(). In the message, `action`
+  /// follows "cannot".
   void require_no_memory_nodes(const char* action) const;
   /// The node that was cloned from `original`, or null.
   [[nodiscard]] Node* clone_of(const Node& original) const;
@@ -84,7 +90,7 @@ class Graph : public std::enable_shared_from_this<Graph> {
     std::shared_ptr<void> hold;  ///< Keeps the object alive. Clones and executable graphs share it.
   };
   std::map<const UserObject*, Reference> references;
-  /// Alive while an executable graph has the use of this one's memory nodes.
+  /// Alive while an executable graph uses this graph's memory nodes. Only one may at a time.
   std::weak_ptr<void> instance;
 
  private:
@@ -103,7 +109,7 @@ class Graph : public std::enable_shared_from_this<Graph> {
   Graph* parent_ = nullptr;
   uint64_t last_exit_rank_ = 0;
   Nodes nodes_;
-  /// By the ids of its ends, each edge's places among the dependents and among the dependencies.
+  /// For each edge, by its nodes' ids: its positions in Node::dependents and Node::dependencies.
   std::map<std::pair<uint32_t, uint32_t>, std::pair<Edges::iterator, Edges::iterator>> edges_;
   std::unordered_map<CUgraphNode, Node*> clones_;  ///< By the original's handle.
   std::unordered_set<const Allocation*> freed_;

@@ -7,34 +7,17 @@
 #include <type_traits>
 #include <variant>
 
-#include "device/memory/graph_memory.h"
-#include "device/streams/work.h"
+#include "device/streams/capture_target.h"
 
+// The operations of graph nodes.
 namespace softwarp::device {
 
-class Event;
 class Graph;
 
 struct Empty {};
 
 struct ChildGraph {
   std::shared_ptr<Graph> graph;
-};
-
-struct EventRecord {
-  std::shared_ptr<Event> event;
-};
-
-struct EventWait {
-  std::shared_ptr<Event> event;
-};
-
-struct MemoryAllocate {
-  GraphMemory::Block block;
-};
-
-struct MemoryFree {
-  GraphMemory::Block block;
 };
 
 using Action =

@@ -8,20 +8,19 @@
 
 #include "device/memory/process_memory.h"
 #include "device/modules/function.h"
-#include "device/process.h"
 
 namespace softwarp::device {
 namespace {
 
 /// The device that holds the address, or -1 for the host.
 int location(uint64_t address) {
-  const auto allocation = Process::get().memory().space().find(address);
+  const auto allocation = process_memory().space().find(address);
   return allocation && !allocation->on_host() ? allocation->device : -1;
 }
 
 bool moved(const Placement& old, const Placement& next) {
   // Memory that has been freed since can no longer be told from the host's.
-  const AddressSpace& space = Process::get().memory().space();
+  const AddressSpace& space = process_memory().space();
   if (space.reserves(old.address, 1) && !space.find(old.address)) return false;
   return location(old.address) != location(next.address);
 }
@@ -35,14 +34,14 @@ bool reshaped(const Extent& old, const Extent& next) {
 /// Each step of a plan with the one that replaces it.
 using Pairs = std::vector<std::pair<Plan::Step*, const Plan::Step*>>;
 
-/// Programming Guide, "Whole Graph Update": exit nodes pair in their order, and the dependencies of
-/// a pair in theirs. When a node was made plays no other part.
-std::optional<Mismatch> pair_steps(Plan& old, const Plan& next, Pairs& pairs) {
+/// Programming Guide, "Whole Graph Update": exit nodes are paired in order, and then the
+/// dependencies of each pair in order. The order in which nodes were created is otherwise ignored.
+std::optional<UpdateFailure> pair_steps(Plan& old, const Plan& next, Pairs& pairs) {
   constexpr auto kTopology = CU_GRAPH_EXEC_UPDATE_ERROR_TOPOLOGY_CHANGED;
   constexpr size_t kUnpaired = SIZE_MAX;
-  if (old.steps.size() != next.steps.size()) return Mismatch{kTopology};
+  if (old.steps.size() != next.steps.size()) return UpdateFailure{kTopology};
   if (next.exits.size() > old.exits.size()) {
-    return Mismatch{kTopology, next.steps[next.exits[old.exits.size()]].origin};
+    return UpdateFailure{kTopology, next.steps[next.exits[old.exits.size()]].origin};
   }
   std::vector<size_t> partner(old.steps.size(), kUnpaired);
   std::vector<bool> taken(next.steps.size());
@@ -58,10 +57,10 @@ std::optional<Mismatch> pair_steps(Plan& old, const Plan& next, Pairs& pairs) {
   for (; done < pairs.size(); ++done) {
     const auto [from, to] = pairs[done];
     if (from->dependencies.size() != to->dependencies.size())
-      return Mismatch{kTopology, to->origin};
+      return UpdateFailure{kTopology, to->origin};
     for (size_t i = 0; i < from->dependencies.size(); ++i) {
       if (!pair(from->dependencies[i], to->dependencies[i])) {
-        return Mismatch{kTopology, to->origin, next.steps[to->dependencies[i]].origin};
+        return UpdateFailure{kTopology, to->origin, next.steps[to->dependencies[i]].origin};
       }
     }
   }
@@ -104,18 +103,18 @@ Plan::Plan(const Graph& graph) {
   if (order.size() != steps.size()) throw Error(Status::InvalidValue, "the graph has a cycle");
 }
 
-std::optional<Mismatch> Plan::update(const Plan& other, bool keep_priorities) {
+std::optional<UpdateFailure> Plan::update(const Plan& other, bool keep_priorities) {
   Pairs pairs;
   if (const auto mismatch = pair_steps(*this, other, pairs)) return mismatch;
   // The steps of children join the list as it is walked.
   for (size_t i = 0; i < pairs.size(); ++i) {
     const auto [old, next] = pairs[i];
     if (const auto result = forbids_update(old->operation, next->operation)) {
-      return Mismatch{*result, next->origin};
+      return UpdateFailure{*result, next->origin};
     }
     if (keep_priorities && old->operation.type() == CU_GRAPH_NODE_TYPE_KERNEL &&
         old->priority != next->priority) {
-      return Mismatch{CU_GRAPH_EXEC_UPDATE_ERROR_ATTRIBUTES_CHANGED, next->origin};
+      return UpdateFailure{CU_GRAPH_EXEC_UPDATE_ERROR_ATTRIBUTES_CHANGED, next->origin};
     }
     if (old->child.empty()) continue;
     if (const auto inner = pair_steps(old->child.front(), next->child.front(), pairs)) return inner;

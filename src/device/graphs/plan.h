@@ -12,13 +12,13 @@
 namespace softwarp::device {
 
 /// Why an executable graph cannot take an update.
-struct Mismatch {
+struct UpdateFailure {
   CUgraphExecUpdateResult result;
   CUgraphNode node = nullptr;
   CUgraphNode from = nullptr;
 };
 
-/// A snapshot of a graph, with an order in which its nodes can run one after another.
+/// A snapshot of a graph, with a topological order in which its nodes run one at a time.
 struct Plan {
   struct Step {
     CUgraphNode origin = nullptr;  ///< The node by which the program names this step.
@@ -34,7 +34,7 @@ struct Plan {
 
   /// Takes the operations of a plan of the same shape, or changes nothing and says why it cannot.
   /// With `keep_priorities`, a kernel's priority may not change.
-  [[nodiscard]] std::optional<Mismatch> update(const Plan& other, bool keep_priorities);
+  [[nodiscard]] std::optional<UpdateFailure> update(const Plan& other, bool keep_priorities);
 
   /// Calls `visit` with each enabled operation, in running order, children's included.
   template <class Visit>
@@ -52,7 +52,7 @@ struct Plan {
   std::vector<Step> steps;
   std::vector<size_t> order;
   std::vector<size_t> exits;  ///< The steps that none depends on, by Node::exit_rank.
-  std::vector<std::shared_ptr<void>> holds;  ///< On user objects, children's included.
+  std::vector<std::shared_ptr<void>> holds;  ///< References to user objects, children's too.
 };
 
 /// Why an executable graph's `old` operation cannot become `next`, if it cannot.

@@ -2,9 +2,10 @@
 
 #include <climits>
 
+#include "device/base/handle_table.h"
+#include "device/base/process_state.h"
 #include "device/graphs/graph.h"
-#include "device/process.h"
-#include "device/streams/queue.h"
+#include "device/queues/queue.h"
 
 namespace softwarp::device {
 namespace {
@@ -14,7 +15,8 @@ struct Destructors {
 };
 
 void check_count(unsigned count) {
-  if (count == 0 || count > INT_MAX) throw Error(Status::InvalidValue);
+  require(count != 0 && count <= INT_MAX, "the reference count {} is not within 1 to {}", count,
+          INT_MAX);
 }
 
 }  // namespace
@@ -45,7 +47,8 @@ void UserObject::release(unsigned count) {
 void UserObject::retain_for(Graph& graph, unsigned count, bool move) {
   check_count(count);
   const std::scoped_lock lock(mutex_);
-  if (move && count > program_references_) throw Error(Status::InvalidValue);
+  require(!move || count <= program_references_, "cannot move {} references; the program has {}",
+          count, program_references_);
   if (move) program_references_ -= count;
 
   Graph::Reference& reference = graph.references[this];
@@ -59,16 +62,15 @@ void UserObject::retain_for(Graph& graph, unsigned count, bool move) {
 void UserObject::release_for(Graph& graph, unsigned count) const {
   check_count(count);
   const auto found = graph.references.find(this);
-  if (found == graph.references.end() || found->second.count < count) {
-    throw Error(Status::InvalidValue);
-  }
+  const uint64_t held = found != graph.references.end() ? found->second.count : 0;
+  require(count <= held, "cannot release {} references; the graph has {}", count, held);
   found->second.count -= count;
   if (found->second.count == 0) graph.references.erase(found);
 }
 
 void UserObject::drop(uint64_t& counter, uint64_t count) {
   const std::scoped_lock lock(mutex_);
-  if (count > counter) throw Error(Status::InvalidValue);
+  require(count <= counter, "cannot release {} references; only {} are held", count, counter);
   counter -= count;
   if (program_references_ + graph_holds_ != 0) return;
   handles<UserObject>().erase(handle_);

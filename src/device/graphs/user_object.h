@@ -1,20 +1,24 @@
 #pragma once
 
+#include <cuda.h>
+
 #include <cstdint>
 #include <memory>
 #include <mutex>
 
-#include "device/streams/work.h"
+#include "device/queues/host_call.h"
 
 namespace softwarp::device {
 
 class Graph;
 
 /// A resource of the program's whose destructor runs, on a thread of ours, when neither the program
-/// nor any graph or launch refers to it any more. Counts that do not add up throw
+/// nor any graph or launch refers to it any more. Releasing more references than are held throws
 /// Error(InvalidValue). Thread-safe.
 class UserObject : public std::enable_shared_from_this<UserObject> {
  public:
+  static constexpr const char* kHandleKind = "user object";
+
   [[nodiscard]] static CUuserObject create(HostCall destructor, unsigned references);
 
   void retain(unsigned count);

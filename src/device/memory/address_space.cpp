@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <iterator>
 
-#include "device/checked_run.h"
-#include "device/listener.h"
+#include "device/base/checked_run.h"
+#include "device/base/listener.h"
 #include "device/memory/host_pages.h"
 #include "device/memory/memory_file.h"
 #include "support/align.h"
@@ -15,11 +15,11 @@ namespace {
 
 constexpr uint64_t kLargestAllocation = uint64_t{4} << 40;
 
-/// Addresses cost nothing, but the kernel's tables and our own for them do.
-constexpr size_t kMostQuarantined = 16384;
-constexpr uint64_t kMostQuarantinedBytes = uint64_t{1} << 40;
+/// Limits on the quarantine. Its pages are discarded, but page tables and bookkeeping remain.
+constexpr size_t kMaxQuarantined = 16384;
+constexpr uint64_t kMaxQuarantinedBytes = uint64_t{1} << 40;
 
-/// What a checked run leaves free after a block. No card is charged for it.
+/// The red zone after a block under --check. No card is charged for it.
 uint64_t gap_after(uint64_t bytes) {
   if (!checked_run()) return 0;
   return bytes >= AddressSpace::kHugePage ? AddressSpace::kHugePage : AddressSpace::kGranule;
@@ -29,42 +29,44 @@ bool takes_from_card(const Allocation& allocation) {
   return allocation.kind == MemoryKind::Device && allocation.origin != Origin::Pool;
 }
 
-/// Programs probe for room, and PyTorch retries after emptying its cache: hence no message.
-[[noreturn]] void refuse(AddressSpace& space, int device, uint64_t bytes) {
-  notify(&Listener::card_full, space.card(device), bytes, space.usage(device).used);
-  throw Error(Status::OutOfMemory);
-}
-
 }  // namespace
 
 AddressSpace::AddressSpace(const std::vector<machine::Card>& cards)
-    : cards_(cards), pinned_room_(host_memory_bytes()) {
+    : cards_(cards), pinnable_bytes_(host_memory_bytes()) {
   machine::Ledger& ledger = machine::Ledger::current();
   for (const machine::Card& card : cards) accounts_.emplace_back(ledger, card.index);
 }
 
 uint64_t AddressSpace::footprint(uint64_t size) {
-  if (size > kLargestAllocation) throw Error(Status::OutOfMemory);
+  if (size > kLargestAllocation) {
+    throw Error(Status::OutOfMemory, "{} bytes exceed the largest allocation, {}", size,
+                kLargestAllocation)
+        .quiet();
+  }
   return align_up(size, size >= kHugePage ? kHugePage : kGranule);
 }
 
 void AddressSpace::charge(const Allocation& allocation, uint64_t bytes) {
   if (takes_from_card(allocation) && !account(allocation.device).charge(bytes)) {
-    refuse(*this, allocation.device, allocation.size);
+    throw_card_full(allocation.device, allocation.size);
   }
   if (allocation.kind != MemoryKind::Pinned) return;
-  if (bytes > pinned_room_) throw Error(Status::OutOfMemory);
-  pinned_room_ -= bytes;
+  if (bytes > pinnable_bytes_) {
+    throw Error(Status::OutOfMemory, "cannot pin {} bytes; the host has {} left to pin", bytes,
+                pinnable_bytes_)
+        .quiet();
+  }
+  pinnable_bytes_ -= bytes;
 }
 
 void AddressSpace::refund(const Allocation& allocation, uint64_t bytes) {
   if (takes_from_card(allocation)) refund(allocation.device, bytes);
-  if (allocation.kind == MemoryKind::Pinned) pinned_room_ += bytes;
+  if (allocation.kind == MemoryKind::Pinned) pinnable_bytes_ += bytes;
 }
 
 Allocation AddressSpace::allocate(Allocation request, uint64_t alignment) {
   if (request.size > kLargestAllocation && request.kind == MemoryKind::Device) {
-    refuse(*this, request.device, request.size);
+    throw_card_full(request.device, request.size);
   }
   const uint64_t bytes = footprint(request.size);
   const bool large = bytes >= kHugePage;
@@ -106,20 +108,23 @@ void AddressSpace::register_host(Allocation request) {
   const std::unique_lock lock(mutex_);
   const auto after = entries_.lower_bound(block.end);
   if (after != entries_.begin() && std::prev(after)->second.block.end > address) {
-    throw Error(Status::HostMemoryAlreadyRegistered);
+    // Quiet, because libraries register buffers that the program may have registered too.
+    throw Error(Status::HostMemoryAlreadyRegistered,
+                "the {} bytes at {:#x} overlap a registered range", request.size, address)
+        .quiet();
   }
   request.extent = request.size;
   request.id = ++last_id_;
   entries_.emplace(address, Entry{request, nullptr, block});
 }
 
-void AddressSpace::give_back(Arena& arena, Range block) {
+void AddressSpace::return_to_arena(Arena& arena, Range block) {
   if (!checked_run()) return arena.free(block);
   const Range pages{align_up(block.begin, page_size()), block.end - block.end % page_size()};
   if (pages.begin < pages.end) discard(pages);
   quarantine_.emplace_back(&arena, block);
   quarantined_bytes_ += block.size();
-  while (quarantine_.size() > kMostQuarantined || quarantined_bytes_ > kMostQuarantinedBytes) {
+  while (quarantine_.size() > kMaxQuarantined || quarantined_bytes_ > kMaxQuarantinedBytes) {
     const auto [home, oldest] = quarantine_.front();
     quarantine_.pop_front();
     quarantined_bytes_ -= oldest.size();
@@ -128,12 +133,12 @@ void AddressSpace::give_back(Arena& arena, Range block) {
 }
 
 AddressSpace::Entries::iterator AddressSpace::erase(Entries::iterator entry) {
-  const auto& [allocation, arena, block, end] = entry->second;
-  if (end) end();
+  const auto& [allocation, arena, block, on_release] = entry->second;
+  if (on_release) on_release();
   if (arena != nullptr) {
     refund(allocation, footprint(allocation.size));
     notify(&Listener::freed, allocation);
-    give_back(*arena, block);
+    return_to_arena(*arena, block);
   }
   return entries_.erase(entry);
 }
@@ -166,12 +171,12 @@ uint64_t AddressSpace::renew(uint64_t address, uint64_t size) {
   return allocation.id;
 }
 
-void AddressSpace::mark_exported(uint64_t address, std::function<void()> withdraw) {
+void AddressSpace::mark_exported(uint64_t address, std::function<void()> unexport) {
   const std::unique_lock lock(mutex_);
   const auto found = entries_.find(address);
   if (found == entries_.end()) return;
   found->second.allocation.exported = true;
-  found->second.end = std::move(withdraw);
+  found->second.on_release = std::move(unexport);
   notify(&Listener::handed_out, address, found->second.allocation.size);
 }
 
@@ -183,17 +188,18 @@ Range AddressSpace::reserve(uint64_t size, uint64_t alignment, uint64_t hint) {
 }
 
 void AddressSpace::unreserve(Range block) {
-  map_fresh(block);
+  map_anonymous(block);
   const std::scoped_lock lock(reservations_mutex_);
   reservations_.free(block);
 }
 
-void AddressSpace::adopt(Allocation allocation, std::function<void()> end) {
+void AddressSpace::adopt(Allocation allocation, std::function<void()> on_release) {
   const std::unique_lock lock(mutex_);
   allocation.extent = align_up(allocation.size, kGranule);
   allocation.id = ++last_id_;
   const Range block{allocation.address, allocation.address + allocation.extent};
-  entries_.emplace(block.begin, Entry{std::move(allocation), nullptr, block, std::move(end)});
+  entries_.emplace(block.begin,
+                   Entry{std::move(allocation), nullptr, block, std::move(on_release)});
 }
 
 void AddressSpace::put_mapped(Range range, Allocation model) {
@@ -205,7 +211,8 @@ void AddressSpace::put_mapped(Range range, Allocation model) {
 
 void AddressSpace::set_mapped(Range range, std::optional<Allocation> model) {
   const std::unique_lock lock(mutex_);
-  // Takes out the runs that touch the range. What lies outside it joins the new run, or goes back.
+  // Remove the mapped entries that overlap or adjoin the range. Their parts outside it merge with
+  // the new entry if the access is the same, and are reinserted otherwise.
   std::vector<Entry> touching;
   for (auto after = entries_.upper_bound(range.end); after != entries_.begin();) {
     const Entry& entry = (--after)->second;
@@ -263,9 +270,17 @@ int AddressSpace::device_with(const std::array<uint8_t, 16>& uuid) const {
 }
 
 void AddressSpace::charge(int device, uint64_t bytes) {
-  if (!account(device).charge(bytes)) refuse(*this, device, bytes);
+  if (!account(device).charge(bytes)) throw_card_full(device, bytes);
 }
 
 void AddressSpace::refund(int device, uint64_t bytes) { account(device).refund(bytes); }
+
+void AddressSpace::throw_card_full(int device, uint64_t bytes) const {
+  const machine::MemoryUse use = usage(device);
+  notify(&Listener::card_full, card(device), bytes, use.used);
+  throw Error(Status::OutOfMemory, "device {} has no room for {} bytes; {} of its {} are in use",
+              device, bytes, use.used, use.total)
+      .quiet();
+}
 
 }  // namespace softwarp::device

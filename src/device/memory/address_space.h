@@ -28,37 +28,37 @@ class AddressSpace {
   /// `cards` are the visible ones, by device ordinal, and outlive it.
   explicit AddressSpace(const std::vector<machine::Card>& cards);
 
-  /// What an allocation of `size` bytes takes. Throws OutOfMemory for a size that nothing holds.
+  /// `size`, rounded up as an allocation is. Throws OutOfMemory above the limit of 4 TiB.
   [[nodiscard]] static uint64_t footprint(uint64_t size);
 
   /// Gives `request` an address, an extent and an id. Its size is not 0, and `alignment` is a power
   /// of two. Device memory is charged to its card, unless it comes from a pool, which does that.
   Allocation allocate(Allocation request, uint64_t alignment = kGranule);
-  /// Enters the program's own range. Throws if part of it is known already or is not mapped.
+  /// Registers the program's own memory. Throws if part of it is registered already, or unmapped.
   void register_host(Allocation request);
-  /// Ends the allocation that starts at `address`. False if there is none, or it has another id.
+  /// Frees the allocation that starts at `address`. False if there is none, or it has another id.
   bool release(uint64_t address, uint64_t id);
-  /// Ends all allocations of a context.
+  /// Frees all allocations of a context.
   void release_all(const ContextMemory* owner);
-  /// Makes the block at `address` a new allocation of the same footprint, and returns its id.
+  /// Reuses the block at `address` for a new allocation of the same footprint, and returns its id.
   /// Kernels that are queued for the old one can still touch all of that.
   uint64_t renew(uint64_t address, uint64_t size);
 
-  /// Has `withdraw` called when the allocation at `address` ends, before its block is used again.
-  void mark_exported(uint64_t address, std::function<void()> withdraw);
+  /// `unexport` is called when the allocation at `address` is freed, before its block is reused.
+  void mark_exported(uint64_t address, std::function<void()> unexport);
 
   /// Fresh addresses, in whole huge pages, that no card is charged for. They start at `hint` if
   /// that is free.
   [[nodiscard]] Range reserve(uint64_t size, uint64_t alignment, uint64_t hint = 0);
   void unreserve(Range block);
-  /// Enters memory that lies in a reservation. `end` is called when it is released.
-  void adopt(Allocation allocation, std::function<void()> end);
-  /// Says what is mapped in part of a reservation: memory that is like `model`, or nothing.
+  /// Adds an allocation that lies in a reservation. `on_release` is called when it is freed.
+  void adopt(Allocation allocation, std::function<void()> on_release);
+  /// Records that part of a reservation is mapped with `model`'s device and access, or is unmapped.
   void set_mapped(Range range, std::optional<Allocation> model);
 
   /// The allocation whose extent holds `address`.
   [[nodiscard]] std::optional<Allocation> find(uint64_t address) const;
-  /// Whether part of the range is ours to hand out, be it allocated or not.
+  /// Whether the range overlaps addresses that Softwarp has reserved, allocated or not.
   [[nodiscard]] bool reserves(uint64_t address, uint64_t size) const;
 
   /// Applies `change` to the allocation that starts at `address`, if there is one.
@@ -77,24 +77,27 @@ class AddressSpace {
   /// The ordinal of a card. Throws Error(InvalidDevice) if it is not visible.
   [[nodiscard]] int device_with(const std::array<uint8_t, 16>& uuid) const;
   [[nodiscard]] machine::Account& account(int device) { return accounts_.at(device); }
-  /// By all processes of the run.
+  /// The card's memory use, summed over all processes of the run.
   [[nodiscard]] machine::MemoryUse usage(int device) const { return accounts_.at(device).memory(); }
   /// Takes bytes of a card's capacity, or throws OutOfMemory.
   void charge(int device, uint64_t bytes);
   void refund(int device, uint64_t bytes);
+  /// Tells the listeners and throws OutOfMemory. The error is quiet: programs probe for room, and
+  /// PyTorch retries after emptying its cache.
+  [[noreturn]] void throw_card_full(int device, uint64_t bytes) const;
 
  private:
   struct Entry {
     Allocation allocation;
     Arena* arena = nullptr;  ///< Null for memory that allocate() did not make.
     Range block;
-    std::function<void()> end = nullptr;
+    std::function<void()> on_release = nullptr;
   };
   using Entries = std::map<uint64_t, Entry>;
 
   void charge(const Allocation& allocation, uint64_t bytes);
   void refund(const Allocation& allocation, uint64_t bytes);
-  void give_back(Arena& arena, Range block);
+  void return_to_arena(Arena& arena, Range block);
   Entries::iterator erase(Entries::iterator entry);
   void put_mapped(Range range, Allocation model);
 
@@ -102,10 +105,10 @@ class AddressSpace {
   Entries entries_;
   const std::vector<machine::Card>& cards_;
   std::deque<machine::Account> accounts_;
-  uint64_t pinned_room_;
+  uint64_t pinnable_bytes_;
   uint64_t last_id_ = 0;
-  std::deque<std::pair<Arena*, Range>>
-      quarantine_;  ///< A checked run's freed blocks, oldest first.
+  /// Under --check: freed blocks that are not yet reused, oldest first.
+  std::deque<std::pair<Arena*, Range>> quarantine_;
   uint64_t quarantined_bytes_ = 0;
   Arena small_device_{{.huge_pages = false, .inherited = false}};
   Arena large_device_{{.huge_pages = true, .inherited = false}};

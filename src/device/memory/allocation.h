@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <memory>
 
+// The record of one allocation, of any kind of memory.
 namespace softwarp::device {
 
 class ContextMemory;
@@ -34,6 +35,13 @@ constexpr DeviceSet with_device(DeviceSet set, int device, bool member) {
   return member ? set | device_bit(device) : set & ~device_bit(device);
 }
 
+/// One device's access to a pool, a mapping or a graph's allocation: a CUmemAccessDesc.
+struct AccessGrant {
+  int device = 0;
+  bool read = false;
+  bool write = false;
+};
+
 struct Allocation {
   uint64_t address = 0;
   uint64_t size = 0;    ///< As requested: what copies may touch.
@@ -42,13 +50,13 @@ struct Allocation {
   MemoryKind kind = MemoryKind::Device;
   Origin origin = Origin::Program;
   int device = 0;
-  const ContextMemory* owner = nullptr;  ///< Whose end frees it. Pools and graphs have none.
+  const ContextMemory* owner = nullptr;  ///< Frees it on reset. Null for pools and graphs.
   void* context = nullptr;               ///< The owner's CUcontext.
   void* pool = nullptr;                  ///< The CUmemoryPool that it came from.
   unsigned flags = 0;                    ///< As given to the call that made it.
   bool read_only = false;                ///< For kernels and copies.
   bool sync_memops = false;
-  bool free_queued = false;  ///< The program has freed it, on a stream that has not got that far.
+  bool free_queued = false;  ///< cudaFreeAsync was called, and its stream has not yet freed it.
   bool exported = false;     ///< Its pages are in the file of Exports.
   DeviceSet readers = 0;     ///< Devices granted access by a pool, a graph, a mapping or IPC.
   DeviceSet writers = 0;

@@ -62,8 +62,8 @@ bool Arena::reserves(Range range) const {
 }
 
 void Arena::reserve(uint64_t size) {
-  // Mappings are never given back, so they grow geometrically: that bounds their number, and the
-  // space that a program strands by asking for a little more each time.
+  // Mappings are never unmapped, so they grow geometrically. That bounds their number, and the
+  // address space wasted by a program that asks for a little more each time.
   const uint64_t step =
       mappings_.empty() ? kFirstReservation : 2 * (mappings_.back().size() - 3 * kMargin);
   uint64_t usable = std::max(std::bit_ceil(size), std::min(step, kLargestStep));
@@ -95,7 +95,7 @@ void Arena::reserve(uint64_t size) {
 void Arena::return_pages() {
   const uint64_t page = page_size();
   for (const auto& [begin, end] : resident_.ranges()) {
-    // A page at either end goes too, unless a live block shares it.
+    // A partial page at either end is discarded too, unless a live block shares it.
     Range pages = enclosing_pages({begin, end});
     if (!free_.contains({pages.begin, end})) pages.begin += page;
     if (!free_.contains({begin, pages.end})) pages.end -= page;

@@ -38,7 +38,7 @@ class ContextMemory {
   /// For engine::Environment.
   [[nodiscard]] engine::Region find_region(uint64_t address) const;
   /// Whether the range lies in one allocation that this context's kernels may access in that way.
-  /// For libraries, which stand in for kernels. An empty range always does.
+  /// For the math libraries, whose work a card does in kernels. An empty range always does.
   [[nodiscard]] bool can_access(uint64_t address, uint64_t size, Access access) const;
   [[nodiscard]] bool can_access(const Allocation& allocation, Access access) const;
 

@@ -32,7 +32,8 @@ uint64_t ContextOverhead::cost(uint32_t stack_bytes) const {
 }
 
 void ContextOverhead::resize(uint64_t bytes) {
-  if (bytes > kMaxStackBytes) throw Error(Status::InvalidValue);
+  require(bytes <= kMaxStackBytes, "a stack of {} bytes exceeds the limit of {} per thread", bytes,
+          kMaxStackBytes);
   const auto wanted = static_cast<uint32_t>(align_up(bytes, 16));
   const uint64_t before = cost(stack_bytes_);
   const uint64_t after = cost(wanted);

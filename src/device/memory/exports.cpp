@@ -6,14 +6,15 @@
 
 #include "device/memory/host_pages.h"
 #include "device/memory/memory_file.h"
-#include "device/work_scope.h"
+#include "device/memory/work_scope.h"
 #include "support/align.h"
 #include "support/error.h"
 
 namespace softwarp::device {
 namespace {
 
-// Beyond all addresses, the file has the id of each exported block, and then the events' pages.
+// File layout: blocks at the offsets of their addresses, then from kIds the id of each exported
+// block, then from kEventPages one page for each event.
 constexpr uint64_t kIds = uint64_t{1} << 57;
 constexpr uint64_t kEventPages = 2 * kIds;
 
@@ -23,7 +24,7 @@ uint64_t id_offset(uint64_t address) {
 
 }  // namespace
 
-Descriptor Ticket::open(Kind expected) const {
+Descriptor IpcHandle::open(Kind expected) const {
   if (kind != expected) {
     throw Error(Status::InvalidValue, "this is not a handle that the matching export call made");
   }
@@ -51,7 +52,7 @@ bool Exports::file_is_ours() const {
   return fstat(file_.get(), &status) == 0 && status.st_ino == inode_;
 }
 
-Ticket Exports::blank_ticket(Ticket::Kind kind) {
+IpcHandle Exports::make_handle(IpcHandle::Kind kind) {
   if (!file_) {
     file_ = create_memory_file(kEventPages + kIds);
     struct stat status{};
@@ -75,7 +76,7 @@ void Exports::move_into_file(Range pages) {
   shared_.add(pages);
 }
 
-void Exports::withdraw(Range block) {
+void Exports::unexport(Range block) {
   const std::scoped_lock lock(mutex_);
   const uint64_t none = 0;
   if (file_is_ours()) write_record(file_, id_offset(block.begin), &none, sizeof none);
@@ -83,35 +84,35 @@ void Exports::withdraw(Range block) {
   const Range pages{align_up(block.begin, page_size()), block.end - block.end % page_size()};
   if (pages.begin >= pages.end) return;
   madvise(to_pointer(pages.begin), pages.size(), MADV_REMOVE);
-  map_fresh(pages);
+  map_anonymous(pages);
   shared_.remove(pages);
 }
 
-Ticket Exports::share(const Allocation& allocation, Ticket::Kind kind) {
+IpcHandle Exports::share(const Allocation& allocation, IpcHandle::Kind kind) {
   const Range block{allocation.address,
                     allocation.address + AddressSpace::footprint(allocation.size)};
   std::optional<WorkPause> pause;
   if (!allocation.exported) pause.emplace();
 
   std::unique_lock lock(mutex_);
-  Ticket ticket = blank_ticket(kind);
-  ticket.card = space_.card(allocation.device).index;
-  ticket.offset = allocation.address;
-  ticket.size = allocation.size;
-  ticket.id = allocation.id;
+  IpcHandle handle = make_handle(kind);
+  handle.card = space_.card(allocation.device).index;
+  handle.offset = allocation.address;
+  handle.size = allocation.size;
+  handle.id = allocation.id;
   if (pause) move_into_file(enclosing_pages(block));
-  write_record(file_, id_offset(block.begin), &ticket.id, sizeof ticket.id);
+  write_record(file_, id_offset(block.begin), &handle.id, sizeof handle.id);
   lock.unlock();  // A free takes the address space's lock first.
 
-  if (pause) space_.mark_exported(allocation.address, [this, block] { withdraw(block); });
-  return ticket;
+  if (pause) space_.mark_exported(allocation.address, [this, block] { unexport(block); });
+  return handle;
 }
 
-Ticket Exports::new_page() {
+IpcHandle Exports::new_page() {
   const std::scoped_lock lock(mutex_);
-  Ticket ticket = blank_ticket(Ticket::Kind::Event);
-  ticket.offset = kEventPages + pages_handed_out_++ * page_size();
-  return ticket;
+  IpcHandle handle = make_handle(IpcHandle::Kind::Event);
+  handle.offset = kEventPages + pages_handed_out_++ * page_size();
+  return handle;
 }
 
 }  // namespace softwarp::device

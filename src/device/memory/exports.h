@@ -11,7 +11,7 @@
 namespace softwarp::device {
 
 /// What an IPC handle holds: where another process finds an exported block or event.
-struct Ticket {
+struct IpcHandle {
   /// The low byte is the version of this layout.
   enum class Kind : uint32_t { Memory = 0x53574d01, Pooled = 0x53575001, Event = 0x53574501 };
 
@@ -26,26 +26,27 @@ struct Ticket {
   uint64_t pool = 0;  ///< Pool::Sharing::name.
   uint64_t reserved = 0;
 
-  /// The exporter's file. Throws Error(InvalidValue) unless this is a ticket of that kind, and
-  /// Error(InvalidHandle) if what it names has ended.
+  /// The exporter's file. Throws Error(InvalidValue) unless this is a handle of that kind, and
+  /// Error(InvalidHandle) if the exporter has exited or freed the memory.
   [[nodiscard]] Descriptor open(Kind expected) const;
 };
 
-/// All that this process has exported. It lies in one sparse file, each block at the offset of its
-/// address, so that thousands of exports need one descriptor. Thread-safe.
+/// The memory and events that this process has exported for IPC. They lie in one sparse file, each
+/// block at the offset of its address, so that thousands of exports need one descriptor.
+/// Thread-safe.
 class Exports {
  public:
   explicit Exports(AddressSpace& space) : space_(space) {}
 
   /// The first export of a block waits for running work, and moves the block into the file.
-  [[nodiscard]] Ticket share(const Allocation& allocation, Ticket::Kind kind);
+  [[nodiscard]] IpcHandle share(const Allocation& allocation, IpcHandle::Kind kind);
   /// A page of zeros that has never been handed out.
-  [[nodiscard]] Ticket new_page();
+  [[nodiscard]] IpcHandle new_page();
 
  private:
-  Ticket blank_ticket(Ticket::Kind kind);
+  IpcHandle make_handle(IpcHandle::Kind kind);
   void move_into_file(Range pages);
-  void withdraw(Range block);
+  void unexport(Range block);
   [[nodiscard]] bool file_is_ours() const;
 
   AddressSpace& space_;

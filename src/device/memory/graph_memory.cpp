@@ -9,14 +9,24 @@ namespace softwarp::device {
 // A block's deleter takes the lock and reads the other members, so blocks must end first.
 GraphMemory::~GraphMemory() { live_.clear(); }
 
-GraphMemory::Block GraphMemory::create(int device, uint64_t size, DeviceSet readers,
-                                       DeviceSet writers) {
+GraphMemory::Block GraphMemory::create(int device, uint64_t size,
+                                       std::span<const AccessGrant> grants) {
   if (size == 0) throw Error(Status::InvalidValue, "an allocation node needs a size");
+  DeviceSet readers = device_bit(device);
+  DeviceSet writers = device_bit(device);
+  for (const AccessGrant& grant : grants) {
+    if (!grant.read || grant.device == device) continue;
+    require(machine::can_access_peer(space_.card(grant.device), space_.card(device)),
+            Status::InvalidDevice, "device {} has no peer access to device {}", grant.device,
+            device);
+    readers |= device_bit(grant.device);
+    if (grant.write) writers |= device_bit(grant.device);
+  }
   const Allocation allocation = space_.allocate({.size = size,
                                                  .origin = Origin::Graph,
                                                  .device = device,
-                                                 .readers = readers | writers | device_bit(device),
-                                                 .writers = writers | device_bit(device)});
+                                                 .readers = readers,
+                                                 .writers = writers});
   Block block(new Allocation(allocation), [this](const Allocation* pointer) {
     const std::unique_ptr<const Allocation> dead(pointer);
     destroy(*dead);

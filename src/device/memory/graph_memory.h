@@ -4,6 +4,7 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <span>
 
 #include "device/memory/address_space.h"
 
@@ -29,9 +30,10 @@ class GraphMemory {
   GraphMemory& operator=(const GraphMemory&) = delete;
   ~GraphMemory();
 
-  /// A block that is not yet live. Besides `device`, these devices may read it or write it.
-  [[nodiscard]] Block create(int device, uint64_t size, DeviceSet readers = 0,
-                             DeviceSet writers = 0);
+  /// A block that is not yet live. `grants` give other devices access. Throws Error(InvalidDevice)
+  /// for
+  /// one without peer access to `device`.
+  [[nodiscard]] Block create(int device, uint64_t size, std::span<const AccessGrant> grants = {});
   /// The block that starts at `address`, or null.
   [[nodiscard]] Block find(uint64_t address) const;
 

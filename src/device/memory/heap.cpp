@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "device/checked_run.h"
+#include "device/base/checked_run.h"
 #include "device/memory/context_memory.h"
 #include "support/align.h"
 #include "support/error.h"
@@ -25,7 +25,9 @@ void Heap::set_limit(uint64_t bytes) {
     throw Error(Status::InvalidValue,
                 "the heap's size is fixed once a kernel has called malloc; set it before that");
   }
-  if (bytes > memory_.space().usage(memory_.device()).total) throw Error(Status::OutOfMemory);
+  const uint64_t capacity = memory_.space().usage(memory_.device()).total;
+  require(bytes <= capacity, Status::OutOfMemory, "a heap of {} bytes exceeds the card's {}", bytes,
+          capacity);
   limit_ = bytes;
 }
 

@@ -10,7 +10,7 @@ namespace softwarp::device {
 
 class ContextMemory;
 
-/// What kernels' malloc and free draw on: one block of device memory, taken at the first malloc
+/// The heap of device-side malloc and free: one block of device memory, taken at the first malloc
 /// and freed with its context. Thread-safe.
 class Heap {
  public:

@@ -19,7 +19,7 @@ constexpr int kPopulateWrite = 23;
 
 std::atomic<bool> any_shared_pages{false};
 
-/// Tried on a real page, since some sandboxes accept any advice about no pages.
+/// Probes a real page, since some sandboxes accept any madvise() of length 0.
 bool kernel_can_populate() {
   static char probe;
   const Range page = enclosing_pages({to_address(&probe), to_address(&probe) + 1});
@@ -51,7 +51,7 @@ bool is_mapped(uint64_t address, uint64_t size) {
 
 bool populate(uint64_t address, uint64_t size, bool writable) {
   static const bool supported = kernel_can_populate();
-  // Looking for holes first keeps a wild size from committing all that lies before one.
+  // Check for holes first, or a wrong size would commit every page up to the first hole.
   if (!is_mapped(address, size)) return false;
   const Range pages = enclosing_pages({address, address + size});
   const int advice = writable ? kPopulateWrite : kPopulateRead;
@@ -60,7 +60,8 @@ bool populate(uint64_t address, uint64_t size, bool writable) {
 
 bool discard(Range pages) {
   if (!any_shared_pages) return madvise(to_pointer(pages.begin), pages.size(), MADV_DONTNEED) == 0;
-  // Each advice clears one kind of memory only. In a large block the kind changes at huge pages.
+  // MADV_REMOVE clears only file pages and MADV_DONTNEED only anonymous ones. Within a large block,
+  // the kind changes only at huge-page boundaries.
   constexpr uint64_t kStep = uint64_t{2} << 20;
   for (uint64_t begin = pages.begin, end = 0; begin < pages.end; begin = end) {
     end = std::min(pages.end, align_up(begin + 1, kStep));

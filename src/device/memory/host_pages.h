@@ -4,7 +4,7 @@
 
 #include "device/memory/range_set.h"
 
-// What the operating system knows of the process's pages, and does with them.
+// Queries and advice to Linux about the process's pages.
 namespace softwarp::device {
 
 [[nodiscard]] uint64_t page_size();
@@ -13,7 +13,7 @@ namespace softwarp::device {
 /// The whole pages that hold `range`.
 [[nodiscard]] Range enclosing_pages(Range range);
 
-/// Whether every page of the range is mapped. One cheap system call, blind to protection.
+/// Whether every page of the range is mapped. One cheap system call, which ignores protection.
 [[nodiscard]] bool is_mapped(uint64_t address, uint64_t size);
 
 /// Faults the pages in, as pinning does. False if one is not mapped for that kind of access.

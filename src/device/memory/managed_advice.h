@@ -11,7 +11,7 @@
 
 namespace softwarp::device {
 
-/// Where pages can be.
+/// A device, the host or a NUMA node, as in CUmemLocation.
 struct Location {
   enum class Type : uint8_t { Device, Host, HostNuma };
 

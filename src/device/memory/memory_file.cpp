@@ -20,12 +20,13 @@ namespace {
   throw Error(Status::OutOfMemory, "cannot {} shared memory: {}", action, system_reason());
 }
 
-void keep_to_this_process(Range pages) {
+void exclude_from_fork_and_dump(Range pages) {
   madvise(to_pointer(pages.begin), pages.size(), MADV_DONTFORK);
   madvise(to_pointer(pages.begin), pages.size(), MADV_DONTDUMP);
 }
 
-/// Reading the rest would commit it. If Linux will not say, every page counts as touched.
+/// The pages that are resident or swapped; reading the others would commit them. If
+/// /proc/self/pagemap cannot be read, every page counts.
 RangeSet touched(Range pages) {
   constexpr uint64_t kPresentOrSwapped = uint64_t{3} << 62;
   constexpr uint64_t kBatch = 8192;
@@ -82,16 +83,16 @@ void map_file(Range pages, const Descriptor& file, uint64_t offset) {
            file.get(), static_cast<off_t>(offset)) == MAP_FAILED) {
     fail("map");
   }
-  keep_to_this_process(pages);
+  exclude_from_fork_and_dump(pages);
 }
 
-void map_fresh(Range pages) noexcept {
+void map_anonymous(Range pages) noexcept {
   void* const start = to_pointer(pages.begin);
   constexpr int kFlags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED;
   if (mmap(start, pages.size(), PROT_READ | PROT_WRITE, kFlags, -1, 0) == MAP_FAILED) return;
   const bool huge = pages.size() % AddressSpace::kHugePage == 0;
   madvise(start, pages.size(), huge ? MADV_HUGEPAGE : MADV_NOHUGEPAGE);
-  keep_to_this_process(pages);
+  exclude_from_fork_and_dump(pages);
 }
 
 void move_pages(Range pages, uint64_t destination) {
@@ -99,13 +100,13 @@ void move_pages(Range pages, uint64_t destination) {
   constexpr int kDontUnmap = 4;
   if (mremap(to_pointer(pages.begin), pages.size(), pages.size(),
              MREMAP_MAYMOVE | MREMAP_FIXED | kDontUnmap, to_pointer(destination)) == MAP_FAILED) {
-    map_fresh({destination, destination + pages.size()});
+    map_anonymous({destination, destination + pages.size()});
     const RangeSet used = touched(pages);
     for (const auto& [begin, end] : used.ranges()) {
       std::memcpy(to_pointer(destination + (begin - pages.begin)), to_pointer(begin), end - begin);
     }
   }
-  map_fresh(pages);
+  map_anonymous(pages);
 }
 
 uint64_t unique_number() {

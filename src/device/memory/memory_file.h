@@ -19,12 +19,12 @@ void write_pages(Range pages, const Descriptor& file, uint64_t offset);
 void map_file(Range pages, const Descriptor& file, uint64_t offset);
 
 /// Puts fresh anonymous memory in place of whatever is at `pages`.
-void map_fresh(Range pages) noexcept;
+void map_anonymous(Range pages) noexcept;
 
 /// Moves anonymous pages, if possible without copying them, and leaves fresh ones behind.
 void move_pages(Range pages, uint64_t destination);
 
-/// A number that no other process will draw, and that is not 0.
+/// A random, non-zero 64-bit id, which is in practice unique across processes.
 [[nodiscard]] uint64_t unique_number();
 
 /// Writes or reads a whole record.

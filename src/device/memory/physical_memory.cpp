@@ -3,15 +3,15 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
-#include "device/handle_table.h"
-#include "device/listener.h"
+#include "device/base/handle_table.h"
+#include "device/base/listener.h"
 #include "device/memory/memory_file.h"
-#include "device/work_scope.h"
+#include "device/memory/work_scope.h"
 
 namespace softwarp::device {
 namespace {
 
-/// Follows the contents in an exported file.
+/// Stored after the memory's contents in an exported file.
 struct Trailer {
   static constexpr uint64_t kMagic = 0x5357564d454d0001;  ///< The low byte is a version.
 
@@ -22,7 +22,8 @@ struct Trailer {
 
 Descriptor duplicate(int descriptor) {
   Descriptor copy(fcntl(descriptor, F_DUPFD_CLOEXEC, 0));
-  if (!copy) throw Error(Status::OutOfMemory, "no descriptor is left: {}", system_reason());
+  if (!copy)
+    throw Error(Status::OutOfMemory, "cannot duplicate a file descriptor: {}", system_reason());
   return copy;
 }
 
@@ -45,7 +46,9 @@ PhysicalMemory::PhysicalMemory(AddressSpace& space, int descriptor)
   }
   device_ = space_.device_with(trailer.uuid);
   file_ = duplicate(descriptor);
-  if (!space_.account(device_).hold(trailer.object, size_)) throw Error(Status::OutOfMemory);
+  if (!space_.account(device_).hold(trailer.object, size_)) {
+    throw Error(Status::OutOfMemory, "device {} cannot hold the imported {} bytes", device_, size_);
+  }
   object_ = trailer.object;
 }
 
@@ -94,7 +97,7 @@ void PhysicalMemory::unmap(Range pages, bool keep) {
     parked_ = space_.reserve(size_, AddressSpace::kHugePage);
     move_pages(pages, parked_->begin);
   } else {
-    map_fresh(pages);
+    map_anonymous(pages);
   }
   mapped_.reset();
 }

@@ -50,7 +50,7 @@ class PhysicalMemory {
 
   // At most one of these three holds the contents; none does before the first mapping.
   std::optional<Range> mapped_;
-  std::optional<Range> parked_;  ///< A reservation of its own, between two mappings.
+  std::optional<Range> parked_;  ///< A private reservation that keeps the pages while unmapped.
   Descriptor file_;
 
   uint64_t object_ = 0;  ///< Its name in the ledger, once it is exported or imported.

@@ -2,8 +2,7 @@
 
 #include <algorithm>
 
-#include "device/checked_run.h"
-#include "device/listener.h"
+#include "device/base/checked_run.h"
 #include "support/align.h"
 #include "support/error.h"
 
@@ -33,12 +32,12 @@ Pool::~Pool() {
 
 uint64_t Pool::allocate(uint64_t size, uint64_t stream) {
   if (sharing_.imported) throw Error(Status::InvalidValue, "an imported pool cannot allocate");
-  if (size > space_.card(device_).profile.memory_bytes) space_.charge(device_, size);  // Fails.
+  if (size > space_.card(device_).profile.memory_bytes) space_.throw_card_full(device_, size);
   const uint64_t footprint = AddressSpace::footprint(size);
   const std::scoped_lock lock(mutex_);
   uint64_t address = 0;
   const auto match = queued_.lower_bound({stream, footprint, 0});
-  // The checker could not tell the block's two lives apart.
+  // No reuse under --check, which could not tell accesses to the old and new allocation apart.
   if (!checked_run() && match != queued_.end() &&
       *match < std::tuple(stream, footprint + 1, uint64_t{0})) {
     address = std::get<2>(*match);
@@ -55,10 +54,13 @@ uint64_t Pool::allocate(uint64_t size, uint64_t stream) {
 uint64_t Pool::allocate_block(uint64_t size) {
   const uint64_t footprint = AddressSpace::footprint(size);
   const uint64_t reserved = std::max(usage_.reserved, whole_pages(held_ + footprint));
-  if (max_bytes_ != 0 && reserved > max_bytes_) throw Error(Status::OutOfMemory);
+  if (max_bytes_ != 0 && reserved > max_bytes_) {
+    throw Error(Status::OutOfMemory, "{} more bytes exceed the pool's maxSize of {}", size,
+                max_bytes_)
+        .quiet();
+  }
   if (!space_.account(device_).charge(reserved - usage_.reserved)) {
-    notify(&Listener::card_full, space_.card(device_), size, space_.usage(device_).used);
-    throw Error(Status::OutOfMemory);
+    space_.throw_card_full(device_, size);
   }
   Allocation allocation;
   try {
@@ -151,10 +153,20 @@ void Pool::set_policy(const Policy& policy) {
   shrink(policy.release_threshold);
 }
 
-void Pool::set_access(int device, bool read, bool write) {
+void Pool::set_access(std::span<const AccessGrant> grants) {
+  for (const auto& [device, read, write] : grants) {
+    const bool possible =
+        device == device_
+            ? write
+            : !read || machine::can_access_peer(space_.card(device), space_.card(device_));
+    require(possible, Status::InvalidDevice,
+            "device {} cannot have that access to a pool on device {}", device, device_);
+  }
   const std::scoped_lock lock(mutex_);
-  readers_ = with_device(readers_, device, read);
-  writers_ = with_device(writers_, device, write);
+  for (const auto& [device, read, write] : grants) {
+    readers_ = with_device(readers_, device, read);
+    writers_ = with_device(writers_, device, write);
+  }
   space_.grant_pool(handle_, readers_, writers_);
 }
 

@@ -5,6 +5,7 @@
 #include <map>
 #include <mutex>
 #include <set>
+#include <span>
 #include <tuple>
 
 #include "device/memory/address_space.h"
@@ -25,7 +26,7 @@ class Pool {
   };
 
   struct Policy {
-    /// So much stays reserved when blocks are released.
+    /// This many bytes stay reserved when blocks are released.
     uint64_t release_threshold = 0;
     /// CUDA's three CU_MEMPOOL_ATTR_REUSE_* permissions. They never change a result.
     std::array<bool, 3> reuse{true, true, true};
@@ -49,9 +50,9 @@ class Pool {
 
   /// Prefers a block whose free is queued on the same stream, since stream order makes that safe.
   [[nodiscard]] uint64_t allocate(uint64_t size, uint64_t stream);
-  /// The program's half of a free. False if it has been freed already.
+  /// Called by cudaFreeAsync. False if it has been freed already.
   [[nodiscard]] bool queue_free(const Allocation& allocation, uint64_t stream);
-  /// The stream's half. It does nothing if the block has been used again meanwhile.
+  /// Called when the stream reaches the free. It does nothing if the block has been reused since.
   void finish_free(const Allocation& allocation);
 
   /// Gives back reserved bytes that no block needs, down to `keep`.
@@ -65,8 +66,9 @@ class Pool {
   [[nodiscard]] Policy policy() const;
   void set_policy(const Policy& policy);
 
-  /// For another device's kernels, on blocks old and new.
-  void set_access(int device, bool read, bool write);
+  /// Applies to existing and future blocks. Throws Error(InvalidDevice), and changes nothing, if
+  /// the pool's own device would lose access, or a device without peer access would gain it.
+  void set_access(std::span<const AccessGrant> grants);
   [[nodiscard]] DeviceSet readers() const;
   [[nodiscard]] DeviceSet writers() const;
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "device/handle_table.h"
+#include "device/base/handle_table.h"
 #include "support/error.h"
 
 namespace softwarp::device {

@@ -15,7 +15,8 @@ class Pools {
   explicit Pools(AddressSpace& space) : space_(space) {}
 
   [[nodiscard]] std::shared_ptr<Pool> create(int device, uint64_t max_bytes, Pool::Sharing sharing);
-  /// The handle dies at once, and the pool with its last block. Throws for a default pool.
+  /// The handle is invalid at once; the pool lasts until its last block is freed. Throws for a
+  /// default pool.
   void destroy(const void* handle);
   /// Throws InvalidValue unless the handle is live.
   [[nodiscard]] std::shared_ptr<Pool> get(const void* handle) const;
@@ -23,11 +24,11 @@ class Pools {
   [[nodiscard]] std::shared_ptr<Pool> of(const Allocation& allocation) const;
 
   [[nodiscard]] std::shared_ptr<Pool> default_pool(int device);
-  /// What cudaMallocAsync draws on.
+  /// The pool that cudaMallocAsync uses.
   [[nodiscard]] std::shared_ptr<Pool> current(int device);
   void set_current(const std::shared_ptr<Pool>& pool);
 
-  /// Gives back what the device's pools reserve without need. False if that was nothing.
+  /// Releases the unused reservations of the device's pools. False if there were none.
   bool trim(int device);
   [[nodiscard]] bool has_queued_frees(int device) const;
 

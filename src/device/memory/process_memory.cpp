@@ -1,5 +1,8 @@
 #include "device/memory/process_memory.h"
 
+#include <atomic>
+
+#include "device/base/process_state.h"
 #include "device/memory/exports.h"
 #include "device/memory/graph_memory.h"
 #include "device/memory/peer_links.h"
@@ -7,6 +10,11 @@
 #include "device/memory/virtual_memory.h"
 
 namespace softwarp::device {
+namespace {
+
+std::atomic<ProcessMemory*> instance{nullptr};
+
+}  // namespace
 
 static_assert(machine::kMaxCards <= 8 * sizeof(DeviceSet));
 
@@ -19,5 +27,15 @@ ProcessMemory::ProcessMemory(const std::vector<machine::Card>& cards)
       peers_(std::make_unique<PeerLinks>()) {}
 
 ProcessMemory::~ProcessMemory() = default;
+
+void create_process_memory(const std::vector<machine::Card>& cards) {
+  instance = new ProcessMemory(cards);
+}
+
+ProcessMemory& process_memory() {
+  ProcessMemory* memory = instance;
+  if (memory == nullptr || forked()) throw_not_initialized();
+  return *memory;
+}
 
 }  // namespace softwarp::device

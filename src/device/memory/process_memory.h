@@ -3,7 +3,7 @@
 #include <memory>
 #include <vector>
 
-#include "device/handle_table.h"
+#include "device/base/handle_table.h"
 #include "device/memory/address_space.h"
 #include "machine/machine.h"
 
@@ -17,7 +17,8 @@ class PeerLinks;
 class Pools;
 class VirtualMemory;
 
-/// All memory state of the process. Making it reserves nothing. It outlives every ContextMemory.
+/// All memory state of the process. Constructing it reserves no addresses. It outlives every
+/// ContextMemory.
 class ProcessMemory {
  public:
   /// `cards` are the visible ones, by device ordinal.
@@ -45,5 +46,11 @@ class ProcessMemory {
   HandleTable<const MipmappedArray> mipmaps_;
   std::unique_ptr<PeerLinks> peers_;
 };
+
+/// Called once, when the driver is initialised. `cards` must last as long as the process.
+void create_process_memory(const std::vector<machine::Card>& cards);
+
+/// Throws Error(NotInitialized) before that, and in a forked child.
+[[nodiscard]] ProcessMemory& process_memory();
 
 }  // namespace softwarp::device

@@ -4,10 +4,9 @@
 #include <cstring>
 
 #include "device/memory/allocation.h"
-#include "device/memory/checked.h"
+#include "device/memory/checked_arithmetic.h"
 #include "device/memory/host_pages.h"
 #include "device/memory/process_memory.h"
-#include "device/process.h"
 #include "support/align.h"
 
 namespace softwarp::device {
@@ -18,7 +17,7 @@ bool packed(const Placement& placement, const Extent& extent) {
          (extent.depth == 1 || placement.slice_pitch == extent.width * extent.height);
 }
 
-/// The same bytes as one row if they have no gaps.
+/// A box without gaps, as a single row.
 Extent flatten(const Extent& extent, bool gapless) {
   return gapless ? Extent{extent.bytes()} : extent;
 }
@@ -47,7 +46,7 @@ void clear_row(std::byte* first, uint64_t bytes) {
   const uint64_t begin = device::to_address(first);
   const uint64_t end = begin + bytes;
   const Range pages{align_up(begin, kPage), end - end % kPage};
-  if (bytes > kLargestWritten && Process::get().memory().space().reserves(begin, bytes) &&
+  if (bytes > kLargestWritten && process_memory().space().reserves(begin, bytes) &&
       discard(pages)) {
     std::memset(first, 0, pages.begin - begin);
     std::memset(to_pointer(pages.end), 0, end - pages.end);

@@ -4,7 +4,11 @@
 #include <cstdint>
 #include <memory>
 
+// Copies and memsets of pitched memory, as a stream runs them.
 namespace softwarp::device {
+
+/// cudaDevAttrMaxPitch.
+inline constexpr uint64_t kMaxPitch = 0x7fffffff;
 
 /// The size of a box of memory.
 struct Extent {
@@ -30,7 +34,7 @@ struct Placement {
   bool operator==(const Placement&) const = default;
 };
 
-/// A checked copy of any form. api/common/copies.h makes one from each of CUDA's descriptions.
+/// A validated 1D, 2D or 3D copy. transfers/copies.h makes one.
 struct Copy {
   Placement destination;
   Placement source;
@@ -43,7 +47,7 @@ struct Copy {
   [[nodiscard]] Copy staged() const;
 };
 
-/// A checked memset of any form.
+/// A validated 1D, 2D or 3D memset.
 struct Fill {
   Placement destination;
   Extent extent;

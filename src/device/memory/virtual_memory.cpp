@@ -10,7 +10,12 @@ namespace softwarp::device {
 
 uint64_t VirtualMemory::reserve(uint64_t size, uint64_t alignment, uint64_t hint) {
   constexpr uint64_t kBeyondUserSpace = uint64_t{1} << 56;
-  if (size > kBeyondUserSpace || alignment > kBeyondUserSpace) throw Error(Status::OutOfMemory);
+  if (size > kBeyondUserSpace || alignment > kBeyondUserSpace) {
+    // Quiet, because allocators search for the largest range that they can reserve.
+    throw Error(Status::OutOfMemory, "{} bytes aligned to {} exceed the address space", size,
+                alignment)
+        .quiet();
+  }
   const uint64_t begin =
       space_.reserve(align_up(size, kGranularity), std::max(alignment, kGranularity), hint).begin;
   const std::scoped_lock lock(mutex_);
@@ -55,7 +60,10 @@ std::shared_ptr<const PhysicalMemory> VirtualMemory::get(const void* handle) con
 
 void* VirtualMemory::retain(uint64_t address) {
   const auto mapping = find(address);
-  if (!mapping) throw Error(Status::InvalidValue);  // Libraries ask this of any pointer.
+  if (!mapping) {
+    // Quiet, because libraries ask this of any pointer.
+    throw Error(Status::InvalidValue, "{:#x} is not mapped by cuMemMap", address).quiet();
+  }
   return add(mapping->memory);
 }
 
@@ -93,7 +101,7 @@ void VirtualMemory::map(Range range, const void* handle) {
     throw Error(Status::InvalidValue, "cannot map {} bytes of a handle that has {}", range.size(),
                 memory->size());
   }
-  // A mapping may run on into a reservation that adjoins, as when a buffer has grown by a hint.
+  // A mapping may span adjacent reservations, as when a buffer has grown with an address hint.
   const auto after = reservations_.upper_bound(range.begin);
   uint64_t reserved_to = after == reservations_.begin() ? 0 : std::prev(after)->second;
   for (auto next = after; next != reservations_.end() && next->first == reserved_to; ++next) {
@@ -131,20 +139,21 @@ void VirtualMemory::unmap(Range range) {
   }
 }
 
-void VirtualMemory::set_access(Range range, std::span<const Grant> grants) {
+void VirtualMemory::set_access(Range range, std::span<const AccessGrant> grants) {
   const std::scoped_lock lock(mutex_);
   const std::vector<Mapping*> mappings = whole_mappings(range);
   for (const Mapping* mapping : mappings) {
     const int home = mapping->memory->device();
-    for (const Grant& grant : grants) {
+    for (const AccessGrant& grant : grants) {
       if (grant.read && grant.device != home &&
           !machine::can_access_peer(space_.card(grant.device), space_.card(home))) {
-        throw Error(Status::InvalidDevice, "device {} is no peer of device {}", grant.device, home);
+        throw Error(Status::InvalidDevice, "device {} has no peer access to device {}",
+                    grant.device, home);
       }
     }
   }
   for (Mapping* mapping : mappings) {
-    for (const Grant& grant : grants) {
+    for (const AccessGrant& grant : grants) {
       mapping->readers = with_device(mapping->readers, grant.device, grant.read);
       mapping->writers = with_device(mapping->writers, grant.device, grant.write);
     }

@@ -26,12 +26,6 @@ class VirtualMemory {
     DeviceSet writers = 0;
   };
 
-  struct Grant {
-    int device = 0;
-    bool read = false;
-    bool write = false;
-  };
-
   explicit VirtualMemory(AddressSpace& space) : space_(space) {}
 
   [[nodiscard]] uint64_t reserve(uint64_t size, uint64_t alignment, uint64_t hint);
@@ -47,7 +41,7 @@ class VirtualMemory {
   void map(Range range, const void* handle);
   /// For these two, the range consists of whole mappings.
   void unmap(Range range);
-  void set_access(Range range, std::span<const Grant> grants);
+  void set_access(Range range, std::span<const AccessGrant> grants);
 
   [[nodiscard]] std::optional<Mapping> find(uint64_t address) const;
 

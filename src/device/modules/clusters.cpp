@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "device/context.h"
+#include "device/contexts/context.h"
 #include "device/modules/function.h"
 
 namespace softwarp::device {

@@ -5,6 +5,7 @@
 
 #include "support/dim3.h"
 
+// The rules for a launch's thread block clusters.
 namespace softwarp::device {
 
 class Function;

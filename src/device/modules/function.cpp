@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-#include "device/checked_run.h"
-#include "device/context.h"
-#include "device/dry_run.h"
-#include "device/handle_table.h"
+#include "device/base/checked_run.h"
+#include "device/base/dry_run.h"
+#include "device/base/handle_table.h"
+#include "device/contexts/context.h"
 #include "device/modules/clusters.h"
 #include "device/modules/library.h"
 #include "support/message.h"
@@ -22,15 +22,15 @@ uint32_t thread_bound(const ptx::KernelInfo& info, const machine::Profile& profi
 }
 
 uint32_t register_limit(const ptx::KernelInfo& info) {
-  constexpr uint32_t kMost = 255;
-  constexpr uint32_t kLeast = 24;  // ptxas raises a lower limit to what its ABI needs.
+  constexpr uint32_t kMaxRegisters = 255;
+  constexpr uint32_t kMinRegisters = 24;  // ptxas raises a lower limit to what its ABI needs.
   constexpr uint32_t kRegistersPerBlock = 65536;  // On every target of ptxas.
-  uint32_t limit = info.ptxas_options.max_registers.value_or(kMost);
-  // Directives come before options.
+  uint32_t limit = info.ptxas_options.max_registers.value_or(kMaxRegisters);
+  // The kernel's own directives override ptxas's options.
   if (const auto& block = info.required_threads ? info.required_threads : info.max_threads) {
-    limit = most_registers(kRegistersPerBlock, std::clamp<uint64_t>(block->volume(), 1, 1024));
+    limit = max_registers_for(kRegistersPerBlock, std::clamp<uint64_t>(block->volume(), 1, 1024));
   }
-  return std::clamp(info.max_registers.value_or(limit), kLeast, kMost);
+  return std::clamp(info.max_registers.value_or(limit), kMinRegisters, kMaxRegisters);
 }
 
 }  // namespace
@@ -68,28 +68,28 @@ const engine::Program& Function::program(Dim3 cluster) {
 
 const engine::Resources& Function::resources() {
   if (!dry_run()) return program().resources();
-  // A dry run needs no code, so it takes what is unknown to be nothing.
-  static constexpr engine::Resources kGuess;
-  if (guessed_) return kGuess;
+  // A dry run executes no code, so a kernel that cannot be lowered is assumed to use no resources.
+  static constexpr engine::Resources kNoResources;
+  if (not_lowered_) return kNoResources;
   try {
     const auto sm = static_cast<int>(context().device().profile().sm());
-    if (!module_->library().opaque(sm)) return program().resources();
+    if (!module_->library().lacks_ptx(sm)) return program().resources();
   } catch (const Error& error) {
     if (error.status() != Status::NotSupported) throw;
   }
-  guessed_ = true;
-  return kGuess;
+  not_lowered_ = true;
+  return kNoResources;
 }
 
 bool Function::loaded() const {
   const std::scoped_lock lock(mutex_);
-  return !programs_.empty() || guessed_;
+  return !programs_.empty() || not_lowered_;
 }
 
-Demand Function::demand(CUsharedMemoryMode mode) {
+BlockResources Function::block_resources(CUsharedMemoryMode mode) {
   const engine::Resources& resources = this->resources();
   const machine::Profile& profile = context().device().profile();
-  Demand demand;
+  BlockResources demand;
   demand.max_threads = thread_bound(info_, profile);
   demand.static_shared_bytes = resources.static_shared_bytes;
   const auto left = [&](uint32_t limit) {
@@ -113,12 +113,12 @@ Demand Function::demand(CUsharedMemoryMode mode) {
 }
 
 int Function::attribute(CUfunction_attribute which) {
-  const Demand needs = demand();
+  const BlockResources block = block_resources();
   const Dim3 cluster = required_cluster(*this).value_or(Dim3{0, 0, 0});
   switch (which) {
     case CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK:
-      return static_cast<int>(threads_with_registers(needs.max_threads));
-    case CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES: return static_cast<int>(needs.static_shared_bytes);
+      return static_cast<int>(threads_with_registers(block.max_threads));
+    case CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES: return static_cast<int>(block.static_shared_bytes);
     case CU_FUNC_ATTRIBUTE_CONST_SIZE_BYTES: return static_cast<int>(module_->constant_bytes());
     case CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES: return static_cast<int>(usage().stack_bytes);
     case CU_FUNC_ATTRIBUTE_NUM_REGS: return static_cast<int>(usage().registers);
@@ -126,14 +126,17 @@ int Function::attribute(CUfunction_attribute which) {
     case CU_FUNC_ATTRIBUTE_BINARY_VERSION:
       return static_cast<int>(context().device().profile().sm());
     case CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES:
-      return static_cast<int>(needs.max_dynamic_shared_bytes);
-    case CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT: return needs.carveout_percent;
+      return static_cast<int>(block.max_dynamic_shared_bytes);
+    case CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT: return block.carveout_percent;
     case CU_FUNC_ATTRIBUTE_CLUSTER_SIZE_MUST_BE_SET: return info_.required_cluster ? 1 : 0;
     case CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_WIDTH: return static_cast<int>(cluster.x);
     case CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_HEIGHT: return static_cast<int>(cluster.y);
     case CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_DEPTH: return static_cast<int>(cluster.z);
     default:
-      if (which < 0 || which >= CU_FUNC_ATTRIBUTE_MAX) throw Error(Status::InvalidValue);
+      if (which < 0 || which >= CU_FUNC_ATTRIBUTE_MAX) {
+        throw Error(Status::InvalidValue, "invalid function attribute {}", static_cast<int>(which))
+            .quiet();
+      }
       return setting(which, 0);
   }
 }
@@ -144,27 +147,35 @@ void Function::check_setting(CUfunction_attribute which, int value) {
     case CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES:
       if (value < 0 || uint64_t{resources().static_shared_bytes} + value >
                            profile.shared_bytes_per_block_optin) {
-        throw Error(Status::InvalidValue);
+        throw Error(Status::InvalidValue,
+                    "{} cannot have {} bytes of dynamic shared memory; static and dynamic together "
+                    "are limited to {}",
+                    title(), value, profile.shared_bytes_per_block_optin);
       }
       return;
     case CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT:
-      if (value < -1 || value > 100) throw Error(Status::InvalidValue);
+      require(value >= -1 && value <= 100, "the shared memory carveout {} is not within -1 to 100",
+              value);
       return;
     case CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED:
     case CU_FUNC_ATTRIBUTE_CLUSTER_SCHEDULING_POLICY_PREFERENCE:
-      if (value < 0) throw Error(Status::InvalidValue);
+      require(value >= 0, "the cluster attribute's value {} is negative", value);
       return;
     case CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_WIDTH:
     case CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_HEIGHT:
     case CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_DEPTH:
-      if (value < 0) throw Error(Status::InvalidValue);
-      if (info_.required_cluster) throw Error(Status::NotPermitted);
+      require(value >= 0, "the cluster dimension {} is negative", value);
+      if (info_.required_cluster) {
+        throw Error(Status::NotPermitted, "{} has its cluster size fixed at compile time", title());
+      }
       return;
     case CU_FUNC_ATTRIBUTE_SHARED_MEMORY_MODE:
-      if (value < 0 || value > CU_SHARED_MEMORY_MODE_PREFER_OVERSIZED_SHARED_MEMORY)
-        throw Error(Status::InvalidValue);
+      require(value >= 0 && value <= CU_SHARED_MEMORY_MODE_PREFER_OVERSIZED_SHARED_MEMORY,
+              "invalid shared memory mode {}", value);
       return;
-    default: throw Error(Status::InvalidValue);
+    default:
+      throw Error(Status::InvalidValue, "function attribute {} is read-only or unknown",
+                  static_cast<int>(which));
   }
 }
 

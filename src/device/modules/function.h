@@ -29,16 +29,18 @@ struct StagedLaunch {
 };
 
 /// A kernel in one context: CUfunction. It is lowered on first use, so a kernel that cannot be
-/// does no harm to the others of its module. Thread-safe.
+/// lowered does not affect the others in its module. Thread-safe.
 class Function {
  public:
+  static constexpr const char* kHandleKind = "function";
+
   Function(std::shared_ptr<Module> module, std::shared_ptr<Kernel> kernel,
            const ptx::KernelInfo& info);
 
   [[nodiscard]] CUfunction handle() const { return handle_; }
   [[nodiscard]] Module& module() const { return *module_; }
   [[nodiscard]] Context& context() const { return module_->context(); }
-  /// The same kernel apart from any context.
+  /// The context-independent CUkernel.
   [[nodiscard]] Kernel& kernel() const { return *kernel_; }
   [[nodiscard]] const ptx::KernelInfo& info() const { return info_; }
   /// "kernel 'k' in ./app", for messages.
@@ -46,20 +48,21 @@ class Function {
 
   /// Throws Error(NotSupported) or Error(InvalidPtx), naming the kernel and the cause.
   [[nodiscard]] const engine::Program& program(Dim3 cluster = {});
-  /// Those of program(). In a dry run, a kernel that is opaque or unsupported gets typical ones.
+  /// program()'s resources. In a dry run, a kernel that lacks PTX or is unsupported gets defaults.
   [[nodiscard]] const engine::Resources& resources();
   [[nodiscard]] bool loaded() const;
 
-  /// What a block takes of a multiprocessor, but for registers and barriers. Like all that follow,
+  /// What a block uses of a multiprocessor, except registers and barriers. Like all that follow,
   /// it needs resources().
-  [[nodiscard]] Demand demand(CUsharedMemoryMode mode = CU_SHARED_MEMORY_MODE_DEFAULT);
+  [[nodiscard]] BlockResources block_resources(
+      CUsharedMemoryMode mode = CU_SHARED_MEMORY_MODE_DEFAULT);
   /// Runs ptxas, which may take seconds. The next four do so only if their answer depends on it.
   [[nodiscard]] const ResourceUsage& usage();
   /// The largest block, up to `wanted` threads, for which the card has the registers.
   [[nodiscard]] uint32_t threads_with_registers(uint32_t wanted);
   /// How many such blocks one multiprocessor holds, counting no further than `wanted`.
-  [[nodiscard]] uint32_t occupancy(Demand demand, uint64_t threads, uint64_t dynamic_shared_bytes,
-                                   uint32_t wanted = UINT32_MAX);
+  [[nodiscard]] uint32_t occupancy(BlockResources demand, uint64_t threads,
+                                   uint64_t dynamic_shared_bytes, uint32_t wanted = UINT32_MAX);
   /// The stack that a thread needs on the card, or `at_least`.
   [[nodiscard]] uint32_t stack_bytes(uint32_t at_least);
   /// For engine::Launch: room to recurse as deep as a card does with this cudaLimitStackSize.
@@ -71,7 +74,7 @@ class Function {
   void set(CUfunction_attribute which, int value);
   [[nodiscard]] int setting(CUfunction_attribute which, int otherwise) const;
 
-  /// Only one thread at a time can make use of it, in CUDA too.
+  /// Not thread-safe, as in CUDA.
   StagedLaunch staged;
 
  private:
@@ -87,7 +90,7 @@ class Function {
   mutable std::mutex mutex_;
   std::map<std::array<uint32_t, 3>, engine::Program> programs_;  ///< By the shape of the cluster.
   std::optional<Error> failure_;
-  std::atomic<bool> guessed_{false};
+  std::atomic<bool> not_lowered_{false};
   std::atomic<bool> unbounded_stack_{false};
   std::map<CUfunction_attribute, int> settings_;
 };

@@ -1,7 +1,7 @@
 // The members of Function that depend on its machine code.
 #include <algorithm>
 
-#include "device/context.h"
+#include "device/contexts/context.h"
 #include "device/modules/function.h"
 #include "device/modules/library.h"
 
@@ -9,10 +9,10 @@ namespace softwarp::device {
 namespace {
 
 constexpr uint32_t kMaxBarriers = 16;
-/// For a kernel without PTX, in a dry run. So many limit no occupancy.
+/// For a kernel without PTX, in a dry run. This many never limit occupancy.
 constexpr uint32_t kTypicalRegisters = 32;
 /// What a kernel needs besides its live values: addresses, temporaries and the stack pointer.
-constexpr uint32_t kSpareRegisters = 8;
+constexpr uint32_t kOverheadRegisters = 8;
 /// Our frames hold every argument and saved register, so they are up to this much larger.
 constexpr uint32_t kFrameRatio = 8;
 
@@ -20,11 +20,11 @@ constexpr uint32_t kFrameRatio = 8;
 
 const ResourceUsage& Function::usage() {
   const engine::Resources& lowered = resources();
-  const uint32_t threads = demand().max_threads;
+  const uint32_t threads = block_resources().max_threads;
   std::call_once(asked_ptxas_, [&] {
     const machine::Profile& profile = context().device().profile();
     const auto sm = static_cast<int>(profile.sm());
-    if (module_->library().opaque(sm)) {
+    if (module_->library().lacks_ptx(sm)) {
       usage_.registers = kTypicalRegisters;
       return;
     }
@@ -35,8 +35,8 @@ const ResourceUsage& Function::usage() {
                               "refuse a launch that passes here",
                               title()),
                   error.what());
-      usage_.registers = std::min({lowered.live_registers + kSpareRegisters, register_limit_,
-                                   most_registers(profile.registers_per_block, threads)});
+      usage_.registers = std::min({lowered.live_registers + kOverheadRegisters, register_limit_,
+                                   max_registers_for(profile.registers_per_block, threads)});
       usage_.stack_bytes = lowered.local_bytes;
     }
   });
@@ -45,11 +45,11 @@ const ResourceUsage& Function::usage() {
 
 uint32_t Function::threads_with_registers(uint32_t wanted) {
   const machine::Profile& profile = context().device().profile();
-  if (wanted <= most_threads(profile, register_limit_)) return wanted;
-  return std::min(wanted, most_threads(profile, usage().registers));
+  if (wanted <= max_threads_for(profile, register_limit_)) return wanted;
+  return std::min(wanted, max_threads_for(profile, usage().registers));
 }
 
-uint32_t Function::occupancy(Demand demand, uint64_t threads, uint64_t dynamic_shared_bytes,
+uint32_t Function::occupancy(BlockResources demand, uint64_t threads, uint64_t dynamic_shared_bytes,
                              uint32_t wanted) {
   const auto blocks_with = [&](uint32_t registers, uint32_t barriers) {
     demand.registers = registers;
@@ -65,7 +65,7 @@ uint32_t Function::occupancy(Demand demand, uint64_t threads, uint64_t dynamic_s
 uint32_t Function::stack_bytes(uint32_t at_least) {
   // ptxas keeps at most the local variables, and spills the live values that have no register.
   const engine::Resources& lowered = resources();
-  const uint32_t live = lowered.live_registers + kSpareRegisters;
+  const uint32_t live = lowered.live_registers + kOverheadRegisters;
   const uint64_t most = lowered.local_bytes + 4 * (live - std::min(live, register_limit_));
   return most <= at_least ? at_least : std::max(at_least, usage().stack_bytes);
 }
@@ -75,7 +75,7 @@ uint32_t Function::recursion_bytes(uint32_t limit) {
   const ResourceUsage& card = usage();
   const uint64_t most = uint64_t{limit} * kFrameRatio;
   if (card.smallest_frame_bytes == 0) return card.uses_alloca ? limit : most;
-  // One level takes no more here than all of the kernel's functions together.
+  // One level of recursion takes no more here than all of the kernel's functions together.
   const uint64_t levels = limit / card.smallest_frame_bytes;
   return std::min(most, levels * resources().local_bytes + (card.uses_alloca ? limit : 0));
 }

@@ -1,7 +1,7 @@
 #include "device/modules/kernel.h"
 
-#include "device/context.h"
-#include "device/handle_table.h"
+#include "device/base/handle_table.h"
+#include "device/contexts/context.h"
 #include "device/modules/library.h"
 #include "device/modules/module.h"
 #include "support/message.h"
@@ -16,13 +16,13 @@ Kernel::Kernel(std::shared_ptr<Library> library, std::string name)
 const ptx::KernelInfo& Kernel::info(const Device& device) const {
   const auto sm = static_cast<int>(device.profile().sm());
   const ptx::KernelInfo* info = library_->find_kernel(sm, name_);
-  if (info == nullptr) throw Error(Status::NotFound);
+  if (info == nullptr) library_->throw_no_such_kernel(name_);
   return *info;
 }
 
 std::span<const ptx::ParameterInfo> Kernel::parameters(const Device& device) const {
   const ptx::KernelInfo& declared = info(device);
-  if (library_->opaque(static_cast<int>(device.profile().sm()))) {
+  if (library_->lacks_ptx(static_cast<int>(device.profile().sm()))) {
     throw Error(Status::NotSupported, "kernel '{}' in {} has no PTX, so its parameters are unknown",
                 demangle(name_), library_->name());
   }

@@ -19,9 +19,11 @@ class Device;
 class Function;
 class Library;
 
-/// A kernel of a library, apart from any context: CUkernel. Thread-safe.
+/// A library's kernel, independent of any context: CUkernel. Thread-safe.
 class Kernel {
  public:
+  static constexpr const char* kHandleKind = "kernel";
+
   Kernel(std::shared_ptr<Library> library, std::string name);
 
   [[nodiscard]] CUkernel handle() const { return handle_; }
@@ -30,7 +32,7 @@ class Kernel {
 
   /// Its declaration in the PTX for this device. Throws Error(NotFound).
   [[nodiscard]] const ptx::KernelInfo& info(const Device& device) const;
-  /// Those of info(). Throws Error(NotSupported) if the library is opaque.
+  /// info()'s parameters. Throws Error(NotSupported) if the library lacks PTX.
   [[nodiscard]] std::span<const ptx::ParameterInfo> parameters(const Device& device) const;
   /// The kernel in this context. Throws Error(NotFound).
   [[nodiscard]] std::shared_ptr<Function> function(Context& context) const;

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
-#include "device/context_state.h"
+#include "device/contexts/context_state.h"
 #include "device/memory/texture_object.h"
 #include "device/modules/clusters.h"
 #include "device/modules/function.h"
@@ -56,7 +56,7 @@ void check_shape(const Function& function, const LaunchRequest& request,
   }
 }
 
-void check_resources(Function& function, const LaunchRequest& request, const Demand& demand,
+void check_resources(Function& function, const LaunchRequest& request, const BlockResources& demand,
                      const machine::Profile& profile) {
   if (const auto& required = function.info().required_threads;
       required && *required != request.block) {
@@ -155,7 +155,7 @@ std::vector<std::byte> pack_arguments(const Function& function, const LaunchRequ
 KernelLaunch prepare_launch(std::shared_ptr<Function> function, const LaunchRequest& request) {
   const machine::Profile& profile = function->context().device().profile();
   check_shape(*function, request, profile);
-  const Demand demand = function->demand(request.shared_memory_mode);
+  const BlockResources demand = function->block_resources(request.shared_memory_mode);
   check_resources(*function, request, demand, profile);
 
   KernelLaunch kernel;

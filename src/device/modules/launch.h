@@ -1,13 +1,26 @@
 #pragma once
 
+#include <cuda.h>
+
 #include <cstddef>
 #include <memory>
 #include <optional>
 
-#include "device/streams/work.h"
+#include "engine/program.h"
 #include "support/dim3.h"
 
+// Validates a kernel launch, and runs it on the engine.
 namespace softwarp::device {
+
+class Function;
+
+/// A kernel with its arguments, checked against the card's limits.
+struct KernelLaunch {
+  std::shared_ptr<Function> function;
+  engine::Launch launch;
+
+  void run() const;
+};
 
 /// A launch as the program asks for it.
 struct LaunchRequest {

@@ -3,6 +3,7 @@
 #include "machine/profile.h"
 #include "support/dim3.h"
 
+// The card's limits on grid and block dimensions.
 namespace softwarp::device {
 
 [[nodiscard]] inline bool fits(Dim3 extent, Dim3 limit) {

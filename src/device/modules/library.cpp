@@ -2,15 +2,16 @@
 
 #include <algorithm>
 
-#include "device/context.h"
-#include "device/dry_run.h"
-#include "device/listener.h"
+#include "device/base/dry_run.h"
+#include "device/base/handle_table.h"
+#include "device/base/listener.h"
+#include "device/base/process_state.h"
+#include "device/contexts/context.h"
 #include "device/memory/host_pages.h"
 #include "device/memory/process_memory.h"
 #include "device/modules/kernel.h"
 #include "device/modules/linker.h"
 #include "device/modules/module.h"
-#include "device/process.h"
 #include "support/message.h"
 #include "support/refusal.h"
 
@@ -23,9 +24,9 @@ Library::Library(std::string name, const void* image, std::string ptxas_options)
       ptxas_options_(std::move(ptxas_options)) {}
 
 Library::~Library() {
-  if (Process::forked()) return;
+  if (forked()) return;
   for (const auto& [name, storage] : managed_) {
-    Process::get().memory().space().release(storage.address, storage.id);
+    process_memory().space().release(storage.address, storage.id);
   }
 }
 
@@ -36,11 +37,11 @@ void Library::read_code(Code& code, const ptx::Image& image, int sm) const {
     sources = select_units(image, sm, ptxas_options_);
   } catch (const Error& error) {
     if (error.status() == Status::NoKernelImage && dry_run())
-      code.opaque_sm = image.machine_code_sm(sm);
-    if (code.opaque_sm == 0) throw;
+      code.machine_code_only_sm = image.machine_code_sm(sm);
+    if (code.machine_code_only_sm == 0) throw;
   }
   auto module = std::make_shared<const ptx::Module>(std::move(sources));
-  // nvcc has checked what is in a fatbin. Text comes from anywhere, and a card would compile it.
+  // nvcc has already validated a fatbin's PTX. Plain text is validated here, as a card's JIT would.
   if (image.is_ptx_text()) check_for_card(*module, sm);
   if (module->target_sm() > sm) {
     notify(
@@ -79,7 +80,7 @@ std::shared_ptr<const ptx::Module> Library::code_locked(int sm, std::string_view
                                                         std::string_view user) {
   Code& code = code_[sm];
   if (!code.module && !code.failure) {
-    if (image_ == nullptr) throw Error(Status::InvalidHandle);
+    require(image_ != nullptr, Status::InvalidHandle, "{} has been unloaded", name_);
     try {
       read_code(code, ptx::Image::at(image_, name_), sm);
     } catch (const Error& error) {
@@ -101,22 +102,26 @@ bool Library::has_machine_code(int sm) {
   return code_[sm].has_machine_code;
 }
 
-bool Library::opaque(int sm) {
+bool Library::lacks_ptx(int sm) {
   const std::scoped_lock lock(mutex_);
-  return code_[sm].opaque_sm != 0;
+  return code_[sm].machine_code_only_sm != 0;
 }
 
 const ptx::KernelInfo* Library::find_kernel(int sm, std::string_view name) {
   const std::scoped_lock lock(mutex_);
   const ptx::KernelInfo* declared = code_locked(sm, "kernel", name)->find_kernel(name);
   Code& code = code_[sm];
-  if (code.opaque_sm == 0) return declared;
-  const auto [entry, fresh] = code.stand_ins.try_emplace(std::string(name));
+  if (code.machine_code_only_sm == 0) return declared;
+  const auto [entry, fresh] = code.placeholders.try_emplace(std::string(name));
   if (fresh) {
     entry->second.name = name;
-    entry->second.target_sm = code.opaque_sm;
+    entry->second.target_sm = code.machine_code_only_sm;
   }
   return &entry->second;
+}
+
+void Library::throw_no_such_kernel(std::string_view name) const {
+  throw Error(Status::NotFound, "{} has no kernel '{}'", name_, name).quiet();
 }
 
 std::shared_ptr<Module> Library::module(Context& context, std::string_view kind,
@@ -136,10 +141,10 @@ std::shared_ptr<Module> Library::module(Context& context, std::string_view kind,
 std::optional<Variable> Library::variable(Context& context, const ptx::VariableInfo& declared) {
   const auto loaded = module(context, "variable", declared.name);
   const std::scoped_lock lock(mutex_);
-  if (code_[static_cast<int>(context.device().profile().sm())].opaque_sm == 0) {
+  if (code_[static_cast<int>(context.device().profile().sm())].machine_code_only_sm == 0) {
     return loaded->variable(declared.name);
   }
-  return loaded->stand_in(declared);
+  return loaded->placeholder(declared);
 }
 
 std::shared_ptr<Kernel> Library::kernel(std::string_view name) {
@@ -162,7 +167,7 @@ std::pair<uint64_t, bool> Library::managed_storage(const ptx::VariableInfo& vari
   request.kind = MemoryKind::Managed;
   request.origin = Origin::Internal;
   request.device = device;
-  const Allocation storage = Process::get().memory().space().allocate(
+  const Allocation storage = process_memory().space().allocate(
       request, std::max<uint64_t>(variable.alignment, AddressSpace::kGranule));
   clear({storage.address, storage.address + storage.size});
   managed_[variable.name] = storage;

@@ -24,10 +24,12 @@ class Kernel;
 class Module;
 struct Variable;
 
-/// Device code apart from any context: a fatbin that nvcc registered, or an image that the program
-/// loaded. Each context that uses it gets a Module; cards of one kind share the parsed PTX.
+/// Device code, independent of any context: a fatbin that nvcc registered, or an image that the
+/// program loaded. Each context that uses it gets a Module; cards of one kind share the parsed PTX.
 class Library : public std::enable_shared_from_this<Library> {
  public:
+  static constexpr const char* kHandleKind = "library";
+
   /// `image` is read when a kind of card first needs it, so it must stay valid until unload().
   /// Null is for a library whose prepare() is called for every card that will use it.
   /// `ptxas_options` are those that the program gave the driver's compiler.
@@ -44,34 +46,38 @@ class Library : public std::enable_shared_from_this<Library> {
   void prepare(const ptx::Image& image, int sm);
   /// Throws that failure, unless it is only that the image has no PTX for such cards.
   void require_well_formed(int sm);
-  /// The PTX for such cards. `user` is the kernel or variable that needs it, for the message.
+  /// The PTX for cards of compute capability `sm`. `kind` ("kernel" or "variable") and `user` name
+  /// what needs it, for the error message.
   [[nodiscard]] std::shared_ptr<const ptx::Module> code(int sm, std::string_view kind = {},
                                                         std::string_view user = {});
 
-  /// Whether a dry run has found only machine code for such cards. Then code() is empty, and any
-  /// name is taken for a kernel's.
-  [[nodiscard]] bool opaque(int sm);
+  /// Whether this is a dry run and the image has only machine code for `sm`. Then code() is
+  /// empty, and any kernel name is accepted.
+  [[nodiscard]] bool lacks_ptx(int sm);
   /// Whether the image, once read, has machine code for such cards. Then a card would run it,
   /// whatever is wrong with its PTX.
   [[nodiscard]] bool has_machine_code(int sm);
   /// The kernel's declaration for such cards, or null. Throws as code() does.
   [[nodiscard]] const ptx::KernelInfo* find_kernel(int sm, std::string_view name);
+  /// Throws Error(NotFound). It is quiet, because programs look for a kernel in each module.
+  [[noreturn]] void throw_no_such_kernel(std::string_view name) const;
 
   /// The library in this context, loaded on first use. The last two arguments are code()'s.
   [[nodiscard]] std::shared_ptr<Module> module(Context& context, std::string_view kind = {},
                                                std::string_view user = {});
-  /// A variable of that module. An opaque library has one only once `declared` has described it.
+  /// A variable of that module. Without PTX, `declared` supplies its size.
   [[nodiscard]] std::optional<Variable> variable(Context& context,
                                                  const ptx::VariableInfo& declared);
   /// Does not check that the kernel exists: that would take parsing.
   [[nodiscard]] std::shared_ptr<Kernel> kernel(std::string_view name);
 
-  /// The one zeroed storage of a managed variable, and whether this call made it. For Module,
-  /// under the library's lock.
+  /// The address of a managed variable, which all contexts share, and whether this call allocated
+  /// and zeroed it. Module calls this under the library's lock.
   [[nodiscard]] std::pair<uint64_t, bool> managed_storage(const ptx::VariableInfo& variable,
                                                           int device);
 
-  /// Ends the handles of its kernels, modules and functions. Work in flight keeps what it needs.
+  /// Invalidates the handles of its kernels, modules and functions. Work in flight keeps what it
+  /// needs.
   void unload();
   /// The same for its module in one context. The next use there loads a new one.
   void unload_from(const Context& context);
@@ -81,8 +87,8 @@ class Library : public std::enable_shared_from_this<Library> {
     std::shared_ptr<const ptx::Module> module;
     std::optional<Error> failure;
     bool has_machine_code = false;
-    int opaque_sm = 0;  ///< The machine code's target, if opaque().
-    std::map<std::string, ptx::KernelInfo> stand_ins;
+    int machine_code_only_sm = 0;  ///< The machine code's target, if lacks_ptx().
+    std::map<std::string, ptx::KernelInfo> placeholders;
   };
 
   void read_code(Code& code, const ptx::Image& image, int sm) const;

@@ -9,7 +9,7 @@
 namespace softwarp::device {
 namespace {
 
-constexpr std::string_view kFamily = "// Softwarp linked PTX, version ";
+constexpr std::string_view kHeaderPrefix = "// Softwarp linked PTX, version ";
 constexpr std::string_view kVersion = "1\n";
 constexpr std::string_view kUnitOpen = "// unit of ";
 constexpr std::string_view kUnitClose = " bytes\n";
@@ -30,14 +30,14 @@ bool consume_unit_header(std::string_view& text, size_t& size) {
 bool is_linked(const ptx::Image& image) {
   const auto bytes = image.bytes();
   return std::string_view(reinterpret_cast<const char*>(bytes.data()), bytes.size())
-      .starts_with(kFamily);
+      .starts_with(kHeaderPrefix);
 }
 
 std::vector<ptx::Source> split_linked(std::vector<ptx::Source> sources) {
   if (sources.size() != 1) return sources;
   const ptx::Source& whole = sources.front();
   std::string_view rest = whole.text;
-  if (!consume(rest, kFamily)) return sources;
+  if (!consume(rest, kHeaderPrefix)) return sources;
   if (!consume(rest, kVersion)) {
     throw Error(Status::InvalidImage, "{} was linked by a newer Softwarp; link it again",
                 whole.name);
@@ -80,7 +80,7 @@ const std::string& Linker::complete() {
   const std::scoped_lock lock(mutex_);
   if (units_.empty()) throw Error(Status::InvalidValue, "nothing was added to link");
   check_for_card(ptx::Module(units_), sm_);
-  linked_ = fmt::format("{}{}", kFamily, kVersion);
+  linked_ = fmt::format("{}{}", kHeaderPrefix, kVersion);
   for (const ptx::Source& unit : units_) {
     linked_ += fmt::format("{}{}{}{}", kUnitOpen, unit.text.size(), kUnitClose, unit.text);
   }
@@ -90,7 +90,7 @@ const std::string& Linker::complete() {
 std::vector<ptx::Source> select_units(const ptx::Image& image, int sm,
                                       std::string_view ptxas_options) {
   std::vector<ptx::Source> units = split_linked(image.select_ptx(sm));
-  // Linked text stands for machine code, too.
+  // Linked text replaces a cubin, which the driver's JIT options do not affect either.
   if (!ptxas_options.empty() && image.machine_code_sm(sm) == 0 && !is_linked(image)) {
     for (ptx::Source& unit : units) ptx::add_ptxas_options(unit, ptxas_options);
   }

@@ -2,11 +2,11 @@
 
 #include <algorithm>
 
-#include "device/context_state.h"
+#include "device/base/handle_table.h"
+#include "device/contexts/context_state.h"
 #include "device/memory/host_pages.h"
 #include "device/modules/function.h"
 #include "device/modules/library.h"
-#include "device/process.h"
 
 namespace softwarp::device {
 
@@ -80,7 +80,7 @@ std::shared_ptr<Function> Module::function(std::string_view name) {
   lock.unlock();  // The library's lock comes first.
   const ptx::KernelInfo* info =
       library_->find_kernel(static_cast<int>(context_.device().profile().sm()), name);
-  if (info == nullptr) throw Error(Status::NotFound);
+  if (info == nullptr) library_->throw_no_such_kernel(name);
   auto kernel = library_->kernel(name);
 
   lock.lock();
@@ -100,8 +100,8 @@ std::optional<Variable> Module::variable(std::string_view name) const {
   return Variable{addresses_[found - variables.begin()], found->size, found->managed};
 }
 
-Variable Module::stand_in(const ptx::VariableInfo& variable) {
-  uint64_t& address = stand_ins_[variable.name];
+Variable Module::placeholder(const ptx::VariableInfo& variable) {
+  uint64_t& address = placeholders_[variable.name];
   if (address == 0) {
     ContextMemory& memory = context_state()->memory;
     address = variable.managed ? library_->managed_storage(variable, memory.device()).first

@@ -32,6 +32,8 @@ struct Variable {
 /// A library's code in one context, with that context's own copy of its variables. Thread-safe.
 class Module : public std::enable_shared_from_this<Module> {
  public:
+  static constexpr const char* kHandleKind = "module";
+
   /// Allocates and initialises the variables. Library::module() is the way to get one.
   Module(Context& context, std::shared_ptr<Library> library,
          std::shared_ptr<const ptx::Module> code);
@@ -52,10 +54,10 @@ class Module : public std::enable_shared_from_this<Module> {
   /// Throws Error(NotFound).
   [[nodiscard]] std::shared_ptr<Function> function(std::string_view name);
   [[nodiscard]] std::optional<Variable> variable(std::string_view name) const;
-  /// Makes storage, once, for a variable of an opaque library. Needs the library's lock.
-  [[nodiscard]] Variable stand_in(const ptx::VariableInfo& variable);
+  /// Makes storage, once, for a variable of a library without PTX. Needs the library's lock.
+  [[nodiscard]] Variable placeholder(const ptx::VariableInfo& variable);
 
-  /// Ends the handles of the module and its functions. Work in flight keeps what it needs.
+  /// Invalidates the handles of the module and its functions. Work in flight keeps what it needs.
   void unload();
   static void unload_all(const Context& context);
 
@@ -73,7 +75,7 @@ class Module : public std::enable_shared_from_this<Module> {
   std::shared_ptr<const ptx::Module> code_;
   std::vector<uint64_t> addresses_;
   std::vector<uint64_t> owned_;  ///< The addresses that are not of managed variables.
-  std::unordered_map<std::string, uint64_t> stand_ins_;
+  std::unordered_map<std::string, uint64_t> placeholders_;
   uint64_t constant_bytes_ = 0;
 
   std::mutex mutex_;

@@ -38,7 +38,8 @@ uint64_t carveout(const machine::Profile& profile, uint64_t wanted) {
   return all;
 }
 
-uint64_t blocks_by_shared(const machine::Profile& profile, const Demand& demand, uint64_t dynamic) {
+uint64_t blocks_by_shared(const machine::Profile& profile, const BlockResources& demand,
+                          uint64_t dynamic) {
   if (dynamic > demand.max_dynamic_shared_bytes) return 0;
   const uint64_t per_block =
       align_up(demand.static_shared_bytes + dynamic + profile.reserved_shared_bytes_per_block,
@@ -51,8 +52,8 @@ uint64_t blocks_by_shared(const machine::Profile& profile, const Demand& demand,
 
 }  // namespace
 
-uint32_t resident_blocks(const machine::Profile& profile, const Demand& demand, uint64_t threads,
-                         uint64_t dynamic_shared_bytes) {
+uint32_t resident_blocks(const machine::Profile& profile, const BlockResources& demand,
+                         uint64_t threads, uint64_t dynamic_shared_bytes) {
   if (threads == 0 || threads > profile.max_threads_per_block) return 0;
   const auto warps = static_cast<uint32_t>(divide_up(threads, kWarpSize));
   return std::min<uint64_t>({profile.max_blocks_per_multiprocessor,
@@ -62,12 +63,12 @@ uint32_t resident_blocks(const machine::Profile& profile, const Demand& demand, 
                              blocks_by_shared(profile, demand, dynamic_shared_bytes)});
 }
 
-uint32_t most_threads(const machine::Profile& profile, uint32_t registers) {
+uint32_t max_threads_for(const machine::Profile& profile, uint32_t registers) {
   const uint32_t per_warp = align_up(std::max(registers, 1U) * kWarpSize, kRegisterUnit);
   return profile.registers_per_block / per_warp / kPartitions * kPartitions * kWarpSize;
 }
 
-uint32_t most_registers(uint32_t registers_per_block, uint32_t threads) {
+uint32_t max_registers_for(uint32_t registers_per_block, uint32_t threads) {
   const uint32_t warps = align_up(divide_up(threads, kWarpSize), kPartitions);
   return registers_per_block / warps / kRegisterUnit * kRegisterUnit / kWarpSize;
 }

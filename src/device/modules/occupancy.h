@@ -4,10 +4,11 @@
 
 #include "machine/profile.h"
 
+// The occupancy calculator.
 namespace softwarp::device {
 
-/// What a kernel asks of a multiprocessor.
-struct Demand {
+/// The resources that one block of a kernel uses, which decide its occupancy.
+struct BlockResources {
   uint32_t max_threads = 0;
   uint32_t registers = 0;  ///< Per thread.
   uint32_t barriers = 0;
@@ -17,13 +18,14 @@ struct Demand {
 };
 
 /// How many blocks of this size one multiprocessor holds at once. 0 if one would not fit.
-[[nodiscard]] uint32_t resident_blocks(const machine::Profile& profile, const Demand& demand,
-                                       uint64_t threads, uint64_t dynamic_shared_bytes);
+[[nodiscard]] uint32_t resident_blocks(const machine::Profile& profile,
+                                       const BlockResources& demand, uint64_t threads,
+                                       uint64_t dynamic_shared_bytes);
 
 /// The most threads of a block with which this many registers per thread still fit.
-[[nodiscard]] uint32_t most_threads(const machine::Profile& profile, uint32_t registers);
+[[nodiscard]] uint32_t max_threads_for(const machine::Profile& profile, uint32_t registers);
 
 /// The most registers per thread with which a block of this size still fits.
-[[nodiscard]] uint32_t most_registers(uint32_t registers_per_block, uint32_t threads);
+[[nodiscard]] uint32_t max_registers_for(uint32_t registers_per_block, uint32_t threads);
 
 }  // namespace softwarp::device

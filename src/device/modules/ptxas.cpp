@@ -55,7 +55,7 @@ std::string run_hidden(const std::string& program, const std::vector<std::string
   return log.get();
 }
 
-/// What ptxas prints. It is kept with the compiled kernels.
+/// What ptxas prints. It is cached beside the compiled kernels.
 std::string log_of(const std::string& program, const std::vector<std::string>& arguments,
                    std::string_view input) {
   std::error_code ignored;
@@ -75,7 +75,7 @@ std::string log_of(const std::string& program, const std::vector<std::string>& a
   with_cache([&](const jit::Cache& cache) { log = cache.find(key); });
   if (log) return *log;
   log = run_hidden(program, arguments, input);
-  // A failure may be this host's, such as a lack of memory.
+  // Cache only results and rejections: other failures may be transient, such as a lack of memory.
   if (log->find("Used ") != std::string::npos || log->find("nsupported") != std::string::npos ||
       log->find("not defined") != std::string::npos) {
     with_cache([&](const jit::Cache& cache) { cache.store(key, *log); });
@@ -124,7 +124,7 @@ std::optional<std::string> newest_version(std::string_view log) {
   return std::string(log.substr(0, log.find('\'')));
 }
 
-/// The first complaint, without its place, which is in the excerpt.
+/// The first error, without its line number, which refers to the excerpt.
 std::string_view first_error(std::string_view log) {
   for (const std::string_view line : split(log, '\n')) {
     for (const std::string_view kind : {"error   : ", "fatal   : "}) {
@@ -173,7 +173,7 @@ std::optional<ResourceUsage> compile_for(int sm, const ptx::Excerpt& excerpt,
 }  // namespace
 
 ResourceUsage ask_ptxas(const ptx::Excerpt& excerpt, const ptx::KernelInfo& kernel, int sm) {
-  // Newer PTX may be standing in for the card's machine code.
+  // The PTX may be newer than the card, where it replaces the card's machine code.
   sm = std::max(sm, excerpt.target.sm);
   if (const auto usage = compile_for(sm, excerpt, kernel)) return *usage;
   const std::string cause = fmt::format(

@@ -6,6 +6,7 @@
 #include "ptx/excerpt.h"
 #include "ptx/module.h"
 
+// Asks NVIDIA's ptxas how many registers and how much stack a kernel would use on a card.
 namespace softwarp::device {
 
 /// What a kernel's machine code takes, by `ptxas -v`.

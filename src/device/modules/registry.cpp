@@ -5,8 +5,8 @@
 
 #include <string>
 
+#include "device/base/handle_table.h"
 #include "device/modules/library.h"
-#include "device/process.h"
 #include "support/message.h"
 
 namespace softwarp::device {
@@ -101,7 +101,9 @@ std::shared_ptr<Kernel> Registry::find_kernel(const void* stub) {
 Variable Registry::variable(const void* symbol, Context& context) {
   std::unique_lock lock(mutex_);
   const Symbol* found = find_symbol(symbol, false);
-  if (found == nullptr) throw Error(Status::InvalidSymbol);
+  require(found != nullptr, Status::InvalidSymbol,
+          "{} is not a __device__, __constant__ or __managed__ variable; pass the variable itself",
+          symbol);
   const auto library = library_of(*found->binary, lock);
   lock.unlock();
   return require_variable(*library, context, found->name, found->size, found->managed);
@@ -110,7 +112,7 @@ Variable Registry::variable(const void* symbol, Context& context) {
 void Registry::bind_managed(void** binary, Context& context) {
   std::unique_lock lock(mutex_);
   Binary* owner = find_binary(binary);
-  if (owner == nullptr) throw Error(Status::InvalidHandle);
+  require(owner != nullptr, Status::InvalidHandle, "the fatbin handle is not registered");
   const auto library = library_of(*owner, lock);
   const std::vector<Managed> variables = owner->managed;
   lock.unlock();

@@ -14,7 +14,7 @@ namespace softwarp::device {
 /// The fatbins that nvcc's generated code registers before main(), and the host symbols that stand
 /// for their kernels and variables. A large program registers tens of thousands and uses a few, so
 /// registering notes pointers and does nothing else: it neither reads the fatbin nor initialises
-/// the driver. Thread-safe; global<Registry>() is the one.
+/// the driver. Thread-safe; the only instance is global<Registry>().
 class Registry {
  public:
   /// Returns the handle that the other calls take. They ignore one that they do not know.

@@ -7,20 +7,34 @@
 namespace softwarp::device {
 namespace {
 
-bool valid(CUlaunchAttributeID id, const CUlaunchAttributeValue& value,
-           const machine::Profile& profile) {
+void require_hint(CUlaunchAttributeID id) {
+  require(Attributes::is_hint(id), "launch attribute {} is unknown, or does not apply here",
+          static_cast<int>(id));
+}
+
+void check_value(CUlaunchAttributeID id, const CUlaunchAttributeValue& value,
+                 const machine::Profile& profile) {
   switch (id) {
     case CU_LAUNCH_ATTRIBUTE_ACCESS_POLICY_WINDOW: {
       const CUaccessPolicyWindow& window = value.accessPolicyWindow;
-      return window.num_bytes <= profile.access_policy_window_bytes && window.hitRatio >= 0 &&
-             window.hitRatio <= 1 && window.missProp != CU_ACCESS_PROPERTY_PERSISTING;
+      require(window.num_bytes <= profile.access_policy_window_bytes,
+              "an access policy window of {} bytes exceeds the card's limit of {}",
+              window.num_bytes, profile.access_policy_window_bytes);
+      require(window.hitRatio >= 0 && window.hitRatio <= 1, "hitRatio {} is not within 0 to 1",
+              window.hitRatio);
+      require(window.missProp != CU_ACCESS_PROPERTY_PERSISTING, "missProp cannot be persisting");
+      break;
     }
     case CU_LAUNCH_ATTRIBUTE_SYNCHRONIZATION_POLICY:
-      return value.syncPolicy >= CU_SYNC_POLICY_AUTO &&
-             value.syncPolicy <= CU_SYNC_POLICY_BLOCKING_SYNC;
+      require(value.syncPolicy >= CU_SYNC_POLICY_AUTO &&
+                  value.syncPolicy <= CU_SYNC_POLICY_BLOCKING_SYNC,
+              "invalid synchronization policy {}", static_cast<int>(value.syncPolicy));
+      break;
     case CU_LAUNCH_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT:
-      return value.sharedMemCarveout <= 100 || value.sharedMemCarveout == ~0U;
-    default: return Attributes::is_hint(id);
+      require(value.sharedMemCarveout <= 100 || value.sharedMemCarveout == ~0U,
+              "the shared memory carveout {} exceeds 100 percent", value.sharedMemCarveout);
+      break;
+    default: require_hint(id);
   }
 }
 
@@ -41,7 +55,7 @@ bool Attributes::is_hint(CUlaunchAttributeID id) {
 }
 
 CUlaunchAttributeValue Attributes::get(CUlaunchAttributeID id) const {
-  if (!is_hint(id)) throw Error(Status::InvalidValue);
+  require_hint(id);
   if (const auto found = values_.find(id); found != values_.end()) return found->second;
   CUlaunchAttributeValue value{};
   if (id == CU_LAUNCH_ATTRIBUTE_SYNCHRONIZATION_POLICY) value.syncPolicy = CU_SYNC_POLICY_AUTO;
@@ -50,7 +64,7 @@ CUlaunchAttributeValue Attributes::get(CUlaunchAttributeID id) const {
 
 void Attributes::set(CUlaunchAttributeID id, CUlaunchAttributeValue value,
                      const machine::Profile& profile) {
-  if (!valid(id, value, profile)) throw Error(Status::InvalidValue);
+  check_value(id, value, profile);
   if (id == CU_LAUNCH_ATTRIBUTE_PRIORITY) {
     value.priority = std::clamp(value.priority, kGreatestPriority, kLeastPriority);
   }

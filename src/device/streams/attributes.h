@@ -16,7 +16,7 @@ inline constexpr int kGreatestPriority = -5;
 /// so they are checked and kept for the program to read back, and have no other effect.
 class Attributes {
  public:
-  /// Both throw Error(InvalidValue) for an attribute that is no such hint.
+  /// Both throw Error(InvalidValue) for an attribute that is not one of these hints.
   [[nodiscard]] CUlaunchAttributeValue get(CUlaunchAttributeID id) const;
   void set(CUlaunchAttributeID id, CUlaunchAttributeValue value, const machine::Profile& profile);
 

@@ -1,14 +1,12 @@
 #include "device/streams/event.h"
 
-#include "device/context_state.h"
-#include "device/graphs/capture.h"
-#include "device/handle_table.h"
+#include "device/base/handle_table.h"
+#include "device/contexts/context_state.h"
 #include "device/memory/process_memory.h"
-#include "device/process.h"
-#include "device/streams/schedule.h"
-#include "device/streams/shared_signal.h"
+#include "device/queues/schedule.h"
+#include "device/streams/capture.h"
+#include "device/streams/ipc_event.h"
 #include "device/streams/stream.h"
-#include "device/unfetched_errors.h"
 
 namespace softwarp::device {
 
@@ -18,23 +16,22 @@ Event::Event(Context& context, unsigned flags)
       timed_((flags & CU_EVENT_DISABLE_TIMING) == 0) {
   constexpr unsigned kKnown =
       CU_EVENT_BLOCKING_SYNC | CU_EVENT_DISABLE_TIMING | CU_EVENT_INTERPROCESS;
-  if ((flags & ~kKnown) != 0 || (timed_ && (flags & CU_EVENT_INTERPROCESS) != 0)) {
-    throw Error(Status::InvalidValue);
-  }
+  require((flags & ~kKnown) == 0, "unknown bits in the event flags {:#x}", flags);
   if ((flags & CU_EVENT_INTERPROCESS) != 0) {
-    signal_ = std::make_shared<SharedSignal>(Process::get().memory().exports().new_page());
+    require(!timed_, "an interprocess event also needs the flag that disables timing");
+    ipc_ = std::make_shared<IpcEvent>(process_memory().exports().new_page());
   }
 }
 
-Event::Event(Context& context, std::shared_ptr<SharedSignal> signal)
+Event::Event(Context& context, std::shared_ptr<IpcEvent> ipc)
     : Event(context, CU_EVENT_DISABLE_TIMING) {
-  signal_ = std::move(signal);
+  ipc_ = std::move(ipc);
 }
 
 void Event::record(Stream& stream, bool external) {
   const bool capturing = diverts_to_capture(stream);
   if (external) {
-    if (!capturing) throw Error(Status::IllegalState);
+    require(capturing, Status::IllegalState, "an external record needs a capturing stream");
     capture(stream, EventRecord{shared_from_this()});
     return;
   }
@@ -43,8 +40,8 @@ void Event::record(Stream& stream, bool external) {
   record.made = true;
   if (capturing) {
     record.captured = capture_point(stream);
-  } else if (signal_) {
-    signal_->record(stream);
+  } else if (ipc_) {
+    ipc_->record(stream);
   } else if (record.marker = stream.mark(); timed_) {
     record.time = std::make_shared<Clock::time_point>(Clock::now());
     if (!record.marker.reached()) {
@@ -63,18 +60,21 @@ void Event::record_context() {
   record(*observer);
 }
 
-void Event::hold_back(Stream& stream, bool external) {
+void Event::enqueue_wait(Stream& stream, bool external) {
   const bool capturing = diverts_to_capture(stream);
   const Record record = last_record();
   if (external) {
-    if (!capturing) throw Error(Status::IllegalState);
+    require(capturing, Status::IllegalState, "an external wait needs a capturing stream");
     capture(stream, EventWait{shared_from_this()});
   } else if (record.captured) {
     join_capture(stream, *record.captured);
   } else if (!capturing) {
     stream.wait(record.marker);
   } else if (record.made) {
-    invalidate_capture(stream, Status::StreamCaptureIsolation);
+    invalidate_capture(
+        stream,
+        Error(Status::StreamCaptureIsolation,
+              "a capturing stream cannot wait for an event that was recorded outside the capture"));
   }
 }
 
@@ -82,23 +82,24 @@ Marker Event::marker() const { return uncaptured_record().marker; }
 
 bool Event::ready() const {
   const bool reached = marker().reached();
-  if (reached) context_.output().flush();
-  if (reached) make_unfetched_errors_sticky(context_);
+  if (reached) context_.finish_synchronization();
   context_.check();
   return reached;
 }
 
 void Event::synchronize() const {
   marker().wait();
-  context_.output().flush();
-  make_unfetched_errors_sticky(context_);
-  context_.check();
+  context_.finish_synchronization();
 }
 
 std::optional<float> Event::milliseconds_since(const Event& start) const {
   const Record from = start.uncaptured_record();
   const Record to = uncaptured_record();
-  if (!from.time || !to.time || &start.context_ != &context_) throw Error(Status::InvalidHandle);
+  require(from.time && to.time, Status::InvalidHandle,
+          "the {} event has not been recorded, or was created with timing disabled",
+          from.time ? "end" : "start");
+  require(&start.context_ == &context_, Status::InvalidHandle,
+          "the events belong to different contexts");
   if (!from.marker.reached() || !to.marker.reached()) return std::nullopt;
   return std::chrono::duration<float, std::milli>(*to.time - *from.time).count();
 }
@@ -106,7 +107,7 @@ std::optional<float> Event::milliseconds_since(const Event& start) const {
 Event::Record Event::last_record() const {
   const std::scoped_lock lock(mutex_);
   Record record = record_;
-  if (signal_ && !record.captured) record.marker = signal_->marker();
+  if (ipc_ && !record.captured) record.marker = ipc_->marker();
   return record;
 }
 

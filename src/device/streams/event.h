@@ -7,32 +7,35 @@
 #include <mutex>
 #include <optional>
 
-#include "device/streams/marker.h"
+#include "device/queues/marker.h"
 
 namespace softwarp::device {
 
 struct CapturePoint;
 class Context;
-class SharedSignal;
+class IpcEvent;
 class Stream;
 
 /// A CUDA event. Each record replaces the last; waits already queued keep theirs. Thread-safe.
 class Event : public std::enable_shared_from_this<Event> {
  public:
+  static constexpr const char* kHandleKind = "event";
+
   /// Throws Error(InvalidValue) unless `flags` are valid CU_EVENT_* flags.
   Event(Context& context, unsigned flags);
   /// An event that another process has exported.
-  Event(Context& context, std::shared_ptr<SharedSignal> signal);
+  Event(Context& context, std::shared_ptr<IpcEvent> ipc);
 
   [[nodiscard]] Context& context() const { return context_; }
   [[nodiscard]] CUevent handle() const { return handle_; }
   /// Null unless it is an interprocess event.
-  [[nodiscard]] const std::shared_ptr<SharedSignal>& signal() const { return signal_; }
+  [[nodiscard]] const std::shared_ptr<IpcEvent>& ipc() const { return ipc_; }
 
-  /// On a capturing stream, `external` makes a node of it instead of a point to fork or join at.
+  /// On a capturing stream, `external` adds an event node. Otherwise the event only forks or joins
+  /// captured streams.
   void record(Stream& stream, bool external = false);
-  /// Holds the stream's later work back until the last record is reached.
-  void hold_back(Stream& stream, bool external = false);
+  /// cuStreamWaitEvent: the stream's later work waits until the last record is reached.
+  void enqueue_wait(Stream& stream, bool external = false);
 
   /// Records the point at which all the context's work so far is done.
   void record_context();
@@ -62,7 +65,7 @@ class Event : public std::enable_shared_from_this<Event> {
   Context& context_;
   CUevent handle_;
   bool timed_;
-  std::shared_ptr<SharedSignal> signal_;
+  std::shared_ptr<IpcEvent> ipc_;
   mutable std::mutex mutex_;
   Record record_;
 };

@@ -1,22 +1,18 @@
 #include "device/streams/stream.h"
 
 #include <algorithm>
-#include <atomic>
 #include <new>
 
-#include "device/dry_memory.h"
-#include "device/dry_run.h"
-#include "device/graphs/capture.h"
-#include "device/listener.h"
+#include "device/base/dry_run.h"
+#include "device/base/listener.h"
+#include "device/base/process_state.h"
+#include "device/memory/work_scope.h"
 #include "device/modules/function.h"
-#include "device/process.h"
-#include "device/streams/exchange.h"
-#include "device/streams/exit_gate.h"
+#include "device/queues/exit_gate.h"
+#include "device/streams/capture.h"
+#include "device/streams/collective_work.h"
+#include "device/streams/dry_memory.h"
 #include "device/streams/finished_work.h"
-#include "device/streams/schedule.h"
-#include "device/thread_state.h"
-#include "device/unfetched_errors.h"
-#include "device/work_scope.h"
 #include "machine/records.h"
 #include "support/clock.h"
 #include "support/refusal.h"
@@ -24,9 +20,7 @@
 namespace softwarp::device {
 namespace {
 
-std::atomic<uint64_t> last_id{0};
-
-void announce(const Context& context, const Work& work) {
+void notify_queued(const Context& context, const Work& work) {
   const auto tell = [&](const auto& step) {
     for (Listener* listener : listeners()) {
       if constexpr (requires { listener->queued(context, step); }) listener->queued(context, step);
@@ -36,15 +30,15 @@ void announce(const Context& context, const Work& work) {
 }
 
 std::optional<machine::Activity> activity_of(const Work& work) {
-  if (std::holds_alternative<HostCall>(work) || std::holds_alternative<WordOperations>(work)) {
+  if (std::holds_alternative<HostCall>(work) || std::holds_alternative<StreamMemOps>(work)) {
     return std::nullopt;
   }
   const bool moves = std::holds_alternative<Copy>(work) || std::holds_alternative<Fill>(work);
   return moves ? machine::Activity::Copies : machine::Activity::Kernels;
 }
 
-/// Some operands are known to be beyond Softwarp only once the work runs.
-void announce_refusal(const Work& work, const Error& error) {
+/// Some work turns out to be unsupported only when it runs.
+void notify_refused(const Work& work, const Error& error) {
   Refusal refusal{"a stream's work", {}, error.message()};
   if (const auto* call = std::get_if<LibraryCall>(&work)) refusal.function = call->name;
   if (const auto* kernel = std::get_if<KernelLaunch>(&work)) {
@@ -55,7 +49,7 @@ void announce_refusal(const Work& work, const Error& error) {
 
 void perform(Context& context, const Work& work) {
   try {
-    if (const Exchange* exchange = Exchange::in(work)) return exchange->body();
+    if (const CollectiveWork* collective = CollectiveWork::in(work)) return collective->body();
     if (std::holds_alternative<HostCall>(work)) context.output().flush();
     std::optional<WorkScope> scope;
     if (const auto activity = activity_of(work)) {
@@ -67,7 +61,7 @@ void perform(Context& context, const Work& work) {
       std::visit([](const auto& step) { step.run(); }, work);
     }
   } catch (const Error& error) {
-    if (is_refusal(error)) announce_refusal(work, error);
+    if (is_refusal(error)) notify_refused(work, error);
     context.fail(error);
   } catch (const std::bad_alloc&) {
     context.fail(Error(Status::LaunchFailure, "the host ran out of memory for a stream's work"));
@@ -88,12 +82,12 @@ void execute(Context& context, uint64_t stream, const Work& work) {
 
 }  // namespace
 
-Stream::Stream(Context& context, std::shared_ptr<Schedule> schedule, StreamKind kind)
+Stream::Stream(Context& context, std::shared_ptr<Schedule> schedule, StreamKind kind, uint64_t id)
     : context_(context),
       schedule_(std::move(schedule)),
       queue_(std::make_shared<Queue>()),
       kind_(kind),
-      id_(++last_id) {}
+      id_(id) {}
 
 Attributes Stream::attributes() const {
   const std::scoped_lock lock(mutex_);
@@ -121,11 +115,11 @@ void Stream::submit_or_do(Work work) {
   }
 }
 
-// With nothing ahead of the work, doing it here saves two switches between threads.
+// With nothing ahead of the work, doing it here saves two context switches.
 bool Stream::do_if_idle(const Work& work) {
   if (!schedule_->try_claim(queue_, kind_)) return false;
   ExitGate::reopen();
-  announce(context_, work);
+  notify_queued(context_, work);
   execute(context_, id_, work);
   queue_->release();
   return true;
@@ -137,24 +131,19 @@ void Stream::run(Work work) {
     refuse_in_host_function();
     enqueue(std::move(work)).wait();
   }
-  context_.output().flush();
-  make_unfetched_errors_sticky(context_);
-  context_.check();
+  context_.finish_synchronization();
 }
 
 void Stream::synchronize() {
   refuse_if_capturing(*this);
   for (const Marker& marker : schedule_->pending(queue_, kind_)) marker.wait();
-  context_.output().flush();
-  make_unfetched_errors_sticky(context_);
-  context_.check();
+  context_.finish_synchronization();
 }
 
 bool Stream::idle() {
   refuse_if_capturing(*this);
   const bool done = schedule_->pending(queue_, kind_).empty();
-  if (done) context_.output().flush();
-  if (done) make_unfetched_errors_sticky(context_);
+  if (done) context_.finish_synchronization();
   context_.check();
   return done;
 }
@@ -183,13 +172,13 @@ void Stream::add_callback(std::function<void(CUresult)> callback) {
 bool Stream::capturing() const { return is_capturing(*this); }
 
 Marker Stream::enqueue(Work work) {
-  announce(context_, work);
-  std::vector<std::shared_ptr<Turns>> turns;
-  if (const Exchange* exchange = Exchange::in(work)) turns = exchange->turns;
-  for (const auto& each : turns) wait(each->last());
+  notify_queued(context_, work);
+  std::vector<std::shared_ptr<CommunicatorOrder>> orders;
+  if (const CollectiveWork* collective = CollectiveWork::in(work)) orders = collective->orders;
+  for (const auto& each : orders) wait(each->last());
   Marker done = notify(
       [&context = context_, id = id_, work = std::move(work)] { execute(context, id, work); });
-  for (const auto& each : turns) each->set_last(done);
+  for (const auto& each : orders) each->set_last(done);
   return done;
 }
 

@@ -7,21 +7,22 @@
 #include <memory>
 #include <mutex>
 
-#include "device/context.h"
+#include "device/contexts/context.h"
+#include "device/queues/marker.h"
+#include "device/queues/schedule.h"
 #include "device/streams/attributes.h"
-#include "device/streams/marker.h"
 #include "device/streams/work.h"
 
 namespace softwarp::device {
-
-class Schedule;
-enum class StreamKind : uint8_t;
 
 /// A CUDA stream: work in order, under the default-stream rules, or recorded while capturing.
 /// Work that is queued runs even if the stream is destroyed. Thread-safe.
 class Stream : public std::enable_shared_from_this<Stream> {
  public:
-  Stream(Context& context, std::shared_ptr<Schedule> schedule, StreamKind kind);
+  static constexpr const char* kHandleKind = "stream";
+
+  Stream(Context& context, std::shared_ptr<Schedule> schedule, StreamKind kind,
+         uint64_t id = new_stream_id());
 
   [[nodiscard]] Context& context() const { return context_; }
   [[nodiscard]] Schedule& schedule() const { return *schedule_; }
@@ -45,7 +46,7 @@ class Stream : public std::enable_shared_from_this<Stream> {
 
   /// A marker that is reached when all work so far is done. Not for a capturing stream.
   [[nodiscard]] Marker mark();
-  /// Holds later work back until the marker is reached. Not for a capturing stream.
+  /// Later work waits until the marker is reached. Not for a capturing stream.
   void wait(const Marker& marker);
   /// Queues a function that runs even after a fault, and must not throw. Not for a capturing
   /// stream.

@@ -1,20 +1,13 @@
 #include "device/streams/work.h"
 
-#include <cxxabi.h>
-
 #include <algorithm>
 #include <atomic>
 #include <chrono>
 #include <thread>
 #include <type_traits>
-#include <utility>
 
-#include "device/checked_run.h"
-#include "device/context.h"
-#include "device/streams/exit_gate.h"
-#include "device/thread_state.h"
-#include "support/float_environment.h"
-#include "support/message.h"
+#include "device/contexts/context.h"
+#include "device/queues/exit_gate.h"
 
 namespace softwarp::device {
 namespace {
@@ -56,36 +49,17 @@ void check_word(const Context& context, CUdeviceptr address, uint64_t size, Acce
 }
 
 void check_flags(unsigned flags, unsigned known) {
-  if ((flags & ~known) != 0) throw Error(Status::InvalidValue);
+  require((flags & ~known) == 0, "unknown bits in the memory operation's flags {:#x}", flags);
 }
 
 }  // namespace
-
-void HostCall::run() const {
-  // A Python that is shutting down ends any thread that calls into it, and soon after would crash.
-  static std::atomic<bool> thread_was_ended{false};
-  if (thread_was_ended) return;
-  bool& inside = this_thread().in_host_function;
-  const bool before = std::exchange(inside, true);
-  try {
-    const DeviceAccess access(false);
-    const DefaultFloatEnvironment float_environment;  // Later work must not inherit its changes.
-    function(user_data);
-  } catch (const abi::__forced_unwind&) {
-    if (!thread_was_ended.exchange(true)) {
-      print_message("a host function ended its thread; no more host functions will be called");
-    }
-    throw;
-  }
-  inside = before;
-}
 
 void LibraryCall::run() const {
   const ExitGate gate;
   body();
 }
 
-void WordOperations::check() const {
+void StreamMemOps::check() const {
   for (const CUstreamBatchMemOpParams& step : operations) {
     switch (step.operation) {
       case CU_STREAM_MEM_OP_WAIT_VALUE_32:
@@ -105,12 +79,14 @@ void WordOperations::check() const {
       case CU_STREAM_MEM_OP_ATOMIC_REDUCTION:
         throw Error(Status::NotSupported,
                     "CU_STREAM_MEM_OP_ATOMIC_REDUCTION is not supported; use a kernel");
-      default: throw Error(Status::InvalidValue);
+      default:
+        throw Error(Status::InvalidValue, "invalid memory operation type {}",
+                    static_cast<int>(step.operation));
     }
   }
 }
 
-void WordOperations::run() const {
+void StreamMemOps::run() const {
   for (const CUstreamBatchMemOpParams& step : operations) {
     const auto& wait = step.waitValue;
     const auto& write = step.writeValue;

@@ -10,30 +10,15 @@
 #include <vector>
 
 #include "device/memory/transfer.h"
-#include "engine/program.h"
+#include "device/modules/launch.h"
+#include "device/queues/host_call.h"
 
+// The kinds of work that a stream runs.
 namespace softwarp::device {
 
 class Context;
-class Function;
 
-/// A kernel with its arguments, checked against the card's limits (modules/launch.h).
-struct KernelLaunch {
-  std::shared_ptr<Function> function;
-  engine::Launch launch;
-
-  void run() const;
-};
-
-/// The program's own function, from cudaLaunchHostFunc or a host node.
-struct HostCall {
-  void (*function)(void*) = nullptr;
-  void* user_data = nullptr;
-
-  void run() const;
-};
-
-/// `count` products of an m x k and a k x n matrix.
+/// A batch of `count` GEMMs, each of an m x k and a k x n matrix.
 struct GemmShape {
   const char* type = "";  ///< Of the factors, as a string literal: "fp32", "bf16", "complex64".
   int64_t m = 0;
@@ -54,13 +39,14 @@ struct GemmShape {
 struct LibraryCall {
   const char* name = "";  ///< A string literal, for messages.
   std::function<void()> body;
-  std::optional<GemmShape> gemm = std::nullopt;  ///< For the report, if it is a matrix product.
+  std::optional<GemmShape> gemm = std::nullopt;  ///< For the report, if it is a GEMM.
 
   void run() const;
 };
 
-/// Waits for and writes of single words, from cuStreamWaitValue32 and its relatives.
-struct WordOperations {
+/// Stream memory operations: waits on and writes to single words, from cuStreamWaitValue32 and its
+/// relatives.
+struct StreamMemOps {
   static constexpr unsigned kMaxCount = 255;  ///< cuStreamBatchMemOp's limit.
 
   const Context* context = nullptr;  ///< A wait ends if it faults.
@@ -72,6 +58,6 @@ struct WordOperations {
 };
 
 /// One step of a stream or node of a graph: a value that can be copied and run again.
-using Work = std::variant<KernelLaunch, Copy, Fill, HostCall, LibraryCall, WordOperations>;
+using Work = std::variant<KernelLaunch, Copy, Fill, HostCall, LibraryCall, StreamMemOps>;
 
 }  // namespace softwarp::device

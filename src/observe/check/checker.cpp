@@ -7,10 +7,10 @@
 #include <mutex>
 #include <set>
 
-#include "device/checked_run.h"
-#include "device/context.h"
-#include "device/listener.h"
-#include "device/process.h"
+#include "device/base/checked_run.h"
+#include "device/base/listener.h"
+#include "device/contexts/context.h"
+#include "device/contexts/process.h"
 #include "device/streams/finished_work.h"
 #include "observe/check/allocations.h"
 #include "observe/check/host_guard.h"
@@ -105,7 +105,7 @@ class Checker final : public device::Listener, public engine::Inspector {
               {0, fill->extent.width, fill->extent.width * fill->extent.height},
               fill->extent});
     }
-    if (const auto* words = std::get_if<device::WordOperations>(&done.work)) {
+    if (const auto* words = std::get_if<device::StreamMemOps>(&done.work)) {
       for (const CUstreamBatchMemOpParams& step : words->operations) {
         if (step.operation == CU_STREAM_MEM_OP_WRITE_VALUE_32)
           handed_out(step.writeValue.address, 4);

@@ -5,7 +5,7 @@
 #include <csignal>
 #include <mutex>
 
-#include "device/checked_run.h"
+#include "device/base/checked_run.h"
 #include "device/memory/host_pages.h"
 #include "observe/trace/calls.h"
 #include "observe/trace/signature.h"

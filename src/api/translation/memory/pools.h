@@ -1,0 +1,31 @@
+#pragma once
+
+#include <cuda.h>
+
+#include <cstddef>
+
+#include "api/translation/memory/managed.h"
+
+// Memory pools. The runtime's enumerations have the driver's numbers, and its structures their
+// layouts, so the `void*` parameters take either.
+namespace softwarp::api {
+
+[[nodiscard]] CUmemoryPool create_pool(const void* properties);
+void destroy_pool(CUmemoryPool pool);
+void trim_pool(CUmemoryPool pool, size_t keep);
+
+/// The device whose pools serve this location and allocation type. Throws for any other kind.
+[[nodiscard]] int pool_device(MemoryLocation location, int type);
+[[nodiscard]] CUmemoryPool default_pool(int device);
+[[nodiscard]] CUmemoryPool current_pool(int device);
+void set_current_pool(int device, CUmemoryPool pool);
+
+void read_pool_attribute(CUmemoryPool pool, int attribute, void* value);
+void write_pool_attribute(CUmemoryPool pool, int attribute, const void* value);
+
+/// An error changes nothing.
+void set_pool_access(CUmemoryPool pool, const void* descriptions, size_t count);
+/// A CUmemAccess_flags.
+[[nodiscard]] int pool_access(CUmemoryPool pool, MemoryLocation location);
+
+}  // namespace softwarp::api

@@ -1,0 +1,92 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string_view>
+
+namespace softwarp {
+class Error;
+enum class Status : int;
+}  // namespace softwarp
+
+namespace softwarp::machine {
+struct Card;
+struct Machine;
+}  // namespace softwarp::machine
+
+namespace softwarp::device {
+
+struct Allocation;
+class Context;
+struct Copy;
+struct Fill;
+struct FinishedWork;
+struct KernelLaunch;
+struct LibraryCall;
+
+/// Something that a card would have done, and Softwarp has not.
+struct Refusal {
+  std::string_view function;  ///< Of the API, or an operator of the PyTorch bridge.
+  std::string_view code;      ///< A kernel's symbol or a file's name, if one is to blame.
+  std::string_view message;
+  bool drops_work = true;  ///< False for a query.
+};
+
+/// The observer interface of the report, the trace and the checker. Calls come from any thread, at
+/// times under the caller's locks, so a listener must not wait for other work.
+class Listener {
+ public:
+  Listener() = default;
+  Listener(const Listener&) = delete;
+  Listener& operator=(const Listener&) = delete;
+  virtual ~Listener() = default;
+
+  /// The process has initialised CUDA.
+  virtual void started(const machine::Machine& /*machine*/) {}
+
+  /// A function of a library above the driver and the runtime, such as cuBLAS, is being called.
+  virtual void called(std::string_view /*function*/) {}
+  /// A call of any API but NVML fails. `function` is a string literal.
+  virtual void failed(std::string_view /*function*/, Status /*status*/) {}
+  virtual void refused(const Refusal& /*refusal*/) {}
+  /// The error becomes the context's sticky one.
+  virtual void faulted(const Context& /*context*/, const Error& /*error*/) {}
+  /// Softwarp has made a choice that the user may want to know of.
+  virtual void noted(std::string_view /*text*/) {}
+  /// The PyTorch bridge has started: from now on the program's own threads do a device's work.
+  virtual void bridge_started() {}
+  /// The PyTorch bridge runs an operator.
+  virtual void bridged(std::string_view /*name*/) {}
+
+  // Work goes onto a stream. A graph's work does so at each launch, and not when it is captured.
+  virtual void queued(const Context& /*context*/, const KernelLaunch& /*kernel*/) {}
+  virtual void queued(const Context& /*context*/, const Copy& /*copy*/) {}
+  virtual void queued(const Context& /*context*/, const Fill& /*fill*/) {}
+  virtual void queued(const Context& /*context*/, const LibraryCall& /*call*/) {}
+  /// A stream has finished a piece of work. This is called only if some listener times_work().
+  virtual void ran(const Context& /*context*/, const FinishedWork& /*done*/) {}
+  [[nodiscard]] virtual bool times_work() const { return false; }
+  /// In a dry run, the program is given zeros in place of a result.
+  virtual void read_back() {}
+
+  // These three must not look anything up in the address space, whose lock may be held.
+  virtual void allocated(const Allocation& /*allocation*/) {}
+  virtual void freed(const Allocation& /*allocation*/) {}
+  /// A library or another process may write these bytes of an allocation.
+  virtual void handed_out(uint64_t /*address*/, uint64_t /*bytes*/) {}
+  /// The card has no room for `bytes`. The call may yet succeed, once it has emptied a pool.
+  virtual void card_full(const machine::Card& /*card*/, uint64_t /*bytes*/, uint64_t /*used*/) {}
+};
+
+/// For the library's constructors, before any API call. The listener is never destroyed.
+void add_listener(Listener& listener);
+
+[[nodiscard]] std::span<Listener* const> listeners();
+
+/// Tells every listener, as in `notify(&Listener::bridged, name)`.
+template <class... Parameters, class... Arguments>
+void notify(void (Listener::*event)(Parameters...), const Arguments&... arguments) {
+  for (Listener* listener : listeners()) (listener->*event)(arguments...);
+}
+
+}  // namespace softwarp::device

@@ -1,0 +1,44 @@
+#include "device/queues/host_call.h"
+
+#include <cxxabi.h>
+
+#include <atomic>
+#include <utility>
+
+#include "device/base/checked_run.h"
+#include "support/error.h"
+#include "support/float_environment.h"
+#include "support/message.h"
+
+namespace softwarp::device {
+namespace {
+
+thread_local bool in_host_function = false;
+
+}  // namespace
+
+void HostCall::run() const {
+  // A Python that is shutting down ends any thread that calls into it, and soon after would crash.
+  static std::atomic<bool> thread_was_ended{false};
+  if (thread_was_ended) return;
+  const bool before = std::exchange(in_host_function, true);
+  try {
+    const DeviceAccess access(false);
+    const DefaultFloatEnvironment float_environment;  // Later work must not inherit its changes.
+    function(user_data);
+  } catch (const abi::__forced_unwind&) {
+    if (!thread_was_ended.exchange(true)) {
+      print_message("a host function ended its thread; no more host functions will be called");
+    }
+    throw;
+  }
+  in_host_function = before;
+}
+
+void refuse_in_host_function() {
+  if (in_host_function) {
+    throw Error(Status::NotPermitted, "a host function or stream callback must not wait for CUDA");
+  }
+}
+
+}  // namespace softwarp::device

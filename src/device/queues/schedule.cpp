@@ -1,0 +1,73 @@
+#include "device/queues/schedule.h"
+
+#include <algorithm>
+#include <atomic>
+
+namespace softwarp::device {
+namespace {
+
+bool ordered(StreamKind a, StreamKind b) {
+  return a != b && a != StreamKind::NonBlocking && b != StreamKind::NonBlocking;
+}
+
+}  // namespace
+
+uint64_t new_stream_id() {
+  static std::atomic<uint64_t> last{0};
+  return ++last;
+}
+
+Marker Schedule::push(const std::shared_ptr<Queue>& queue, StreamKind kind, Queue::Step step) {
+  const std::scoped_lock lock(mutex_);
+  std::erase_if(step.after, [&](const Marker& m) { return m.queue == queue || m.reached(); });
+  add_predecessors(kind, step.after);
+  if (!step.body && step.after.empty()) return queue->tail();
+  note_busy(queue, kind);
+  return queue->push(std::move(step));
+}
+
+bool Schedule::try_claim(const std::shared_ptr<Queue>& queue, StreamKind kind) {
+  const std::scoped_lock lock(mutex_);
+  std::vector<Marker> first;
+  add_predecessors(kind, first);
+  if (!first.empty()) return false;
+  note_busy(queue, kind);
+  return queue->try_claim();
+}
+
+std::vector<Marker> Schedule::pending(const std::shared_ptr<Queue>& queue, StreamKind kind) {
+  const std::scoped_lock lock(mutex_);
+  std::vector<Marker> markers;
+  add_predecessors(kind, markers);
+  if (!queue->idle()) markers.push_back(queue->tail());
+  return markers;
+}
+
+std::vector<Marker> Schedule::pending() {
+  const std::scoped_lock lock(mutex_);
+  std::vector<Marker> markers = barriers_;
+  for (const Entry& entry : busy_) {
+    if (!entry.queue->idle()) markers.push_back(entry.queue->tail());
+  }
+  return markers;
+}
+
+void Schedule::wait(const Marker& marker) {
+  const std::scoped_lock lock(mutex_);
+  barriers_.push_back(marker);
+}
+
+void Schedule::add_predecessors(StreamKind kind, std::vector<Marker>& markers) {
+  std::erase_if(barriers_, [](const Marker& marker) { return marker.reached(); });
+  markers.insert(markers.end(), barriers_.begin(), barriers_.end());
+  for (const Entry& entry : busy_) {
+    if (ordered(kind, entry.kind) && !entry.queue->idle()) markers.push_back(entry.queue->tail());
+  }
+}
+
+void Schedule::note_busy(const std::shared_ptr<Queue>& queue, StreamKind kind) {
+  std::erase_if(busy_, [&](const Entry& e) { return e.queue != queue && e.queue->idle(); });
+  if (std::ranges::find(busy_, queue, &Entry::queue) == busy_.end()) busy_.push_back({queue, kind});
+}
+
+}  // namespace softwarp::device
