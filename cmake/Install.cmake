@@ -7,6 +7,3 @@ install(DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/ DESTINATION ${folder} USE_S
 install(PROGRAMS ${PROJECT_BINARY_DIR}/src/cli/installed/nvidia-smi DESTINATION ${folder}/softwarp/bin)
 install(DIRECTORY ${PROJECT_BINARY_DIR}/include/cudawrap DESTINATION include)
 install(FILES LICENSE NOTICE DESTINATION share/doc/softwarp)
-install(CODE "
-  execute_process(COMMAND [[${Python_EXECUTABLE}]] [[${PROJECT_SOURCE_DIR}/scripts/bundle_libraries.py]]
-                  \"\$ENV{DESTDIR}\${CMAKE_INSTALL_PREFIX}/${folder}/softwarp\" COMMAND_ERROR_IS_FATAL ANY)")

@@ -16,17 +16,18 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr auto kTimeToAbort = 3s;
-constexpr auto kTimeToLearnCause = 1s;
+constexpr auto kAbortTimeout = 3s;
+constexpr auto kCauseTimeout = 1s;
 
-/// What a rank tells the others when they split.
-struct Offer {
+/// A rank's arguments to ncclCommSplit, which it sends to its peers.
+struct SplitRequest {
   int32_t color;
   int32_t key;
-  Seat seat;
+  RankInfo info;
 };
 
-/// Each run has a machine of its own, and a folder with a random name.
+/// An id that is unique to the card. UUIDs repeat between runs, but each run's folder has a random
+/// name.
 uint64_t identify_card(const device::Context& context) {
   return std::hash<std::string>{}(machine::Run::current().folder() +
                                   context.device().card().uuid_text());
@@ -51,7 +52,7 @@ Communicator::Communicator(device::Context& context)
     : context_(context),
       seconds_(env::kNcclTimeout.get()),
       card_(identify_card(context)),
-      turns_(std::make_shared<device::CommunicatorOrder>()) {}
+      order_(std::make_shared<device::CommunicatorOrder>()) {}
 
 Communicator::~Communicator() = default;
 
@@ -61,10 +62,11 @@ Communicator::Handle Communicator::join(device::Context& context, const UniqueId
   auto made = std::make_shared<Communicator>(context);
   made->rank_ = rank;
   made->size_ = size;
-  auto door = std::make_shared<Door>();
-  const Hello hello{{}, rank, size, made->seconds_, door->seat(made->card_)};
-  made->start(std::move(door),
-              [id, hello](Communicator& self) { return id.meet(hello, [&] { self.check(); }); });
+  auto listener = std::make_shared<Listener>();
+  const Handshake handshake{{}, rank, size, made->seconds_, listener->info(made->card_)};
+  made->start(std::move(listener), [id, handshake](Communicator& self) {
+    return id.join(handshake, [&] { self.check(); });
+  });
   return made;
 }
 
@@ -75,47 +77,47 @@ Communicator::Handle Communicator::split(int color, int key, std::span<const int
   }();
   if (!peers) check();
   auto made = std::make_shared<Communicator>(context_);
-  auto door = std::make_shared<Door>();
-  const Offer own{color, key, door->seat(card_)};
-  std::vector<Peers::IpcHandle> tickets;
+  auto listener = std::make_shared<Listener>();
+  const SplitRequest own{color, key, listener->info(card_)};
+  std::vector<Peers::Ticket> tickets;
   for (int peer = 0; peer < size_; ++peer) {
     if (peer == rank_ || std::ranges::count(absent, peer) != 0) continue;
-    peers->send(peer, Tag::Offer, bytes_of_one(own));
-    tickets.push_back(peers->expect(peer, Tag::Offer));
+    peers->send(peer, Tag::SplitRequest, bytes_of_one(own));
+    tickets.push_back(peers->expect(peer, Tag::SplitRequest));
   }
   if (color == kNoColor) return nullptr;
 
-  made->start(std::move(door),
+  made->start(std::move(listener),
               [peers, tickets, own, old_rank = rank()](Communicator& self) mutable {
-                Patience patience(
+                WaitTimer timer(
                     self.seconds_, fmt::format("rank {}", old_rank),
                     [] { return "to split the communicator"; }, [&] { self.check(); });
-                std::map<std::pair<int, int>, Seat> members{{{own.key, old_rank}, own.seat}};
+                std::map<std::pair<int, int>, RankInfo> members{{{own.key, old_rank}, own.info}};
                 while (!tickets.empty()) {
-                  const auto [peer, body] = peers->receive(tickets, patience);
-                  const Offer offer = values_in<Offer>(body).front();
-                  if (offer.color == own.color) members[{offer.key, peer}] = offer.seat;
+                  const auto [peer, body] = peers->receive(tickets, timer);
+                  const SplitRequest request = values_in<SplitRequest>(body).front();
+                  if (request.color == own.color) members[{request.key, peer}] = request.info;
                 }
-                std::vector<Seat> seats;
-                for (const auto& [order, seat] : members) {
-                  if (order.second == old_rank) self.rank_ = static_cast<int>(seats.size());
-                  seats.push_back(seat);
+                std::vector<RankInfo> ranks;
+                for (const auto& [order, info] : members) {
+                  if (order.second == old_rank) self.rank_ = static_cast<int>(ranks.size());
+                  ranks.push_back(info);
                 }
-                self.size_ = static_cast<int>(seats.size());
-                return seats;
+                self.size_ = static_cast<int>(ranks.size());
+                return ranks;
               });
   return made;
 }
 
-void Communicator::start(std::shared_ptr<Door> door, FindSeats find_seats) {
-  auto body = [self = shared_from_this(), door = std::move(door),
-               find_seats = std::move(find_seats)]() mutable {
+void Communicator::start(std::shared_ptr<Listener> listener, FindRanks find_ranks) {
+  auto body = [self = shared_from_this(), listener = std::move(listener),
+               find_ranks = std::move(find_ranks)]() mutable {
     try {
-      self->connect(*door, find_seats(*self));
+      self->connect(*listener, find_ranks(*self));
     } catch (...) {
       self->fail_with_cause(current_error());
     }
-    door.reset();
+    listener.reset();
     const std::scoped_lock lock(self->mutex_);
     self->connecting_ = false;
     self->changed_.notify_all();
@@ -125,16 +127,16 @@ void Communicator::start(std::shared_ptr<Door> door, FindSeats find_seats) {
   }
 }
 
-void Communicator::connect(Door& door, const std::vector<Seat>& seats) {
+void Communicator::connect(Listener& listener, const std::vector<RankInfo>& ranks) {
   const auto interrupt = [this] { check(); };
-  Patience patience(
-      seconds_, fmt::format("rank {}", rank()), [] { return "to connect"; }, interrupt);
-  const auto peers = std::make_shared<Peers>(rank_, seats, door, patience);
+  WaitTimer timer(seconds_, fmt::format("rank {}", rank()), [] { return "to connect"; }, interrupt);
+  const auto peers = std::make_shared<Peers>(rank_, ranks, listener, timer);
   {
     const std::scoped_lock lock(mutex_);
     peers_ = peers;
   }
-  // After a fault the context skips its work, for which the others would wait in vain.
+  // After a fault the context skips queued work, so peers would wait for this rank until they time
+  // out.
   const auto watch_card = [self = shared_from_this()] {
     if (self->context_.fault() == CUDA_SUCCESS) return;
     self->fail(Error(Status::LaunchFailure, "the card of rank {} has failed with CUDA error {}",
@@ -144,27 +146,27 @@ void Communicator::connect(Door& door, const std::vector<Seat>& seats) {
   peers->listen(
       {[self = shared_from_this()](const Error& error) { self->fail(error, false); }, watch_card});
 
-  const auto mover = std::make_shared<Mover>(rank_, size_, seats[rank_].endpoint, seconds_);
+  const auto executor = std::make_shared<Executor>(rank_, size_, ranks[rank_].endpoint, seconds_);
   {
     const std::scoped_lock lock(mutex_);
-    mover_ = mover;
+    executor_ = executor;
   }
   check();
   const auto exchange = [&](Tag tag, const auto& body_for) {
-    std::vector<Peers::IpcHandle> tickets;
+    std::vector<Peers::Ticket> tickets;
     for (int peer = 0; peer < size_; ++peer) {
       if (peer == rank_) continue;
       peers->send(peer, tag, body_for(peer));
       tickets.push_back(peers->expect(peer, tag));
     }
     std::map<int, std::string> bodies;
-    while (!tickets.empty()) bodies.insert(peers->receive(tickets, patience));
+    while (!tickets.empty()) bodies.insert(peers->receive(tickets, timer));
     return bodies;
   };
-  const auto addresses = exchange(Tag::Address, [&](int peer) { return mover->address(peer); });
-  for (const auto& [peer, address] : addresses) mover->connect(peer, address);
+  const auto addresses = exchange(Tag::Address, [&](int peer) { return executor->address(peer); });
+  for (const auto& [peer, address] : addresses) executor->connect(peer, address);
   exchange(Tag::Connected, [](int) { return ""; });
-  agreement_ = std::make_unique<Agreement>(rank_, size_, seconds_, interrupt);
+  matcher_ = std::make_unique<Matcher>(rank_, size_, seconds_, interrupt);
 }
 
 bool Communicator::connecting() const {
@@ -219,18 +221,18 @@ void Communicator::take_step(std::vector<Operation> operations) {
   check();
   Step step(rank_, context_.device().ordinal(), std::move(operations));
   try {
-    step.run(*agreement_, *peers_, *mover_);
+    step.run(*matcher_, *peers_, *executor_);
   } catch (...) {
     fail_with_cause(current_error());
-    mover_->abandon();
-    peers_->set_moving(false);
+    executor_->abandon();
+    peers_->set_transferring(false);
     throw;
   }
 }
 
-// When a connection breaks, the news of why may be a moment behind.
+// When a connection breaks, the peer's message with the cause may arrive slightly later.
 void Communicator::fail_with_cause(const Error& error) {
-  const auto deadline = std::chrono::steady_clock::now() + kTimeToLearnCause;
+  const auto deadline = std::chrono::steady_clock::now() + kCauseTimeout;
   while (peers_ && error.status() == kBrokenConnection && !failure() &&
          std::chrono::steady_clock::now() < deadline) {
     if (const auto death = peers_->death()) return fail(*death, true);
@@ -244,15 +246,15 @@ void Communicator::fail(const Error& error, bool tell_peers) {
   if (failure_) return;
   failure_ = error;
   const auto peers = peers_;
-  const auto mover = mover_;
+  const auto executor = executor_;
   lock.unlock();
   if (peers && tell_peers) peers->send_to_all(Tag::Failed, encode(error));
   if (peers) peers->wake();
-  if (mover) mover->abort();
+  if (executor) executor->abort();
 }
 
-// On a card the stream would hang. That leaves a program that polls for errors free to abort and
-// carry on, and lets no other program read the missing results.
+// Blocks the stream after a failure, as it would hang on a card. A program that polls for errors
+// can then abort and carry on, and any other program never reads the missing results.
 void Communicator::hold_stream() {
   std::unique_lock lock(mutex_);
   if (interrupted_) return;
@@ -260,18 +262,18 @@ void Communicator::hold_stream() {
   lock.unlock();
   explain_failure();
   lock.lock();
-  if (changed_.wait_for(lock, kTimeToAbort, [&] { return interrupted_; })) return;
+  if (changed_.wait_for(lock, kAbortTimeout, [&] { return interrupted_; })) return;
   lock.unlock();
   context_.fail(
       Error(Status::LaunchFailure, "an NCCL operation failed and was not aborted: {}", message));
 }
 
-void Communicator::interrupt(std::string_view deed) {
-  const Error error(kRemoteFailure, "rank {} {}", rank(), deed);
+void Communicator::interrupt(std::string_view reason) {
+  const Error error(kRemoteFailure, "rank {} {}", rank(), reason);
   std::unique_lock lock(mutex_);
   interrupted_ = true;
   changed_.notify_all();
-  // An idle rank must leave its connections alone, since its last bytes may be on their way.
+  // An idle rank must keep its connections open, since its last bytes may still be in flight.
   if (!busy_ && !connecting_) {
     if (!failure_) failure_ = error;
     return;
@@ -280,15 +282,15 @@ void Communicator::interrupt(std::string_view deed) {
   fail(error, true);
 }
 
-void Communicator::close(std::string_view deed) {
+void Communicator::close(std::string_view reason) {
   await_connection();
   const std::scoped_lock running(running_);
   std::unique_lock lock(mutex_);
-  if (!failure_) failure_ = Error(kMisuse, "rank {} {}", rank(), deed);
+  if (!failure_) failure_ = Error(kInvalidUsage, "rank {} {}", rank(), reason);
   const auto peers = std::exchange(peers_, nullptr);
-  const auto mover = std::exchange(mover_, nullptr);
+  const auto executor = std::exchange(executor_, nullptr);
   lock.unlock();
-  if (peers) peers->leave(deed);
+  if (peers) peers->leave(reason);
 }
 
 }  // namespace softwarp::collectives

@@ -19,12 +19,12 @@ class CommunicatorOrder;
 
 namespace softwarp::collectives {
 
-class Agreement;
-class Mover;
+class Matcher;
+class Executor;
 class Peers;
 
-/// One rank of a communicator. It connects on a thread of its own, and holds its threads and
-/// sockets until close(). Its first failure is final, and reaches all its peers. Thread-safe.
+/// One rank of a communicator. It connects on a thread of its own, and keeps its threads and
+/// sockets until close(). Its first failure is sticky, and is sent to all its peers. Thread-safe.
 class Communicator : public std::enable_shared_from_this<Communicator> {
  public:
   using Handle = std::shared_ptr<Communicator>;
@@ -35,7 +35,8 @@ class Communicator : public std::enable_shared_from_this<Communicator> {
 
   [[nodiscard]] static Handle join(device::Context& context, const UniqueId& id, int rank,
                                    int size);
-  /// Every rank but the `absent` must call it. Null for kNoColor. It works after a failure too.
+  /// Every rank that is not in `absent` must call it. Returns null for kNoColor. It works after a
+  /// failure too.
   [[nodiscard]] Handle split(int color, int key, std::span<const int> absent = {});
 
   [[nodiscard]] bool connecting() const;
@@ -45,28 +46,28 @@ class Communicator : public std::enable_shared_from_this<Communicator> {
   [[nodiscard]] int size() const { return size_; }
 
   [[nodiscard]] device::Context& context() const { return context_; }
-  [[nodiscard]] const std::shared_ptr<device::CommunicatorOrder>& turns() const { return turns_; }
+  [[nodiscard]] const std::shared_ptr<device::CommunicatorOrder>& order() const { return order_; }
   [[nodiscard]] std::optional<Error> failure() const;
   /// Throws the failure, if there is one.
   void check() const;
-  /// Prints the failure, which there must be, unless that has been done.
+  /// Prints the failure, once. Requires that there is one.
   void explain_failure();
 
   /// Does the operations of one group, on a stream's thread. A failure leaves results missing, so
   /// it becomes the context's sticky error, unless interrupt() is called within 3 s.
   void run(const std::vector<Operation>& operations);
 
-  /// Ends the operation that is running, and makes later ones do nothing. `deed` completes
-  /// "rank 1 ...", as it does for close().
-  void interrupt(std::string_view deed);
+  /// Aborts the running operation, and makes later ones do nothing. `reason` follows the rank in
+  /// peers' messages, as in "rank 1 has exited". The same holds for close().
+  void interrupt(std::string_view reason);
   /// Waits for a running operation, and releases everything.
-  void close(std::string_view deed);
+  void close(std::string_view reason);
 
  private:
-  using FindSeats = std::function<std::vector<Seat>(Communicator&)>;
+  using FindRanks = std::function<std::vector<RankInfo>(Communicator&)>;
 
-  void start(std::shared_ptr<Door> door, FindSeats find_seats);
-  void connect(Door& door, const std::vector<Seat>& seats);
+  void start(std::shared_ptr<Listener> listener, FindRanks find_ranks);
+  void connect(Listener& listener, const std::vector<RankInfo>& ranks);
   void take_step(std::vector<Operation> operations);
   void fail(const Error& error, bool tell_peers);
   void fail_with_cause(const Error& error);
@@ -75,17 +76,17 @@ class Communicator : public std::enable_shared_from_this<Communicator> {
   device::Context& context_;
   const double seconds_;
   const uint64_t card_;
-  const std::shared_ptr<device::CommunicatorOrder> turns_;
+  const std::shared_ptr<device::CommunicatorOrder> order_;
   std::atomic<int> rank_{-1};
   std::atomic<int> size_{0};
 
   std::mutex running_;  ///< Held while operations run, and by close().
-  std::unique_ptr<Agreement> agreement_;
+  std::unique_ptr<Matcher> matcher_;
 
   mutable std::mutex mutex_;
   mutable std::condition_variable changed_;
   std::shared_ptr<Peers> peers_;
-  std::shared_ptr<Mover> mover_;
+  std::shared_ptr<Executor> executor_;
   std::optional<Error> failure_;
   bool connecting_ = true;
   bool busy_ = false;

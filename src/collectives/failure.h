@@ -2,10 +2,10 @@
 
 #include "support/error.h"
 
-// The failures that NCCL tells apart, under the nearest of cudaError_t's numbers.
+// The kinds of failure that ncclResult_t distinguishes, each as the closest cudaError_t value.
 namespace softwarp::collectives {
 
-inline constexpr Status kMisuse = Status::IllegalState;
+inline constexpr Status kInvalidUsage = Status::IllegalState;
 inline constexpr Status kSystemFailure{304};     ///< cudaErrorOperatingSystem
 inline constexpr Status kBrokenConnection{805};  ///< cudaErrorMpsConnectionFailed
 inline constexpr Status kRemoteFailure{806};     ///< cudaErrorMpsRpcFailure

@@ -18,8 +18,9 @@ struct Batch {
   std::vector<Operation> operations;
 };
 
-/// Calls that must be one piece of work, since one behind another could wait for ever: those on
-/// one communicator, on one stream, or in one graph, whose nodes run one at a time.
+/// Calls that must be queued as one work item, because they could deadlock if run one after
+/// another: those on one communicator, on one stream, or in one graph, whose nodes run one at a
+/// time.
 struct Bundle {
   std::vector<Batch> batches;
   std::vector<Stream*> streams;
@@ -66,7 +67,7 @@ std::vector<Bundle> bundle(const std::vector<Call>& calls) {
     if (each.captures.empty() ||
         std::ranges::count(each.captures, each.captures[0]) == std::ssize(each.streams))
       continue;
-    throw Error(kMisuse,
+    throw Error(kInvalidUsage,
                 "the streams that one communicator uses in a group must all be captured "
                 "into one graph, or none of them");
   }
@@ -83,7 +84,7 @@ void run_together(const std::vector<Batch>& batches) {
   for (std::future<void>& other : others) other.get();
 }
 
-void follow(Stream& later, Stream& earlier) {
+void order_after(Stream& later, Stream& earlier) {
   const auto event = std::make_shared<device::Event>(earlier.context(), CU_EVENT_DISABLE_TIMING);
   event->record(earlier);
   event->enqueue_wait(later);
@@ -92,7 +93,7 @@ void follow(Stream& later, Stream& earlier) {
 void submit(Bundle& bundle) {
   device::CollectiveWork exchange;
   for (const auto& [communicator, operations] : bundle.batches) {
-    exchange.orders.push_back(communicator->turns());
+    exchange.orders.push_back(communicator->order());
     for (const Operation& each : operations) {
       const Shares shares = shares_of(each, each.peer, communicator->size());
       exchange.collectives.push_back(
@@ -105,9 +106,9 @@ void submit(Bundle& bundle) {
 
   Stream& first = *bundle.streams[0];
   const auto others = std::span(bundle.streams).subspan(1);
-  for (Stream* other : others) follow(first, *other);
+  for (Stream* other : others) order_after(first, *other);
   first.submit(device::LibraryCall{name, std::move(exchange)});
-  for (Stream* other : others) follow(*other, first);
+  for (Stream* other : others) order_after(*other, first);
 }
 
 }  // namespace

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <string_view>
 
+// The interface between the core library and Gloo.
 namespace softwarp::collectives {
 
 enum class Kind : uint8_t {
@@ -19,11 +20,11 @@ enum class Kind : uint8_t {
   Receive,
 };
 
-/// Sets each of `count` results from the two elements at its place. `result` may be `a`.
+/// result[i] = a[i] op b[i] for `count` elements. `result` may be `a`.
 using Combine = void (*)(void* result, const void* a, const void* b, size_t count);
 
-/// One call of Gloo's, which has no ReduceScatter. Reductions, Broadcast and AllGather work in
-/// place, on `out`.
+/// One Gloo call. Gloo has no ReduceScatter. Reductions, Broadcast and AllGather work in place, on
+/// `out`.
 struct Transfer {
   Kind kind;
   const std::byte* in = nullptr;
@@ -34,9 +35,10 @@ struct Transfer {
   Combine combine = nullptr;
 };
 
-/// One rank's data connections to all others. It lives in a library with another C++ runtime, so
-/// no exception leaves it: a call returns null, or the reason why it failed. After a failure every
-/// call fails, and no buffer is touched again. Only abort() may be called from a second thread.
+/// One rank's data connections to all others. It is implemented in libmesh.so, which has its own
+/// C++ runtime, so no exception may leave it: a call returns null, or an error message. After a
+/// failure every call fails, and no buffer is touched again. Only abort() may be called from a
+/// second thread.
 class Mesh {
  public:
   Mesh() = default;
@@ -50,7 +52,7 @@ class Mesh {
   virtual std::string_view address(int peer) noexcept = 0;
   virtual const char* connect(int peer, std::string_view address) noexcept = 0;
 
-  /// All ranks must agree on the transfer. Send and Receive only begin it.
+  /// All ranks must make matching calls. Send and Receive are asynchronous; the rest block.
   virtual const char* run(const Transfer& transfer) noexcept = 0;
   /// Waits for the sends and receives that have begun.
   virtual const char* finish() noexcept = 0;

@@ -17,7 +17,7 @@ constexpr std::array kOperators{"sum", "product", "max", "min", "average", "pre-
 
 const char* name_of(Kind kind) { return kKinds.at(static_cast<size_t>(kind)); }
 
-bool Signature::fits(const Signature& other) const {
+bool Signature::matches(const Signature& other) const {
   if (type != other.type || count != other.count) return false;
   if (point_to_point()) return other.point_to_point() && kind != other.kind;
   return kind == other.kind && op == other.op && peer == other.peer;

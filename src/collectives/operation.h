@@ -8,6 +8,7 @@
 
 #include "collectives/mesh.h"
 
+// One NCCL call, as this layer sees it.
 namespace softwarp::collectives {
 
 /// In the order of ncclDataType_t.
@@ -19,7 +20,7 @@ constexpr size_t size_of(Type type) {
   return std::array<size_t, 12>{1, 1, 4, 4, 8, 8, 2, 4, 8, 2, 1, 1}[static_cast<size_t>(type)];
 }
 
-/// What ranks must agree on. It travels between them as it is.
+/// The fields of an operation that must match between ranks. It is sent as raw bytes.
 struct Signature {
   Kind kind = Kind::AllReduce;
   Type type = Type::U8;
@@ -31,9 +32,9 @@ struct Signature {
   [[nodiscard]] size_t bytes() const { return count * size_of(type); }
   [[nodiscard]] bool reduces() const { return kind <= Kind::ReduceScatter; }
   [[nodiscard]] bool point_to_point() const { return kind >= Kind::Send; }
-  /// Whether another rank's `other` is the other half of this.
-  [[nodiscard]] bool fits(const Signature& other) const;
-  /// "ncclReduce of 8 float32 (sum, root 0)".
+  /// Whether another rank's operation `other` is the counterpart of this one.
+  [[nodiscard]] bool matches(const Signature& other) const;
+  /// For messages, as in "ncclReduce of 8 float32 (sum, root 0)".
   [[nodiscard]] std::string text() const;
 };
 
@@ -43,14 +44,14 @@ struct Factor {
   const std::byte* address = nullptr;  ///< If set, it is read when the operation runs.
 };
 
-/// One rank's part. A buffer that this rank does not use is empty.
+/// One rank's side of an operation. A buffer that this rank does not use is empty.
 struct Operation : Signature {
   std::span<const std::byte> in;
   std::span<std::byte> out;
   Factor factor;
 };
 
-/// How many shares a rank reads and writes.
+/// The sizes of a rank's input and output buffers, in multiples of `count` elements.
 struct Shares {
   size_t in;
   size_t out;

@@ -9,50 +9,53 @@ namespace {
 
 using namespace std::chrono_literals;
 
-/// A process that ends with _exit says no goodbye, and its last bytes may still be on their way.
-constexpr auto kGrace = 2s;
-constexpr auto kLongestGoodbye = 5s;
+/// How long a closed connection is tolerated. A process that ends with _exit sends no Leaving
+/// message, and its last bytes may still be in flight.
+constexpr auto kGracePeriod = 2s;
+constexpr auto kLeaveTimeout = 5s;
 constexpr const char* kDied = "has died or cannot be reached";
 
-void check_seats(const std::vector<Seat>& seats) {
+void check_ranks(const std::vector<RankInfo>& ranks) {
   std::map<uint64_t, int> owners;
-  for (int rank = 0; rank < std::ssize(seats); ++rank) {
-    if (const auto [owner, fresh] = owners.try_emplace(seats[rank].card, rank); !fresh) {
-      throw Error(kMisuse,
+  for (int rank = 0; rank < std::ssize(ranks); ++rank) {
+    if (const auto [owner, fresh] = owners.try_emplace(ranks[rank].card, rank); !fresh) {
+      throw Error(kInvalidUsage,
                   "Duplicate GPU detected: rank {} and rank {} are on the same card; give "
                   "each its own with cudaSetDevice or torch.cuda.set_device",
                   owner->second, rank);
     }
-    if (seats[rank].endpoint.loopback() != seats[0].endpoint.loopback()) {
-      throw Error(kMisuse, "rank 0 listens on {} and rank {} on {}; set NCCL_SOCKET_IFNAME for all",
-                  seats[0].endpoint.host(), rank, seats[rank].endpoint.host());
+    if (ranks[rank].endpoint.loopback() != ranks[0].endpoint.loopback()) {
+      throw Error(kInvalidUsage,
+                  "rank 0 listens on {} and rank {} on {}; set NCCL_SOCKET_IFNAME for all",
+                  ranks[0].endpoint.host(), rank, ranks[rank].endpoint.host());
     }
   }
 }
 
 }  // namespace
 
-Peers::Peers(int rank, const std::vector<Seat>& seats, Door& door, Patience& patience) {
-  check_seats(seats);
-  // Both ends call, so that each learns of a rank that has died since it took its seat.
+Peers::Peers(int rank, const std::vector<RankInfo>& ranks, Listener& listener, WaitTimer& timer) {
+  check_ranks(ranks);
+  // Both ranks of a pair connect, so that each notices if the other has died since the rendezvous.
   std::vector<int> missing;
-  for (int peer = 0; peer < std::ssize(seats); ++peer) {
+  for (int peer = 0; peer < std::ssize(ranks); ++peer) {
     if (peer == rank) continue;
     try {
-      links_[peer].socket = Socket::connect(seats[peer].endpoint);
+      links_[peer].socket = Socket::connect(ranks[peer].endpoint);
     } catch (const Error& error) {
       throw Error(error.status(), "rank {} {}: {}", peer, kDied, error.message());
     }
-    links_[peer].socket.send(Tag::Hello, bytes_of_one(Hello{seats[peer].secret, rank, 0, 0, {}}));
+    links_[peer].socket.send(Tag::Handshake,
+                             bytes_of_one(Handshake{ranks[peer].secret, rank, 0, 0, {}}));
     missing.push_back(peer);
   }
-  // Of the two connections, the higher rank's stays.
+  // Of the two connections, the one that the higher rank opened is kept.
   while (!missing.empty()) {
-    patience.check(missing);
-    if (auto guest = door.admit()) {
-      const int peer = guest->second.rank;
+    timer.check(missing);
+    if (auto client = listener.accept()) {
+      const int peer = client->second.rank;
       if (std::erase(missing, peer) != 0 && peer > rank)
-        links_[peer].socket = std::move(guest->first);
+        links_[peer].socket = std::move(client->first);
     }
   }
 }
@@ -75,13 +78,13 @@ void Peers::send_to_all(Tag tag, std::string_view body) {
   for (const auto& [peer, link] : links_) send(peer, tag, body);
 }
 
-Peers::IpcHandle Peers::expect(int peer, Tag tag) {
+Peers::Ticket Peers::expect(int peer, Tag tag) {
   const std::scoped_lock lock(mutex_);
   return {peer, tag, links_.at(peer).inboxes[tag].expected++};
 }
 
-std::pair<int, std::string> Peers::receive(std::vector<IpcHandle>& tickets, Patience& patience) {
-  for (std::unique_lock lock(mutex_);; changed_.wait_for(lock, kTick)) {
+std::pair<int, std::string> Peers::receive(std::vector<Ticket>& tickets, WaitTimer& timer) {
+  for (std::unique_lock lock(mutex_);; changed_.wait_for(lock, kPollInterval)) {
     std::vector<int> missing;
     for (auto ticket = tickets.begin(); ticket != tickets.end(); ++ticket) {
       const int peer = missing.emplace_back(ticket->peer);
@@ -91,22 +94,23 @@ std::pair<int, std::string> Peers::receive(std::vector<IpcHandle>& tickets, Pati
       }
     }
     std::ranges::sort(missing);
-    patience.check(missing);
-    if (leaving_) throw Error(kMisuse, "the communicator has been destroyed");
+    timer.check(missing);
+    if (leaving_) throw Error(kInvalidUsage, "the communicator has been destroyed");
     for (const int peer : missing) {
       const Link& link = links_.at(peer);
-      if (link.farewell || link.ended) patience.give_up_on(peer, link.farewell.value_or(kDied));
+      if (link.leave_reason || link.ended)
+        timer.throw_peer_gone(peer, link.leave_reason.value_or(kDied));
     }
   }
 }
 
 void Peers::wake() { changed_.notify_all(); }
 
-void Peers::set_moving(bool moving) {
+void Peers::set_transferring(bool transferring) {
   const std::scoped_lock lock(mutex_);
-  moving_ = moving;
+  transferring_ = transferring;
   for (const auto& [peer, link] : links_) {
-    if (!moving && link.farewell && link.socket) link.socket.stop_sending();
+    if (!transferring && link.leave_reason && link.socket) link.socket.stop_sending();
   }
 }
 
@@ -115,17 +119,17 @@ std::optional<Error> Peers::death() const { return death_before(Clock::now()); }
 std::optional<Error> Peers::death_before(Clock::time_point time) const {
   const std::scoped_lock lock(mutex_);
   for (const auto& [peer, link] : links_) {
-    if (!link.farewell && link.ended && *link.ended <= time) {
+    if (!link.leave_reason && link.ended && *link.ended <= time) {
       return Error(kRemoteFailure, "rank {} {}", peer, kDied);
     }
   }
   return std::nullopt;
 }
 
-void Peers::leave(std::string_view farewell) {
-  send_to_all(Tag::Leaving, farewell);
+void Peers::leave(std::string_view leave_reason) {
+  send_to_all(Tag::Leaving, leave_reason);
   std::unique_lock lock(mutex_);
-  changed_.wait_for(lock, kLongestGoodbye, [&] { return !listening_; });
+  changed_.wait_for(lock, kLeaveTimeout, [&] { return !listening_; });
   leaving_ = true;
   changed_.notify_all();
   changed_.wait(lock, [&] { return !listening_; });
@@ -147,22 +151,22 @@ void Peers::serve(const Watcher& watcher) {
     }
     await_any(open);
     for (auto& [peer, link] : links_) {
-      if (!link.ended) take_in(link, watcher);
+      if (!link.ended) read_messages(link, watcher);
     }
-    if (const auto failure = death_before(Clock::now() - kGrace)) watcher.failed(*failure);
+    if (const auto failure = death_before(Clock::now() - kGracePeriod)) watcher.failed(*failure);
     watcher.tick();
   }
-  // With no peer left, there is only the last one's grace to wait for.
+  // No connection is open any more, so only the last one's grace period remains.
   std::unique_lock lock(mutex_);
   listening_ = false;
   changed_.notify_all();
-  if (changed_.wait_for(lock, kGrace, [&] { return leaving_; })) return;
+  if (changed_.wait_for(lock, kGracePeriod, [&] { return leaving_; })) return;
   lock.unlock();
   if (const auto failure = death()) watcher.failed(*failure);
 }
 
-void Peers::take_in(Link& link, const Watcher& watcher) {
-  const bool open = link.socket.pump();
+void Peers::read_messages(Link& link, const Watcher& watcher) {
+  const bool open = link.socket.read_available();
   while (std::optional<Message> message = link.socket.next()) {
     if (message->tag == Tag::Failed) {
       watcher.failed(decode_error(message->body));
@@ -170,8 +174,8 @@ void Peers::take_in(Link& link, const Watcher& watcher) {
     }
     const std::scoped_lock lock(mutex_);
     if (message->tag == Tag::Leaving) {
-      link.farewell = std::move(message->body);
-      if (!moving_) link.socket.stop_sending();
+      link.leave_reason = std::move(message->body);
+      if (!transferring_) link.socket.stop_sending();
     } else {
       Inbox& inbox = link.inboxes[message->tag];
       inbox.messages[inbox.arrived++] = std::move(message->body);

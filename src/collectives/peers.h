@@ -6,17 +6,18 @@
 #include <memory>
 #include <mutex>
 
-#include "collectives/patience.h"
 #include "collectives/rendezvous.h"
+#include "collectives/wait_timer.h"
 
 namespace softwarp::collectives {
 
-/// One rank's connections to all others, and the thread that listens to them. Gloo alone could not
-/// say which rank is missing or dead, and breaks for good when a wait ends early. Thread-safe.
+/// One rank's control connections to all others, and the thread that reads them. Gloo alone cannot
+/// tell which rank is missing or dead, and is unusable after an interrupted wait. Thread-safe.
 class Peers : public std::enable_shared_from_this<Peers> {
  public:
-  /// Stands for one future message: each peer's messages of a tag are numbered as they come.
-  struct IpcHandle {
+  /// Identifies one expected message. Each peer's messages of one tag are numbered in order of
+  /// arrival.
+  struct Ticket {
     int peer;
     Tag tag;
     uint64_t number;
@@ -29,24 +30,26 @@ class Peers : public std::enable_shared_from_this<Peers> {
   };
 
   /// Returns when all are connected.
-  Peers(int rank, const std::vector<Seat>& seats, Door& door, Patience& patience);
+  Peers(int rank, const std::vector<RankInfo>& ranks, Listener& listener, WaitTimer& timer);
   /// Starts the thread, which lasts until leave().
   void listen(Watcher watcher);
 
   void send(int peer, Tag tag, std::string_view body = {});
   void send_to_all(Tag tag, std::string_view body = {});
-  [[nodiscard]] IpcHandle expect(int peer, Tag tag);
+  [[nodiscard]] Ticket expect(int peer, Tag tag);
   /// Waits for any of the messages, takes its ticket off the list, and returns its sender and body.
-  std::pair<int, std::string> receive(std::vector<IpcHandle>& tickets, Patience& patience);
-  /// Makes a receive() consult its patience now.
+  std::pair<int, std::string> receive(std::vector<Ticket>& tickets, WaitTimer& timer);
+  /// Makes a waiting receive() check its timer now.
   void wake();
 
-  /// While data moves, a peer that leaves is held back, since its last bytes may be on their way.
-  void set_moving(bool moving);
-  /// The failure that a peer's death amounts to, if one has died.
+  /// During a transfer, a peer's leave is not acknowledged, since its last bytes may still be in
+  /// flight.
+  void set_transferring(bool transferring);
+  /// The error to report if a peer has died.
   [[nodiscard]] std::optional<Error> death() const;
-  /// Says goodbye and closes the connections. `farewell` completes "rank 1 ...".
-  void leave(std::string_view farewell);
+  /// Tells the peers, and closes the connections. `leave_reason` follows the rank in their
+  /// messages, as in "rank 1 has exited".
+  void leave(std::string_view leave_reason);
 
  private:
   using Clock = std::chrono::steady_clock;
@@ -61,18 +64,18 @@ class Peers : public std::enable_shared_from_this<Peers> {
     std::mutex sending;
     Socket socket;
     std::map<Tag, Inbox> inboxes;
-    std::optional<std::string> farewell;
+    std::optional<std::string> leave_reason;
     std::optional<Clock::time_point> ended;
   };
 
   void serve(const Watcher& watcher);
-  void take_in(Link& link, const Watcher& watcher);
+  void read_messages(Link& link, const Watcher& watcher);
   [[nodiscard]] std::optional<Error> death_before(Clock::time_point time) const;
 
   mutable std::mutex mutex_;
   std::condition_variable changed_;
   std::map<int, Link> links_;  ///< By rank. The keys never change.
-  bool moving_ = false;
+  bool transferring_ = false;
   bool listening_ = false;
   bool leaving_ = false;
 };

@@ -6,7 +6,7 @@
 #include <map>
 #include <memory>
 
-#include "collectives/patience.h"
+#include "collectives/wait_timer.h"
 #include "support/descriptor.h"
 #include "support/environment.h"
 #include "support/thread.h"
@@ -17,84 +17,86 @@ namespace {
 constexpr std::array<char, 8> kMagic{'s', 'o', 'f', 't', 'w', 'a', 'r', 'p'};
 constexpr uint32_t kVersion = 1;
 
-/// Takes the same time wherever they differ.
+/// A constant-time comparison.
 bool same(const Secret& a, const Secret& b) {
   unsigned difference = 0;
   for (size_t i = 0; i < a.size(); ++i) difference |= a[i] ^ b[i];
   return difference == 0;
 }
 
-using Guest = std::pair<Socket, Hello>;
+using Connection = std::pair<Socket, Handshake>;
 
-class Meeting {
+class RendezvousServer {
  public:
-  explicit Meeting(std::shared_ptr<Door> door) : door_(std::move(door)) {}
+  explicit RendezvousServer(std::shared_ptr<Listener> listener) : listener_(std::move(listener)) {}
 
-  void hold() {
+  void run() {
     try {
       if (!gather()) return;
-      std::vector<Seat> seats(guests_.size());
-      for (const auto& [socket, hello] : guests_) seats[hello.rank] = hello.seat;
-      tell_all(Tag::Seats, bytes_of<Seat>(seats));
+      std::vector<RankInfo> ranks(clients_.size());
+      for (const auto& [socket, handshake] : clients_) ranks[handshake.rank] = handshake.info;
+      reply_to_all(Tag::Roster, bytes_of<RankInfo>(ranks));
     } catch (const Error& error) {
-      tell_all(Tag::Failed, encode(error));
+      reply_to_all(Tag::Failed, encode(error));
     }
   }
 
  private:
-  /// False if it is dismissed.
+  /// Accepts all ranks. Returns false if the rendezvous is cancelled.
   bool gather() {
-    std::optional<Patience> patience;
+    std::optional<WaitTimer> timer;
     for (;;) {
-      if (std::optional<Guest> guest = door_->admit()) {
-        if (guest->second.rank < 0) return false;
-        seat(std::move(*guest));
+      if (std::optional<Connection> client = listener_->accept()) {
+        if (client->second.rank < 0) return false;
+        add(std::move(*client));
       }
-      if (guests_.empty()) continue;
-      const Hello& first = guests_.front().second;
+      if (clients_.empty()) continue;
+      const Handshake& first = clients_.front().second;
       if (missing_.empty()) return true;
-      if (!patience) {
-        patience.emplace(first.seconds, fmt::format("rank {}", first.rank), [size = first.size] {
+      if (!timer) {
+        timer.emplace(first.seconds, fmt::format("rank {}", first.rank), [size = first.size] {
           return fmt::format("to join a communicator of {} ranks", size);
         });
       }
-      patience->check(missing_);
-      for (auto& [socket, hello] : guests_) {
-        if (socket.pump()) continue;
+      timer->check(missing_);
+      for (auto& [socket, handshake] : clients_) {
+        if (socket.read_available()) continue;
         throw Error(kRemoteFailure, "rank {} died or gave up before all ranks had joined",
-                    hello.rank);
+                    handshake.rank);
       }
     }
   }
 
-  void seat(Guest guest) {
-    const Hello& hello = guests_.emplace_back(std::move(guest)).second;
-    const Hello& first = guests_.front().second;
-    if (guests_.size() == 1) {
-      for (int rank = 0; rank < std::min(hello.size, kMostRanks); ++rank) missing_.push_back(rank);
+  void add(Connection client) {
+    const Handshake& handshake = clients_.emplace_back(std::move(client)).second;
+    const Handshake& first = clients_.front().second;
+    if (clients_.size() == 1) {
+      for (int rank = 0; rank < std::min(handshake.size, kMaxRanks); ++rank)
+        missing_.push_back(rank);
     }
-    if (hello.size != first.size) {
+    if (handshake.size != first.size) {
       // The message must not depend on which of the two came first.
-      const auto [low, high] = std::ranges::minmax(first, hello, {}, &Hello::rank);
-      throw Error(kMisuse, "rank {} joins a communicator of {} ranks, but rank {} one of {}",
+      const auto [low, high] = std::ranges::minmax(first, handshake, {}, &Handshake::rank);
+      throw Error(kInvalidUsage, "rank {} joins a communicator of {} ranks, but rank {} one of {}",
                   low.rank, low.size, high.rank, high.size);
     }
-    if (std::erase(missing_, hello.rank) == 0) {
-      throw Error(kMisuse, "two members of the communicator say that they are rank {}", hello.rank);
+    if (std::erase(missing_, handshake.rank) == 0) {
+      throw Error(kInvalidUsage, "two members of the communicator say that they are rank {}",
+                  handshake.rank);
     }
   }
 
-  void tell_all(Tag tag, std::string_view body) {
-    door_.reset();
-    for (const auto& [socket, hello] : guests_) socket.send(tag, body);
+  void reply_to_all(Tag tag, std::string_view body) {
+    listener_.reset();
+    for (const auto& [socket, handshake] : clients_) socket.send(tag, body);
   }
 
-  std::shared_ptr<Door> door_;
-  std::list<Guest> guests_;
+  std::shared_ptr<Listener> listener_;
+  std::list<Connection> clients_;
   std::vector<int> missing_;
 };
 
-Error unreachable(const Seat& host, std::string_view reason) {
+Error unreachable(const RankInfo& host, std::string_view reason) {
   return {kSystemFailure,
           "{}; an id serves one communicator, and only while the process that made it lives{}",
           reason,
@@ -111,26 +113,27 @@ Secret new_secret() {
   return secret;
 }
 
-Door::Door() : listener_(Socket::listen(Endpoint::local())), secret_(new_secret()) {}
+Listener::Listener() : socket_(Socket::listen(Endpoint::local())), secret_(new_secret()) {}
 
-std::optional<Guest> Door::admit() {
-  std::vector<const Socket*> sockets{&listener_};
-  for (const Socket& stranger : strangers_) sockets.push_back(&stranger);
+std::optional<Connection> Listener::accept() {
+  std::vector<const Socket*> sockets{&socket_};
+  for (const Socket& socket : unverified_) sockets.push_back(&socket);
   await_any(sockets);
-  if (Socket socket = listener_.accept()) strangers_.push_back(std::move(socket));
-  if (strangers_.size() > kMostRanks) strangers_.pop_front();
-  for (auto each = strangers_.begin(); each != strangers_.end();) {
-    const bool open = each->pump(sizeof(Hello));
+  if (Socket socket = socket_.accept()) unverified_.push_back(std::move(socket));
+  if (unverified_.size() > kMaxRanks) unverified_.pop_front();
+  for (auto each = unverified_.begin(); each != unverified_.end();) {
+    const bool open = each->read_available(sizeof(Handshake));
     const std::optional<Message> message = each->next();
     if (open && !message) {
       ++each;
       continue;
     }
     Socket socket = std::move(*each);
-    each = strangers_.erase(each);
-    if (!message || message->tag != Tag::Hello || message->body.size() != sizeof(Hello)) continue;
-    const Hello hello = values_in<Hello>(message->body).front();
-    if (same(hello.secret, secret_)) return Guest(std::move(socket), hello);
+    each = unverified_.erase(each);
+    if (!message || message->tag != Tag::Handshake || message->body.size() != sizeof(Handshake))
+      continue;
+    const Handshake handshake = values_in<Handshake>(message->body).front();
+    if (same(handshake.secret, secret_)) return Connection(std::move(socket), handshake);
   }
   return std::nullopt;
 }
@@ -141,10 +144,10 @@ UniqueId UniqueId::make() {
                 "NCCL_COMM_ID is not supported, since an id must be random; unset it, and hand one "
                 "rank's id to the others");
   }
-  auto door = std::make_shared<Door>();
-  const UniqueId id{kMagic, kVersion, 0, door->seat(0)};
-  const auto meeting = std::make_shared<Meeting>(std::move(door));
-  if (!start_thread("softwarp-meet", [meeting] { meeting->hold(); })) {
+  auto listener = std::make_shared<Listener>();
+  const UniqueId id{kMagic, kVersion, 0, listener->info(0)};
+  const auto server = std::make_shared<RendezvousServer>(std::move(listener));
+  if (!start_thread("softwarp-meet", [server] { server->run(); })) {
     throw Error(kSystemFailure, "cannot start a thread for the rendezvous");
   }
   return id;
@@ -162,22 +165,23 @@ void UniqueId::check() const {
   }
 }
 
-std::vector<Seat> UniqueId::meet(Hello hello, const std::function<void()>& interrupt) const {
+std::vector<RankInfo> UniqueId::join(Handshake handshake,
+                                     const std::function<void()>& interrupt) const {
   Socket socket;
   try {
     socket = Socket::connect(host.endpoint);
   } catch (const Error& error) {
     throw unreachable(host, error.message());
   }
-  hello.secret = host.secret;
-  socket.send(Tag::Hello, bytes_of_one(hello));
+  handshake.secret = host.secret;
+  socket.send(Tag::Handshake, bytes_of_one(handshake));
   for (;; await_any({&socket})) {
     interrupt();
-    const bool open = socket.pump();
+    const bool open = socket.read_available();
     if (const std::optional<Message> reply = socket.next()) {
       if (reply->tag == Tag::Failed) throw decode_error(reply->body);
-      std::vector<Seat> seats = values_in<Seat>(reply->body);
-      if (std::ssize(seats) == hello.size) return seats;
+      std::vector<RankInfo> ranks = values_in<RankInfo>(reply->body);
+      if (std::ssize(ranks) == handshake.size) return ranks;
     }
     if (!open) {
       throw unreachable(host,
@@ -187,9 +191,10 @@ std::vector<Seat> UniqueId::meet(Hello hello, const std::function<void()>& inter
   }
 }
 
-void UniqueId::dismiss() const {
+void UniqueId::cancel() const {
   try {
-    Socket::connect(host.endpoint).send(Tag::Hello, bytes_of_one(Hello{host.secret, -1, 0, 0, {}}));
+    Socket::connect(host.endpoint)
+        .send(Tag::Handshake, bytes_of_one(Handshake{host.secret, -1, 0, 0, {}}));
   } catch (const Error&) {  // NOLINT(bugprone-empty-catch): it has ended already.
   }
 }

@@ -7,16 +7,16 @@
 
 #include "collectives/socket.h"
 
-// How ranks that share an id learn where the others are.
+// The rendezvous, through which ranks that share an ncclUniqueId learn each other's addresses.
 namespace softwarp::collectives {
 
-inline constexpr int kMostRanks = 1024;
+inline constexpr int kMaxRanks = 1024;
 
 using Secret = std::array<uint8_t, 16>;
 [[nodiscard]] Secret new_secret();
 
-/// Where a rank can be reached, by those who know the secret.
-struct Seat {
+/// A rank's address, the secret that a connection to it must present, and its card.
+struct RankInfo {
   Endpoint endpoint;
   Secret secret;
   uint32_t reserved;
@@ -24,45 +24,49 @@ struct Seat {
 };
 
 /// The first message on any connection.
-struct Hello {
+struct Handshake {
   Secret secret;
-  int32_t rank;  ///< Negative to dismiss a rendezvous.
+  int32_t rank;  ///< Negative to cancel a rendezvous.
   int32_t size;
   double seconds;
-  Seat seat;
+  RankInfo info;
 };
 
-/// A listening socket that lets in those whose Hello has its secret, and drops all others.
-class Door {
+/// A listening socket that accepts connections whose Handshake has its secret, and drops all
+/// others.
+class Listener {
  public:
-  Door();
+  Listener();
 
-  [[nodiscard]] Seat seat(uint64_t card) const { return {listener_.endpoint(), secret_, 0, card}; }
-  /// Waits for a tick at most.
-  [[nodiscard]] std::optional<std::pair<Socket, Hello>> admit();
+  [[nodiscard]] RankInfo info(uint64_t card) const {
+    return {socket_.endpoint(), secret_, 0, card};
+  }
+  /// Waits for kPollInterval at most.
+  [[nodiscard]] std::optional<std::pair<Socket, Handshake>> accept();
 
  private:
-  Socket listener_;
+  Socket socket_;
   Secret secret_;
-  std::list<Socket> strangers_;
+  std::list<Socket> unverified_;
 };
 
 /// What an ncclUniqueId holds.
 struct UniqueId {
   std::array<char, 8> magic;
-  uint32_t version;  ///< Of all that ranks say to each other.
+  uint32_t version;  ///< Of the wire protocol.
   uint32_t reserved;
-  Seat host;
+  RankInfo host;
 
-  /// Starts a thread that serves this id until its ranks have met, or have failed to.
+  /// Starts a server thread for a new id. It ends when all ranks have joined, or on a failure.
   [[nodiscard]] static UniqueId make();
-  /// Throws Error(InvalidValue) unless make() of this version made it.
+  /// Throws Error(InvalidValue) unless the id comes from make(), with the same protocol version.
   void check() const;
 
-  /// Returns the seats of all ranks. `interrupt` throws to end the wait.
-  [[nodiscard]] std::vector<Seat> meet(Hello hello, const std::function<void()>& interrupt) const;
+  /// Waits for all ranks to join, and returns them in order. `interrupt` throws to end the wait.
+  [[nodiscard]] std::vector<RankInfo> join(Handshake handshake,
+                                           const std::function<void()>& interrupt) const;
   /// Ends the thread of an id that will not be used.
-  void dismiss() const;
+  void cancel() const;
 };
 
 }  // namespace softwarp::collectives

@@ -100,7 +100,8 @@ Endpoint Endpoint::local() {
       names += fmt::format(" {} ({})", each->ifa_name, found.host());
     }
   }
-  throw Error(kMisuse, "NCCL_SOCKET_IFNAME={} selects no interface; this host has{}", list, names);
+  throw Error(kInvalidUsage, "NCCL_SOCKET_IFNAME={} selects no interface; this host has{}", list,
+              names);
 }
 
 bool Endpoint::loopback() const {
@@ -126,7 +127,7 @@ Error decode_error(std::string_view body) {
   const size_t space = body.find(' ');
   const Status status{
       static_cast<int>(std::strtol(std::string(body.substr(0, space)).c_str(), nullptr, 10))};
-  const bool shared = status == kMisuse || status == kTimeout;
+  const bool shared = status == kInvalidUsage || status == kTimeout;
   return {shared ? status : kRemoteFailure, "{}", body.substr(space + 1)};
 }
 
@@ -197,7 +198,7 @@ void Socket::send(Tag tag, std::string_view body) const {
 
 void Socket::stop_sending() const { shutdown(number_, SHUT_WR); }
 
-bool Socket::pump(size_t largest) {
+bool Socket::read_available(size_t largest) {
   std::array<char, 16384> buffer;
   const ssize_t count = recv(number_, buffer.data(), buffer.size(), MSG_DONTWAIT);
   if (count <= 0) return count < 0 && (errno == EAGAIN || errno == EINTR);
@@ -221,7 +222,7 @@ void await_any(const std::vector<const Socket*>& sockets) {
   std::vector<pollfd> polled;
   polled.reserve(sockets.size());
   for (const Socket* socket : sockets) polled.push_back({socket->number(), POLLIN, 0});
-  poll(polled.data(), polled.size(), kTick.count());
+  poll(polled.data(), polled.size(), kPollInterval.count());
 }
 
 }  // namespace softwarp::collectives

@@ -14,12 +14,12 @@
 
 #include "collectives/failure.h"
 
-// The connections over which ranks find each other and say what they are about to do. No data of
-// the program's goes this way.
+// The control connections, over which ranks find each other and announce their operations. They
+// never carry the program's data.
 namespace softwarp::collectives {
 
-/// How often a wait looks up from what it waits for.
-inline constexpr std::chrono::milliseconds kTick{100};
+/// How often a wait checks for timeouts and interrupts.
+inline constexpr std::chrono::milliseconds kPollInterval{100};
 
 struct Endpoint {
   union {
@@ -36,7 +36,16 @@ struct Endpoint {
   [[nodiscard]] std::string text() const;
 };
 
-enum class Tag : uint32_t { Hello, Seats, Address, Connected, Offer, Step, Failed, Leaving };
+enum class Tag : uint32_t {
+  Handshake,
+  Roster,
+  Address,
+  Connected,
+  SplitRequest,
+  Step,
+  Failed,
+  Leaving
+};
 
 struct Message {
   Tag tag;
@@ -71,7 +80,7 @@ std::vector<T> values_in(std::string_view bytes) {
 /// this process's death, and it breaks when the other host has been silent for 4 s.
 class Socket {
  public:
-  static constexpr size_t kLargestMessage = 16 << 20;
+  static constexpr size_t kMaxMessageBytes = 16 << 20;
 
   Socket() = default;
   Socket(Socket&& other) noexcept { *this = std::move(other); }
@@ -81,20 +90,20 @@ class Socket {
   /// These two throw Error(kSystemFailure).
   [[nodiscard]] static Socket listen(const Endpoint& endpoint);
   [[nodiscard]] static Socket connect(const Endpoint& endpoint);
-  /// Does not wait. The result is empty if nobody is there.
+  /// Does not block. The result is empty if no connection is pending.
   [[nodiscard]] Socket accept() const;
 
   explicit operator bool() const { return number_ >= 0; }
   [[nodiscard]] int number() const { return number_; }
   [[nodiscard]] Endpoint endpoint() const;
 
-  /// A broken connection shows in pump(), not here.
+  /// A broken connection is reported by read_available(), not here.
   void send(Tag tag, std::string_view body = {}) const;
   /// Tells the other end that nothing more will come.
   void stop_sending() const;
-  /// Takes in what has arrived. False once the connection has ended, or has brought a message of
-  /// more than `largest` bytes.
-  [[nodiscard]] bool pump(size_t largest = kLargestMessage);
+  /// Buffers what has arrived, without blocking. Returns false once the connection has ended, or a
+  /// message exceeds `largest` bytes.
+  [[nodiscard]] bool read_available(size_t largest = kMaxMessageBytes);
   [[nodiscard]] std::optional<Message> next();
 
  private:
@@ -104,7 +113,7 @@ class Socket {
   std::string received_;
 };
 
-/// Waits for a tick, or until one of the sockets has something to take in.
+/// Waits until one of the sockets is readable, or for kPollInterval.
 void await_any(const std::vector<const Socket*>& sockets);
 
 }  // namespace softwarp::collectives

@@ -16,39 +16,39 @@ Step::Step(int rank, int device, std::vector<Operation> operations)
     : rank_(rank),
       device_(device),
       operations_(std::move(operations)),
-      moved_(operations_.size()) {}
+      transferred_(operations_.size()) {}
 
-void Step::run(Agreement& agreement, Peers& peers, Mover& mover) {
-  // The card is busy from the first transfer on. Waiting for a peer must not hold up an IPC export,
-  // which that peer may be waiting for.
+void Step::run(Matcher& matcher, Peers& peers, Executor& executor) {
+  // The card counts as busy only from the first transfer on. Waiting for a peer must not block an
+  // IPC export, which that peer may be waiting for.
   std::optional<device::WorkScope> busy;
   const auto begin = [&] {
     if (!busy) busy.emplace(device_, machine::Activity::Kernels);
   };
-  if (device::dry_run()) stand_in_for_memory();
+  if (device::dry_run()) load_dry_run_inputs();
   if (operations_.front().point_to_point()) {
     begin();
-    protect_sends();
-    serve_self();
+    copy_overlapping_sends();
+    copy_to_self();
     busy.reset();
   }
-  agreement.step(peers, operations_, [&](const Operation& operation, bool has_data) {
+  matcher.step(peers, operations_, [&](const Operation& operation, bool has_data) {
     if (!has_data) return;
     begin();
-    peers.set_moving(true);
-    mover.run(operation);
-    moved_[&operation - operations_.data()] = true;
+    peers.set_transferring(true);
+    executor.run(operation);
+    transferred_[&operation - operations_.data()] = true;
   });
-  mover.finish();
-  peers.set_moving(false);
-  if (device::dry_run()) keep_results();
+  executor.finish();
+  peers.set_transferring(false);
+  if (device::dry_run()) store_dry_run_results();
 }
 
 std::span<std::byte> Step::new_buffer(size_t bytes) { return buffers_.emplace_back(bytes); }
 
-// A dry run knows a few small values that came from the host. They do travel: frameworks set
-// themselves up by exchanging shapes and pickled objects.
-void Step::stand_in_for_memory() {
+// A dry run keeps small values that were copied from the host, and those are really transferred:
+// frameworks initialise by exchanging shapes and pickled objects.
+void Step::load_dry_run_inputs() {
   for (Operation& operation : operations_) {
     dry_targets_.push_back(operation.out);
     operation.has_data =
@@ -63,12 +63,12 @@ void Step::stand_in_for_memory() {
   }
 }
 
-void Step::keep_results() {
+void Step::store_dry_run_results() {
   for (size_t i = 0; i < operations_.size(); ++i) {
     const uint64_t target = device::to_address(dry_targets_[i].data());
     const size_t bytes = dry_targets_[i].size();
     if (bytes == 0) continue;
-    if (moved_[i]) {
+    if (transferred_[i]) {
       const uint64_t result = device::to_address(operations_[i].out.data());
       device::global<DryMemory>().run(device::Copy{{target}, {result}, {bytes}});
     } else {
@@ -78,7 +78,7 @@ void Step::keep_results() {
 }
 
 // A group may receive into a buffer that it also sends.
-void Step::protect_sends() {
+void Step::copy_overlapping_sends() {
   for (Operation& send : operations_) {
     const auto overwrites = [&](const Operation& other) { return overlap(send.in, other.out); };
     if (!send.has_data || send.in.empty() || std::ranges::none_of(operations_, overwrites))
@@ -89,23 +89,24 @@ void Step::protect_sends() {
   }
 }
 
-void Step::serve_self() {
+void Step::copy_to_self() {
   std::vector<const Operation*> sends;
   std::vector<const Operation*> receives;
   for (const Operation& each : operations_) {
     if (each.peer == rank_) (each.kind == Kind::Send ? sends : receives).push_back(&each);
   }
   if (sends.size() != receives.size()) {
-    throw Error(kMisuse,
+    throw Error(kInvalidUsage,
                 "rank {} sends to itself {} times and receives from itself {} times; each "
                 "pair must be in one group",
                 rank_, sends.size(), receives.size());
   }
   for (size_t i = 0; i < sends.size(); ++i) {
-    if (!sends[i]->fits(*receives[i])) Agreement::disagree(rank_, *sends[i], rank_, *receives[i]);
+    if (!sends[i]->matches(*receives[i]))
+      Matcher::throw_mismatch(rank_, *sends[i], rank_, *receives[i]);
     if (!sends[i]->has_data || !receives[i]->has_data) continue;
     std::ranges::copy(sends[i]->in, receives[i]->out.begin());
-    moved_[receives[i] - operations_.data()] = true;
+    transferred_[receives[i] - operations_.data()] = true;
   }
 }
 

@@ -1,45 +1,36 @@
-"""Softwarp's OpenBLAS and a host program's own stay apart."""
+"""Softwarp's OpenBLAS and a program's own BLAS stay apart."""
 
 import ctypes
 import os
-import re
+import subprocess
 
 import inside
 import numpy as np
 import pytest
 from cublas.library import F32, Blas, scalar
+from decoy import build_decoy
 
 
-def multiply_beside(original, folder, order):
-    """The host's copy is the release that Softwarp's was made from, with all the same names."""
-
-    def load_host_copy():
-        host = ctypes.CDLL(original, os.RTLD_GLOBAL)
-        host.scipy_openblas_set_num_threads(3)
-        return host
-
-    host = load_host_copy() if order == "host first" else None
+def multiply_beside(decoy, folder, order):
+    if order == "program first":
+        ctypes.CDLL(decoy, os.RTLD_GLOBAL)
     blas, ones = Blas(folder, 13), np.ones((200, 200), F32)
     a, c = blas.upload(ones), blas.upload(ones)
     blas.call("Sgemm_v2", 0, 0, 200, 200, 200, scalar(1), a, 200, a, 200, scalar(1), c, 200)
     assert (blas.download(c, ones) == 201).all()
-    if host is None:
-        assert not hasattr(ctypes.CDLL(None), "scipy_cblas_sgemm")
-        host = load_host_copy()
-    ours = ctypes.CDLL(f"{folder}/softwarp/libopenblas.so", os.RTLD_NOLOAD)
-    assert ctypes.CDLL("libscipy_openblas.so")._handle == host._handle != ours._handle
-    assert (host.scipy_openblas_get_num_threads(), ours.scipy_openblas_get_num_threads()) == (3, 1)
+    # LD_LIBRARY_PATH leads to the decoy, unless a loaded library has its name.
+    assert hasattr(ctypes.CDLL("libopenblas.so.0"), "is_decoy")
 
 
-@pytest.mark.parametrize("order", ["host first", "host last"])
-def test_neither_copy_binds_to_the_other(run, build_dir, order):
-    original = build_dir / "sdk/openblas/lib/libscipy_openblas.so"
-    command = inside.command(multiply_beside, original, build_dir / "lib", order)
-    result = run("env", "LD_DEBUG=bindings", "LD_BIND_NOW=1", *command)
-    bindings = set(re.findall(r"binding file \S*/(\S+) \[0\] to \S*/(\S+)", result.stderr))
-    targets = {target for source, target in bindings if source == "libopenblas.so"}
-    assert "libc.so.6" in targets
-    assert {target for target in targets if "blas" in target} <= {"libopenblas.so"}
-    assert {source for source, target in bindings if target == "libopenblas.so"} <= {
-        "libopenblas.so"
-    }
+@pytest.mark.parametrize("order", ["program first", "program last"])
+def test_a_programs_openblas_is_neither_used_nor_replaced(run, build_dir, tmp_path, order):
+    symbols = ["sgemm_", "blas_memory_alloc", "gotoblas_dynamic_init", "openblas_set_num_threads"]
+    decoy = build_decoy(tmp_path, "libopenblas.so.0", symbols)
+    command = inside.command(multiply_beside, decoy, build_dir / "lib", order)
+    run(*command, env={"LD_LIBRARY_PATH": str(tmp_path)})
+
+
+def test_no_symbol_of_openblas_is_exported(build_dir):
+    module = build_dir / "lib/softwarp/libopenblas.so"
+    listing = subprocess.check_output(["nm", "-D", "--defined-only", module], text=True)
+    assert [line.split()[-1] for line in listing.splitlines()] == ["softwarp_start_openblas"]

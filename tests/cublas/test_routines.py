@@ -205,7 +205,7 @@ def solve_with_an_invalid_pivot(folder):
 
 def test_an_invalid_pivot_is_a_sticky_error(run, build_dir):
     result = run(*inside.command(solve_with_an_invalid_pivot, build_dir / "lib"))
-    assert "has the pivot 1073741824" in result.stderr
+    assert "invalid pivot 1073741824" in result.stderr
 
 
 @in_one_version

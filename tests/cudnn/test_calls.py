@@ -212,7 +212,7 @@ def call_each_after_a_fork(folder):
     calls = list(every_call(dnn))
     assert "libdnnl" not in Path("/proc/self/maps").read_text()
     dnn.run(calls[0][0], *calls[0][2])
-    assert "softwarp/libdnnl.so" in Path("/proc/self/maps").read_text()
+    assert "softwarp/onednn/libdnnl.so" in Path("/proc/self/maps").read_text()
     assert not hasattr(c.CDLL(None), "dnnl_engine_create")
     if os.fork() == 0:
         statuses = {

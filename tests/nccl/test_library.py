@@ -1,9 +1,9 @@
 """The C API. Each scenario makes its own assertions, in a process of its own."""
 
-import re
 import subprocess
 
 import pytest
+from decoy import build_decoy
 from wheels import PACKAGES
 
 
@@ -91,8 +91,10 @@ def test_the_exports_are_nvidias(build_dir):
     assert ours == {name for name in theirs if name.startswith("nccl")}
 
 
-def test_our_gloo_shares_no_name_with_another(build_dir):
-    (gloo,) = build_dir.glob("lib/softwarp/libglpN.so*")
-    used = names(gloo, "-g") | names(build_dir / "lib/softwarp/libmesh.so", "-g")
-    assert any("allreduce" in name for name in used)
-    assert [name for name in used if re.search("gloo", name)] == []
+def test_a_programs_gloo_is_not_used(scenario, build_dir, tmp_path):
+    """The decoy has Gloo's soname, and every function of Gloo that Softwarp calls."""
+    called = names(build_dir / "lib/softwarp/gloo/libmesh.so", "--undefined-only")
+    symbols = [name for name in called if name.startswith("_ZN4gloo")]
+    assert any("allreduce" in name for name in symbols)
+    decoy = build_decoy(tmp_path, "libgloo.so.0", symbols)
+    assert scenario("values.every_collective", 2, LD_PRELOAD=str(decoy)).stderr == ""

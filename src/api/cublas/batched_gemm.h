@@ -3,7 +3,7 @@
 #include <cstdint>
 
 #include "api/cublas/call.h"
-#include "hostmath/gemm.h"
+#include "hostmath/blas/gemm.h"
 
 namespace softwarp::api::cublas {
 

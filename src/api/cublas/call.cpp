@@ -9,13 +9,13 @@
 #include "api/cublas/handle.h"
 #include "device/base/dry_run.h"
 #include "device/base/listener.h"
-#include "hostmath/workers.h"
+#include "hostmath/base/parallel.h"
 
 namespace softwarp::api::cublas {
 namespace {
 
 void check_matrix(const Bounds& bounds, std::string_view name, const Matrix& m, Use use) {
-  const std::array axes = {Axis{m.rows, m.row_step}, Axis{m.columns, m.column_step}};
+  const std::array axes = {Axis{m.rows, m.row_stride}, Axis{m.columns, m.column_stride}};
   bounds.check(name, m.data, size_of(m.type), axes, use);
 }
 
@@ -23,7 +23,7 @@ void check_strided(const Bounds& bounds, const Operand& operand, int64_t count, 
   const Matrix& m = operand.matrix;
   if (count == 1 || operand.stride == 0) return check_matrix(bounds, operand.name, m, use);
   try {
-    const std::array axes = {Axis{m.rows, m.row_step}, Axis{m.columns, m.column_step},
+    const std::array axes = {Axis{m.rows, m.row_stride}, Axis{m.columns, m.column_stride},
                              Axis{count, operand.stride}};
     bounds.check(operand.name, m.data, size_of(m.type), axes, use);
   } catch (const Error&) {
@@ -130,7 +130,7 @@ void Call::submit_items(double cost, std::function<void(int64_t)> work) {
   constexpr double kCostOfACall = 1e4;
   const double total = (cost + kCostOfACall) * static_cast<double>(count_);
   submit([total, count = count_, work = std::move(work)] {
-    hostmath::share_out(count, work, hostmath::threads_for(total));
+    hostmath::parallel_for(count, work, hostmath::threads_for(total));
   });
 }
 

@@ -1,7 +1,7 @@
 // cuBLAS's element-wise "BLAS-like extensions".
 
 #include "api/cublas/routines.h"
-#include "hostmath/elementwise.h"
+#include "hostmath/base/elementwise.h"
 
 namespace softwarp::api::cublas {
 namespace {

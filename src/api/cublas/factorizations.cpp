@@ -1,6 +1,6 @@
 // The batched routines from LAPACK.
 
-#include "hostmath/factorizations.h"
+#include "hostmath/lapack/factorizations.h"
 
 #include <algorithm>
 

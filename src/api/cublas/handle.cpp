@@ -4,7 +4,7 @@
 
 #include "api/arguments/handles.h"
 #include "api/math/host_math.h"
-#include "hostmath/openblas.h"
+#include "hostmath/openblas/openblas.h"
 
 namespace softwarp::api::cublas {
 namespace {

@@ -7,7 +7,7 @@
 #include "api/arguments/handles.h"
 #include "api/entry/status_codes.h"
 #include "api/runtime/declarations.h"
-#include "hostmath/openblas.h"
+#include "hostmath/openblas/openblas.h"
 
 namespace softwarp::api::cublas {
 namespace {

@@ -15,7 +15,8 @@ namespace vectors = hostmath::vectors;
 void check_types(Type x, std::initializer_list<Type> alike, Execution execution) {
   bool valid = x >= Type::F16 && x != Type::CI8;
   for (const Type type : alike) valid = valid && type == x;
-  if (valid && (!execution || real_type(to_type(*execution)) == real_type(sum_type(x)))) return;
+  if (valid && (!execution || real_type(to_type(*execution)) == real_type(accumulator_type(x))))
+    return;
   throw CardLimit(Status::NotSupported,
                   "the vectors need one floating-point type, computed in at least 32 bits");
 }
@@ -87,7 +88,7 @@ void nrm2(Call& call, Size n, Data x, Size incx, Data result, Execution executio
 void axpy(Call& call, Size n, Data alpha, Data x, Size incx, Data y, Size incy,
           Execution execution) {
   check_types(x.type, {y.type}, execution);
-  check_type("alpha", alpha.type, {sum_type(x.type)});
+  check_type("alpha", alpha.type, {accumulator_type(x.type)});
   if (n <= 0) return;
   const Scalar factor = call.scalar("alpha", alpha);
   Operand terms = vector("x", x, n, incx);
@@ -104,12 +105,12 @@ void copy(Call& call, Size n, Data x, Size incx, Data y, Size incy) {
 
 void swap(Call& call, Size n, Data x, Size incx, Data y, Size incy) {
   const Pair pair = declare_pair(call, n, x, incx, y, incy, Use::Write);
-  if (n > 0) call.submit([pair] { vectors::exchange(pair.x, pair.y); });
+  if (n > 0) call.submit([pair] { vectors::swap(pair.x, pair.y); });
 }
 
 void scal(Call& call, Size n, Data alpha, Data x, Size incx, Execution execution) {
   check_types(x.type, {}, execution);
-  check_type("alpha", alpha.type, {sum_type(x.type), real_type(sum_type(x.type))});
+  check_type("alpha", alpha.type, {accumulator_type(x.type), real_type(accumulator_type(x.type))});
   const Operand values = single_vector(x, n, incx);
   if (values.matrix.empty()) return;
   const Scalar factor = call.scalar("alpha", alpha);

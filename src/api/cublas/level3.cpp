@@ -1,7 +1,7 @@
 // BLAS level 3, except GEMM, which is in gemm.cpp.
 
 #include "api/cublas/routines.h"
-#include "hostmath/elementwise.h"
+#include "hostmath/base/elementwise.h"
 #include "support/refusal.h"
 
 namespace softwarp::api::cublas {
@@ -40,7 +40,7 @@ void symm(Call& call, Symmetry symmetry, Side side, Fill fill, Size m, Size n, D
 
 void syrk(Call& call, Symmetry symmetry, Fill fill, Op operation, Size n, Size k, Data alpha,
           Data a, Size lda, Data beta, Data c, Size ldc) {
-  if (sum_type(a.type) != c.type || real_type(c.type) != real_type(alpha.type) ||
+  if (accumulator_type(a.type) != c.type || real_type(c.type) != real_type(alpha.type) ||
       (is_complex(alpha.type) || symmetry == Symmetry::Hermitian) != is_complex(c.type)) {
     throw CardLimit(Status::NotSupported, "A must be CUDA_C_8I or CUDA_C_32F, and C CUDA_C_32F");
   }

@@ -87,7 +87,7 @@ uint64_t numerical_flags(Type input, hostmath::Rounding rounding) {
     return CUBLASLT_NUMERICAL_IMPL_FLAGS_FMA | CUBLASLT_NUMERICAL_IMPL_FLAGS_ACCUMULATOR_32F |
            input_flag;
   };
-  if (rounding == hostmath::Rounding::F16Sums) {
+  if (rounding == hostmath::Rounding::F16Accumulate) {
     return CUBLASLT_NUMERICAL_IMPL_FLAGS_FMA | CUBLASLT_NUMERICAL_IMPL_FLAGS_ACCUMULATOR_16F |
            CUBLASLT_NUMERICAL_IMPL_FLAGS_INPUT_16F;
   }

@@ -216,7 +216,7 @@ Operand lt_operand(const char* name, cublasLtMatrixLayout_t descriptor, const vo
   Operand result = matrix(name, stored, by_rows ? CUBLAS_OP_T : CUBLAS_OP_N,
                           static_cast<int64_t>(layout.rows), static_cast<int64_t>(layout.columns),
                           broadcasts && layout.ld == 0 ? INT64_MAX : layout.ld);
-  (by_rows ? result.matrix.row_step : result.matrix.column_step) = layout.ld;
+  (by_rows ? result.matrix.row_stride : result.matrix.column_stride) = layout.ld;
   result.stride = layout.batch_stride;
   return apply(static_cast<cublasOperation_t>(operation), result);
 }

@@ -36,11 +36,11 @@ struct FusedMatmul {
   }
 
   void declare(const Call& call, const char* name, const BlockScales& scales, Use use) const {
-    if (scales.kind == BlockScales::Kind::Whole) {
+    if (scales.kind == BlockScales::Kind::PerTensor) {
       if (scales.data != nullptr) call.check(name, {scales.data, Type::F32}, 1, use);
       return;
     }
-    if (scales.kind != BlockScales::Kind::Lines &&
+    if (scales.kind != BlockScales::Kind::PerVector &&
         reinterpret_cast<uintptr_t>(scales.data) % 16 != 0) {
       throw Error(Status::InvalidValue, "{} are not aligned to 16 bytes", name);
     }
@@ -64,7 +64,7 @@ struct FusedMatmul {
     f.aux = plan.aux.item(index);
     f.bias_gradient = plan.bias_gradient.item(index);
     for (BlockScales* each : {&f.a_scales, &f.b_scales, &f.d_scales}) {
-      if (each->kind != BlockScales::Kind::Whole) each->data += index * each->bytes();
+      if (each->kind != BlockScales::Kind::PerTensor) each->data += index * each->bytes();
     }
     return f;
   }

@@ -122,8 +122,9 @@ Operand aux_matrix(const Plan& plan) {
     throw Error(Status::InvalidValue, "the auxiliary matrix cannot be {}", name_of(type));
   }
   const int64_t packed = bits ? 8 : 1;
-  Operand result = matrix("the auxiliary matrix", {s.aux, type}, hostmath::pieces(d.rows, packed),
-                          d.columns, std::max<int64_t>(s.aux_ld / packed, 1));
+  Operand result =
+      matrix("the auxiliary matrix", {s.aux, type}, hostmath::divide_up(d.rows, packed), d.columns,
+             std::max<int64_t>(s.aux_ld / packed, 1));
   result.stride = s.aux_stride / packed;
   return result;
 }
@@ -165,13 +166,14 @@ Kind scale_kind(int32_t mode, Type type, unsigned sm) {
     return kind;
   };
   switch (mode) {
-    case CUBLASLT_MATMUL_MATRIX_SCALE_SCALAR_32F: return offered(Kind::Whole, true, "");
+    case CUBLASLT_MATMUL_MATRIX_SCALE_SCALAR_32F: return offered(Kind::PerTensor, true, "");
     case CUBLASLT_MATMUL_MATRIX_SCALE_VEC16_UE4M3: return offered(Kind::Nvfp4, sm >= 100, "10.0");
     case CUBLASLT_MATMUL_MATRIX_SCALE_VEC32_UE8M0: return offered(Kind::Mx, sm >= 100, "10.0");
-    case CUBLASLT_MATMUL_MATRIX_SCALE_OUTER_VEC_32F: return offered(Kind::Lines, sm == 90, "9.0");
-    case CUBLASLT_MATMUL_MATRIX_SCALE_VEC128_32F: return offered(Kind::Runs128, sm == 90, "9.0");
+    case CUBLASLT_MATMUL_MATRIX_SCALE_OUTER_VEC_32F:
+      return offered(Kind::PerVector, sm == 90, "9.0");
+    case CUBLASLT_MATMUL_MATRIX_SCALE_VEC128_32F: return offered(Kind::Vector128, sm == 90, "9.0");
     case CUBLASLT_MATMUL_MATRIX_SCALE_BLK128x128_32F:
-      return offered(Kind::Squares128, sm == 90, "9.0");
+      return offered(Kind::Block128x128, sm == 90, "9.0");
     default: throw Error(Status::NotSupported, "scale mode {} is not supported", mode);
   }
 }
@@ -192,23 +194,23 @@ void add_scales(Plan& plan, unsigned sm) {
   f.b_scales = block_scales(plan, kB, t.b, k, d.columns, sm);
   const Kind a = f.a_scales.kind;
   const Kind b = f.b_scales.kind;
-  const bool mixed = std::minmax(a, b) == std::minmax(Kind::Runs128, Kind::Squares128);
-  require_as_on_card(mixed || (a == b && a != Kind::Squares128),
+  const bool mixed = std::minmax(a, b) == std::minmax(Kind::Vector128, Kind::Block128x128);
+  require_as_on_card(mixed || (a == b && a != Kind::Block128x128),
                      "the scale modes of A and B are incompatible");
   refuse_unless(s.scale_modes[kC] == 0 && s.scale_modes[kD] == 0 && s.scale_modes[kAux] == 0,
                 "C, D and the auxiliary matrix take one scale each");
-  refuse_unless(a == Kind::Whole || !has_pointer_array(plan.gemm),
+  refuse_unless(a == Kind::PerTensor || !has_pointer_array(plan.gemm),
                 "arrays of pointers take one scale for each matrix");
-  refuse_unless(a == Kind::Whole || a >= Kind::Mx || !is_narrow(t.d),
+  refuse_unless(a == Kind::PerTensor || a >= Kind::Mx || !is_narrow(t.d),
                 "with these scale modes, D must be fp16, bf16 or fp32");
-  require_as_on_card(!(mixed || a == Kind::Runs128) || d.columns % 4 == 0,
+  require_as_on_card(!(mixed || a == Kind::Vector128) || d.columns % 4 == 0,
                      "with scales for 128 elements, m and n must be multiples of 4");
 
   const bool quantized = a >= Kind::Mx && is_narrow(t.d);
   if (quantized) {
     f.d_scales = block_scales(plan, kDOut, t.d, d.rows, d.columns, sm);
     refuse_unless(f.d_scales.kind == a, "a narrow D needs D_OUT_SCALE_MODE to be that of A and B");
-    refuse_unless(d.row_step == 1, "a block-scaled D must be in CUBLASLT_ORDER_COL");
+    refuse_unless(d.row_stride == 1, "a block-scaled D must be in CUBLASLT_ORDER_COL");
   }
   const auto allow = [&](ScaledMatrix which, bool allowed, const char* name) {
     if (s.scales.at(which) != nullptr && !allowed) {
@@ -230,7 +232,7 @@ void check_no_scales(const MatmulSettings& s) {
 void align_to_tensor_cores(Operand& operand, bool by_rows) {
   Matrix& m = operand.matrix;
   int64_t& length = by_rows ? m.columns : m.rows;
-  int64_t& ld = by_rows ? m.row_step : m.column_step;
+  int64_t& ld = by_rows ? m.row_stride : m.column_stride;
   const int64_t per_byte = m.type == Type::E2M1x2 ? 2 : 1;
   const int64_t unit = 16 * per_byte / size_of(m.type);
   if (length % unit != 0 || ld % unit != 0 || operand.stride % unit != 0 ||
@@ -245,13 +247,13 @@ void align_to_tensor_cores(Operand& operand, bool by_rows) {
 }
 
 void check_narrow_layouts(BatchedGemm& p, unsigned sm) {
-  const auto by_rows = [](const Operand& each) { return each.matrix.row_step != 1; };
+  const auto by_rows = [](const Operand& each) { return each.matrix.row_stride != 1; };
   const bool any_order = sm >= 100 && sm < 120 && p.a.matrix.type != Type::E2M1x2;
-  require_as_on_card(any_order || (p.a.matrix.column_step == 1 && p.b.matrix.row_step == 1),
+  require_as_on_card(any_order || (p.a.matrix.column_stride == 1 && p.b.matrix.row_stride == 1),
                      "with these types on this card, A must be transposed and B not, so that both "
                      "are contiguous along k");
   for (Operand* each : {&p.a, &p.b, &p.c, &p.d}) {
-    align_to_tensor_cores(*each, by_rows(*each) && each->matrix.column_step == 1);
+    align_to_tensor_cores(*each, by_rows(*each) && each->matrix.column_stride == 1);
   }
 }
 

@@ -5,7 +5,7 @@
 #include "api/cublas/batched_gemm.h"
 #include "api/cublas/lt_descriptors.h"
 #include "api/cublas/precision.h"
-#include "hostmath/fused.h"
+#include "hostmath/blas/fused_gemm.h"
 
 namespace softwarp::api::cublas {
 

@@ -2,7 +2,7 @@
 #include "api/cublas/handle.h"
 #include "api/cublas/lt_descriptors.h"
 #include "api/cublas/precision.h"
-#include "hostmath/elementwise.h"
+#include "hostmath/base/elementwise.h"
 
 namespace softwarp::api::cublas {
 namespace {
@@ -66,7 +66,7 @@ cublasStatus_t cublasLtMatrixTransform(cublasLtHandle_t handle,
   }
   call.write(sum);
   call.submit_items(0, [=](int64_t i) {
-    hostmath::add(sum_type(scale), *first.factor, first.operand.item(i), *second.factor,
+    hostmath::add(accumulator_type(scale), *first.factor, first.operand.item(i), *second.factor,
                   second.operand.item(i), sum.item(i));
   });
   return CUBLAS_STATUS_SUCCESS;

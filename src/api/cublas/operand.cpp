@@ -22,8 +22,8 @@ Option choose(const char* what, unsigned value, std::initializer_list<Option> op
 /// BLAS passes a vector's lowest address. With a negative increment, element 0 is at the highest
 /// address, so this moves the pointer there.
 Matrix at_first_element(Matrix m) {
-  if (m.row_step >= 0 || m.empty() || m.data == nullptr) return m;
-  const uint64_t back = static_cast<uint64_t>(m.rows - 1) * m.row_step * size_of(m.type);
+  if (m.row_stride >= 0 || m.empty() || m.data == nullptr) return m;
+  const uint64_t back = static_cast<uint64_t>(m.rows - 1) * m.row_stride * size_of(m.type);
   m.data = reinterpret_cast<std::byte*>(reinterpret_cast<uintptr_t>(m.data) - back);
   return m;
 }

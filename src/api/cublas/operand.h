@@ -6,8 +6,8 @@
 #include <type_traits>
 
 #include "api/cublas/declarations.h"
-#include "hostmath/matrix.h"
-#include "hostmath/triangles.h"
+#include "hostmath/base/matrix.h"
+#include "hostmath/blas/structured.h"
 
 // Turns a routine's pointers, sizes and leading dimensions into matrix views. An invalid argument
 // throws Error(InvalidValue).

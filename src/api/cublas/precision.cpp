@@ -150,7 +150,7 @@ Type scale_type(cublasComputeType_t compute, const GemmTypes& types, unsigned sm
 }
 
 Rounding input_rounding(cublasComputeType_t compute, Type input, unsigned sm) {
-  if (base_compute_type(compute) == CUBLAS_COMPUTE_16F) return Rounding::F16Sums;
+  if (base_compute_type(compute) == CUBLAS_COMPUTE_16F) return Rounding::F16Accumulate;
   if (input != Type::F32 && input != Type::C32) return Rounding::None;
   if (compute == CUBLAS_COMPUTE_32F_FAST_16F && sm >= 70) return Rounding::F16;
   if (compute == CUBLAS_COMPUTE_32F_FAST_16BF && sm >= 80) return Rounding::BF16;

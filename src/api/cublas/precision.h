@@ -1,8 +1,8 @@
 #pragma once
 
 #include "api/cublas/declarations.h"
-#include "hostmath/convert.h"
-#include "hostmath/matrix.h"
+#include "hostmath/base/convert.h"
+#include "hostmath/base/matrix.h"
 
 // Which types may be multiplied, and how precisely. `sm` is the card's compute capability, such as
 // 80 for 8.0.

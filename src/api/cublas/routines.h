@@ -4,7 +4,7 @@
 #include <optional>
 
 #include "api/cublas/call.h"
-#include "hostmath/vectors.h"
+#include "hostmath/blas/level1.h"
 
 // The routines of cuBLAS, each written once for all of its types and integer widths. routines.txt
 // says which entry points each one serves. Arguments are in the order of cuBLAS's own.

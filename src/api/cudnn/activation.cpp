@@ -17,10 +17,10 @@ const Activation& standalone_activation(cudnnActivationDescriptor_t descriptor) 
   return activation;
 }
 
-cudnnStatus_t activate(const Call& call, const char* name, const Tensor& input, dnn::Step step,
+cudnnStatus_t activate(const Call& call, const char* name, const Tensor& input, dnn::PostOp step,
                        dnn::Target target) {
   step.operand = step.operand.broadcast_to(target.output);
-  target.steps.insert(target.steps.begin(), step);
+  target.post_ops.insert(target.post_ops.begin(), step);
   return call.submit(name, [=] { dnn::apply(input, target); });
 }
 
@@ -32,7 +32,7 @@ dnn::Softmax to_softmax(cudnnSoftmaxAlgorithm_t algorithm, cudnnSoftmaxMode_t mo
 
 }  // namespace
 
-dnn::Step Activation::forward() const {
+dnn::PostOp Activation::forward() const {
   switch (mode) {
     case CUDNN_ACTIVATION_SIGMOID: return {Operation::Sigmoid};
     case CUDNN_ACTIVATION_TANH: return {Operation::Tanh};
@@ -41,20 +41,20 @@ dnn::Step Activation::forward() const {
     case CUDNN_ACTIVATION_IDENTITY: return {};
     default: break;
   }
-  dnn::Step relu{.operation = Operation::Relu, .keeps_nan = nan == CUDNN_PROPAGATE_NAN};
+  dnn::PostOp relu{.operation = Operation::Relu, .keeps_nan = nan == CUDNN_PROPAGATE_NAN};
   if (mode == CUDNN_ACTIVATION_CLIPPED_RELU) relu.ceiling = coefficient;
   return relu;
 }
 
-dnn::Step Activation::backward(const Tensor& x, const Tensor& y) const {
-  dnn::Step step = forward();
+dnn::PostOp Activation::backward(const Tensor& x, const Tensor& y) const {
+  dnn::PostOp step = forward();
   step.operand = x;
   switch (step.operation) {
-    case Operation::Sigmoid: return {Operation::SigmoidSlope, 1, y};
-    case Operation::Tanh: return {Operation::TanhSlope, 1, y};
-    case Operation::Elu: step.operation = Operation::EluSlope; break;
-    case Operation::Swish: step.operation = Operation::SwishSlope; break;
-    case Operation::Relu: step.operation = Operation::ReluSlope; break;
+    case Operation::Sigmoid: return {Operation::SigmoidBackward, 1, y};
+    case Operation::Tanh: return {Operation::TanhBackward, 1, y};
+    case Operation::Elu: step.operation = Operation::EluBackward; break;
+    case Operation::Swish: step.operation = Operation::SwishBackward; break;
+    case Operation::Relu: step.operation = Operation::ReluBackward; break;
     default: return {};
   }
   return step;
@@ -117,9 +117,9 @@ cudnnStatus_t cudnnActivationBackward(cudnnHandle_t handle, cudnnActivationDescr
                                       cudnnTensorDescriptor_t dx_descriptor, void* dx) {
   const Call call(handle);
   const Tensor out = call.output("dx", dx_descriptor, dx);
-  const dnn::Step slope = standalone_activation(descriptor)
-                              .backward(call.input_like(out, "x", x_descriptor, x),
-                                        call.input_like(out, "y", y_descriptor, y));
+  const dnn::PostOp slope = standalone_activation(descriptor)
+                                .backward(call.input_like(out, "x", x_descriptor, x),
+                                          call.input_like(out, "y", y_descriptor, y));
   return activate(call, "cudnnActivationBackward", call.input_like(out, "dy", dy_descriptor, dy),
                   slope, call.blend(alpha, beta, out));
 }

@@ -16,11 +16,11 @@ struct Activation {
     return value_of<Activation>(descriptor, "the activation descriptor");
   }
 
-  [[nodiscard]] hostmath::dnn::Step forward() const;
+  [[nodiscard]] hostmath::dnn::PostOp forward() const;
 
   /// The backward step: multiplies by the derivative at input `x`, whose output was `y`.
-  [[nodiscard]] hostmath::dnn::Step backward(const hostmath::dnn::Tensor& x,
-                                             const hostmath::dnn::Tensor& y) const;
+  [[nodiscard]] hostmath::dnn::PostOp backward(const hostmath::dnn::Tensor& x,
+                                               const hostmath::dnn::Tensor& y) const;
 };
 
 }  // namespace softwarp::api::cudnn

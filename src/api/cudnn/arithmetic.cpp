@@ -3,7 +3,7 @@
 #include <array>
 
 #include "api/cudnn/call.h"
-#include "hostmath/convert.h"
+#include "hostmath/base/convert.h"
 
 namespace softwarp::api::cudnn {
 namespace {
@@ -104,11 +104,11 @@ cudnnStatus_t cudnnOpTensor(cudnnHandle_t handle, cudnnOpTensorDescriptor_t desc
   const Tensor out = call.output("C", c_descriptor, c);
   require_shape("A", first, out);
   require_supported(
-      to_type(settings.precision, "the computation") == sum_type(out.type),
+      to_type(settings.precision, "the computation") == accumulator_type(out.type),
       "the computation must be in double for tensors of doubles, and otherwise in float");
-  dnn::Step step{.operation = kOperations[settings.operation],
-                 .scale = call.scale("alpha1", alpha1, out),
-                 .keeps_nan = settings.nan == CUDNN_PROPAGATE_NAN};
+  dnn::PostOp step{.operation = kOperations[settings.operation],
+                   .scale = call.scale("alpha1", alpha1, out),
+                   .keeps_nan = settings.nan == CUDNN_PROPAGATE_NAN};
   if (settings.operation < CUDNN_OP_TENSOR_SQRT) {
     step.operand = call.input("B", b_descriptor, b);
     step.operand_scale = call.scale("alpha2", alpha2, out);

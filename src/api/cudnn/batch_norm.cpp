@@ -15,7 +15,7 @@ Tensor parameter_shape(const Tensor& x, cudnnBatchNormMode_t mode) {
   if (mode != CUDNN_BATCHNORM_PER_ACTIVATION) shape.size.fill(1);
   shape.size[0] = 1;
   shape.size[1] = x.size[1];
-  return shape.row_major(nullptr, sum_type(x.type));
+  return shape.row_major(nullptr, accumulator_type(x.type));
 }
 
 /// Binds the arguments that share the descriptor of the scale.
@@ -212,7 +212,7 @@ cudnnStatus_t cudnnBatchNormalizationBackwardEx(
     before_activation.then(activation->backward(out, out));  // ReLU keeps its argument's sign.
   }
   return call.submit("cudnnBatchNormalizationBackward", [=] {
-    if (!before_activation.steps.empty()) dnn::apply(gradient, before_activation);
+    if (!before_activation.post_ops.empty()) dnn::apply(gradient, before_activation);
     dnn::normalize_backward(layer, before_activation.output, to_x, to_scale, to_bias);
   });
 }

@@ -3,7 +3,7 @@
 #include <array>
 #include <utility>
 
-#include "hostmath/convert.h"
+#include "hostmath/base/convert.h"
 
 namespace softwarp::api::cudnn {
 
@@ -11,10 +11,10 @@ Call::Call(cudnnHandle_t handle) : stream_(to_handle(handle).stream), bounds_(st
 
 Tensor Call::bind(std::string_view name, Tensor shape, const void* data, Use use) const {
   check_type(shape.type);
-  std::array<Axis, dnn::kMostDimensions> axes{};
-  for (int d = 0; d < shape.rank; ++d) axes[d] = {shape.size[d], shape.step[d]};
+  std::array<Axis, dnn::kMaxDimensions> axes{};
+  for (int d = 0; d < shape.rank; ++d) axes[d] = {shape.size[d], shape.stride[d]};
   bounds_.check(name, data, size_of(shape.type), std::span(axes).first(shape.rank), use);
-  require_supported(use == Use::Read || shape.is_nested(),
+  require_supported(use == Use::Read || shape.is_non_overlapping(),
                     "the strides of {} make its dimensions overlap", name);
   shape.data = static_cast<std::byte*>(const_cast<void*>(data));
   return shape;
@@ -28,7 +28,7 @@ Tensor Call::input_like(const Tensor& model, std::string_view name,
 
 double Call::scale(std::string_view name, const void* pointer, const Tensor& tensor) const {
   bounds_.check_on_host(name, pointer);
-  return hostmath::read_scalar(pointer, sum_type(tensor.type)).real();
+  return hostmath::read_scalar(pointer, accumulator_type(tensor.type)).real();
 }
 
 dnn::Target Call::blend(const void* alpha, const void* beta, const Tensor& output) const {

@@ -4,7 +4,7 @@
 #include <span>
 
 #include "api/cudnn/call.h"
-#include "hostmath/dnn/convolution.h"
+#include "hostmath/dnn/convolution/convolution.h"
 
 namespace softwarp::api::cudnn {
 

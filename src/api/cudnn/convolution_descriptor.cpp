@@ -49,9 +49,9 @@ Tensor ConvolutionSettings::output_for(const Tensor& x, const Tensor& w) const {
   Tensor y{.type = x.type, .rank = x.rank, .size = {x.size[0], w.size[0]}};
   for (int d = 0; d < dimensions; ++d) {
     const bool fits =
-        w.size[d + 2] <= INT_MAX && window.places(d, x.size[d + 2], w.size[d + 2]) > 0;
+        w.size[d + 2] <= INT_MAX && window.output_size(d, x.size[d + 2], w.size[d + 2]) > 0;
     require(fits, "the filter, {}, does not fit the padded image, {}", sizes_of(w), sizes_of(x));
-    y.size[d + 2] = window.places(d, x.size[d + 2], w.size[d + 2]);
+    y.size[d + 2] = window.output_size(d, x.size[d + 2], w.size[d + 2]);
   }
   return y;
 }
@@ -63,8 +63,9 @@ dnn::Convolution ConvolutionSettings::convolution(dnn::Pass pass, const Tensor& 
   require(type == (pass == dnn::Pass::BackwardFilter ? x : w).type,
           "the two inputs differ in data type");
   const hostmath::Type computed = to_type(precision, "the computation");
-  require_supported(computed == sum_type(type) || (computed == type && type == hostmath::Type::F16),
-                    "the compute type must be double for tensors of doubles, and otherwise float");
+  require_supported(
+      computed == accumulator_type(type) || (computed == type && type == hostmath::Type::F16),
+      "the compute type must be double for tensors of doubles, and otherwise float");
   using enum hostmath::Rounding;
   return {pass,
           x,
@@ -72,7 +73,7 @@ dnn::Convolution ConvolutionSettings::convolution(dnn::Pass pass, const Tensor& 
           y,
           window,
           mode == CUDNN_CONVOLUTION,
-          computed == hostmath::Type::F16 ? F16Sums : None};
+          computed == hostmath::Type::F16 ? F16Accumulate : None};
 }
 
 cudnnStatus_t cudnnCreateConvolutionDescriptor(cudnnConvolutionDescriptor_t* descriptor) {

@@ -58,7 +58,7 @@ Tensor check_scores(cudnnCTCLossDescriptor_t descriptor, cudnnCTCLossAlgo_t algo
           sizes_of(scores));
   require_supported(
       to_type(CtcSettings::of(descriptor).precision, "the computation") == scores.type &&
-          scores.type == sum_type(scores.type),
+          scores.type == accumulator_type(scores.type),
       "probs and the computation must both be float, or both double");
   return scores;
 }

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "api/cudnn/declarations.h"
-#include "hostmath/dnn/convolution.h"
+#include "hostmath/dnn/convolution/convolution.h"
 
 // Decides when cuDNN runs fp32 data on tensor cores, which round their inputs. `sm` is the card's
 // compute capability.

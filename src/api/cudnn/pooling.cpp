@@ -21,7 +21,7 @@ struct PoolingSettings {
             dimensions, dimensions + 2, x.rank);
     Tensor y = x;
     for (int d = 0; d < dimensions; ++d) {
-      y.size[d + 2] = pooling.window.places(d, x.size[d + 2], pooling.taps[d]);
+      y.size[d + 2] = pooling.window.output_size(d, x.size[d + 2], pooling.taps[d]);
       require(y.size[d + 2] > 0, "the window does not fit the padded image, {}", sizes_of(x));
     }
     return y;

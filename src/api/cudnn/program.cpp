@@ -95,7 +95,7 @@ void begin_with_convolution(Program& program, const Descriptor& operation) {
                            beta == 0 ? std::nullopt : std::optional(program.output)});
 }
 
-dnn::Step step_of(const Descriptor& operation) {
+dnn::PostOp step_of(const Descriptor& operation) {
   const Descriptor& d = operation.child(CUDNN_ATTR_OPERATION_POINTWISE_PW_DESCRIPTOR,
                                         CUDNN_BACKEND_POINTWISE_DESCRIPTOR);
   const auto mode =
@@ -104,10 +104,10 @@ dnn::Step step_of(const Descriptor& operation) {
       std::ranges::find_if(kPointwise, [&](auto each) { return each.first == mode; });
   require_supported(found != kPointwise.end(), "pointwise mode {} is not supported",
                     static_cast<int>(mode));
-  dnn::Step step{found->second,
-                 operation.double_or(1, CUDNN_ATTR_OPERATION_POINTWISE_ALPHA1),
-                 {},
-                 operation.double_or(1, CUDNN_ATTR_OPERATION_POINTWISE_ALPHA2)};
+  dnn::PostOp step{found->second,
+                   operation.double_or(1, CUDNN_ATTR_OPERATION_POINTWISE_ALPHA1),
+                   {},
+                   operation.double_or(1, CUDNN_ATTR_OPERATION_POINTWISE_ALPHA2)};
   step.coefficient = mode == CUDNN_POINTWISE_ELU_FWD
                          ? d.double_or(1, CUDNN_ATTR_POINTWISE_ELU_ALPHA)
                      : mode == CUDNN_POINTWISE_SWISH_FWD

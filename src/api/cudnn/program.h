@@ -30,7 +30,7 @@ void check_operation(const Descriptor& operation);
 /// other.
 struct Program {
   struct PointwiseOp {
-    dnn::Step step;
+    dnn::PostOp step;
     std::optional<GraphTensor> operand;
   };
 

@@ -7,7 +7,7 @@
 
 #include "api/cudnn/dropout.h"
 #include "api/cudnn/math_type.h"
-#include "hostmath/openblas.h"
+#include "hostmath/openblas/openblas.h"
 
 namespace softwarp::api::cudnn {
 namespace {
@@ -49,7 +49,7 @@ class RnnCall : public Call {
     hostmath::openblas::load();
     dnn::Network result = settings_.network;
     result.rounding = settings_.precision == CUDNN_DATA_HALF
-                          ? hostmath::Rounding::F16Sums
+                          ? hostmath::Rounding::F16Accumulate
                           : input_rounding(settings_.math, result.type, stream().sm());
     if (training && result.layers > 1 && settings_.dropout != nullptr) {
       const Dropout& dropout = Dropout::of(settings_.dropout);

@@ -3,7 +3,7 @@
 #include <cstdint>
 
 #include "api/cudnn/tensors.h"
-#include "hostmath/dnn/recurrent.h"
+#include "hostmath/dnn/rnn/recurrent.h"
 
 namespace softwarp::api::cudnn {
 

@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "api/cudnn/rnn.h"
-#include "hostmath/convert.h"
+#include "hostmath/base/convert.h"
 
 namespace softwarp::api::cudnn {
 namespace {
@@ -69,8 +69,9 @@ cudnnStatus_t cudnnSetRNNDescriptor_v8(cudnnRNNDescriptor_t descriptor, cudnnRNN
                     "only an LSTM can have a projection");
   require(!network.skips_input || inputs == hidden,
           "with CUDNN_SKIP_INPUT, the input size must be the hidden size");
-  require(precision == type || to_type(precision, "the computation") == sum_type(network.type),
-          "the math precision does not match the data type");
+  require(
+      precision == type || to_type(precision, "the computation") == accumulator_type(network.type),
+      "the math precision does not match the data type");
   return assign(descriptor,
                 RnnSettings{network, dropout, type, flags, algorithm, bias, precision, math});
 }
@@ -197,7 +198,7 @@ cudnnStatus_t cudnnSetRNNDataDescriptor(cudnnRNNDataDescriptor_t descriptor, cud
             "packed sequences must be sorted, with the longest first");
     sequences.values = Tensor::of(nullptr, values.type, {sequences.tokens(), width});
   } else if (layout == CUDNN_RNN_DATA_LAYOUT_BATCH_MAJOR_UNPACKED) {
-    sequences.values.step = {width, int64_t{max_length} * width, 1};
+    sequences.values.stride = {width, int64_t{max_length} * width, 1};
   }
   if (padding != nullptr) sequences.padding = hostmath::read_scalar(padding, values.type).real();
   return assign(descriptor, RnnData{std::move(sequences), type, layout, max_length});

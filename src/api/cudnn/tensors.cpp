@@ -28,8 +28,8 @@ Layout packed(cudnnDataType_t type, cudnnTensorFormat_t format, int rank, const 
   const std::vector<int64_t> all = to_dimensions(rank, sizes);
   Layout layout = Layout::of(type, all, std::vector<int64_t>(rank, 1));
   Tensor order{.rank = rank};
-  order.step.fill(2);
-  if (format == CUDNN_TENSOR_NHWC) order.step[1] = 1;
+  order.stride.fill(2);
+  if (format == CUDNN_TENSOR_NHWC) order.stride[1] = 1;
   layout.shape = layout.shape.packed_like(order, nullptr, layout.shape.type);
   return layout;
 }
@@ -37,7 +37,7 @@ Layout packed(cudnnDataType_t type, cudnnTensorFormat_t format, int rank, const 
 size_t bytes_of(const Layout& layout) {
   const Tensor tensor = layout.tensor("the tensor");
   int64_t span = 1;
-  for (int d = 0; d < tensor.rank; ++d) span += (tensor.size[d] - 1) * tensor.step[d];
+  for (int d = 0; d < tensor.rank; ++d) span += (tensor.size[d] - 1) * tensor.stride[d];
   return tensor.count() == 0 ? 0 : span * size_of(tensor.type);
 }
 
@@ -72,7 +72,7 @@ Layout Layout::of(cudnnDataType_t type, std::span<const int64_t> sizes,
     require(strides[d] > 0 || (strides[d] == 0 && (empty || sizes[d] == 1)),
             "the stride of dimension {} is {}, but must be positive", d, strides[d]);
     layout.shape.size[d] = sizes[d];
-    layout.shape.step[d] = strides[d];
+    layout.shape.stride[d] = strides[d];
     elements *= std::max<int64_t>(sizes[d], 1);
     span = std::max(span, static_cast<double>(strides[d]) * sizes[d]);
   }
@@ -190,7 +190,7 @@ cudnnStatus_t cudnnGetTensorNdDescriptor(cudnnTensorDescriptor_t descriptor, int
   store_optional(type, layout.type);
   store_optional(rank, layout.shape.rank);
   store_optional_array(sizes, layout.shape.size, std::min(requested, layout.shape.rank));
-  store_optional_array(strides, layout.shape.step, std::min(requested, layout.shape.rank));
+  store_optional_array(strides, layout.shape.stride, std::min(requested, layout.shape.rank));
   return CUDNN_STATUS_SUCCESS;
 }
 
@@ -199,7 +199,7 @@ cudnnStatus_t cudnnGetTensor4dDescriptor(cudnnTensorDescriptor_t descriptor, cud
                                          int* c_stride, int* h_stride, int* w_stride) {
   const auto& layout = value_of<Layout>(descriptor, "the descriptor");
   store_optional_four(layout, layout.shape.size, {n, c, h, w});
-  store_optional_four(layout, layout.shape.step, {n_stride, c_stride, h_stride, w_stride});
+  store_optional_four(layout, layout.shape.stride, {n_stride, c_stride, h_stride, w_stride});
   store_optional(type, layout.type);
   return CUDNN_STATUS_SUCCESS;
 }

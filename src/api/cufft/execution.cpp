@@ -12,7 +12,7 @@ using hostmath::fft::is_real;
 void check(const Bounds& bounds, const char* name, const hostmath::dnn::Tensor& side, Use use) {
   const int64_t components = side.size[side.rank - 1];
   std::vector<Axis> axes(side.rank - 1);
-  for (int d = 0; d < side.rank - 1; ++d) axes[d] = {side.size[d], side.step[d] / components};
+  for (int d = 0; d < side.rank - 1; ++d) axes[d] = {side.size[d], side.stride[d] / components};
   bounds.check(name, side.data, components * size_of(side.type), axes, use);
   // The cuFFT manual requires real data, too, to be aligned to the complex type.
   if (reinterpret_cast<uintptr_t>(side.data) % (2 * size_of(side.type)) != 0) {

@@ -79,12 +79,13 @@ hostmath::dnn::Tensor tensor_at(const Problem& problem, bool is_output, void* da
   }
   hostmath::dnn::Tensor side{static_cast<std::byte*>(data), type, rank + 2};
   side.size[0] = problem.batch;
-  side.step[0] = layout.distance * components;
+  side.stride[0] = layout.distance * components;
   side.size[rank + 1] = components;
-  side.step[rank + 1] = 1;
+  side.stride[rank + 1] = 1;
   for (int d = rank; d >= 1; --d) {
     side.size[d] = extent(problem, is_output, d - 1);
-    side.step[d] = d == rank ? layout.stride * components : side.step[d + 1] * layout.embedding[d];
+    side.stride[d] =
+        d == rank ? layout.stride * components : side.stride[d + 1] * layout.embedding[d];
   }
   return side;
 }

@@ -12,7 +12,7 @@ namespace {
 
 namespace random = hostmath::random;
 using hostmath::Type;
-using random::Law;
+using random::Distribution;
 
 constexpr double kMaxLambda = 400'000;
 
@@ -30,11 +30,12 @@ std::unique_ptr<random::Source> make_source(const Generator& generator) {
 
 void check(const Generator& generator, const random::Request& request) {
   const bool wide = generator.type == CURAND_RNG_QUASI_SOBOL64;
-  if (request.law == Law::Bits && wide != (request.type == Type::I64)) {
+  if (request.distribution == Distribution::Bits && wide != (request.type == Type::I64)) {
     throw Error(own_status(CURAND_STATUS_TYPE_ERROR), "this generator's numbers have {} bits",
                 wide ? 64 : 32);
   }
-  if (request.law == Law::Poisson && !(request.mean > 0 && request.mean <= kMaxLambda)) {
+  if (request.distribution == Distribution::Poisson &&
+      !(request.mean > 0 && request.mean <= kMaxLambda)) {
     throw Error(Status::InvalidValue, "lambda is {}, but must be above 0 and at most {}",
                 request.mean, kMaxLambda);
   }
@@ -46,11 +47,13 @@ void check(const Generator& generator, const random::Request& request) {
   }
 }
 
-curandStatus_t generate(const char* name, curandGenerator_t handle, Law law, Type type,
-                        void* output, size_t count, double mean = 0, double deviation = 1) {
+curandStatus_t generate(const char* name, curandGenerator_t handle, Distribution distribution,
+                        Type type, void* output, size_t count, double mean = 0,
+                        double deviation = 1) {
   const LockedGenerator generator(handle);
   if (count > INT64_MAX) throw Error(Status::InvalidValue, "the count {} is too large", count);
-  const random::Request request{law, type, output, static_cast<int64_t>(count), mean, deviation};
+  const random::Request request{distribution, type,     output, static_cast<int64_t>(count),
+                                mean,         deviation};
   check(*generator, request);
   if (count == 0) return CURAND_STATUS_SUCCESS;
   if (!generator->source) {
@@ -109,46 +112,50 @@ curandStatus_t curandGenerateSeeds(curandGenerator_t generator) {
 }
 
 curandStatus_t curandGenerate(curandGenerator_t generator, unsigned int* output, size_t count) {
-  return generate(__func__, generator, Law::Bits, Type::I32, output, count);
+  return generate(__func__, generator, Distribution::Bits, Type::I32, output, count);
 }
 
 curandStatus_t curandGenerateLongLong(curandGenerator_t generator, unsigned long long* output,
                                       size_t count) {
-  return generate(__func__, generator, Law::Bits, Type::I64, output, count);
+  return generate(__func__, generator, Distribution::Bits, Type::I64, output, count);
 }
 
 curandStatus_t curandGenerateUniform(curandGenerator_t generator, float* output, size_t count) {
-  return generate(__func__, generator, Law::Uniform, Type::F32, output, count);
+  return generate(__func__, generator, Distribution::Uniform, Type::F32, output, count);
 }
 
 curandStatus_t curandGenerateUniformDouble(curandGenerator_t generator, double* output,
                                            size_t count) {
-  return generate(__func__, generator, Law::Uniform, Type::F64, output, count);
+  return generate(__func__, generator, Distribution::Uniform, Type::F64, output, count);
 }
 
 curandStatus_t curandGenerateNormal(curandGenerator_t generator, float* output, size_t count,
                                     float mean, float deviation) {
-  return generate(__func__, generator, Law::Normal, Type::F32, output, count, mean, deviation);
+  return generate(__func__, generator, Distribution::Normal, Type::F32, output, count, mean,
+                  deviation);
 }
 
 curandStatus_t curandGenerateNormalDouble(curandGenerator_t generator, double* output, size_t count,
                                           double mean, double deviation) {
-  return generate(__func__, generator, Law::Normal, Type::F64, output, count, mean, deviation);
+  return generate(__func__, generator, Distribution::Normal, Type::F64, output, count, mean,
+                  deviation);
 }
 
 curandStatus_t curandGenerateLogNormal(curandGenerator_t generator, float* output, size_t count,
                                        float mean, float deviation) {
-  return generate(__func__, generator, Law::LogNormal, Type::F32, output, count, mean, deviation);
+  return generate(__func__, generator, Distribution::LogNormal, Type::F32, output, count, mean,
+                  deviation);
 }
 
 curandStatus_t curandGenerateLogNormalDouble(curandGenerator_t generator, double* output,
                                              size_t count, double mean, double deviation) {
-  return generate(__func__, generator, Law::LogNormal, Type::F64, output, count, mean, deviation);
+  return generate(__func__, generator, Distribution::LogNormal, Type::F64, output, count, mean,
+                  deviation);
 }
 
 curandStatus_t curandGeneratePoisson(curandGenerator_t generator, unsigned int* output,
                                      size_t count, double lambda) {
-  return generate(__func__, generator, Law::Poisson, Type::I32, output, count, lambda);
+  return generate(__func__, generator, Distribution::Poisson, Type::I32, output, count, lambda);
 }
 
 curandStatus_t curandGetDirectionVectors32(curandDirectionVectors32_t** vectors,

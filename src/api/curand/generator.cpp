@@ -122,7 +122,7 @@ curandStatus_t curandSetQuasiRandomGeneratorDimensions(curandGenerator_t generat
                                                        unsigned int dimensions) {
   const LockedGenerator locked(generator);
   if (!locked->is_quasi()) throw Error(kTypeError, "a pseudorandom generator has no dimensions");
-  constexpr unsigned kMax = hostmath::random::kMostSobolDimensions;
+  constexpr unsigned kMax = hostmath::random::kMaxSobolDimensions;
   if (dimensions < 1 || dimensions > kMax) {
     throw Error(Status::InvalidValue, "num_dimensions is {}, but must be from 1 to {}", dimensions,
                 kMax);

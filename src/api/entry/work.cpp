@@ -2,11 +2,11 @@
 #include <cstdio>
 #include <exception>
 
-#include "device/base/listener.h"
 #include "device/contexts/context.h"
+#include "device/base/listener.h"
 #include "device/contexts/process.h"
 #include "device/memory/work_scope.h"
-#include "hostmath/team.h"
+#include "hostmath/base/external_pool.h"
 
 extern "C" {
 /// Returns 1 if the caller must call softwarp_end_work().
@@ -15,8 +15,8 @@ void softwarp_end_work(int device);
 /// Says that operator `name` has failed a device-side assert, whose line is `message`. That is a
 /// fault of the device's primary context. It may be called from a host function.
 void softwarp_device_assert(int device, const char* name, const char* message);
-/// Says that the bridge is there. With a `team`, cuBLAS and cuDNN compute on that from then on.
-void softwarp_start_bridge(softwarp::hostmath::Team team);
+/// Says that the bridge is there. With a `pool`, cuBLAS and cuDNN compute on that from then on.
+void softwarp_start_bridge(softwarp::hostmath::ExternalPool pool);
 }
 
 int softwarp_begin_work(int device) {
@@ -46,7 +46,7 @@ void softwarp_device_assert(int device, const char* name, const char* message) {
   }
 }
 
-void softwarp_start_bridge(softwarp::hostmath::Team team) {
+void softwarp_start_bridge(softwarp::hostmath::ExternalPool pool) {
   softwarp::device::notify(&softwarp::device::Listener::bridge_started);
-  if (team != nullptr) softwarp::hostmath::lend_team(team);
+  if (pool != nullptr) softwarp::hostmath::set_external_pool(pool);
 }

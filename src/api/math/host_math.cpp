@@ -6,9 +6,10 @@
 #include <utility>
 
 #include "api/arguments/handles.h"
-#include "device/base/listener.h"
 #include "device/contexts/context_state.h"
-#include "hostmath/team.h"
+#include "device/base/listener.h"
+#include "device/queues/schedule.h"
+#include "hostmath/base/external_pool.h"
 #include "machine/profile.h"
 #include "support/environment.h"
 
@@ -25,10 +26,10 @@ std::string shape_of(std::span<const Axis> axes) {
   return text;
 }
 
-/// A team is its own thread's, so the call runs on this one if the stream allows.
+/// An external pool belongs to the calling thread, so the call runs here if the stream allows.
 void start(device::Stream& stream, device::LibraryCall call) {
-  const hostmath::BorrowedTeam team;
-  if (hostmath::BorrowedTeam::current() == nullptr) return stream.submit(std::move(call));
+  const hostmath::ExternalPoolScope external_pool;
+  if (hostmath::ExternalPoolScope::current() == nullptr) return stream.submit(std::move(call));
   stream.submit_or_do(std::move(call));
 }
 
@@ -117,7 +118,7 @@ void MathStream::submit(const char* name, std::function<void()> body,
 }
 
 void MathStream::run(const char* name, std::function<void()> body) const {
-  const hostmath::BorrowedTeam team;
+  const hostmath::ExternalPoolScope external_pool;
   stream_->run(device::LibraryCall{name, std::move(body)});
 }
 

@@ -55,9 +55,9 @@ void add(Group& group, ncclComm_t& result, Communicator::Handle communicator, bo
 }
 
 void check_rank(int rank, int size) {
-  if (size < 1 || size > collectives::kMostRanks) {
+  if (size < 1 || size > collectives::kMaxRanks) {
     throw Error(Status::InvalidValue, "a communicator has 1 to {} ranks, not {}",
-                collectives::kMostRanks, size);
+                collectives::kMaxRanks, size);
   }
   if (rank < 0 || rank >= size) {
     throw Error(Status::InvalidValue, "invalid rank {} in a communicator of {} ranks", rank, size);
@@ -124,7 +124,7 @@ ncclResult_t ncclCommInitRankScalable(ncclComm_t* comm, int size, int rank, int 
     }
     const bool blocking = is_blocking(config, true);
     const UniqueId id = to_id(in(ids, "commIds"));
-    if (rank > 0 && rank < count) to_id(ids[rank]).dismiss();
+    if (rank > 0 && rank < count) to_id(ids[rank]).cancel();
     add(group, *comm, Communicator::join(runtime_context(), id, rank, size), blocking);
   });
 }

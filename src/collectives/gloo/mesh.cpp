@@ -11,6 +11,7 @@
 #include <gloo/transport/tcp/device.h>
 #include <gloo/types.h>
 
+#include <clocale>
 #include <csignal>
 #include <stdexcept>
 
@@ -23,9 +24,9 @@ using Buffer = Transport::Buffer;
 
 constexpr uint8_t kPointToPointPrefix = 0x40;  ///< Gloo's algorithms count up from 1.
 
-class Ranks final : public gloo::Context {
+class GlooContext final : public gloo::Context {
  public:
-  explicit Ranks(const std::shared_ptr<Transport>& transport)
+  explicit GlooContext(const std::shared_ptr<Transport>& transport)
       : gloo::Context(transport->rank, transport->size) {
     transportContext_ = transport;
     setTimeout(transport->getTimeout());
@@ -53,7 +54,7 @@ class GlooMesh final : public Mesh {
       const std::chrono::milliseconds timeout(static_cast<int64_t>(seconds * 1000) + 1);
       const auto device = gloo::transport::tcp::CreateDevice(host);
       transport_ = std::make_shared<Transport>(device->createContext(rank, size), timeout);
-      ranks_ = std::make_shared<Ranks>(transport_);
+      ranks_ = std::make_shared<GlooContext>(transport_);
       addresses_.resize(size);
       for (int peer = 0; peer < size; ++peer) {
         if (peer != rank) addresses_[peer] = transport_->createPair(peer)->address().bytes();
@@ -83,12 +84,14 @@ class GlooMesh final : public Mesh {
   }
 
   void abort() noexcept override {
+    uselocale(LC_GLOBAL_LOCALE);
     if (transport_) transport_->abort();
   }
 
  private:
   template <class Action>
   const char* attempt(const Action& action) noexcept {
+    uselocale(LC_GLOBAL_LOCALE);  // As open_isolated_library() requires.
     // Gloo writes without MSG_NOSIGNAL. The calling thread is never the program's.
     sigset_t pipe;
     sigemptyset(&pipe);

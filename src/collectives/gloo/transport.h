@@ -10,8 +10,8 @@
 
 namespace softwarp::collectives {
 
-/// A transport of Gloo's whose waits can all be ended. When a connection breaks, Gloo itself wakes
-/// those who wait for transfers yet to begin, but not for one that is half done.
+/// Wraps a Gloo transport so that abort() ends every wait. When a connection breaks, Gloo itself
+/// wakes threads that wait for a transfer yet to begin, but not those that wait for a partial one.
 class Transport final : public gloo::transport::Context {
  public:
   using Buffer = gloo::transport::UnboundBuffer;
@@ -26,7 +26,7 @@ class Transport final : public gloo::transport::Context {
   Pair& getPair(int peer) override { return inner_->getPair(peer); }
   Pair& createPair(int peer) override { return inner_->createPair(peer); }
   std::unique_ptr<Buffer> createUnboundBuffer(void* address, size_t bytes) override {
-    return std::make_unique<KnownBuffer>(*this, address, bytes);
+    return std::make_unique<TrackedBuffer>(*this, address, bytes);
   }
 
   void abort() noexcept {
@@ -44,16 +44,16 @@ class Transport final : public gloo::transport::Context {
   }
 
  private:
-  class KnownBuffer final : public Buffer {
+  class TrackedBuffer final : public Buffer {
    public:
-    KnownBuffer(Transport& owner, void* address, size_t bytes)
+    TrackedBuffer(Transport& owner, void* address, size_t bytes)
         : Buffer(address, bytes),
           owner_(owner),
           inner_(owner.inner_->createUnboundBuffer(address, bytes)) {
       const std::scoped_lock lock(owner_.mutex_);
       owner_.buffers_.insert(inner_.get());
     }
-    ~KnownBuffer() override {
+    ~TrackedBuffer() override {
       const std::scoped_lock lock(owner_.mutex_);
       owner_.buffers_.erase(inner_.get());
     }

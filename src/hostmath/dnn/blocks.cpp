@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "hostmath/convert.h"
+#include "hostmath/base/convert.h"
 
 namespace softwarp::hostmath::dnn {
 namespace {
@@ -26,14 +26,14 @@ Blocks::Blocks(std::vector<Tensor> tensors) : tensors_(tensors) {
     if (leader.size[d] == 1) continue;
     bool continues = rank > 0;
     for (size_t t = 0; continues && t < tensors.size(); ++t) {
-      continues = tensors[t].step[d] == tensors_[t].step[rank - 1] * tensors_[t].size[rank - 1];
+      continues = tensors[t].stride[d] == tensors_[t].stride[rank - 1] * tensors_[t].size[rank - 1];
     }
     for (size_t t = 0; t < tensors.size(); ++t) {
       if (continues) {
         tensors_[t].size[rank - 1] *= leader.size[d];
       } else {
         tensors_[t].size[rank] = leader.size[d];
-        tensors_[t].step[rank] = tensors[t].step[d];
+        tensors_[t].stride[rank] = tensors[t].stride[d];
       }
     }
     if (!continues) ++rank;
@@ -41,17 +41,18 @@ Blocks::Blocks(std::vector<Tensor> tensors) : tensors_(tensors) {
   for (Tensor& tensor : tensors_) {
     for (tensor.rank = rank; tensor.rank < 2; ++tensor.rank) {
       tensor.size[tensor.rank] = 1;
-      tensor.step[tensor.rank] = 0;
+      tensor.stride[tensor.rank] = 0;
     }
   }
 
-  // A tensor that runs the other way is read in squares, so that its cache lines are used up.
+  // If a tensor is transposed relative to the first, blocks are square, so that whole cache lines
+  // of both are used.
   const bool transposes = std::ranges::any_of(
-      tensors_, [](const Tensor& tensor) { return tensor.step[0] > 1 && tensor.step[1] == 1; });
+      tensors_, [](const Tensor& tensor) { return tensor.stride[0] > 1 && tensor.stride[1] == 1; });
   const Tensor& shape = tensors_.front();
   side_[0] = std::min(shape.size[0], transposes ? 64 : kLargest);
   side_[1] = std::min(shape.size[1], kLargest / side_[0]);
-  count_ = pieces(shape.size[0], side_[0]) * pieces(shape.size[1], side_[1]) * shape.count(2);
+  count_ = divide_up(shape.size[0], side_[0]) * divide_up(shape.size[1], side_[1]) * shape.count(2);
 }
 
 Blocks::Block Blocks::at(int64_t number) const {
@@ -59,7 +60,7 @@ Blocks::Block Blocks::at(int64_t number) const {
   Extents index{};
   for (int d = 0; d < shape.rank; ++d) {
     const int64_t side = d < 2 ? side_[d] : 1;
-    const int64_t count = pieces(shape.size[d], side);
+    const int64_t count = divide_up(shape.size[d], side);
     index[d] = number % count * side;
     number /= count;
   }
@@ -67,28 +68,28 @@ Blocks::Block Blocks::at(int64_t number) const {
           std::min(side_[1], shape.size[1] - index[1]), index};
 }
 
-Blocks::Place Blocks::place(size_t tensor, const Block& block) const {
+Blocks::Placement Blocks::place(size_t tensor, const Block& block) const {
   const Tensor& whole = tensors_[tensor];
   int64_t first = 0;
-  for (int d = 0; d < whole.rank; ++d) first += block.index[d] * whole.step[d];
-  return {first, whole.step[0], whole.step[1]};
+  for (int d = 0; d < whole.rank; ++d) first += block.index[d] * whole.stride[d];
+  return {first, whole.stride[0], whole.stride[1]};
 }
 
 Matrix Blocks::matrix(size_t tensor, const Block& block) const {
   const Tensor& whole = tensors_[tensor];
-  const Place where = place(tensor, block);
+  const Placement where = place(tensor, block);
   return {whole.data + where.first * size_of(whole.type),
           whole.type,
           block.length,
           block.lines,
-          where.element_step,
-          where.line_step};
+          where.element_stride,
+          where.line_stride};
 }
 
 template <class T>
 T* Blocks::direct(size_t tensor, const Block& block) const {
   const Matrix m = matrix(tensor, block);
-  const bool whole = m.row_step == 1 && (m.columns == 1 || m.column_step == m.rows);
+  const bool whole = m.row_stride == 1 && (m.columns == 1 || m.column_stride == m.rows);
   return whole && m.type == kTypeOf<T> ? reinterpret_cast<T*>(m.data) : nullptr;
 }
 

@@ -8,36 +8,37 @@
 
 namespace softwarp::hostmath::dnn {
 
-/// Cuts tensors of one shape into the same small matrices, which follow the first one's memory.
+/// Cuts tensors of one shape into corresponding small 2-D blocks, in the first tensor's memory
+/// order.
 class Blocks {
  public:
   static constexpr int64_t kLargest = 4096;  ///< Elements in a block.
 
-  /// `length` elements in a line, of the innermost dimensions, and `lines` such lines.
+  /// `lines` rows of `length` elements, which run along the innermost dimensions.
   struct Block {
     int64_t length;
     int64_t lines;
     Extents index;
   };
 
-  /// Where a block lies in one tensor, in elements.
-  struct Place {
+  /// A block's offset and strides in one tensor, in elements.
+  struct Placement {
     int64_t first;
-    int64_t element_step;
-    int64_t line_step;
+    int64_t element_stride;
+    int64_t line_stride;
   };
 
   explicit Blocks(std::vector<Tensor> tensors);
 
   [[nodiscard]] int64_t count() const { return count_; }
   [[nodiscard]] Block at(int64_t number) const;
-  [[nodiscard]] Place place(size_t tensor, const Block& block) const;
+  [[nodiscard]] Placement place(size_t tensor, const Block& block) const;
 
-  /// The block's own memory, if it holds T's with no gaps. Otherwise null.
+  /// The block's address in the tensor, if it is contiguous there and of type T. Otherwise null.
   template <class T>
   [[nodiscard]] T* direct(size_t tensor, const Block& block) const;
 
-  /// The block's values with no gaps: in its own memory, or else in `buffer`.
+  /// The block's values, contiguous: in place if possible, or else converted into `buffer`.
   template <class T>
   [[nodiscard]] const T* read(size_t tensor, const Block& block, T* buffer) const;
 

@@ -7,17 +7,17 @@
 #include <limits>
 #include <vector>
 
+#include "hostmath/base/parallel.h"
 #include "hostmath/dnn/pointwise.h"
-#include "hostmath/workers.h"
 
 namespace softwarp::hostmath::dnn {
 namespace {
 
-constexpr double kNever = -std::numeric_limits<double>::infinity();
+constexpr double kLogZero = -std::numeric_limits<double>::infinity();
 
-double add_logarithms(double a, double b, double c = kNever) {
+double add_logarithms(double a, double b, double c = kLogZero) {
   const double top = std::max({a, b, c});
-  if (top == kNever) return a + b + c;
+  if (top == kLogZero) return a + b + c;
   return top + std::log(std::exp(a - top) + std::exp(b - top) + std::exp(c - top));
 }
 
@@ -31,41 +31,42 @@ class Alignment {
         times_(times),
         classes_(classes),
         states_(2 * std::ssize(labels) + 1),
-        arriving_((times + 1) * states_, kNever) {
-    std::fill_n(arriving_.begin(), std::min<int64_t>(states_, 2), 0.0);
+        alpha_((times + 1) * states_, kLogZero) {
+    std::fill_n(alpha_.begin(), std::min<int64_t>(states_, 2), 0.0);
     for (int64_t t = 0; t < times; ++t) {
       const auto leaving = [&](int64_t s) {
-        return s < 0 ? kNever : arriving_[t * states_ + s] + score(t, s);
+        return s < 0 ? kLogZero : alpha_[t * states_ + s] + score(t, s);
       };
       for (int64_t s = 0; s < states_; ++s) {
-        arriving_[(t + 1) * states_ + s] =
-            add_logarithms(leaving(s), leaving(s - 1), can_skip_to(s) ? leaving(s - 2) : kNever);
+        alpha_[(t + 1) * states_ + s] =
+            add_logarithms(leaving(s), leaving(s - 1), can_skip_to(s) ? leaving(s - 2) : kLogZero);
       }
     }
   }
 
-  /// The paths that end in the last two states are those that would arrive in the last one next.
-  [[nodiscard]] double log_likelihood() const { return arriving_.back(); }
+  /// Valid paths end in one of the last two states, which is the sum that the last state's alpha
+  /// holds one step after the end.
+  [[nodiscard]] double log_likelihood() const { return alpha_.back(); }
 
   /// Replaces the scores by the gradient, for logits or else for unnormalised probabilities.
   void differentiate(bool for_logits) {
-    std::vector<double> rest(states_ + 2, kNever);  // Of what follows a state's own score.
-    std::fill_n(rest.begin() + std::max<int64_t>(states_ - 2, 0), std::min<int64_t>(states_, 2),
+    std::vector<double> beta(states_ + 2, kLogZero);  // Excludes the state's own score.
+    std::fill_n(beta.begin() + std::max<int64_t>(states_ - 2, 0), std::min<int64_t>(states_, 2),
                 0.0);
-    std::vector<double> slopes(classes_);
+    std::vector<double> occupancy(classes_);
     for (int64_t t = times_ - 1; t >= 0; --t) {
-      std::ranges::fill(slopes, 0.0);
+      std::ranges::fill(occupancy, 0.0);
       for (int64_t s = 0; s < states_; ++s) {
-        const double others = arriving_[t * states_ + s] + rest[s] - log_likelihood();
-        slopes[class_of(s)] += std::exp(for_logits ? others + score(t, s) : others);
-        rest[s] += score(t, s);
+        const double others = alpha_[t * states_ + s] + beta[s] - log_likelihood();
+        occupancy[class_of(s)] += std::exp(for_logits ? others + score(t, s) : others);
+        beta[s] += score(t, s);
       }
       for (int64_t s = 0; s < states_; ++s) {
-        rest[s] = add_logarithms(rest[s], rest[s + 1], can_skip_to(s + 2) ? rest[s + 2] : kNever);
+        beta[s] = add_logarithms(beta[s], beta[s + 1], can_skip_to(s + 2) ? beta[s + 2] : kLogZero);
       }
       double* const row = scores_ + t * classes_;
       for (int64_t k = 0; k < classes_; ++k)
-        row[k] = (for_logits ? std::exp(row[k]) : 1) - slopes[k];
+        row[k] = (for_logits ? std::exp(row[k]) : 1) - occupancy[k];
     }
   }
 
@@ -87,7 +88,7 @@ class Alignment {
   int64_t times_;
   int64_t classes_;
   int64_t states_;
-  std::vector<double> arriving_;  // By time and state: of all paths up to, but without, its score.
+  std::vector<double> alpha_;  // By time and state. Excludes the state's own score.
 };
 
 void take_logarithms(std::span<double> row, bool softmax) {
@@ -132,7 +133,7 @@ void ctc_loss(const Ctc& ctc, std::span<const int32_t> labels,
               std::span<const int32_t> label_lengths, std::span<const int32_t> input_lengths) {
   std::vector<size_t> starts{0};
   for (const int32_t length : label_lengths) starts.push_back(starts.back() + length);
-  share_out(std::ssize(label_lengths), [&](int64_t i) {
+  parallel_for(std::ssize(label_lengths), [&](int64_t i) {
     score_sample(ctc, i, labels.subspan(starts[i], label_lengths[i]), input_lengths[i]);
   });
 }

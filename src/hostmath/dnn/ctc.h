@@ -13,7 +13,8 @@ struct Ctc {
   Tensor costs;          ///< One for each sample.
   Tensor gradients;      ///< Like the scores, or with no data.
   bool softmax = false;  ///< The scores are logits, rather than probabilities.
-  /// A sample that is too short for its labels costs 0. Its gradient is zeroed, or else left alone.
+  /// A sample with too few time steps for its labels has a cost of 0. If this is set its gradient
+  /// is zeroed; otherwise the gradient is not written.
   bool zeroes_impossible = true;
 };
 

@@ -2,15 +2,15 @@
 
 #include <cstdint>
 
-#include "hostmath/dnn/convolution.h"
 #include "hostmath/dnn/pointwise.h"
+#include "hostmath/dnn/window.h"
 
 // Layers that work on one image, or a few of its channels, at a time. Tensors are N x C x ....
 namespace softwarp::hostmath::dnn {
 
 struct Softmax {
   bool logarithm = false;
-  bool whole_image = false;  ///< Rather than across the channels at each position.
+  bool whole_image = false;  ///< Over C, H and W together; otherwise over C at each position.
 };
 
 void softmax(Softmax kind, const Tensor& x, const Target& y);
@@ -26,7 +26,7 @@ struct Pooling {
 };
 
 void pool(const Pooling& pooling, const Tensor& x, const Target& y);
-/// A maximum's gradient goes to the first element that has it. Averages do not read x.
+/// Max pooling sends the gradient to the first maximal element. Average pooling does not read x.
 void pool_backward(const Pooling& pooling, const Tensor& x, const Tensor& dy, const Target& dx);
 
 /// A grid is N x H x W x 2: points (x, y), where -1 and 1 are the centres of the outer pixels. It

@@ -4,14 +4,14 @@
 #include <cmath>
 #include <vector>
 
-#include "hostmath/dnn/functions.h"
-#include "hostmath/workers.h"
+#include "hostmath/base/parallel.h"
+#include "hostmath/dnn/activations.h"
 
 namespace softwarp::hostmath::dnn {
 namespace {
 
 using Block = Blocks::Block;
-using Place = Blocks::Place;
+using Placement = Blocks::Placement;
 using Values = std::vector<double>;
 
 /// Numbers the channels in the order in which x holds them. So within a line of a block, the
@@ -24,7 +24,7 @@ class Channels {
   [[nodiscard]] int64_t count() const { return layout_.count(); }
   [[nodiscard]] double samples() const { return static_cast<double>(x_.count()) / count(); }
 
-  /// A tensor with no data, whose places in blocks are channel numbers.
+  /// A tensor with no data, in which each element's offset is its channel's number.
   [[nodiscard]] Tensor numbers() const { return layout_.broadcast_to(x_); }
 
   [[nodiscard]] Values read(const Tensor& parameter) const {
@@ -37,7 +37,7 @@ class Channels {
     if (target.output.data != nullptr) apply(view(values), target, false);
   }
 
-  /// One of each channel's values.
+  /// The first value of each channel.
   [[nodiscard]] Values first_samples() const {
     Tensor corner = x_;
     corner.size = layout_.size;
@@ -55,20 +55,20 @@ class Channels {
   Tensor x_;
 };
 
-/// For each channel, the sums of a - a_shift, and of that times b - b_shift.
+/// For each channel: sum(a - a_shift), and sum((a - a_shift) * (b - b_shift)).
 struct Sums {
   Values plain;
   Values products;
 };
 
 template <class T>
-SOFTWARP_DNN_VECTORIZED void add_block(const Block& block, const Place& place, const T* a,
+SOFTWARP_DNN_VECTORIZED void add_block(const Block& block, const Placement& place, const T* a,
                                        const double* a_shift, const T* b, const double* b_shift,
                                        double* plain, double* products) {
   const int64_t length = block.length;
   for (int64_t line = 0; line < block.lines; ++line, a += length, b += length) {
-    const int64_t c = place.first + line * place.line_step;
-    if (place.element_step != 0) {
+    const int64_t c = place.first + line * place.line_stride;
+    if (place.element_stride != 0) {
 #pragma omp simd
       for (int64_t i = 0; i < length; ++i) {
         const double term = a[i] - a_shift[c + i];
@@ -99,7 +99,7 @@ Sums sum_channels(const Channels& channels, const Tensor& a, const Values& a_shi
   const int shares = std::min(threads_for(8.0 * b.count()), most);
   std::vector<Sums> partial(shares, {Values(channels.count()), Values(channels.count())});
   with_precision(b.type, [&]<class T>(T) {
-    share_out(shares, [&](int64_t share) {
+    parallel_for(shares, [&](int64_t share) {
       BlockBuffer<T> a_buffer;
       BlockBuffer<T> b_buffer;
       const int64_t end = blocks.count() * (share + 1) / shares;
@@ -127,7 +127,8 @@ struct Statistics {
 };
 
 Statistics measure(const Channels& channels, const Tensor& x) {
-  // Distances from a sample are small, so their squares lose little when the mean's is taken off.
+  // The shifted-data algorithm: subtracting one sample first avoids cancellation in E[x^2] -
+  // E[x]^2.
   Values mean = channels.first_samples();
   auto [sums, squares] = sum_channels(channels, x, mean, x, mean);
   for (int64_t c = 0; c < channels.count(); ++c) {
@@ -152,31 +153,32 @@ struct Affine {
   std::vector<T> weight;  // Empty if there is no dy.
 
   template <bool kWeighted>
-  void compute(const Block& block, const Place& place, const T* x, const T* dy, T* out) const {
+  void compute(const Block& block, const Placement& place, const T* x, const T* dy, T* out) const {
     const int64_t length = block.length;
     for (int64_t line = 0; line < block.lines; ++line) {
-      const int64_t c = place.first + line * place.line_step;
+      const int64_t c = place.first + line * place.line_stride;
       const int64_t at = line * length;
-      const auto run = [&]<int kStep>() {
+      const auto run = [&]<int kStride>() {
         const T* const m = mean.data() + c;
         const T* const s = slope.data() + c;
         const T* const o = offset.data() + c;
         const T* const w = kWeighted ? weight.data() + c : nullptr;
 #pragma omp simd
         for (int64_t i = 0; i < length; ++i) {
-          T value = s[i * kStep] * (x[at + i] - m[i * kStep]) + o[i * kStep];
-          if constexpr (kWeighted) value += w[i * kStep] * dy[at + i];
+          T value = s[i * kStride] * (x[at + i] - m[i * kStride]) + o[i * kStride];
+          if constexpr (kWeighted) value += w[i * kStride] * dy[at + i];
           out[at + i] = value;
         }
       };
-      place.element_step == 0 ? run.template operator()<0>() : run.template operator()<1>();
+      place.element_stride == 0 ? run.template operator()<0>() : run.template operator()<1>();
     }
   }
 };
 
 template <class T>
 SOFTWARP_DNN_VECTORIZED void compute_block(const Affine<T>& affine, const Block& block,
-                                           const Place& place, const T* x, const T* dy, T* out) {
+                                           const Placement& place, const T* x, const T* dy,
+                                           T* out) {
   if (dy == nullptr) return affine.template compute<false>(block, place, x, dy, out);
   affine.template compute<true>(block, place, x, dy, out);
 }
@@ -201,16 +203,16 @@ void transform(const Channels& channels, const Affine<double>& exact, const Tens
   });
 }
 
-/// Calls `compute` with a target that lies in the order of x, as `transform` needs.
+/// Calls `compute` with a target that has x's memory order, as `transform` needs.
 void in_order_of(const Tensor& x, const Target& target, const auto& compute) {
   const Tensor wanted = x.packed_like(x, nullptr, x.type);
   const Tensor given = x.packed_like(target.output, nullptr, x.type);
   bool agree = true;
-  for (int d = 0; d < x.rank; ++d) agree &= x.size[d] == 1 || wanted.step[d] == given.step[d];
+  for (int d = 0; d < x.rank; ++d) agree &= x.size[d] == 1 || wanted.stride[d] == given.stride[d];
   if (agree) return compute(target);
-  const Type type = sum_type(x.type);
-  const Scratch room(x.count() * size_of(type));
-  const Tensor result = x.packed_like(x, room.get(), type);
+  const Type type = accumulator_type(x.type);
+  const Scratch buffer(x.count() * size_of(type));
+  const Tensor result = x.packed_like(x, buffer.get(), type);
   compute(Target{result});
   apply(result, target);
 }

@@ -3,8 +3,8 @@
 #include "hostmath/dnn/pointwise.h"
 #include "hostmath/dnn/tensor.h"
 
-// Batch normalization. A parameter has x's rank, and a size of 1 along what is averaged over.
-// Parameters that are optional have no data when they are left out.
+// Batch normalization. A parameter has x's rank, and a size of 1 in each dimension that is averaged
+// over. An omitted optional parameter has null data.
 namespace softwarp::hostmath::dnn {
 
 struct BatchNorm {
@@ -14,15 +14,15 @@ struct BatchNorm {
   double epsilon = 0;
   Tensor running_mean = {};
   Tensor running_variance = {};
-  double momentum = 0;  ///< The weight of this batch in those.
+  double momentum = 0;  ///< The weight of this batch in the running statistics.
   Tensor saved_mean = {};
   Tensor saved_inverse_deviation = {};
 };
 
-/// With the running statistics.
+/// Normalizes with the running statistics.
 void normalize_for_inference(const BatchNorm& layer, const Target& y);
 
-/// With the batch's statistics, which it saves, and blends into the running ones.
+/// Normalizes with the batch's statistics, saves them, and updates the running ones.
 void normalize_for_training(const BatchNorm& layer, const Target& y);
 
 /// Reads the saved statistics, or else computes them again.

@@ -4,22 +4,23 @@
 #include <cmath>
 #include <numbers>
 
-#include "hostmath/dnn/functions.h"
-#include "hostmath/simd.h"
-#include "hostmath/workers.h"
+#include "hostmath/base/parallel.h"
+#include "hostmath/base/simd.h"
+#include "hostmath/dnn/activations.h"
 
 namespace softwarp::hostmath::dnn {
 namespace {
 
 constexpr int64_t kBlocksPerTask = 8;
 
-/// The steps that layers end with, which have to keep up with memory. False for any other.
+/// The post-ops that commonly follow layers, vectorised to run at memory speed. Returns false for
+/// any other.
 template <class T>
-SOFTWARP_DNN_VECTORIZED bool take_common_step(const Step& step, const T* in, const T* other, T* out,
-                                              int64_t count) {
-  const auto scale = static_cast<T>(step.scale);
-  const auto other_scale = static_cast<T>(step.operand_scale);
-  switch (step.operation) {
+SOFTWARP_DNN_VECTORIZED bool apply_common_op(const PostOp& op, const T* in, const T* other, T* out,
+                                             int64_t count) {
+  const auto scale = static_cast<T>(op.scale);
+  const auto other_scale = static_cast<T>(op.operand_scale);
+  switch (op.operation) {
     case Operation::Identity:
 #pragma omp simd
       for (int64_t i = 0; i < count; ++i) out[i] = scale * in[i];
@@ -29,10 +30,10 @@ SOFTWARP_DNN_VECTORIZED bool take_common_step(const Step& step, const T* in, con
       for (int64_t i = 0; i < count; ++i) out[i] = scale * in[i] + other_scale * other[i];
       return true;
     case Operation::Relu: {
-      const auto floor = static_cast<T>(step.floor);
-      const auto ceiling = static_cast<T>(step.ceiling);
-      const auto slope = static_cast<T>(step.coefficient);
-      const T for_nan = step.keeps_nan ? std::numeric_limits<T>::quiet_NaN() : floor;
+      const auto floor = static_cast<T>(op.floor);
+      const auto ceiling = static_cast<T>(op.ceiling);
+      const auto slope = static_cast<T>(op.coefficient);
+      const T for_nan = op.keeps_nan ? std::numeric_limits<T>::quiet_NaN() : floor;
 #pragma omp simd
       for (int64_t i = 0; i < count; ++i) {
         const T x = scale * in[i];
@@ -48,17 +49,17 @@ SOFTWARP_DNN_VECTORIZED bool take_common_step(const Step& step, const T* in, con
 }
 
 template <class T>
-void take_other_step(const Step& step, const T* in, const T* other, T* out, int64_t count) {
-  const auto scale = static_cast<T>(step.scale);
-  const auto other_scale = static_cast<T>(step.operand_scale);
-  const auto k = static_cast<T>(step.coefficient);
+void apply_other_op(const PostOp& op, const T* in, const T* other, T* out, int64_t count) {
+  const auto scale = static_cast<T>(op.scale);
+  const auto other_scale = static_cast<T>(op.operand_scale);
+  const auto k = static_cast<T>(op.coefficient);
   const auto each = [&](auto function) {
     for (int64_t i = 0; i < count; ++i) out[i] = function(scale * in[i], other_scale * other[i]);
   };
   const auto unless_nan = [&](T x, T y, T result) {
-    return step.keeps_nan && std::isunordered(x, y) ? x + y : result;
+    return op.keeps_nan && std::isunordered(x, y) ? x + y : result;
   };
-  switch (step.operation) {
+  switch (op.operation) {
     case Operation::Sqrt: return each([](T x, T) { return std::sqrt(x); });
     case Operation::Complement: return each([](T x, T) { return 1 - x; });
     case Operation::Sigmoid: return each([](T x, T) { return sigmoid(x); });
@@ -79,13 +80,13 @@ void take_other_step(const Step& step, const T* in, const T* other, T* out, int6
       return each([&](T x, T y) { return unless_nan(x, y, std::fmin(x, y)); });
     case Operation::Maximum:
       return each([&](T x, T y) { return unless_nan(x, y, std::fmax(x, y)); });
-    case Operation::SigmoidSlope: return each([](T dy, T y) { return dy * y * (1 - y); });
-    case Operation::TanhSlope: return each([](T dy, T y) { return dy * (1 - y * y); });
-    case Operation::ReluSlope:
-      return each([&](T dy, T x) { return x > step.floor && x <= step.ceiling ? dy : 0; });
-    case Operation::EluSlope:
+    case Operation::SigmoidBackward: return each([](T dy, T y) { return dy * y * (1 - y); });
+    case Operation::TanhBackward: return each([](T dy, T y) { return dy * (1 - y * y); });
+    case Operation::ReluBackward:
+      return each([&](T dy, T x) { return x > op.floor && x <= op.ceiling ? dy : 0; });
+    case Operation::EluBackward:
       return each([k](T dy, T x) { return x > 0 ? dy : dy * k * std::exp(x); });
-    case Operation::SwishSlope:
+    case Operation::SwishBackward:
       return each([k](T dy, T x) {
         const T gate = sigmoid(k * x);
         return dy * gate * (1 + k * x * (1 - gate));
@@ -94,26 +95,26 @@ void take_other_step(const Step& step, const T* in, const T* other, T* out, int6
   }
 }
 
-/// `operands` is the number, in `blocks`, of the first step's operand.
+/// `operands` is the index, in `blocks`, of the first post-op's operand.
 template <class T>
 void finish_block(const Blocks& blocks, const Blocks::Block& block, const Source<T>& source,
-                  const std::vector<Step>& steps, size_t operands) {
+                  const std::vector<PostOp>& post_ops, size_t operands) {
   static constexpr BlockBuffer<T> kZeros{};
   BlockBuffer<T> buffer;
   BlockBuffer<T> operand_buffer;
   T* const output = blocks.direct<T>(0, block);
-  // Only the last to write may use the output, which the steps before may have yet to read.
-  const auto room = [&](bool last) { return last && output ? output : buffer.data(); };
+  // Only the last post-op may write to the output, because earlier ones may still have to read it.
+  const auto destination = [&](bool last) { return last && output ? output : buffer.data(); };
   const int64_t count = block.length * block.lines;
 
-  const T* values = source(blocks, block, room(steps.empty()));
-  for (const Step& step : steps) {
+  const T* values = source(blocks, block, destination(post_ops.empty()));
+  for (const PostOp& op : post_ops) {
     const T* other = kZeros.data();
-    if (step.operand.rank > 0) other = blocks.read(operands++, block, operand_buffer.data());
-    if (step.scale == 0) values = kZeros.data();
-    T* const out = room(&step == &steps.back());
-    if (!take_common_step(step, values, other, out, count)) {
-      take_other_step(step, values, other, out, count);
+    if (op.operand.rank > 0) other = blocks.read(operands++, block, operand_buffer.data());
+    if (op.scale == 0) values = kZeros.data();
+    T* const out = destination(&op == &post_ops.back());
+    if (!apply_common_op(op, values, other, out, count)) {
+      apply_other_op(op, values, other, out, count);
     }
     values = out;
   }
@@ -122,20 +123,20 @@ void finish_block(const Blocks& blocks, const Blocks::Block& block, const Source
 
 Target with_tensors(Target target, const auto& change) {
   target.output = change(target.output);
-  for (Step& step : target.steps) {
-    if (step.operand.rank > 0) step.operand = change(step.operand);
+  for (PostOp& op : target.post_ops) {
+    if (op.operand.rank > 0) op.operand = change(op.operand);
   }
   return target;
 }
 
 }  // namespace
 
-Target& Target::then(Step step) {
-  step.operand = step.operand_scale == 0 ? Tensor{} : step.operand.broadcast_to(output);
-  if (step.operation == Operation::Add && step.operand.rank == 0) {
-    step.operation = Operation::Identity;
+Target& Target::then(PostOp op) {
+  op.operand = op.operand_scale == 0 ? Tensor{} : op.operand.broadcast_to(output);
+  if (op.operation == Operation::Add && op.operand.rank == 0) {
+    op.operation = Operation::Identity;
   }
-  if (step.operation != Operation::Identity || step.scale != 1) steps.push_back(step);
+  if (op.operation != Operation::Identity || op.scale != 1) post_ops.push_back(op);
   return *this;
 }
 
@@ -157,18 +158,18 @@ void produce(std::vector<Tensor> inputs, const Source<T>& source, const Target& 
   for (Tensor& input : inputs) input = input.broadcast_to(target.output);
   inputs.insert(inputs.begin(), target.output);
   const size_t operands = inputs.size();
-  for (const Step& step : target.steps) {
-    if (step.operand.rank > 0) inputs.push_back(step.operand);
+  for (const PostOp& op : target.post_ops) {
+    if (op.operand.rank > 0) inputs.push_back(op.operand);
   }
   const Blocks blocks(std::move(inputs));
   const auto task = [&](int64_t number) {
     const int64_t end = std::min(blocks.count(), (number + 1) * kBlocksPerTask);
     for (int64_t i = number * kBlocksPerTask; i < end; ++i) {
-      finish_block(blocks, blocks.at(i), source, target.steps, operands);
+      finish_block(blocks, blocks.at(i), source, target.post_ops, operands);
     }
   };
   const int threads = on_all_cores ? threads_for(8.0 * target.output.count()) : 1;
-  share_out(pieces(blocks.count(), kBlocksPerTask), task, threads);
+  parallel_for(divide_up(blocks.count(), kBlocksPerTask), task, threads);
 }
 
 template void produce(std::vector<Tensor>, const Source<float>&, const Target&, bool);

@@ -5,15 +5,16 @@
 #include <limits>
 #include <vector>
 
-#include "hostmath/convert.h"
+#include "hostmath/base/convert.h"
+#include "hostmath/base/scratch.h"
 #include "hostmath/dnn/blocks.h"
 #include "hostmath/dnn/tensor.h"
-#include "hostmath/scratch.h"
 
+// Elementwise operations on tensors, alone or fused after a layer.
 namespace softwarp::hostmath::dnn {
 
 enum class Operation : uint8_t {
-  // Of the value alone.
+  // Unary.
   Identity,
   Sqrt,
   Complement,  ///< 1 - value.
@@ -24,24 +25,25 @@ enum class Operation : uint8_t {
   Swish,
   Gelu,
   GeluTanh,
-  // Of the value and an operand.
+  // Binary, with the post-op's operand.
   Add,
   Subtract,
   Multiply,
   Divide,
   Minimum,
   Maximum,
-  // The value times an activation's slope. The operand is that activation's result...
-  SigmoidSlope,
-  TanhSlope,
-  // ...or its argument.
-  ReluSlope,
-  EluSlope,
-  SwishSlope,
+  // Activation gradients: the value times the derivative. The operand is the activation's output...
+  SigmoidBackward,
+  TanhBackward,
+  // ...or its input.
+  ReluBackward,
+  EluBackward,
+  SwishBackward,
 };
 
-/// value = operation(scale * value, operand_scale * operand). A zero scale drops even a NaN.
-struct Step {
+/// An elementwise operation fused after a layer: value = operation(scale * value, operand_scale *
+/// operand). A scale of 0 gives 0 even for a NaN.
+struct PostOp {
   Operation operation = Operation::Identity;
   double scale = 1;
   Tensor operand = {};  ///< Of rank 0 if there is none.
@@ -52,14 +54,14 @@ struct Step {
   bool keeps_nan = true;  ///< In Relu, Minimum and Maximum.
 };
 
-/// Where a layer's result goes, and what is done to it on the way. It is rounded once. An operand
-/// may be the output itself.
+/// A layer's output tensor, and the post-ops to apply before storing to it. The result is rounded
+/// only once. A post-op's operand may be the output itself.
 struct Target {
   Tensor output;
-  std::vector<Step> steps = {};
+  std::vector<PostOp> post_ops = {};
 
-  /// Adds a step. Its operand is broadcast to the output's shape.
-  Target& then(Step step);
+  /// Appends a post-op. Its operand is broadcast to the output's shape.
+  Target& then(PostOp op);
   /// Adds output = alpha * value + beta * output. With a beta of zero, the output is not read.
   Target& blend(double alpha, double beta);
 
@@ -67,13 +69,13 @@ struct Target {
   [[nodiscard]] Target flipped(int first) const;
 };
 
-/// Sends `input`, which is broadcast, through the target's steps.
+/// Broadcasts `input`, applies the target's post-ops, and stores the result.
 void apply(const Tensor& input, const Target& target, bool on_all_cores = true);
 
-/// Copies a factor to F32 memory as tensor cores would take it, on this thread.
+/// Copies a GEMM operand to F32 memory, rounded as tensor cores round it, on this thread.
 void copy_rounded(const Tensor& from, const Tensor& to, Rounding rounding);
 
-/// Sends one value, for every element, through the target's steps.
+/// Like apply(), with one value for every element.
 void fill(double value, const Target& target);
 
 /// Returns a block's values, which it may put in `buffer`. The inputs are tensors 1, 2, ... of
@@ -81,12 +83,12 @@ void fill(double value, const Target& target);
 template <class T>
 using Source = std::function<const T*(const Blocks& blocks, const Blocks::Block& block, T* buffer)>;
 
-/// Sends what `source` computes from the inputs, which are broadcast, through the target's steps.
+/// Like apply(), with the values that `source` computes from the broadcast inputs.
 template <class T>
 void produce(std::vector<Tensor> inputs, const Source<T>& source, const Target& target,
              bool on_all_cores = true);
 
-/// A row-major copy of a tensor, or room for one, in the type that it is computed in.
+/// A row-major scratch tensor of type T, initialised from `shape` if `copies`.
 template <class T>
 struct Staged {
   Scratch memory;

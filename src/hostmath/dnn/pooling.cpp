@@ -2,9 +2,9 @@
 #include <cmath>
 #include <limits>
 
+#include "hostmath/base/parallel.h"
 #include "hostmath/dnn/layers.h"
-#include "hostmath/dnn/windows.h"
-#include "hostmath/workers.h"
+#include "hostmath/dnn/window.h"
 
 namespace softwarp::hostmath::dnn {
 namespace {
@@ -13,31 +13,33 @@ namespace {
 class Plane {
  public:
   Plane(const Pooling& pooling, const Tensor& x, const Tensor& y)
-      : pooling_(pooling), windows_(pooling.window, x, taps_of(pooling), y), places_(y.count(2)) {}
+      : pooling_(pooling),
+        windows_(pooling.window, x, taps_of(pooling), y),
+        positions_(y.count(2)) {}
 
   template <class T>
   void forward(const T* x, T* y) const {
-    for (int64_t place = 0; place < places_; ++place) {
+    for (int64_t position = 0; position < positions_; ++position) {
       if (pooling_.kind == Pooling::Kind::Maximum) {
-        const int64_t best = find_maximum(x, place);
-        y[place] = best < 0 ? -std::numeric_limits<T>::infinity() : x[best];
+        const int64_t best = find_maximum(x, position);
+        y[position] = best < 0 ? -std::numeric_limits<T>::infinity() : x[best];
         continue;
       }
       double sum = 0;
-      windows_.for_each_tap(place, [&](int64_t, int64_t element) { sum += x[element]; });
-      y[place] = static_cast<T>(sum / divisor(place));
+      windows_.for_each_tap(position, [&](int64_t, int64_t element) { sum += x[element]; });
+      y[position] = static_cast<T>(sum / divisor(position));
     }
   }
 
   template <class T>
   void backward(const T* x, const T* dy, T* dx) const {
-    for (int64_t place = 0; place < places_; ++place) {
+    for (int64_t position = 0; position < positions_; ++position) {
       if (pooling_.kind == Pooling::Kind::Maximum) {
-        if (const int64_t best = find_maximum(x, place); best >= 0) dx[best] += dy[place];
+        if (const int64_t best = find_maximum(x, position); best >= 0) dx[best] += dy[position];
         continue;
       }
-      const auto share = static_cast<T>(dy[place] / divisor(place));
-      windows_.for_each_tap(place, [&](int64_t, int64_t element) { dx[element] += share; });
+      const auto share = static_cast<T>(dy[position] / divisor(position));
+      windows_.for_each_tap(position, [&](int64_t, int64_t element) { dx[element] += share; });
     }
   }
 
@@ -46,11 +48,11 @@ class Plane {
     return {.rank = 5, .size = {1, 1, p.taps[0], p.taps[1], p.taps[2]}};
   }
 
-  /// -1 if the window holds nothing that counts.
+  /// Returns -1 if the window covers only padding and ignored NaNs.
   template <class T>
-  int64_t find_maximum(const T* x, int64_t place) const {
+  int64_t find_maximum(const T* x, int64_t position) const {
     int64_t best = -1;
-    windows_.for_each_tap(place, [&](int64_t, int64_t element) {
+    windows_.for_each_tap(position, [&](int64_t, int64_t element) {
       const bool wins =
           std::isnan(x[element]) ? pooling_.keeps_nan : best < 0 || x[element] > x[best];
       if (wins) best = element;
@@ -58,24 +60,24 @@ class Plane {
     return best;
   }
 
-  [[nodiscard]] double divisor(int64_t place) const {
+  [[nodiscard]] double divisor(int64_t position) const {
     if (pooling_.kind == Pooling::Kind::AverageWithPadding) {
       return static_cast<double>(pooling_.taps[0]) * pooling_.taps[1] * pooling_.taps[2];
     }
     int64_t count = 0;
-    windows_.for_each_tap(place, [&](int64_t, int64_t) { ++count; });
+    windows_.for_each_tap(position, [&](int64_t, int64_t) { ++count; });
     return std::max<int64_t>(count, 1);
   }
 
   const Pooling& pooling_;
-  Windows windows_;
-  int64_t places_;
+  WindowIterator windows_;
+  int64_t positions_;
 };
 
 /// Calls task(cut, T{}), where `cut` narrows a tensor or a target to a few channels of one image.
 void for_each_part(const Tensor& x, const auto& task) {
   constexpr int64_t kChannels = 16;
-  const int64_t parts = pieces(x.size[1], kChannels);
+  const int64_t parts = divide_up(x.size[1], kChannels);
   const auto run = [&](int64_t number) {
     const int64_t image = number / parts;
     const int64_t first = number % parts * kChannels;
@@ -85,7 +87,7 @@ void for_each_part(const Tensor& x, const auto& task) {
     };
     with_precision(x.type, [&](auto precision) { task(cut, precision); });
   };
-  share_out(x.size[0] * parts, run, threads_for(50.0 * x.count()));
+  parallel_for(x.size[0] * parts, run, threads_for(50.0 * x.count()));
 }
 
 }  // namespace

@@ -4,8 +4,8 @@
 #include <array>
 #include <cmath>
 
+#include "hostmath/base/parallel.h"
 #include "hostmath/dnn/layers.h"
-#include "hostmath/workers.h"
 
 namespace softwarp::hostmath::dnn {
 namespace {
@@ -20,7 +20,8 @@ Image zeros_like(const Tensor& shape) {
   return zeros;
 }
 
-/// Calls visit(index in the grid, index in theta, the coordinate that multiplies that).
+/// For each term of grid = theta * (x, y, 1), calls visit(index in the grid, index in theta, the
+/// coordinate).
 void for_each_term(const Tensor& grid, const auto& visit) {
   const auto coordinate = [](int64_t index, int64_t size) {
     return size > 1 ? 2.0 * index / (size - 1) - 1 : 0;
@@ -33,11 +34,11 @@ void for_each_term(const Tensor& grid, const auto& visit) {
   }
 }
 
-/// A pixel's weight in a sample, and that weight's slopes along the grid's x and y.
+/// A pixel's bilinear weight in a sample, and that weight's derivatives by the grid's x and y.
 struct Corner {
   int64_t pixel;
   double weight;
-  std::array<double, 2> slopes;
+  std::array<double, 2> derivatives;
 };
 
 void for_each_corner(const Tensor& x, const double* point, const auto& visit) {
@@ -65,7 +66,7 @@ void for_each_corner(const Tensor& x, const double* point, const auto& visit) {
 }  // namespace
 
 void make_affine_grid(const Tensor& theta, const Tensor& grid) {
-  share_out(grid.size[0], [&](int64_t n) {
+  parallel_for(grid.size[0], [&](int64_t n) {
     const Image matrix(image_of(theta, n));
     const Image points = zeros_like(image_of(grid, n));
     for_each_term(grid, [&](int64_t at, int term, double coordinate) {
@@ -76,7 +77,7 @@ void make_affine_grid(const Tensor& theta, const Tensor& grid) {
 }
 
 void affine_grid_backward(const Tensor& dgrid, const Tensor& dtheta) {
-  share_out(dgrid.size[0], [&](int64_t n) {
+  parallel_for(dgrid.size[0], [&](int64_t n) {
     const Image points(image_of(dgrid, n));
     const Image matrix = zeros_like(image_of(dtheta, n));
     for_each_term(dgrid, [&](int64_t at, int term, double coordinate) {
@@ -89,7 +90,7 @@ void affine_grid_backward(const Tensor& dgrid, const Tensor& dtheta) {
 void sample(const Tensor& x, const Tensor& grid, const Target& y) {
   const int64_t pixels = x.count(2);
   const int64_t count = y.output.count(2);
-  share_out(x.size[0], [&](int64_t n) {
+  parallel_for(x.size[0], [&](int64_t n) {
     const Image in(image_of(x, n));
     const Image points(image_of(grid, n));
     const Image out = zeros_like(image_of(y.output, n));
@@ -108,7 +109,7 @@ void sample_backward(const Tensor& x, const Tensor& grid, const Tensor& dy, cons
                      const Target& dgrid) {
   const int64_t pixels = x.count(2);
   const int64_t count = dy.count(2);
-  share_out(x.size[0], [&](int64_t n) {
+  parallel_for(x.size[0], [&](int64_t n) {
     const Image in(image_of(x, n));
     const Image points(image_of(grid, n));
     const Image gradient(image_of(dy, n));
@@ -122,7 +123,8 @@ void sample_backward(const Tensor& x, const Tensor& grid, const Tensor& dy, cons
           to_pixels.data()[c * pixels + corner.pixel] += corner.weight * each;
           sum += in.data()[c * pixels + corner.pixel] * each;
         }
-        for (const int axis : {0, 1}) to_points.data()[2 * i + axis] += corner.slopes[axis] * sum;
+        for (const int axis : {0, 1})
+          to_points.data()[2 * i + axis] += corner.derivatives[axis] * sum;
       });
     }
     apply(to_pixels.tensor, image_of(dx, n), false);

@@ -28,35 +28,35 @@ bool Tensor::broadcasts_to(const Tensor& other) const {
                     [](int64_t own, int64_t wanted) { return own == wanted || own == 1; });
 }
 
-std::array<int, kMostDimensions> Tensor::order() const {
-  // An insertion sort, which keeps later dimensions inside among equals.
-  std::array<int, kMostDimensions> sorted{};
+std::array<int, kMaxDimensions> Tensor::order() const {
+  // An insertion sort. Among equal strides, later dimensions count as inner.
+  std::array<int, kMaxDimensions> sorted{};
   for (int placed = 0; placed < rank; ++placed) {
     const int d = rank - 1 - placed;
     int i = placed;
-    for (; i > 0 && std::abs(step[sorted[i - 1]]) > std::abs(step[d]); --i)
+    for (; i > 0 && std::abs(stride[sorted[i - 1]]) > std::abs(stride[d]); --i)
       sorted[i] = sorted[i - 1];
     sorted[i] = d;
   }
   return sorted;
 }
 
-bool Tensor::is_nested() const {
+bool Tensor::is_non_overlapping() const {
   if (count() == 0) return true;
   const auto sorted = order();
-  int64_t reach = 1;
+  int64_t span = 1;
   for (int i = 0; i < rank; ++i) {
     const int d = sorted[i];
     if (size[d] == 1) continue;
-    if (step[d] < reach) return false;
-    reach = step[d] * size[d];
+    if (stride[d] < span) return false;
+    span = stride[d] * size[d];
   }
   return true;
 }
 
 Tensor Tensor::slice(int dimension, int64_t first, int64_t end) const {
   Tensor part = *this;
-  if (data != nullptr) part.data += first * step[dimension] * size_of(type);
+  if (data != nullptr) part.data += first * stride[dimension] * size_of(type);
   part.size[dimension] = end - first;
   return part;
 }
@@ -64,7 +64,7 @@ Tensor Tensor::slice(int dimension, int64_t first, int64_t end) const {
 Tensor Tensor::broadcast_to(const Tensor& other) const {
   Tensor spread = *this;
   for (int d = 0; d < rank; ++d) {
-    if (std::exchange(spread.size[d], other.size[d]) == 1) spread.step[d] = 0;
+    if (std::exchange(spread.size[d], other.size[d]) == 1) spread.stride[d] = 0;
   }
   return spread;
 }
@@ -72,8 +72,8 @@ Tensor Tensor::broadcast_to(const Tensor& other) const {
 Tensor Tensor::flipped(int first) const {
   Tensor mirror = *this;
   for (int d = first; d < rank; ++d) {
-    mirror.data += (size[d] - 1) * step[d] * size_of(type);
-    mirror.step[d] = -step[d];
+    mirror.data += (size[d] - 1) * stride[d] * size_of(type);
+    mirror.stride[d] = -stride[d];
   }
   return mirror;
 }
@@ -81,10 +81,10 @@ Tensor Tensor::flipped(int first) const {
 Tensor Tensor::packed_like(const Tensor& model, void* memory, Type element) const {
   Tensor packed{static_cast<std::byte*>(memory), element, rank, size};
   const auto sorted = model.order();
-  int64_t reach = 1;
+  int64_t span = 1;
   for (int i = 0; i < rank; ++i) {
-    packed.step[sorted[i]] = reach;
-    reach *= size[sorted[i]];
+    packed.stride[sorted[i]] = span;
+    span *= size[sorted[i]];
   }
   return packed;
 }

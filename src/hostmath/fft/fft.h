@@ -4,9 +4,9 @@
 
 namespace softwarp::hostmath::fft {
 
-/// A batch of discrete Fourier transforms, not normalised. Each tensor is batch x one to three
-/// dimensions x parts, where a real element has one part and a complex one two. A complex side that
-/// faces a real one holds the first n / 2 + 1 elements of the last dimension.
+/// A batch of discrete Fourier transforms, not normalised. Each tensor is batch x (one to three
+/// dimensions) x parts, where a real element has one part and a complex one two. In a real
+/// transform, the complex tensor holds only the first n / 2 + 1 elements of the last dimension.
 struct Transform {
   dnn::Tensor in;
   dnn::Tensor out;
@@ -15,8 +15,8 @@ struct Transform {
 
 inline bool is_real(const dnn::Tensor& side) { return side.size[side.rank - 1] == 1; }
 
-/// Computes on all cores, in float unless the type is F64. The sides may overlap, and otherwise the
-/// input is kept. Scratch memory is at most a copy of each side.
+/// Computes on all cores, in float unless the type is F64. Input and output may overlap; if they do
+/// not, the input is preserved. Scratch memory is at most a copy of each.
 void compute(const Transform& transform);
 
 }  // namespace softwarp::hostmath::fft

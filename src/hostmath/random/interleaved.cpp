@@ -1,13 +1,13 @@
-// XORWOW and MRG32k3a. Many streams, far apart in one sequence, take turns to give a draw. The
-// constants that spread a seed are those of cuRAND's device API.
+// XORWOW and MRG32k3a. The output interleaves many subsequences, which lie far apart in one
+// sequence. The constants that scramble a seed are those of cuRAND's device API.
 
 #include <algorithm>
 #include <array>
 #include <mutex>
 #include <vector>
 
-#include "hostmath/random/laws.h"
-#include "hostmath/workers.h"
+#include "hostmath/base/parallel.h"
+#include "hostmath/random/distributions.h"
 
 namespace softwarp::hostmath::random {
 namespace {
@@ -18,7 +18,8 @@ struct Xorwow {
   static constexpr int kLogSpacing = 67;
   static constexpr uint32_t kIncrement = 362437;
 
-  /// Some number of steps: what each bit of the words becomes, and what the counter gains.
+  /// A skip-ahead: a matrix over GF(2), as the image of each state bit, and the counter's
+  /// increment.
   struct Jump {
     std::array<Words, 160> images{};
     uint32_t gain = 0;
@@ -91,7 +92,7 @@ struct Mrg32k3a {
     return (a[0] * b[0] % modulus + a[1] * b[1] % modulus + a[2] * b[2] % modulus) % modulus;
   }
 
-  /// For each of the two components, the rows of a matrix.
+  /// A skip-ahead: a 3 x 3 matrix, by rows, for each of the two components.
   struct Jump {
     std::array<std::array<Triple, 3>, 2> rows;
 
@@ -124,7 +125,7 @@ struct Mrg32k3a {
     return engine;
   }
 
-  /// From 1 to the first modulus.
+  /// Returns an integer from 1 to the first modulus.
   double next() {
     auto& [p, q] = parts;
     p = {p[1], p[2], dot(kFactors[0], p, kModuli[0])};
@@ -163,7 +164,7 @@ class Interleaved : public Source {
     const auto draws = static_cast<int64_t>(steps(request));
     const auto turn = static_cast<int64_t>(offset % width_);
     with_draw(request, [&](auto* out, const auto& draw) {
-      // A task has the same streams in every round.
+      // A task uses the same subsequences in every round, so tasks share no state.
       const auto task = [&](int64_t run) {
         const int64_t length = std::min(kRun, width_ - run * kRun);
         for (int64_t first = run * kRun; first < draws; first += width_) {
@@ -175,7 +176,7 @@ class Interleaved : public Source {
           }
         }
       };
-      share_out(pieces(std::min(draws, width_), kRun), task, threads_for(32.0 * draws));
+      parallel_for(divide_up(std::min(draws, width_), kRun), task, threads_for(32.0 * draws));
     });
   }
 

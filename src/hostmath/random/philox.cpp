@@ -1,13 +1,13 @@
-// Philox4x32-10, from Salmon and others, "Parallel random numbers: as easy as 1, 2, 3" (2011).
-// Many sequences take turns to give four values.
+// Philox4x32-10, from Salmon and others, "Parallel random numbers: as easy as 1, 2, 3" (2011). The
+// output interleaves kSequences subsequences, four values (one turn) at a time.
 
 #include <algorithm>
 #include <array>
 #include <mutex>
 #include <vector>
 
-#include "hostmath/random/laws.h"
-#include "hostmath/workers.h"
+#include "hostmath/base/parallel.h"
+#include "hostmath/random/distributions.h"
 
 namespace softwarp::hostmath::random {
 namespace {
@@ -15,7 +15,7 @@ namespace {
 constexpr int64_t kSequences = 65536;
 constexpr int64_t kTurn = 4;
 
-/// Four words of one sequence.
+/// The four output words for one counter value of one subsequence.
 class Block {
  public:
   Block(uint64_t seed, uint64_t sequence, uint64_t number)
@@ -60,9 +60,9 @@ class Philox : public Source {
       for (int64_t i = 0; i < turn; ++i) ++used_[i];
     }
     const auto skipped = static_cast<int64_t>(offset % kTurn);
-    const int64_t turns = pieces(skipped + request.count, kTurn);
+    const int64_t turns = divide_up(skipped + request.count, kTurn);
     with_draw(request, [&](auto* out, const auto& draw) {
-      // A turn that is cut short is taken again by the next call.
+      // If the request ends within a turn, the next call generates that turn again.
       const auto take_turn = [&](int64_t sequence, int64_t at) {
         uint64_t number = used_[sequence];
         for (const int64_t end = at + kTurn; at < end;) {
@@ -82,14 +82,15 @@ class Philox : public Source {
           }
         }
       };
-      share_out(pieces(std::min(turns, kSequences), kRun), task, threads_for(32.0 * request.count));
+      parallel_for(divide_up(std::min(turns, kSequences), kRun), task,
+                   threads_for(32.0 * request.count));
     });
   }
 
  private:
   uint64_t seed_;
   std::mutex mutex_;
-  std::vector<uint64_t> used_;  // Blocks, of each sequence.
+  std::vector<uint64_t> used_;  // How many blocks each subsequence has consumed.
 };
 
 }  // namespace

@@ -8,8 +8,8 @@
 #include <utility>
 #include <vector>
 
-#include "hostmath/random/laws.h"
-#include "hostmath/workers.h"
+#include "hostmath/base/parallel.h"
+#include "hostmath/random/distributions.h"
 
 namespace softwarp::hostmath::random {
 
@@ -21,7 +21,7 @@ namespace {
 constexpr int kBits = 64;
 
 std::vector<uint64_t> derive_directions() {
-  std::vector<uint64_t> all(size_t{kBits} * kMostSobolDimensions);
+  std::vector<uint64_t> all(size_t{kBits} * kMaxSobolDimensions);
   for (int i = 0; i < kBits; ++i) all[i] = uint64_t{1} << (kBits - 1 - i);
   auto read = [next = sobol_table().data()]() mutable {
     uint32_t number = 0;
@@ -56,13 +56,13 @@ class Sobol : public Source {
       case Type::I64: return each<uint64_t>(offset, request, [](uint64_t x) { return x; });
       default:
         return each<uint32_t>(offset, request, [&](uint64_t x) {
-          return request.law == Law::Bits ? x >> 32 : poisson(middle(x, 32));
+          return request.distribution == Distribution::Bits ? x >> 32 : poisson(middle(x, 32));
         });
     }
   }
 
  private:
-  /// The middle of the interval that the leading bits name.
+  /// The midpoint of the interval in (0, 1) that the top `bits` bits of x select.
   static double middle(uint64_t x, int bits) {
     return std::ldexp(static_cast<double>(x >> (kBits - bits)) + 0.5, -bits);
   }
@@ -75,19 +75,19 @@ class Sobol : public Source {
       if (request.is_normal()) {
         const double z =
             x >> 63 == 0 ? normal_quantile(middle(x, bits)) : -normal_quantile(middle(~x, bits));
-        return shaped(request, static_cast<T>(z));
+        return from_standard_normal(request, static_cast<T>(z));
       }
       if (single) return unit_float(x >> 32);
       return static_cast<T>(bits_ == 32 ? middle(x, 32) + 0x1p-33 : unit_double(x >> 11));
     });
   }
 
-  /// `value` gets each point's bits at the top of 64.
+  /// Stores value(x) for each point, whose bits are left-aligned in the 64-bit x.
   template <class T>
   void each(uint64_t offset, const Request& request, const auto& value) const {
     constexpr int64_t kRun = 4096;
     const auto length = static_cast<int64_t>(steps(request));
-    const int64_t runs = pieces(length, kRun);
+    const int64_t runs = divide_up(length, kRun);
     const uint64_t last = UINT64_MAX >> (kBits - bits_);
     const auto task = [&](int64_t number) {
       const uint64_t* const v = &sobol_directions()[number / runs * kBits];
@@ -105,7 +105,7 @@ class Sobol : public Source {
         out[i] = static_cast<T>(value(x));
       }
     };
-    share_out(dimensions_ * runs, task, threads_for(32.0 * request.count));
+    parallel_for(dimensions_ * runs, task, threads_for(32.0 * request.count));
   }
 
   int bits_;
