@@ -74,8 +74,9 @@ target_link_libraries(softwarp_core PRIVATE api_definitions softwarp_fmt softwar
 softwarp_precompiled_headers(softwarp_core)
 export_only(softwarp_core ${generated}/core.map)
 
-# The core has a C++ runtime of its own: see entry/private_runtime.cpp. The thin libraries catch its
-# exceptions, so they borrow that runtime, under names to which no other library can bind.
+# The core links libstdc++ statically: a program may bring a newer one, as conda's PyTorch does, and
+# fails if the system's is loaded first. The thin libraries catch the core's exceptions, so they
+# borrow its runtime, under names to which no other library can bind.
 set(borrowed __cxa_begin_catch __cxa_end_catch __gxx_personality_v0)
 if(NOT SOFTWARP_SANITIZE)
   list(TRANSFORM borrowed REPLACE ".+" "LINKER:--defsym=__wrap_\\0=\\0" OUTPUT_VARIABLE aliases)

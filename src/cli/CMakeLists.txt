@@ -1,4 +1,4 @@
-file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+file(GLOB sources CONFIGURE_DEPENDS *.cpp smi/*.cpp)
 add_executable(softwarp ${sources})
 set_target_properties(softwarp PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 target_compile_definitions(softwarp PRIVATE SOFTWARP_VERSION="${PROJECT_VERSION}")
@@ -6,9 +6,8 @@ target_link_libraries(softwarp PRIVATE softwarp_fmt softwarp_report cuda13_heade
 softwarp_precompiled_headers(softwarp)
 add_dependencies(softwarp softwarp_audit softwarp_passthrough softwarp_passthrough_audit libraries)
 
-target_sources(softwarp PRIVATE smi/query.cpp smi/smi.cpp smi/tables.cpp)
-
-# A script, because a wheel cannot hold a link. It differs in how far below bin/ it lies.
+# nvidia-smi is a script, because a wheel cannot hold a symbolic link. `top` is the path from its
+# folder to the one that holds bin/, which differs between a build and an installation.
 function(nvidia_smi folder top)
   configure_file(nvidia-smi.in ${folder}/nvidia-smi @ONLY USE_SOURCE_PERMISSIONS)
 endfunction()

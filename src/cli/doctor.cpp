@@ -23,11 +23,11 @@ namespace {
 constexpr int kNoTorch = 77;
 constexpr int kNotFound = 127;
 
-/// The sum of the first squares, by the formula.
+/// The sum of the squares from 1 to kProbeThreads, in closed form.
 constexpr uint64_t kExpected =
     uint64_t{kProbeThreads} * (kProbeThreads + 1) * (2 * kProbeThreads + 1) / 6;
 
-/// Its product goes through cuBLAS, and the rest through the bridge.
+/// Its matmul goes through cuBLAS, and the rest through the bridge.
 constexpr const char* kTorchProbe = R"(
 import importlib.util, sys
 if importlib.util.find_spec("torch") is None:
@@ -46,14 +46,15 @@ struct Outcome {
   std::string output;  ///< The last line of standard output.
 };
 
-/// Standard error is ours, so the user sees the cause of a failure.
+/// Runs a command under `softwarp run`. It inherits standard error, so the user sees why it fails.
 Outcome run_inside(const std::string& softwarp, std::vector<std::string> arguments) {
   arguments.insert(arguments.begin(), {softwarp, "run", "--quiet"});
   std::vector<char*> pointers(arguments.size() + 1);
   for (size_t i = 0; i < arguments.size(); ++i) pointers[i] = arguments[i].data();
 
   std::array<int, 2> ends{};
-  if (pipe2(ends.data(), O_CLOEXEC) != 0) throw Error(Status::Unknown, "{}", system_reason());
+  if (pipe2(ends.data(), O_CLOEXEC) != 0)
+    throw Error(Status::Unknown, "cannot create a pipe: {}", system_reason());
   const Descriptor output(ends[0]);
   posix_spawn_file_actions_t files;
   posix_spawn_file_actions_init(&files);
@@ -76,8 +77,8 @@ Outcome run_inside(const std::string& softwarp, std::vector<std::string> argumen
           text.substr(text.rfind('\n') + 1)};
 }
 
-void print_line(const char* verdict, const char* check, std::string_view text) {
-  fmt::print("{:<8}{:<19}{}\n", verdict, check, text);
+void print_line(const char* status, const char* check, std::string_view text) {
+  fmt::print("{:<8}{:<19}{}\n", status, check, text);
   std::fflush(stdout);
 }
 
@@ -95,7 +96,7 @@ bool print_result(const char* check, const Outcome& outcome) {
   return right && outcome.status == 0;
 }
 
-/// Without its compiler, a kernel would run all the same, in the interpreter.
+/// Checks for the compiler first, because without it the probe would pass in the interpreter.
 Outcome run_compiled(const std::string& softwarp) {
   const std::string compiler = library_folder() + "/softwarp/compiler";
   if (access(compiler.c_str(), X_OK) != 0) {
@@ -104,7 +105,7 @@ Outcome run_compiled(const std::string& softwarp) {
   return run_inside(softwarp, {"--engine=jit", softwarp, kProbeCommand});
 }
 
-/// Without one, kernels run all the same, and say that their registers are estimates.
+/// A missing ptxas is not a failure: kernels still run, with estimated register counts.
 bool print_ptxas(const std::string& softwarp) {
   std::vector<std::string> programs;
   try {

@@ -7,6 +7,7 @@
 
 #include "loader/passthrough/library.h"
 #include "loader/search_path.h"
+#include "loader/static_tls.h"
 #include "machine/run.h"
 #include "support/cache_folder.h"
 #include "support/environment.h"
@@ -15,27 +16,25 @@
 namespace softwarp::cli {
 namespace {
 
-/// With an audit library, glibc fixes the size of static thread-local storage before it loads the
-/// program's libraries, and jemalloc alone needs more than the default spare. Every thread's stack
-/// pays for the spare, so it stays small. A value of the user's is kept.
-std::string with_spare_thread_storage(const char* tunables) {
-  const std::string name = "glibc.rtld.optional_static_tls=";
-  if (tunables == nullptr || *tunables == '\0') return name + "4096";
-  const std::string given = tunables;
-  return given.find(name) == std::string::npos ? given + ":" + name + "4096" : given;
+/// GLIBC_TUNABLES, with the reserve that loader/static_tls.h explains. The user's own is kept.
+std::string tunables_with_tls_reserve() {
+  std::string tunables(env::kGlibcTunables.text());
+  if (tunables.find(loader::kStaticTlsTunable) != std::string::npos) return tunables;
+  return fmt::format("{}{}{}{}", tunables, tunables.empty() ? "" : ":", loader::kStaticTlsTunable,
+                     loader::kDefaultStaticTlsReserve);
 }
 
-bool can_make(std::filesystem::path folder) {
+bool can_create(std::filesystem::path folder) {
   while (access(folder.c_str(), F_OK) != 0 && folder.has_relative_path())
     folder = folder.parent_path();
   return access(folder.c_str(), W_OK | X_OK) == 0;
 }
 
-/// A cubin that a framework cached for a real card has no PTX, and tunings that it makes here would
-/// mislead it there. A folder that the user has chosen is kept.
+/// Gives frameworks their own caches: a cubin that was cached for a real card has no PTX, and
+/// autotuning results from Softwarp would be wrong for a real card. The user's own choice is kept.
 void separate_framework_caches(Variables& settings) {
   const std::string root = cache_folder();
-  if (!can_make(root)) return;
+  if (!can_create(root)) return;
   for (const auto& [variable, name] : {std::pair{env::kCupyCacheDir, "cupy"},
                                        {env::kNumbaCacheDir, "numba"},
                                        {env::kInductorCacheDir, "inductor"},
@@ -57,7 +56,7 @@ std::string library_folder() {
   }
   if (folder.string().find_first_of(":;") != std::string::npos) {
     throw Error(Status::InvalidValue,
-                "search paths cannot hold the ':' or ';' in {}; move Softwarp to another folder",
+                "search paths cannot contain the ':' or ';' in {}; move Softwarp to another folder",
                 folder.string());
   }
   return folder;
@@ -79,7 +78,7 @@ Variables run_environment(Variables settings) {
   if (env::kRun.find() == nullptr) {
     settings.try_emplace(env::kRun.name, machine::new_run_folder());
   }
-  settings[env::kGlibcTunables.name] = with_spare_thread_storage(env::kGlibcTunables.find());
+  settings[env::kGlibcTunables.name] = tunables_with_tls_reserve();
   // For programs that have nvcc make cubins while they run. The option keeps the PTX in those.
   if (env::kNvccAppendFlags.find() == nullptr) {
     settings[env::kNvccAppendFlags.name] = "--ptxas-options=-lineinfo";
@@ -93,7 +92,7 @@ Variables pass_through_environment() {
   return {
       {env::kLdAudit.name,
        loader::put_first(audit, env::kLdAudit.text(), loader::kPassThroughAudit)},
-      {env::kGlibcTunables.name, with_spare_thread_storage(env::kGlibcTunables.find())},
+      {env::kGlibcTunables.name, tunables_with_tls_reserve()},
   };
 }
 

@@ -13,7 +13,7 @@ std::string library_folder();
 /// search paths with Softwarp's entries first. Applying them twice is the same as once.
 Variables run_environment(Variables settings);
 
-/// The variables that have a process's calls into NVIDIA's own libraries watched.
+/// The variables for `softwarp trace`, which records calls into NVIDIA's own libraries.
 Variables pass_through_environment();
 
 }  // namespace softwarp::cli

@@ -8,7 +8,6 @@
 #include <string_view>
 #include <vector>
 
-#include "cli/flags.h"
 #include "machine/machine.h"
 #include "observe/report/allow_list.h"
 #include "observe/report/output.h"
@@ -16,6 +15,7 @@
 #include "observe/report/trace_owner.h"
 #include "support/environment.h"
 #include "support/error.h"
+#include "support/flags.h"
 #include "support/text.h"
 
 namespace softwarp::cli {
@@ -82,6 +82,10 @@ std::vector<Setting> output_settings(std::vector<const char*> trace_spellings) {
           switch_setting("--record-arguments", env::kRecordArguments)};
 }
 
+std::string unknown_flag(std::string_view word) {
+  return fmt::format("unknown flag '{}'; see softwarp --help", word);
+}
+
 Options read_flags(std::span<char*> arguments, const std::vector<Setting>& settings) {
   Options options;
   std::vector<Flag> flags{
@@ -125,10 +129,6 @@ void read_fakegpu_variables(const Setting& gpu, Options& options) {
 }
 
 }  // namespace
-
-std::string unknown_flag(std::string_view word) {
-  return fmt::format("unknown flag '{}'; see softwarp --help", word);
-}
 
 Options parse_trace_options(std::span<char*> arguments) {
   const std::vector<Setting> settings = output_settings({"--trace", "-o"});

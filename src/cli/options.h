@@ -3,7 +3,6 @@
 #include <map>
 #include <span>
 #include <string>
-#include <string_view>
 
 namespace softwarp::cli {
 
@@ -13,12 +12,9 @@ using Variables = std::map<std::string, std::string>;
 /// The arguments of a subcommand.
 struct Options {
   Variables settings;        ///< The SOFTWARP_* variable of each flag that is given or inherited.
-  std::span<char*> command;  ///< What follows the flags. The null of argv comes after it.
+  std::span<char*> command;  ///< What follows the flags. It is followed by argv's null pointer.
   bool help = false;
 };
-
-/// The message for a flag that a subcommand does not have.
-std::string unknown_flag(std::string_view word);
 
 /// `arguments` is the tail of argv, from the subcommand's name on. A flag overrides its variable.
 /// Throws Error for a wrong or unsupported flag or value, wherever it comes from.

@@ -41,16 +41,16 @@ int run(const Options& options) {
   const observe::Reporter reporter{getpid(), true,
                                    path == options.settings.end() ? "" : path->second};
   for (const env::Variable& variable : observe::kPathVariables) {
-    // So that no process takes it for a report of its own.
+    // A process that saw a different path would write a report of its own.
     if (variable.find() != nullptr) variable.set(reporter.path.c_str());
   }
   for (const auto& [name, value] : run_environment(options.settings)) {
     setenv(name.c_str(), value.c_str(), 1);
   }
   env::validate_run_modes();
-  machine::Run run(machine::new_run_folder());  // It notes the cards that the variables choose.
+  machine::Run run(machine::new_run_folder());  // After setenv: it records the SPEC.
   env::kRun.set(run.folder().c_str());
-  reporter.pass_on();
+  reporter.export_to_children();
   const auto trace = options.settings.find(env::kTrace.name);
   const bool traces = trace != options.settings.end() && observe::begin_trace(trace->second);
 
@@ -58,7 +58,7 @@ int run(const Options& options) {
   bool reported = report(reporter, run, ending);
   if (traces && !observe::end_trace(trace->second)) reported = false;
   run.leave();
-  return end_like(ending, reported);
+  return exit_like_child(ending, reported);
 }
 
 }  // namespace softwarp::cli

@@ -23,7 +23,7 @@ int trace(const Options& options) {
 
   const bool begun = observe::begin_trace(path);
   const observe::Ending ending = supervise(options.command);
-  return end_like(ending, !begun || observe::end_trace(path));
+  return exit_like_child(ending, !begun || observe::end_trace(path));
 }
 
 }  // namespace softwarp::cli

@@ -4,25 +4,25 @@ if(NOT EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${jump})
 endif()
 
 # Code that may run before any C++ or sanitizer runtime is ready.
-set(bare -fno-exceptions -fno-rtti -fno-sanitize=all -fvisibility=hidden -U_GLIBCXX_ASSERTIONS)
+set(no_runtime -fno-exceptions -fno-rtti -fno-sanitize=all -fvisibility=hidden -U_GLIBCXX_ASSERTIONS)
 
 softwarp_layer(loader BARE SOURCES compilers.cpp libraries.cpp object_file.cpp redirect.cpp ${jump}
                USES ${CMAKE_DL_LIBS})
 target_include_directories(softwarp_loader SYSTEM PRIVATE ${PROJECT_BINARY_DIR}/generated)
-target_compile_options(softwarp_loader PRIVATE ${bare})
+target_compile_options(softwarp_loader PRIVATE ${no_runtime})
 add_dependencies(softwarp_loader api_table)
 
 # Such a library is loaded into every process of a run, so it needs libc alone.
 function(audit_library name)
-  add_library(${name} SHARED audit_start.cpp ${ARGN})
-  target_compile_options(${name} PRIVATE ${bare})
+  add_library(${name} SHARED audit_start.cpp static_tls.cpp ${ARGN})
+  target_compile_options(${name} PRIVATE ${no_runtime})
   target_link_libraries(${name} PRIVATE softwarp_loader)
   target_link_options(${name} PRIVATE -fno-sanitize=all LINKER:--as-needed LINKER:-z,defs
                       LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/audit.map)
 endfunction()
 audit_library(softwarp_audit audit.cpp)
 
-add_library(softwarp_preload OBJECT preload.cpp python.cpp foreign_runtime.cpp)
+add_library(softwarp_preload OBJECT preload.cpp python.cpp)
 target_link_libraries(softwarp_preload PRIVATE softwarp_loader softwarp_observe)
 target_link_libraries(softwarp_core PRIVATE softwarp_preload softwarp_loader)
 set_property(TARGET softwarp_core APPEND PROPERTY BUILD_RPATH $ORIGIN)
@@ -37,7 +37,7 @@ foreach(header cudawrap.h passthrough.h)
   configure_file(cudawrap/${header} ${PROJECT_BINARY_DIR}/include/cudawrap/${header} COPYONLY)
 endforeach()
 
-audit_library(softwarp_passthrough_audit passthrough/audit.cpp passthrough/switches.cpp)
+audit_library(softwarp_passthrough_audit passthrough/audit.cpp passthrough/overrides.cpp)
 add_library(softwarp_passthrough SHARED passthrough/gemm_call.cpp passthrough/gemm_timer.cpp
             passthrough/library.cpp)
 target_link_libraries(softwarp_passthrough PRIVATE softwarp_trace softwarp_signatures cudawrap

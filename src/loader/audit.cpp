@@ -7,6 +7,7 @@
 
 #include "loader/libraries.h"
 #include "loader/redirect.h"
+#include "loader/static_tls.h"
 #include "support/file_name.h"
 
 namespace softwarp::loader {
@@ -18,8 +19,8 @@ const Library* substitute_for(const char* request) {
   if (library == nullptr) return nullptr;
   const std::string_view name = file_name(request);
 
-  // The linker checks symbol versions by file name, and aborts if it then cannot find a renamed
-  // copy under its own name. So that is loaded, and redirected.
+  // The dynamic linker checks symbol versions by file name, and aborts if a copy that auditwheel
+  // has renamed is not loaded under that name. So such a copy is loaded, and then patched.
   const std::string_view link_name = library->link_name;
   if (!name.starts_with(link_name)) return nullptr;
 
@@ -39,15 +40,18 @@ const Library* substitute_for(const char* request) {
 char* la_objsearch(const char* name, uintptr_t* /*cookie*/, unsigned int flag) {
   const auto* library = flag == LA_SER_ORIG ? softwarp::loader::substitute_for(name) : nullptr;
   if (library == nullptr) return const_cast<char*>(name);
-  // The linker holds its lock until it has made a copy.
+  // Static is safe: the dynamic linker holds its lock until it has copied the path.
   static softwarp::loader::Path path;
   path = softwarp::loader::installed_path(library->soname);
   return path.data();
 }
 
 unsigned int la_objopen(link_map* map, Lmid_t /*lmid*/, uintptr_t* /*cookie*/) {
-  softwarp::loader::redirect(*map);
-  return 0;  // No interest in its symbol bindings, which therefore cost nothing extra.
+  using namespace softwarp::loader;
+  const ObjectFile file(*map);
+  reserve_static_tls(*map, file);
+  redirect(*map, file);
+  return 0;  // Symbol bindings are not audited, so they cost nothing extra.
 }
 
 #pragma GCC visibility pop

@@ -6,6 +6,6 @@
 #include "loader/libraries.h"
 
 [[gnu::visibility("default")]] unsigned int la_version(unsigned int version) {
-  softwarp::loader::installed_path("");  // Before the program can change its working directory.
+  softwarp::loader::installed_path("");  // Resolves our folder before the program can chdir.
   return std::min<unsigned int>(version, LAV_CURRENT);
 }

@@ -17,22 +17,22 @@
 namespace softwarp::loader {
 namespace {
 
-using TakesOptions = int (*)(void* subject, int count, const char* const* options);
+using CompileFunction = int (*)(void* subject, int count, const char* const* options);
 
 constexpr size_t kMaxOptions = 4096;
 /// nvJitLink has a function for each of its past releases, and a process may load several copies.
 constexpr size_t kMaxWrapped = 128;
 
 struct Wrapped {
-  TakesOptions function;
+  CompileFunction function;
   const char* option;
 };
 
 // The dynamic linker's lock guards the writes.
 std::array<Wrapped, kMaxWrapped> wrapped;
 
-/// ptxas warns if it is asked for line numbers beside full debugging, which keeps the PTX too.
-bool debugs(const char* option) {
+/// With full debug information ptxas keeps the PTX anyway, and warns about -lineinfo.
+bool is_debug_option(const char* option) {
   const std::string_view text = option != nullptr ? option : "";
   return text == "-G" || text == "-g" || text == "--device-debug";
 }
@@ -41,7 +41,7 @@ int call_with_option(const Wrapped& original, void* subject, int count,
                      const char* const* options) {
   const auto size = static_cast<size_t>(count);
   if (size >= kMaxOptions || (size != 0 && options == nullptr) ||
-      std::ranges::any_of(std::span(options, size), debugs)) {
+      std::ranges::any_of(std::span(options, size), is_debug_option)) {
     return original.function(subject, count, options);
   }
   std::array<const char*, kMaxOptions> all;  // NOLINT(cppcoreguidelines-pro-type-member-init)
@@ -55,7 +55,7 @@ int wrapper(void* subject, int count, const char* const* options) {
 }
 
 constexpr auto kWrappers = []<size_t... Number>(std::index_sequence<Number...> /*numbers*/) {
-  return std::array<TakesOptions, kMaxWrapped>{&wrapper<Number>...};
+  return std::array<CompileFunction, kMaxWrapped>{&wrapper<Number>...};
 }(std::make_index_sequence<kMaxWrapped>());
 
 const char* option_for(std::string_view function) {
@@ -66,7 +66,7 @@ const char* option_for(std::string_view function) {
 
 const void* wrap(std::string_view name, const void* address) {
   const char* const option = option_for(name);
-  const auto function = reinterpret_cast<TakesOptions>(const_cast<void*>(address));
+  const auto function = reinterpret_cast<CompileFunction>(const_cast<void*>(address));
   if (option == nullptr || std::ranges::count(kWrappers, function) != 0) return address;
   auto* place = std::ranges::find_if(wrapped, [&](const Wrapped& entry) {
     return entry.function == nullptr || (entry.function == function && entry.option == option);

@@ -2,6 +2,7 @@
 #include <array>
 #include <cstdint>
 #include <cstring>
+#include <utility>
 
 #include "loader/jump.h"
 
@@ -47,9 +48,8 @@ namespace {
 
 constexpr std::array<uint8_t, 2> kLoadR11{0x49, 0xbb};               // movabs $slot, %r11
 constexpr std::array<uint8_t, 3> kJumpThroughR11{0x41, 0xff, 0x23};  // jmp *(%r11)
-constexpr size_t kJumpOffset = kLoadR11.size() + sizeof(uintptr_t);
-constexpr size_t kJumpBytes = kJumpOffset + kJumpThroughR11.size();
-constexpr size_t kFunctionAlignment = 16;
+constexpr size_t kLoadBytes = kLoadR11.size() + sizeof(uintptr_t);
+constexpr size_t kJumpBytes = kLoadBytes + kJumpThroughR11.size();
 static_assert(offsetof(JumpSlot, bind) == 8);
 
 constexpr std::byte kBreakpoint{0xcc};  // int3
@@ -59,65 +59,72 @@ constexpr size_t kShortJumpBytes = 2;
 constexpr size_t kNearJumpBytes = 5;
 constexpr size_t kReachOfShortJump = kShortJumpBytes + INT8_MAX;
 
-/// A smaller function has no room for write_jump() after a prologue, but has for a near jump.
-constexpr size_t kRoomySize = 32;
-constexpr size_t kPlaceOfNearJump = kFunctionAlignment - kNearJumpBytes;
+/// From this size on, a function has room for write_jump() behind its prologue.
+constexpr size_t kLargeFunction = 32;
 
-/// As far from the prologue as may be.
-size_t place_of_jump(size_t size) {
-  return size < kRoomySize ? kPlaceOfNearJump : std::min(size - kJumpBytes, kReachOfShortJump);
+/// Where a large function gets its jump: as far from the prologue as a short jump reaches.
+size_t jump_offset(size_t size) { return std::min(size - kJumpBytes, kReachOfShortJump); }
+
+void write_short_jump(std::byte* code, size_t target_offset) {
+  code[0] = kShortJump;
+  code[1] = static_cast<std::byte>(target_offset - kShortJumpBytes);
 }
 
-bool is_aligned(const std::byte* code) {
-  return reinterpret_cast<uintptr_t>(code) % kFunctionAlignment == 0;
+/// Puts a near jump at the function's end, and a short jump to that at its start if both fit.
+bool patch_through_cave(std::span<std::byte> function, const JumpSlot* slot,
+                        std::span<std::byte>& code_cave) {
+  if (function.size() < kNearJumpBytes || code_cave.size() < kJumpBytes) return false;
+  const bool both_fit = function.size() >= kShortJumpBytes + kNearJumpBytes;
+  const size_t offset = both_fit ? function.size() - kNearJumpBytes : 0;
+  const ptrdiff_t distance = code_cave.data() - (function.data() + offset + kNearJumpBytes);
+  if (!std::in_range<int32_t>(distance)) return false;
+
+  write_jump(code_cave.data(), slot);
+  code_cave = code_cave.subspan(kJumpBytes);
+  function[offset] = kNearJump;
+  std::memcpy(&function[offset + 1], &distance, sizeof(int32_t));
+  if (both_fit) write_short_jump(function.data(), offset);
+  return true;
 }
 
 }  // namespace
 
-bool has_room_for_jump(const std::byte* code, size_t size) {
-  // A shorter function, such as __cudaLaunchKernel, is followed by padding.
-  return size >= kJumpBytes || is_aligned(code);
+const size_t kMinPatchBytes = kNearJumpBytes;
+
+bool patch_function(std::span<std::byte> function, const JumpSlot* slot,
+                    std::span<std::byte>& code_cave) {
+  if (function.size() >= kLargeFunction) {
+    write_jump(&function[jump_offset(function.size())], slot);
+    write_short_jump(function.data(), jump_offset(function.size()));
+    return true;
+  }
+  if (patch_through_cave(function, slot, code_cave)) return true;
+  if (function.size() < kJumpBytes) return false;
+  write_jump(function.data(), slot);
+  return true;
 }
 
-std::span<std::byte> spare_code(std::span<std::byte> function) {
+std::span<std::byte> code_cave_in(std::span<std::byte> function) {
   return function.subspan(std::min(function.size(), kReachOfShortJump + kJumpBytes));
 }
 
-void divert(std::byte* code, size_t size, const JumpSlot* slot, std::span<std::byte>& spare) {
-  const size_t place = place_of_jump(size);
-  if (size >= kRoomySize) {
-    write_jump(code + place, slot);
-  } else if (spare.size() >= kJumpBytes && is_aligned(code)) {
-    write_jump(spare.data(), slot);
-    const auto distance = static_cast<int32_t>(spare.data() - (code + place + kNearJumpBytes));
-    code[place] = kNearJump;
-    std::memcpy(code + place + 1, &distance, sizeof distance);
-    spare = spare.subspan(kJumpBytes);
-  } else {
-    return write_jump(code, slot);
-  }
-  code[0] = kShortJump;
-  code[1] = static_cast<std::byte>(place - kShortJumpBytes);
+bool is_patched(std::span<const std::byte> function) {
+  if (function.size() < kJumpBytes) return false;
+  // The function's first byte tells nothing, since a debugger may have put a breakpoint there.
+  const size_t offset = function.size() >= kLargeFunction ? jump_offset(function.size()) : 0;
+  if (offset != 0 && function[1] != static_cast<std::byte>(offset - kShortJumpBytes)) return false;
+  const std::byte* jump = &function[offset];
+  return jump[1] == std::byte{kLoadR11[1]} &&
+         std::memcmp(jump + kLoadBytes, kJumpThroughR11.data(), kJumpThroughR11.size()) == 0;
 }
 
-bool has_breakpoint_in_the_way(const std::byte* code) { return *code == kBreakpoint; }
-
-bool is_diverted(const std::byte* code, size_t size) {
-  // The first byte says nothing, since it may be a breakpoint.
-  const auto is_jump = [](const std::byte* start) {
-    return start[1] == std::byte{kLoadR11[1]} &&
-           std::memcmp(start + kJumpOffset, kJumpThroughR11.data(), kJumpThroughR11.size()) == 0;
-  };
-  const size_t place = place_of_jump(size);
-  if (code[1] != static_cast<std::byte>(place - kShortJumpBytes)) return is_jump(code);
-  return size < kRoomySize ? code[place] == kNearJump : is_jump(code + place);
-}
+bool starts_with_breakpoint(const std::byte* code) { return *code == kBreakpoint; }
 
 void write_jump(std::byte* code, const JumpSlot* slot) {
   const auto address = reinterpret_cast<uintptr_t>(slot);
   std::memcpy(code, kLoadR11.data(), kLoadR11.size());
   std::memcpy(code + kLoadR11.size(), &address, sizeof address);
-  std::memcpy(code + kJumpOffset, kJumpThroughR11.data(), kJumpThroughR11.size());
+  std::memcpy(code + kLoadBytes, kJumpThroughR11.data(), kJumpThroughR11.size());
 }
 
 const void* binding_trampoline() {

@@ -22,7 +22,7 @@ std::string_view after(std::string_view text, size_t count) {
   return text;
 }
 
-bool stands_in_for(const Library& library, std::string_view name) {
+bool replaces(const Library& library, std::string_view name) {
   std::string_view stem = library.link_name;
   stem.remove_suffix(std::strlen(".so"));
   if (!name.starts_with(stem)) return false;
@@ -51,7 +51,7 @@ std::span<const Library> libraries() { return kLibraries; }
 const Library* find_library(std::string_view path) {
   const Library* newest = nullptr;
   for (const Library& library : kLibraries) {
-    if (stands_in_for(library, file_name(path))) newest = &library;
+    if (replaces(library, file_name(path))) newest = &library;
   }
   return newest;
 }

@@ -10,7 +10,7 @@
 // runtime: it does not throw, and uses only the header-only parts of the standard library.
 namespace softwarp::loader {
 
-/// One of the thin libraries.
+/// One of Softwarp's replacements for NVIDIA's libraries.
 struct Library {
   const char* api;        ///< "runtime", as the tracer's signatures have it.
   const char* link_name;  ///< "libcudart.so"
@@ -22,7 +22,7 @@ struct Library {
 
 std::span<const Library> libraries();
 
-/// The library that stands in for a file such as libcudart.so.12.9.79, or for a copy that
+/// The library that replaces a file such as libcudart.so.12.9.79, or for a copy that
 /// auditwheel has renamed, such as libcudart-1a2b3c4d.so.12. Null for any other file.
 /// A name with no version gives the newest.
 const Library* find_library(std::string_view path);

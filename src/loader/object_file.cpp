@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstdio>
 
 namespace softwarp::loader {
@@ -66,16 +67,33 @@ bool ObjectFile::has_section(std::string_view name) const {
 
 int ObjectFile::protection(Elf64_Addr address) const {
   int flags = PROT_READ;
-  const auto segments =
-      elf_ ? elf_->range(elf_->header().e_phoff, elf_->header().e_phnum * sizeof(Elf64_Phdr))
-           : std::nullopt;
-  for (size_t index = 0; segments && index < segments->size() / sizeof(Elf64_Phdr); ++index) {
-    const auto segment = ElfFile::element<Elf64_Phdr>(*segments, index);
-    if (segment.p_type != PT_LOAD || address - segment.p_vaddr >= segment.p_memsz) continue;
+  for_each_segment(PT_LOAD, [&](const Elf64_Phdr& segment) {
+    if (address - segment.p_vaddr >= segment.p_memsz) return;
     if ((segment.p_flags & PF_W) != 0) flags |= PROT_WRITE;
     if ((segment.p_flags & PF_X) != 0) flags |= PROT_EXEC;
-  }
+  });
   return flags;
+}
+
+size_t ObjectFile::distance_to_next_symbol(const Elf64_Sym& symbol) const {
+  const Elf64_Shdr section = elf_ ? elf_->section(symbol.st_shndx) : Elf64_Shdr{};
+  Elf64_Addr end = std::max(section.sh_addr + section.sh_size, symbol.st_value);
+  const auto is_closer = [&](const Elf64_Sym& other) {
+    return other.st_shndx == symbol.st_shndx && other.st_value > symbol.st_value &&
+           other.st_value < end;
+  };
+  for_each_symbol(SHT_SYMTAB, is_closer,
+                  [&](std::string_view /*name*/, const Elf64_Sym& next) { end = next.st_value; });
+  return end - symbol.st_value;
+}
+
+size_t ObjectFile::static_tls_bytes() const {
+  size_t bytes = 0;
+  for_each_dynamic_entry(DT_FLAGS, [&](uint64_t flags, ElfFile::Bytes /*strings*/) {
+    if ((flags & DF_STATIC_TLS) == 0) return;
+    for_each_segment(PT_TLS, [&](const Elf64_Phdr& tls) { bytes = tls.p_memsz + tls.p_align; });
+  });
+  return bytes;
 }
 
 const Library* ObjectFile::declared_library() const {

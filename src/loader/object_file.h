@@ -10,7 +10,7 @@
 
 namespace softwarp::loader {
 
-/// The file behind a loaded program or library, which holds the symbols that are not loaded.
+/// The ELF file of a loaded program or library, for the parts that are not loaded, such as .symtab.
 class ObjectFile {
  public:
   /// A file that cannot be read, or is no longer the one that was loaded, seems empty.
@@ -26,13 +26,19 @@ class ObjectFile {
   /// The PROT_ flags with which such an address is loaded.
   [[nodiscard]] int protection(Elf64_Addr address) const;
 
+  /// The bytes from a symbol of SHT_SYMTAB to the next one, or to the end of its section.
+  [[nodiscard]] size_t distance_to_next_symbol(const Elf64_Sym& symbol) const;
+
+  /// The thread-local storage of a library that uses the initial-exec model, or else 0.
+  [[nodiscard]] size_t static_tls_bytes() const;
+
   /// The library whose soname it has, or null.
   [[nodiscard]] const Library* declared_library() const;
 
   /// The library that replaces all of this one, if it is NVIDIA's copy of one of Softwarp's.
   [[nodiscard]] const Library* replacement() const;
 
-  /// Whether it takes from libc what a CUDA runtime does, which few other programs do.
+  /// A cheap filter: whether it imports both dlopen and mkfifo, as the static CUDA runtime does.
   [[nodiscard]] bool may_hold_runtime() const;
 
   /// The library that replaces a runtime linked into it. Null if it holds none, or is stripped,
@@ -60,12 +66,31 @@ class ObjectFile {
   [[nodiscard]] Table table(Elf64_Word type) const;
 
   template <class Visitor>
-  void for_each_dynamic_name(Elf64_Sxword tag, Visitor visit) const {
+  void for_each_segment(Elf64_Word type, Visitor visit) const {
+    if (!elf_) return;
+    const Elf64_Ehdr& header = elf_->header();
+    const auto segments = elf_->range(header.e_phoff, header.e_phnum * sizeof(Elf64_Phdr));
+    for (size_t index = 0; segments && index < header.e_phnum; ++index) {
+      const auto segment = ElfFile::element<Elf64_Phdr>(*segments, index);
+      if (segment.p_type == type) visit(segment);
+    }
+  }
+
+  /// Calls visit(value, string table) for each entry of the dynamic section with this tag.
+  template <class Visitor>
+  void for_each_dynamic_entry(Elf64_Sxword tag, Visitor visit) const {
     const Table dynamic = table(SHT_DYNAMIC);
     for (size_t index = 0; index < dynamic.entries.size() / sizeof(Elf64_Dyn); ++index) {
       const auto entry = ElfFile::element<Elf64_Dyn>(dynamic.entries, index);
-      if (entry.d_tag == tag) visit(ElfFile::string(dynamic.strings, entry.d_un.d_val));
+      if (entry.d_tag == tag) visit(entry.d_un.d_val, dynamic.strings);
     }
+  }
+
+  template <class Visitor>
+  void for_each_dynamic_name(Elf64_Sxword tag, Visitor visit) const {
+    for_each_dynamic_entry(tag, [&](uint64_t offset, ElfFile::Bytes strings) {
+      visit(ElfFile::string(strings, offset));
+    });
   }
 
   void* mapping_ = nullptr;

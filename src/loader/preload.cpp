@@ -1,4 +1,4 @@
-// The part of the core library that does the audit library's job under a hand-written LD_PRELOAD.
+// The part of the core library that does the audit library's job when the user sets LD_PRELOAD.
 #include <dlfcn.h>
 #include <unistd.h>
 
@@ -25,8 +25,8 @@ bool is_preloaded() {
   return std::ranges::any_of(split_list(env::kLdPreload.text(), ": "), find_library);
 }
 
-/// A preloaded library can still stop the program before it starts.
-void start_or_say(const char* subject, void (*start)()) {
+/// Prints a failure. A preloaded library also exits, since the program has not started yet.
+void start_or_report(const char* subject, void (*start)()) {
   try {
     start();
   } catch (const std::exception& error) {
@@ -37,18 +37,18 @@ void start_or_say(const char* subject, void (*start)()) {
 
 __attribute__((constructor)) void enter_process() {
   const std::string python = installed_path(kPythonFolder).data();
-  machine::Run::name_if_unnamed();
+  machine::Run::choose_folder_if_unset();
   offer_bridge_to_python();
-  start_or_say("report", [] {
+  start_or_report("report", [] {
     observe::enter_session(is_preloaded(), installed_path("../bin/softwarp").data());
   });
   observe::start_checking();
-  start_or_say("trace", observe::start_tracing);
+  start_or_report("trace", observe::start_tracing);
   if (!is_preloaded()) return;
   env::kPythonPath.set(put_first(python, env::kPythonPath.text(), kPythonFolder).c_str());
   env::kPath.set(with_programs(installed_path(kProgramFolder).data()).c_str());
 
-  // Some linkers leave the hook below out of programs.
+  // Some linkers leave the call to __gmon_start__ out of programs.
   redirect(*_r_debug.r_map);
 
   // This finds the links beside the core library, and so teaches the dynamic linker that a

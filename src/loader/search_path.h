@@ -6,7 +6,8 @@
 #include <vector>
 #include "support/environment.h"
 
-// For the command line and the core library. The audit library cannot use it: it allocates.
+// Edits search paths such as PATH, for the command line and the core library. The audit library
+// cannot use this header, because it allocates.
 namespace softwarp::loader {
 
 /// The folder for PYTHONPATH, relative to the libraries.
@@ -38,7 +39,7 @@ inline std::string put_first(const std::string& first, std::string_view list,
   return result;
 }
 
-/// PATH, with this installation's kProgramFolder first. Unset, it stands for the C library's.
+/// PATH, with this installation's kProgramFolder first. If it is unset, glibc's default is used.
 inline std::string with_programs(const std::string& folder) {
   const char* path = env::kPath.find();
   return put_first(folder, path == nullptr ? "/bin:/usr/bin" : path, kProgramFolder);

@@ -1,9 +1,11 @@
-find_library(YAML_CPP_LIBRARY NAMES libyaml-cpp.a REQUIRED)
-find_path(YAML_CPP_INCLUDE yaml-cpp/yaml.h REQUIRED)
+# Static, so that an installation needs no further shared library.
+find_library(LIBYAML_LIBRARY NAMES libyaml.a REQUIRED)
+find_path(LIBYAML_INCLUDE yaml.h REQUIRED)
+find_path(UTFCPP_INCLUDE utf8.h PATH_SUFFIXES utf8cpp REQUIRED)
 
 softwarp_layer(machine USES softwarp_support)
-target_include_directories(softwarp_machine SYSTEM PRIVATE ${YAML_CPP_INCLUDE})
-target_link_libraries(softwarp_machine PRIVATE ${YAML_CPP_LIBRARY})
+target_include_directories(softwarp_machine SYSTEM PRIVATE ${LIBYAML_INCLUDE} ${UTFCPP_INCLUDE})
+target_link_libraries(softwarp_machine PRIVATE ${LIBYAML_LIBRARY})
 
 # Adding or editing a profile makes the next build configure again, and so embed it.
 file(GLOB profiles CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/profiles/*.yaml)

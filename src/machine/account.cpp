@@ -19,7 +19,7 @@ Account::Account(Ledger& ledger, uint32_t card)
 ClientEntry& Account::entry() {
   if (entry_ == nullptr) {
     file_.reap(card_);
-    entry_ = &file_.add_client(card_, life_);
+    entry_ = &file_.add_client(card_, liveness_);
   }
   return *entry_;
 }
@@ -27,8 +27,8 @@ ClientEntry& Account::entry() {
 bool Account::charge_locked(uint64_t bytes) {
   ClientEntry& client = entry();
   CardEntry& card = file_.card(card_);
-  // Looking for the dead costs system calls. They must count towards neither a refusal nor a peak,
-  // and may linger only briefly in the history.
+  // Reaping dead processes costs system calls. It is done periodically, and whenever their memory
+  // could cause a new peak or an out-of-memory error.
   if (card.used != client.used && (bytes > card.peak - card.used || now_ns() > card.next_reap_ns)) {
     file_.reap(card_);
     card.next_reap_ns = now_ns() + kReapPeriodNs;

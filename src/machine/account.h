@@ -6,27 +6,27 @@
 #include <optional>
 
 #include "machine/ledger.h"
-#include "machine/life_lock.h"
+#include "machine/liveness_lock.h"
 
 namespace softwarp::machine {
 
 struct ClientEntry;
 
-/// This process's part of one card in the Ledger. It is entered on first use, and taken out when
-/// the Account or the process ends. Thread-safe.
+/// This process's entry for one card in the Ledger. It is added on first use, and removed when the
+/// Account is destroyed or the process exits. Thread-safe.
 class Account {
  public:
   Account(Ledger& ledger, uint32_t card);
 
-  /// The whole card's.
+  /// Of the whole card, over all processes.
   [[nodiscard]] MemoryUse memory() const { return ledger_.memory(card_); }
 
-  /// False if the card has not that many bytes free.
+  /// False if the card has too little free memory.
   [[nodiscard]] bool charge(uint64_t bytes);
   void refund(uint64_t bytes);
 
-  // Memory that several processes hold counts once, for as long as any holds it. `object` names it
-  // in all of them, and is not 0.
+  // Memory that several processes hold counts once, for as long as any holds it. `object` is its
+  // non-zero id, the same in all of them.
 
   /// Turns bytes that are charged already into a hold.
   void share(uint64_t object, uint64_t bytes);
@@ -38,7 +38,7 @@ class Account {
   void add_context();
   void remove_context();
 
-  /// The card is busy from a begin() until each has had its end().
+  /// The card counts as busy while any begin() awaits its end().
   void begin(Activity activity);
   void end(Activity activity);
 
@@ -55,7 +55,7 @@ class Account {
   LedgerFile& file_;
   uint32_t card_;
   std::atomic<ClientEntry*> entry_{nullptr};
-  std::optional<LifeLock> life_;
+  std::optional<LivenessLock> liveness_;
   std::array<Running, 2> running_;
 };
 

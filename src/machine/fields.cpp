@@ -1,8 +1,5 @@
 #include "machine/fields.h"
 
-#include <yaml-cpp/depthguard.h>
-#include <yaml-cpp/yaml.h>
-
 #include <algorithm>
 #include <ranges>
 
@@ -12,25 +9,20 @@
 namespace softwarp::machine {
 namespace {
 
-std::string describe(const YAML::Node& value) {
-  if (value.IsScalar()) return fmt::format("'{}'", value.Scalar());
-  if (value.IsSequence()) return fmt::format("a list of {}", value.size());
-  return value.IsMap() ? "a section" : "nothing";
+using Kind = yaml::Node::Kind;
+
+std::string describe(const yaml::Node& value) {
+  if (value.kind == Kind::Scalar) return fmt::format("'{}'", value.scalar);
+  if (value.kind == Kind::Sequence) return fmt::format("a list of {}", value.children.size());
+  return value.kind == Kind::Mapping ? "a section" : "nothing";
 }
 
-/// YAML allows a lone carriage return as a line break, but yaml-cpp does not.
-std::string with_line_feeds(std::string_view text) {
-  std::string result(text);
-  if (result.find('\n') == std::string::npos) std::ranges::replace(result, '\r', '\n');
-  return result;
-}
-
-/// The mistakes that an editor does not show, and that yaml-cpp's messages do not name.
-std::string_view likely_cause(std::string_view text) {
-  if (trim(text).starts_with("```")) return "; remove the lines of backticks";
-  if (text.find("\n\t") != std::string_view::npos) return "; indent with spaces, not tabs";
-  if (text.find("\xc2\xa0") != std::string_view::npos) return "; replace the no-break spaces";
-  return "";
+/// The spellings are those of YAML 1.1's boolean type.
+std::optional<bool> to_boolean(const yaml::Node& value) {
+  const std::string word = lower_case(value.scalar);
+  if (word == "true" || word == "yes" || word == "y" || word == "on") return true;
+  if (word == "false" || word == "no" || word == "n" || word == "off") return false;
+  return std::nullopt;
 }
 
 std::string section_of(const std::string& name) {
@@ -41,49 +33,43 @@ std::string section_of(const std::string& name) {
 }  // namespace
 
 Fields::Fields(std::string_view text, std::string_view file) : file_(file) {
-  std::vector<YAML::Node> documents;
-  try {
-    documents = YAML::LoadAll(with_line_feeds(text));
-  } catch (const YAML::DeepRecursion& error) {
-    fail_at(error.mark.line + 1, "nested too deeply; a profile has only sections and fields");
-  } catch (const YAML::Exception& error) {
-    const int line = std::max(error.mark.line, 0) + 1;
-    fail_at(line, fmt::format("not valid YAML: {}{}", error.msg, likely_cause(text)));
-  }
-  if (documents.empty() || !documents.front().IsMap()) {
+  const auto documents = yaml::parse(text, file);
+  if (documents.empty() || documents.front()->kind != Kind::Mapping) {
     fail_at(1, "expected lines of the form 'field: value'");
   }
-  for (const YAML::Node& extra : documents | std::views::drop(1)) {
-    if (!extra.IsNull()) fail_at(extra.Mark().line + 1, "a profile is one YAML document");
+  for (const auto& extra : documents | std::views::drop(1)) {
+    if (extra->kind != Kind::Null) fail_at(extra->line, "a profile is one YAML document");
   }
-  add(documents.front(), "");
+  add(*documents.front(), "");
 }
 
 // NOLINTNEXTLINE(misc-no-recursion): sections do not nest, so this goes one level down.
-void Fields::add(const YAML::Node& map, const std::string& prefix) {
-  for (const auto& entry : map) {
-    const int line = entry.first.Mark().line + 1;
-    if (!entry.first.IsScalar()) fail_at(line, "expected the name of a field");
-    const std::string name = prefix + entry.first.Scalar();
-    const bool section = prefix.empty() && entry.second.IsMap();
-    const auto [field, added] = fields_.try_emplace(name, Field{entry.second, line, section});
+void Fields::add(const yaml::Node& map, const std::string& prefix) {
+  for (size_t i = 0; i < map.children.size(); i += 2) {
+    const yaml::Node& key = *map.children[i];
+    const auto& value = map.children[i + 1];
+    const int line = key.line;
+    if (key.kind != Kind::Scalar) fail_at(line, "expected the name of a field");
+    const std::string name = prefix + key.scalar;
+    const bool section = prefix.empty() && value->kind == Kind::Mapping;
+    const auto [field, added] = fields_.try_emplace(name, Field{value, line, section});
     if (!added) {
       fail_at(line, fmt::format("{}: already given on line {}", name, field->second.line));
     }
-    if (section) add(entry.second, name + ".");
+    if (section) add(*value, name + ".");
   }
 }
 
-const YAML::Node* Fields::find(const std::string& name) {
+const yaml::Node* Fields::find(const std::string& name) {
   const auto found = fields_.find(name);
   if (found != fields_.end()) {
     found->second.read = true;
-    return &found->second.value;
+    return found->second.value.get();
   }
   if (const auto section = fields_.find(section_of(name)); section != fields_.end()) {
-    const YAML::Node& value = section->second.value;
+    const yaml::Node& value = *section->second.value;
     section->second.read = true;
-    if (!value.IsMap() && !value.IsNull()) {
+    if (value.kind != Kind::Mapping && value.kind != Kind::Null) {
       fail(section->first, fmt::format("expected indented fields, found {}", describe(value)));
     }
   }
@@ -92,41 +78,44 @@ const YAML::Node* Fields::find(const std::string& name) {
 }
 
 std::string Fields::text(const std::string& name) {
-  const YAML::Node* value = find(name);
+  const yaml::Node* value = find(name);
   if (value == nullptr) return {};
-  if (!value->IsScalar() || trim(value->Scalar()).empty()) {
+  if (value->kind != Kind::Scalar || trim(value->scalar).empty()) {
     fail(name, fmt::format("expected text, found {}", describe(*value)));
   }
-  return std::string(trim(value->Scalar()));
+  return std::string(trim(value->scalar));
 }
 
 std::vector<std::string> Fields::texts(const std::string& name) {
-  const YAML::Node* value = find(name);
+  const yaml::Node* value = find(name);
   if (value == nullptr) return {};
-  if (value->IsScalar()) return {value->Scalar()};
-  if (!value->IsSequence()) fail(name, fmt::format("expected a list, found {}", describe(*value)));
+  if (value->kind == Kind::Scalar) return {value->scalar};
+  if (value->kind != Kind::Sequence)
+    fail(name, fmt::format("expected a list, found {}", describe(*value)));
   std::vector<std::string> items;
-  for (const auto& item : *value) {
-    if (!item.IsScalar()) fail(name, "expected lines of text; put one that holds ': ' in quotes");
-    items.push_back(item.Scalar());
+  for (const auto& item : value->children) {
+    if (item->kind != Kind::Scalar)
+      fail(name, "expected lines of text; put one that holds ': ' in quotes");
+    items.push_back(item->scalar);
   }
   return items;
 }
 
 bool Fields::flag(const std::string& name) {
-  const YAML::Node* value = find(name);
-  bool result = false;
-  if (value != nullptr && !YAML::convert<bool>::decode(*value, result)) {
+  const yaml::Node* value = find(name);
+  if (value == nullptr) return false;
+  const std::optional<bool> result = to_boolean(*value);
+  if (!result) {
     fail(name, fmt::format("expected true or false, found {}", describe(*value)));
   }
-  return result;
+  return *result;
 }
 
-uint32_t Fields::to_number(const std::string& name, const YAML::Node& value, uint32_t least,
+uint32_t Fields::to_number(const std::string& name, const yaml::Node& value, uint32_t least,
                            uint32_t most) const {
   std::optional<uint32_t> result;
-  if (value.IsScalar()) {
-    const std::string digits = lower_case(trim(value.Scalar()));
+  if (value.kind == Kind::Scalar) {
+    const std::string digits = lower_case(trim(value.scalar));
     result = digits.starts_with("0x") ? parse_number(digits.substr(2), 16) : parse_number(digits);
   }
   if (!result || *result < least || *result > most) {
@@ -137,17 +126,17 @@ uint32_t Fields::to_number(const std::string& name, const YAML::Node& value, uin
 }
 
 uint32_t Fields::number(const std::string& name, uint32_t least, uint32_t most) {
-  const YAML::Node* value = find(name);
+  const yaml::Node* value = find(name);
   return value == nullptr ? least : to_number(name, *value, least, most);
 }
 
 Dim3 Fields::dimensions(const std::string& name, uint32_t most) {
-  const YAML::Node* value = find(name);
+  const yaml::Node* value = find(name);
   if (value == nullptr) return {};
-  if (!value->IsSequence() || value->size() != 3) {
+  if (value->kind != Kind::Sequence || value->children.size() != 3) {
     fail(name, fmt::format("expected [x, y, z], found {}", describe(*value)));
   }
-  const auto axis = [&](size_t index) { return to_number(name, (*value)[index], 1, most); };
+  const auto axis = [&](size_t index) { return to_number(name, *value->children[index], 1, most); };
   return {axis(0), axis(1), axis(2)};
 }
 

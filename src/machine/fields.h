@@ -1,14 +1,12 @@
 #pragma once
 
-#include <yaml-cpp/mark.h>
-#include <yaml-cpp/node/node.h>
-
 #include <cstdint>
 #include <map>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "machine/yaml.h"
 #include "support/dim3.h"
 
 namespace softwarp::machine {
@@ -36,14 +34,14 @@ class Fields {
 
  private:
   struct Field {
-    YAML::Node value;
+    std::shared_ptr<const yaml::Node> value;
     int line = 0;
     bool read = false;
   };
 
-  void add(const YAML::Node& map, const std::string& prefix);
-  const YAML::Node* find(const std::string& name);
-  [[nodiscard]] uint32_t to_number(const std::string& name, const YAML::Node& value, uint32_t least,
+  void add(const yaml::Node& map, const std::string& prefix);
+  const yaml::Node* find(const std::string& name);
+  [[nodiscard]] uint32_t to_number(const std::string& name, const yaml::Node& value, uint32_t least,
                                    uint32_t most) const;
   [[noreturn]] void fail_at(int line, std::string_view problem) const;
 

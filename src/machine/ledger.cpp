@@ -11,16 +11,16 @@
 namespace softwarp::machine {
 namespace {
 
-constexpr auto kTickNs = static_cast<double>(BusyRecord::kTickNs);
+constexpr auto kTickNs = static_cast<double>(BusyHistory::kTickNs);
 
-/// The busy share of the newest `count` ticks. Each weighs `fading` times the one after it.
-double busy_share(const Load& load, size_t count, double fading) {
+/// The busy share of the newest `count` ticks. Each weighs `decay` times the one after it.
+double busy_share(const Load& load, size_t count, double decay) {
   double busy = 0;
   double time = 0;
   double weight = 1;
-  for (size_t age = 0; age < count; ++age, weight *= fading) {
-    const uint64_t length = age == 0 ? load.now_ns % BusyRecord::kTickNs : BusyRecord::kTickNs;
-    // Processes take turns on a card, so together they fill no more than the tick.
+  for (size_t age = 0; age < count; ++age, weight *= decay) {
+    const uint64_t length = age == 0 ? load.now_ns % BusyHistory::kTickNs : BusyHistory::kTickNs;
+    // Processes time-share a real card, so their sum is capped at the tick's length.
     busy += weight * static_cast<double>(std::min(load.ticks[load.ticks.size() - 1 - age], length));
     time += weight * static_cast<double>(length);
   }
@@ -28,7 +28,7 @@ double busy_share(const Load& load, size_t count, double fading) {
 }
 
 double recent_load(const ClientEntry& client, Activity activity) {
-  const BusyRecord& record = client.busy.at(static_cast<size_t>(activity));
+  const BusyHistory& record = client.busy.at(static_cast<size_t>(activity));
   Load load{.now_ns = now_ns()};
   record.read_finished(load.now_ns, load.ticks, load.total_ns);
   record.read_running(load.now_ns, load.ticks, load.total_ns);
@@ -69,7 +69,7 @@ MemoryUse Ledger::memory(uint32_t card) const {
   return {entry.total, entry.used, entry.peak};
 }
 
-MemoryUse Ledger::memory_with_dead(uint32_t card) const {
+MemoryUse Ledger::memory_without_reaping(uint32_t card) const {
   const std::scoped_lock lock(*file_);
   const CardEntry& entry = file_->card(card);
   return {entry.total, entry.used, entry.peak};

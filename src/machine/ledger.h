@@ -7,8 +7,8 @@
 #include <string>
 #include <vector>
 
+#include "machine/history.h"
 #include "machine/machine.h"
-#include "machine/records.h"
 #include "support/clock.h"
 
 namespace softwarp::machine {
@@ -28,15 +28,15 @@ struct MemoryUse {
 struct Load {
   uint64_t now_ns = 0;
   uint64_t total_ns = 0;
-  BusyRecord::Ticks ticks{};
+  BusyHistory::Ticks ticks{};
 
   /// The busy share of the last second, from 0 to 1.
   [[nodiscard]] double recent() const;
-  /// The same over half a minute, in which the past fades by 1/e every `seconds`.
+  /// Its exponential moving average over half a minute, with a time constant of `seconds`.
   [[nodiscard]] double smoothed(double seconds) const;
 };
 
-/// A process with a context on a card, or memory of it.
+/// A process that has a context or memory on a card.
 struct Client {
   pid_t pid = 0;
   uint64_t used = 0;
@@ -45,8 +45,8 @@ struct Client {
   double copies = 0;
 };
 
-/// What all processes of a run do with its cards; each enters its own part through an Account.
-/// Whatever a dead process held is taken out before anything is read. Cards go by Card::index.
+/// The accounting of each card's memory and load, shared by all processes of a run. Each process
+/// updates it through an Account. Reads first reap dead processes. `card` is a Card::index.
 /// Thread-safe, also in a forked child.
 class Ledger {
  public:
@@ -55,16 +55,16 @@ class Ledger {
   Ledger(const std::string& folder, const std::vector<Card>& cards);
   ~Ledger();
 
-  /// That of Run::current(), and of the cards in the environment.
+  /// The ledger of Run::current(), for the cards that the environment selects.
   [[nodiscard]] static Ledger& current();
 
   [[nodiscard]] MemoryUse memory(uint32_t card) const;
-  /// The one exception: it includes what processes that have ended since the last reading held.
-  [[nodiscard]] MemoryUse memory_with_dead(uint32_t card) const;
+  /// Includes the memory of processes that have exited since the last read.
+  [[nodiscard]] MemoryUse memory_without_reaping(uint32_t card) const;
   [[nodiscard]] std::vector<MemoryPoint> history(uint32_t card) const;
   [[nodiscard]] std::vector<Client> clients(uint32_t card) const;
   [[nodiscard]] Load load(uint32_t card, Activity activity) const;
-  /// When the first process of the run came, by now_ns().
+  /// When the ledger was created, as a now_ns() value.
   [[nodiscard]] uint64_t start_ns() const;
 
  private:

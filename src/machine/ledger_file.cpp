@@ -13,7 +13,7 @@
 namespace softwarp::machine {
 namespace {
 
-/// Part of the file's name, so that processes with different layouts never meet.
+/// Part of the file's name, so that processes with different layouts never share a file.
 constexpr int kVersion = 1;
 
 std::string name_for(const std::vector<Card>& cards) {
@@ -43,10 +43,11 @@ Descriptor LedgerFile::reopen() const {
   return Descriptor(open(path_.c_str(), O_RDWR | O_CLOEXEC));
 }
 
-/// The file gets its name when it is complete. If another process is quicker, its file counts.
+/// Initialises a temporary file and links it into place. If another process wins that race, its
+/// file is used instead.
 void LedgerFile::create(const std::vector<Card>& cards) {
-  std::string draft = path_ + ".XXXXXX";
-  const Descriptor file(mkostemp(draft.data(), O_CLOEXEC));
+  std::string temporary = path_ + ".XXXXXX";
+  const Descriptor file(mkostemp(temporary.data(), O_CLOEXEC));
   if (!file || ftruncate(file.get(), sizeof(Layout)) != 0) fail(path_);
   map(file);
   commit(file, layout_, layout_->cards.data() + cards.size());
@@ -57,10 +58,10 @@ void LedgerFile::create(const std::vector<Card>& cards) {
   pthread_mutex_init(&layout_->mutex, &attributes);
   layout_->start_ns = now_ns();
   for (const Card& each : cards) card(each.index).total = each.profile.memory_bytes;
-  if (link(draft.c_str(), path_.c_str()) != 0) {
+  if (link(temporary.c_str(), path_.c_str()) != 0) {
     munmap(std::exchange(layout_, nullptr), sizeof(Layout));
   }
-  unlink(draft.c_str());
+  unlink(temporary.c_str());
 }
 
 void LedgerFile::map(const Descriptor& file) {
@@ -84,6 +85,7 @@ void LedgerFile::commit(const Descriptor& file, const void* begin, const void* e
 
 void LedgerFile::lock() {
   if (pthread_mutex_lock(&layout_->mutex) != EOWNERDEAD) return;
+  // The previous owner died, perhaps in the middle of an update, so the sums are rebuilt.
   for (const ClientEntry& client : clients()) card(client.card).used = 0;
   for (const ClientEntry& client : clients()) card(client.card).used += client.used;
   pthread_mutex_consistent(&layout_->mutex);
@@ -103,7 +105,7 @@ uint32_t LedgerFile::index_of(const ClientEntry& client) const {
   return &client - layout_->clients.data();
 }
 
-ClientEntry& LedgerFile::add_client(uint32_t card, std::optional<LifeLock>& life) {
+ClientEntry& LedgerFile::add_client(uint32_t card, std::optional<LivenessLock>& liveness) {
   const Descriptor file = reopen();
   if (!file) fail(path_);
   for (uint32_t index = 0; index < kMaxClients; ++index) {
@@ -113,22 +115,22 @@ ClientEntry& LedgerFile::add_client(uint32_t card, std::optional<LifeLock>& life
       ++layout_->client_count;
     }
     if (client.pid != 0) continue;
-    life = LifeLock::take(file, index, LifeLock::Kind::Exclusive);
-    if (!life) continue;
+    liveness = LivenessLock::take(file, index, LivenessLock::Kind::Exclusive);
+    if (!liveness) continue;
     std::construct_at(&client);
     client.card = card;
     client.pid = getpid();
     return client;
   }
-  throw Error(Status::OutOfMemory, "a run has room for {} pairs of a process and a card",
-              kMaxClients);
+  throw Error(Status::OutOfMemory,
+              "a run supports at most {} pairs of a process and a card that it uses", kMaxClients);
 }
 
 HoldEntry& LedgerFile::add_hold(const HoldEntry& hold) {
   const auto free = std::ranges::find(holds(), 0U, &HoldEntry::object);
   if (free != holds().end()) return *free = hold;
   if (layout_->hold_count == kMaxHolds) {
-    throw Error(Status::OutOfMemory, "a run has room for {} exports and imports of memory",
+    throw Error(Status::OutOfMemory, "a run supports at most {} exports and imports of memory",
                 kMaxHolds);
   }
   HoldEntry& entry = layout_->holds[layout_->hold_count];
@@ -143,7 +145,7 @@ void LedgerFile::set_used(ClientEntry& client, uint64_t used) {
   client.used = used;
   client.peak = std::max(client.peak, used);
   entry.peak = std::max(entry.peak, entry.used);
-  entry.history.note(now_ns() - start_ns(), entry.used);
+  entry.history.add(now_ns() - start_ns(), entry.used);
 }
 
 void LedgerFile::drop(HoldEntry& hold) {
@@ -151,10 +153,11 @@ void LedgerFile::drop(HoldEntry& hold) {
   if (!dropped.charged) return;
   ClientEntry& holder = clients()[dropped.client];
   set_used(holder, holder.used - std::min(holder.used, dropped.bytes));
-  const auto heir = std::ranges::find(holds(), dropped.object, &HoldEntry::object);
-  if (heir == holds().end()) return;
-  heir->charged = true;
-  set_used(clients()[heir->client], clients()[heir->client].used + heir->bytes);
+  const auto next_holder = std::ranges::find(holds(), dropped.object, &HoldEntry::object);
+  if (next_holder == holds().end()) return;
+  next_holder->charged = true;
+  set_used(clients()[next_holder->client],
+           clients()[next_holder->client].used + next_holder->bytes);
 }
 
 void LedgerFile::reap(uint32_t card) {
@@ -162,7 +165,7 @@ void LedgerFile::reap(uint32_t card) {
   for (ClientEntry& client : clients()) {
     if (client.pid == 0 || client.card != card) continue;
     if (!file) file = reopen();
-    if (LifeLock::is_held(file, index_of(client))) continue;
+    if (LivenessLock::is_held(file, index_of(client))) continue;
     for (HoldEntry& hold : holds()) {
       if (hold.object != 0 && hold.client == index_of(client)) drop(hold);
     }

@@ -7,9 +7,9 @@
 #include <string>
 #include <vector>
 
-#include "machine/life_lock.h"
+#include "machine/history.h"
+#include "machine/liveness_lock.h"
 #include "machine/machine.h"
-#include "machine/records.h"
 
 namespace softwarp::machine {
 
@@ -18,21 +18,22 @@ struct CardEntry {
   uint64_t used;  ///< The sum over its clients.
   uint64_t peak;
   uint64_t next_reap_ns;
-  std::array<BusyRecord, 2> busy;  ///< By Activity: finished work, also of the dead.
-  MemoryRecord history;
+  std::array<BusyHistory, 2> busy;  ///< By Activity: finished work, including exited processes'.
+  MemoryHistory history;
 };
 
-/// One process on one card. It lives while its process holds a LifeLock on the byte of its index.
+/// One process on one card. The entry is valid while that process holds a LivenessLock on the byte
+/// of the file whose offset is the entry's index.
 struct ClientEntry {
   pid_t pid;  ///< 0 if the entry is free.
   uint32_t card;
   uint32_t contexts;
   uint64_t used;
   uint64_t peak;
-  std::array<BusyRecord, 2> busy;
+  std::array<BusyHistory, 2> busy;
 };
 
-/// A client's hold on memory that others may hold too. One of the holders is charged for it.
+/// A client's reference to memory that is shared between processes. One of the holders is charged.
 struct HoldEntry {
   uint64_t object;  ///< 0 if the entry is free.
   uint64_t bytes;
@@ -41,7 +42,7 @@ struct HoldEntry {
 };
 
 /// The ledger's layout in shared memory, and the changes to it that involve several entries.
-/// All but the BusyRecords need the lock, which survives a holder that is killed.
+/// All but the BusyHistory members need the lock, which is a robust mutex.
 class LedgerFile {
  public:
   static constexpr size_t kMaxClients = 4096;
@@ -62,20 +63,20 @@ class LedgerFile {
   [[nodiscard]] uint32_t index_of(const ClientEntry& client) const;
 
   /// Both throw Error(OutOfMemory) if the table is full.
-  ClientEntry& add_client(uint32_t card, std::optional<LifeLock>& life);
+  ClientEntry& add_client(uint32_t card, std::optional<LivenessLock>& liveness);
   HoldEntry& add_hold(const HoldEntry& hold);
 
   void set_used(ClientEntry& client, uint64_t used);
   /// Ends a hold. Its charge passes to another holder, if there is one.
   void drop(HoldEntry& hold);
-  /// Takes out the card's clients whose process has ended.
+  /// Removes the card's clients whose process has exited, and frees their memory.
   void reap(uint32_t card);
 
  private:
   struct Layout {
     pthread_mutex_t mutex;
     uint64_t start_ns;
-    uint32_t client_count;  ///< Entries that were ever used.
+    uint32_t client_count;  ///< The high-water marks of the two tables.
     uint32_t hold_count;
     std::array<CardEntry, kMaxCards> cards;
     std::array<ClientEntry, kMaxClients> clients;

@@ -38,7 +38,7 @@ SpecItem parse_item(std::string_view item, std::string_view spec) {
   if (colon != std::string_view::npos && !colon_in_path) {
     result = {trim(item.substr(0, colon)), parse_number(trim(tail)).value_or(0)};
     if (result.count == 0 || result.count > kMaxCards) {
-      throw Error(Status::InvalidValue, "in '{}', the count '{}' is not a number from 1 to {}",
+      throw Error(Status::InvalidValue, "in '{}', the count '{}' is invalid; expected 1 to {}",
                   spec, tail, kMaxCards);
     }
   }
@@ -104,11 +104,11 @@ bool joined_by_nvlink(const Card& card, const Card& peer) {
 std::string spec_from_environment() {
   if (const auto spec = trim(env::kGpu.text()); !spec.empty()) return std::string(spec);
   if (const auto spec = trim(env::kFakeGpuProfiles.text()); !spec.empty()) return std::string(spec);
-  const SpecItem usual = parse_item(kDefaultSpec, kDefaultSpec);
+  const SpecItem defaults = parse_item(kDefaultSpec, kDefaultSpec);
   const std::string_view profile = trim(env::kFakeGpuProfile.text());
   static_assert(env::kFakeGpuDeviceCount.max == kMaxCards);
-  const uint32_t count = env::kFakeGpuDeviceCount.get().value_or(usual.count);
-  return fmt::format("{}:{}", profile.empty() ? usual.profile : profile, count);
+  const uint32_t count = env::kFakeGpuDeviceCount.get().value_or(defaults.count);
+  return fmt::format("{}:{}", profile.empty() ? defaults.profile : profile, count);
 }
 
 std::vector<Card> parse_spec(std::string_view spec) {
@@ -128,7 +128,7 @@ std::vector<Card> parse_spec(std::string_view spec) {
 }
 
 std::vector<Card> select_visible(const std::vector<Card>& cards, std::string_view selection) {
-  // The list ends before its first invalid entry, and a card named twice voids it.
+  // The list ends before its first invalid entry, and naming a card twice hides all cards.
   std::vector<Card> visible;
   for (const std::string_view item : split(selection, ',')) {
     const Card* card = find_card(cards, item);

@@ -9,6 +9,7 @@
 
 #include "machine/profile.h"
 
+// The virtual machine's cards. A SPEC is the value of --gpu: profiles with optional counts.
 namespace softwarp::machine {
 
 inline constexpr std::string_view kDefaultSpec = "a100:8";
@@ -50,7 +51,7 @@ struct Card {
 /// Whether they are peers through the machine's one NVLink switch, and not through PCIe.
 [[nodiscard]] bool joined_by_nvlink(const Card& card, const Card& peer);
 
-/// SOFTWARP_GPU, or else what FakeGPU's variables ask for, or else the default. It is unchecked.
+/// SOFTWARP_GPU, or else what FakeGPU's variables ask for, or else the default. Not validated.
 [[nodiscard]] std::string spec_from_environment();
 
 /// The cards of a SPEC such as "a100", "t4:2,a100:4" or "./mine.yaml:2". A wrong SPEC throws.

@@ -36,7 +36,7 @@ uint32_t megahertz(Fields& fields, const std::string& name) {
 
 void read_identity(Fields& fields, Profile& profile) {
   profile.name = fields.text("name");
-  // Clients decode the name, each in its own way.
+  // Only ASCII, because clients assume different encodings.
   const auto printable = [](char c) { return c >= ' ' && c <= '~'; };
   if (profile.name.size() > kMaxNameBytes || !std::ranges::all_of(profile.name, printable)) {
     fields.fail("name",
@@ -74,12 +74,12 @@ void read_board(Fields& fields, Profile& profile) {
 
 void read_memory(Fields& fields, Profile& profile) {
   constexpr uint32_t kMostMebibytes = 1U << 22;
-  const auto share = [&](const std::string& name) {
+  const auto optional_bytes = [&](const std::string& name) {
     return fields.has(name) ? uint64_t{fields.number(name, 0, kMostMebibytes)} << 20 : 0;
   };
   const uint64_t size = uint64_t{fields.number("memory.size_mib", 1, kMostMebibytes)} << 20;
-  profile.reserved_bytes = share("memory.reserved_mib");
-  profile.context_bytes = share("memory.context_mib");
+  profile.reserved_bytes = optional_bytes("memory.reserved_mib");
+  profile.context_bytes = optional_bytes("memory.context_mib");
   profile.memory_bytes = size - std::min(size, profile.reserved_bytes);
   profile.memory_clock_khz = megahertz(fields, "memory.clock_mhz");
   profile.memory_bus_bits = fields.number("memory.bus_bits", 1, 1U << 20);
@@ -151,9 +151,9 @@ std::string letters_and_digits(std::string_view text) {
 /// The longest id within a name such as "NVIDIA GeForce RTX 4090", or else the most similar one.
 std::string nearest_id(std::string_view name) {
   const std::string wanted = letters_and_digits(name);
-  const auto remoteness = [&](const std::string& id) {
+  const auto distance = [&](const std::string& id) {
     const std::string plain = letters_and_digits(id);
-    // A short id that runs on into a digit is only a likeness: l4 in l40.
+    // A short id that is followed by a digit does not count as contained: l4 in l40.
     const size_t at = wanted.find(plain);
     const size_t end = at + plain.size();
     const bool within =
@@ -162,7 +162,7 @@ std::string nearest_id(std::string_view name) {
     const auto common = std::ranges::mismatch(wanted, plain).in1 - wanted.begin();
     return std::tuple(!within && !part, edit_distance(wanted, plain), -common);
   };
-  return std::ranges::min(builtin_profile_ids(), {}, remoteness);
+  return std::ranges::min(builtin_profile_ids(), {}, distance);
 }
 
 }  // namespace

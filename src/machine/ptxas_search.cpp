@@ -19,8 +19,8 @@ bool is_program(const fs::path& path) {
   return fs::is_regular_file(path, ignored) && access(path.c_str(), X_OK) == 0;
 }
 
-/// Where nvidia-cuda-nvcc and nvidia-cuda-nvcc-cu12 put it in the Python environment with this
-/// `lib` folder. Only the second knows cards before Turing.
+/// Adds the folders in which the wheels nvidia-cuda-nvcc and nvidia-cuda-nvcc-cu12 put ptxas, for
+/// the Python environment with this `lib` folder. Only the second supports cards before Turing.
 void add_packages(const fs::path& lib, std::vector<fs::path>& folders) {
   std::error_code ignored;
   for (const fs::directory_entry& python : fs::directory_iterator(lib, ignored)) {

@@ -13,7 +13,6 @@
 #include <memory>
 
 #include "machine/machine.h"
-#include "machine/records.h"
 #include "support/clock.h"
 #include "support/environment.h"
 #include "support/error.h"
@@ -22,7 +21,7 @@
 namespace softwarp::machine {
 namespace {
 
-/// Fixed, unlike TMPDIR, so that another terminal finds a run.
+/// TMPDIR is ignored, so that `softwarp smi` in another terminal finds the run.
 constexpr std::array kParents{"/dev/shm", "/tmp"};
 
 constexpr const char* kDescription = "/description";
@@ -67,17 +66,17 @@ Descriptor open_members(const std::string& folder, int flags) {
   return Descriptor(open(members_file(folder).c_str(), O_RDWR | O_CLOEXEC | flags, 0600));
 }
 
-std::optional<LifeLock> lock_members(const Descriptor& file, LifeLock::Kind kind) {
-  auto lock = LifeLock::take(file, 0, kind);
+std::optional<LivenessLock> lock_members(const Descriptor& file, LivenessLock::Kind kind) {
+  auto lock = LivenessLock::take(file, 0, kind);
   struct stat status{};
   if (fstat(file.get(), &status) != 0 || status.st_nlink == 0) lock.reset();
   return lock;
 }
 
-void remove_if_deserted(const std::string& folder,
-                        const std::function<void(const std::string&)>& first) {
+void remove_if_unused(const std::string& folder,
+                      const std::function<void(const std::string&)>& first) {
   const Descriptor file = open_members(folder, O_CREAT);
-  const auto lock = file ? lock_members(file, LifeLock::Kind::Exclusive) : std::nullopt;
+  const auto lock = file ? lock_members(file, LivenessLock::Kind::Exclusive) : std::nullopt;
   if (!lock) return;
   if (first) first(folder);
   for (const std::string& path : entries(folder, "")) {
@@ -126,7 +125,7 @@ std::vector<RunDescription> live_runs() {
   for (const char* parent : kParents) {
     for (const std::string& folder : run_folders(parent)) {
       const Descriptor file = open_members(folder, 0);
-      if (!file || !LifeLock::is_held(file, 0)) continue;
+      if (!file || !LivenessLock::is_held(file, 0)) continue;
       if (auto run = read_description(folder)) live.push_back(std::move(*run));
     }
   }
@@ -143,7 +142,7 @@ Run::Run(std::string folder) : folder_(std::move(folder)) {
     throw failure("expected an absolute path whose last part starts with 'softwarp-'");
   }
   bool created = false;
-  while (!lock_) {  // The last member may be removing it just now.
+  while (!lock_) {  // Retries if the last member is removing the folder.
     created = mkdir(folder_.c_str(), 0700) == 0;
     if (!created && errno != EEXIST) throw failure(system_reason());
     struct stat status{};
@@ -151,34 +150,34 @@ Run::Run(std::string folder) : folder_(std::move(folder)) {
     if (!is_private(status)) throw failure("it is not a folder that only this user can enter");
     const Descriptor file = open_members(folder_, O_CREAT);
     if (!file && errno != ENOENT) throw failure(system_reason());
-    if (file) lock_ = lock_members(file, LifeLock::Kind::Shared);
+    if (file) lock_ = lock_members(file, LivenessLock::Kind::Shared);
   }
   if (!created) return;
   write_description(folder_);
-  // What runs left behind whose last member was killed.
-  for (const std::string& other : run_folders(parent_folder())) remove_if_deserted(other, nullptr);
+  // Clean up after runs whose last member was killed.
+  for (const std::string& other : run_folders(parent_folder())) remove_if_unused(other, nullptr);
 }
 
 Run& Run::current() {
   // No mutex, which a fork could leave locked.
   Run* seen = current_run;
-  if (seen != nullptr && (!seen->lock_ || seen->lock_->ours())) return *seen;
-  name_if_unnamed();
+  if (seen != nullptr && (!seen->lock_ || seen->lock_->is_owner())) return *seen;
+  choose_folder_if_unset();
   auto run = std::make_unique<Run>(env::kRun.find());
   return current_run.compare_exchange_strong(seen, run.get()) ? *run.release() : *seen;
 }
 
-void Run::name_if_unnamed() {
+void Run::choose_folder_if_unset() {
   if (env::kRun.text().empty()) env::kRun.set(new_run_folder().c_str());
 }
 
 void Run::at_end(std::function<void(const std::string&)> action) { at_end_ = std::move(action); }
 
 void Run::leave() noexcept {
-  if (!lock_ || !lock_->ours()) return;
+  if (!lock_ || !lock_->is_owner()) return;
   lock_.reset();
   try {
-    remove_if_deserted(folder_, at_end_);
+    remove_if_unused(folder_, at_end_);
   } catch (const std::exception& error) {
     print_message(error.what());
   }

@@ -4,13 +4,15 @@ set(calling trace/calling_${CMAKE_SYSTEM_PROCESSOR}.cpp)
 if(NOT EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${calling})
   message(FATAL_ERROR "src/observe/${calling} is missing: see site.h for what this processor needs")
 endif()
-softwarp_layer(trace BARE SOURCES trace/calls.cpp trace/events.cpp trace/file.cpp trace/line.cpp
-               trace/signature.cpp ${calling})
+softwarp_layer(trace BARE SOURCES trace/calls.cpp trace/events.cpp trace/file.cpp
+               trace/json_string.cpp trace/line.cpp trace/signature.cpp ${calling})
+target_link_libraries(softwarp_trace PRIVATE nlohmann_json::nlohmann_json)
 if(NOT SOFTWARP_SANITIZE)
   target_compile_options(softwarp_trace PRIVATE -O3)  # It writes a line for every call.
+  set_source_files_properties(trace/json_string.cpp PROPERTIES COMPILE_OPTIONS -O1)
 endif()
 
-# What the command needs too: it knows the machine, but no device.
+# The part that the `softwarp` command links too. It depends on machine, but not on device.
 softwarp_layer(report SOURCES report/*.cpp USES softwarp_machine softwarp_trace)
 target_link_libraries(softwarp_report PRIVATE nlohmann_json::nlohmann_json)
 target_compile_definitions(softwarp_report PRIVATE SOFTWARP_VERSION="${PROJECT_VERSION}")

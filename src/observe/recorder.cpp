@@ -27,9 +27,9 @@ namespace {
 using device::Allocation;
 using device::Context;
 
-/// A thread's latest request that a card had no room for. PyTorch empties its cache and asks again,
-/// so a failure is made good if the same request is the next to succeed.
-struct Shortage {
+/// A thread's latest allocation that failed for lack of memory. PyTorch empties its cache and
+/// retries, so a failure counts as recovered if the next allocation to succeed has the same size.
+struct OutOfMemory {
   struct Failure {
     std::string_view function;  ///< A string literal.
     uint64_t used = 0;
@@ -37,12 +37,12 @@ struct Shortage {
 
   CardKey card = 0;
   uint64_t bytes = 0;
-  std::optional<uint64_t> used;  ///< Until the call fails.
+  std::optional<uint64_t> used;  ///< Bytes in use, until the API call returns its error.
   std::array<Failure, 4> failures;
   size_t count = 0;
 };
 
-constinit thread_local Shortage shortage{};
+constinit thread_local OutOfMemory out_of_memory{};
 
 const char* kind_of(const Allocation& allocation) {
   if (allocation.kind == device::MemoryKind::Managed) return "managed";
@@ -72,10 +72,12 @@ class Recorder final : public device::Listener {
   void read_back() override { add(Kind::ReadBack, 0, ""); }
 
   void failed(std::string_view function, Status status) override {
-    if (status == Status::OutOfMemory && shortage.used) {
-      const Shortage::Failure failure{function, *std::exchange(shortage.used, std::nullopt)};
+    if (status == Status::OutOfMemory && out_of_memory.used) {
+      const OutOfMemory::Failure failure{function,
+                                         *std::exchange(out_of_memory.used, std::nullopt)};
       add_failure(failure, 0, 1);
-      if (shortage.count < shortage.failures.size()) shortage.failures[shortage.count++] = failure;
+      if (out_of_memory.count < out_of_memory.failures.size())
+        out_of_memory.failures[out_of_memory.count++] = failure;
     }
   }
 
@@ -92,7 +94,7 @@ class Recorder final : public device::Listener {
   }
 
   void faulted(const Context& context, const Error& error) override {
-    if (is_refusal(error)) return;  // It has been counted as that.
+    if (is_refusal(error)) return;  // It has been counted as a refusal.
     add(Kind::Fault, 0,
         fmt::format("{}\n{}\n{}", context.device().card().index, static_cast<int>(error.status()),
                     error.message()));
@@ -131,13 +133,13 @@ class Recorder final : public device::Listener {
   void allocated(const Allocation& allocation) override {
     add(Kind::Allocation, cards_[allocation.device], kind_of(allocation),
         static_cast<double>(allocation.size));
-    if (shortage.card != cards_[allocation.device] || allocation.on_host()) return;
-    if (shortage.bytes == allocation.size) {
-      for (const auto& failure : std::span(shortage.failures).first(shortage.count)) {
+    if (out_of_memory.card != cards_[allocation.device] || allocation.on_host()) return;
+    if (out_of_memory.bytes == allocation.size) {
+      for (const auto& failure : std::span(out_of_memory.failures).first(out_of_memory.count)) {
         add_failure(failure, 1, 0);
       }
     }
-    shortage = {};
+    out_of_memory = {};
   }
 
   void freed(const Allocation& allocation) override {
@@ -146,10 +148,11 @@ class Recorder final : public device::Listener {
   }
 
   void card_full(const machine::Card& card, uint64_t bytes, uint64_t used) override {
-    if (shortage.card != first_ + card.index || shortage.bytes != bytes) shortage.count = 0;
-    shortage.card = first_ + card.index;
-    shortage.bytes = bytes;
-    shortage.used = used;
+    if (out_of_memory.card != first_ + card.index || out_of_memory.bytes != bytes)
+      out_of_memory.count = 0;
+    out_of_memory.card = first_ + card.index;
+    out_of_memory.bytes = bytes;
+    out_of_memory.used = used;
   }
 
  private:
@@ -157,9 +160,9 @@ class Recorder final : public device::Listener {
     return cards_[context.device().ordinal()];
   }
 
-  static void add_failure(const Shortage::Failure& failure, double recovered, uint64_t count) {
-    add(Kind::Failure, shortage.card,
-        fmt::format("{}\n{}\n{}", failure.function, shortage.bytes, failure.used), recovered,
+  static void add_failure(const OutOfMemory::Failure& failure, double recovered, uint64_t count) {
+    add(Kind::Failure, out_of_memory.card,
+        fmt::format("{}\n{}\n{}", failure.function, out_of_memory.bytes, failure.used), recovered,
         count);
   }
 

@@ -2,7 +2,7 @@
 
 namespace softwarp::observe {
 
-/// Adds the listener that enters what the device does in the session's counters.
+/// Adds the listener that records the device's activity in the session's counters.
 void start_recording();
 
 }  // namespace softwarp::observe

@@ -64,18 +64,18 @@ void choose_reporter() {
     std::error_code no_directory;
     reporter.path = std::filesystem::absolute(kPreloadedReport, no_directory);
   }
-  reporter.pass_on();
+  reporter.export_to_children();
   if (!path.empty()) check_writable(path);
 }
 
-void start_watcher() {
+void spawn_watchdog() {
   const std::string& command = session().command;
   std::vector<char*> environment;
   for (char** entry = environ; entry != nullptr && *entry != nullptr; ++entry) {
     if (std::string_view(*entry).starts_with("SOFTWARP_")) environment.push_back(*entry);
   }
   environment.push_back(nullptr);
-  std::string subcommand = kWatcherCommand;
+  std::string subcommand = kWatchdogCommand;
   const std::array<char*, 3> arguments{const_cast<char*>(command.c_str()), subcommand.data()};
 
   posix_spawn_file_actions_t files;
@@ -106,12 +106,12 @@ Counters* open_counters() {
   session().folder = machine::Run::current().folder();
   auto counters = std::make_unique<Counters>(reporter.counters_path(session().folder));
   on_exit([](int status, void* /*unused*/) { session().exit_status = status & 0xff; }, nullptr);
-  // With no file to write, a watcher is needed only to keep the folder for an absent reporter.
+  // With no file to write, a watchdog is needed only to keep the folder for an absent reporter.
   const bool member = reporter.supervises || reporter.pid == getpid();
   pid_t none = 0;
   if ((!reporter.path.empty() || !member) &&
-      counters->watcher().compare_exchange_strong(none, -1)) {
-    start_watcher();
+      counters->watchdog().compare_exchange_strong(none, -1)) {
+    spawn_watchdog();
   }
   return counters.release();
 }
@@ -163,10 +163,12 @@ Counters* session_counters() {
 
 void write_report_now(const char* path) {
   Counters* counters = session_counters();
-  if (counters == nullptr) throw Error(Status::NotInitialized);
+  require(counters != nullptr, Status::NotInitialized,
+          "cannot write a report: this process could not open the run's counters");
   const std::string target = path != nullptr ? path : session().reporter.path;
   if (target.empty()) {
-    throw Error(Status::InvalidValue, "give a path, or run with --report FILE");
+    throw Error(Status::InvalidValue,
+                "the report has no path; pass one, or run with --report FILE");
   }
   write_file(target, to_json_text(collect(*counters, session().folder, {})));
 }

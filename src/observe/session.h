@@ -8,7 +8,7 @@
 namespace softwarp::observe {
 
 /// For the core library's constructor: starts recording, and makes this process the Reporter if
-/// there is none. `preloaded` means by hand, which asks for a report even if no variable does.
+/// there is none. `preloaded` means through LD_PRELOAD, which asks for a report by itself.
 /// `command` is the path of `softwarp`. Throws Error if a report is asked for that cannot be
 /// written.
 void enter_session(bool preloaded, std::string command);

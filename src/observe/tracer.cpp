@@ -12,6 +12,7 @@
 #include "observe/report/trace_owner.h"
 #include "observe/trace/calls.h"
 #include "observe/trace/events.h"
+#include "observe/trace/json_string.h"
 #include "support/clock.h"
 #include "support/environment.h"
 #include "support/message.h"
@@ -27,11 +28,13 @@ void write_size(Event& event, std::string_view key, const Dim3& size) {
 }
 
 void record(const device::KernelLaunch& kernel, const Span& span) {
-  // Launches of one kernel come in runs, and demangling is slow.
+  // Demangling is slow, and a kernel is often launched many times in a row.
   thread_local std::string symbol;
   thread_local std::string name;
-  if (symbol != kernel.function->info().name)
-    name = demangle(symbol = kernel.function->info().name);
+  if (symbol != kernel.function->info().name) {
+    symbol = kernel.function->info().name;
+    name = trace::escape_json(demangle(symbol));
+  }
   Event event("kernel", name, span);
   write_size(event, R"("grid")", kernel.launch.grid);
   write_size(event, R"(,"block")", kernel.launch.block);
@@ -40,7 +43,7 @@ void record(const device::KernelLaunch& kernel, const Span& span) {
 }
 
 void record_transfer(std::string_view name, uint64_t bytes, const Span& span) {
-  Event event("copy", name, span, true);
+  Event event("copy", name, span);
   (event << R"("bytes":)").number(bytes);
   event.record();
 }
@@ -54,8 +57,9 @@ void record(const device::Fill& fill, const Span& span) {
 }
 
 void record(const device::LibraryCall& call, const Span& span) {
-  // A product that was skipped has no rate.
-  if (!call.gemm || device::dry_run()) return Event("library", call.name, span).record();
+  // A GEMM that a dry run skipped has no FLOP rate.
+  if (!call.gemm || device::dry_run())
+    return Event("library", trace::escape_json(call.name), span).record();
   const auto [type, m, n, k, count, complex] = *call.gemm;
   trace::record_gemm(call.name, {type, m, n, k, count, complex}, span);
 }
@@ -81,7 +85,7 @@ class Tracer final : public device::Listener {
 
   void bridged(std::string_view name) override {
     const uint64_t now = now_ns();
-    Event("operator", name, {trace::thread_track(), now, now}).record();
+    Event("operator", trace::escape_json(name), {trace::thread_track(), now, now}).record();
   }
 
   std::string path;
@@ -107,7 +111,7 @@ void start_tracing() {
     trace::record_to(tracer.path);
     device::add_listener(tracer);
   }
-  trace::watch_calls();
+  trace::start_tracing_calls();
 }
 
 }  // namespace softwarp::observe

@@ -1,6 +1,6 @@
 softwarp_layer(support USES fmt::fmt Threads::Threads ${CMAKE_DL_LIBS})
 
-# For a program or a shared library to link directly.
+# fmt's compiled code. Each program and shared library links it in place of libfmt.so.
 add_library(softwarp_fmt OBJECT fmt/code.cpp)
 target_compile_options(softwarp_fmt PRIVATE -fno-inline)
 target_link_libraries(softwarp_fmt PRIVATE fmt::fmt)

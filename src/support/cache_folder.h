@@ -5,7 +5,7 @@
 
 namespace softwarp {
 
-/// Softwarp's folder in the user's cache. Empty if there is no home.
+/// Softwarp's folder in the user's cache. Empty if neither XDG_CACHE_HOME nor HOME is absolute.
 inline std::string cache_folder() {
   const auto under = [](const env::Variable& variable, const char* rest) {
     const std::string_view root = variable.text();

@@ -14,7 +14,8 @@
 #include "support/environment.h"
 #include "support/file_name.h"
 
-// What a report or a trace calls a process. Those files get uploaded, and arguments hold keys.
+// How a report or a trace names a process. Arguments are left out by default, because they may hold
+// secrets and those files get uploaded.
 namespace softwarp {
 
 /// " train.py", " -m package" or " -c", by the rules of Python's "Command line and environment".
@@ -25,7 +26,8 @@ inline std::string python_script(std::span<const std::string_view> words) {
     if (word == "-" || !word.starts_with('-')) return std::string(" ").append(word);
     if (word == "--") return std::string(" ").append(next);
     if (word == "--check-hash-based-pycs") ++i;
-    // Letters may be joined, and the first that takes a value takes the rest, or the next word.
+    // Short options may be joined. The first that takes a value takes the rest of the word, or else
+    // the next word.
     const size_t letter = word.find_first_of("cmWX");
     if (word.starts_with("--") || letter == std::string_view::npos) continue;
     const std::string_view rest = word.substr(letter + 1);
@@ -47,7 +49,8 @@ inline std::string program_and_script(std::span<const std::string_view> words) {
   name = name.substr(0, name.find_first_of("0123456789"));
   if (name == "python" || name == "pypy") return program + python_script(words.subspan(1));
 
-  // An option of these may take code or a value, so only a script that comes first is known.
+  // These interpreters' options may take code or a value, so a script is recognised only as the
+  // first argument.
   constexpr auto kInterpreters = std::to_array<std::string_view>(
       {"bash", "dash", "dotnet", "julia", "lua", "luajit", "node", "perl", "php", "ruby", "sh"});
   const bool has_script = std::ranges::count(kInterpreters, name) != 0 && words.size() > 1 &&

@@ -6,7 +6,7 @@
 namespace softwarp {
 namespace {
 
-/// The limit of one group. Without one, cgroup v2 says "max" and v1 says -1.
+/// The limit of one cgroup. Where there is none, cgroup v2 says "max" and v1 says -1.
 std::optional<uint32_t> quota_in(const std::string& folder) {
   int64_t quota = 0;
   int64_t period = 0;
@@ -24,9 +24,9 @@ std::optional<uint32_t> quota_in(const std::string& folder) {
 
 std::optional<uint32_t> cpu_quota(const std::string& root) {
   std::optional<uint32_t> lowest;
-  // A group is also bound by those above it. A container may see its own group at the top, where
-  // the path that it is told does not exist.
-  const auto climb = [&](const std::string& mount, std::string group) {
+  // A cgroup is also limited by its ancestors. In a container, the process's own cgroup may be
+  // mounted at the top, so that the path in /proc/self/cgroup does not exist.
+  const auto visit_ancestors = [&](const std::string& mount, std::string group) {
     while (true) {
       const auto quota = quota_in(mount + group);
       if (quota && (!lowest || *quota < *lowest)) lowest = quota;
@@ -42,10 +42,10 @@ std::optional<uint32_t> cpu_quota(const std::string& root) {
                                            std::getline(groups, controllers, ':') &&
                                            std::getline(groups, group);) {
     if (controllers.empty()) {
-      climb(top, group);
+      visit_ancestors(top, group);
     } else if (("," + controllers + ",").find(",cpu,") != std::string::npos) {
-      climb(top + "cpu", group);
-      climb(top + controllers, group);
+      visit_ancestors(top + "cpu", group);
+      visit_ancestors(top + controllers, group);
     }
   }
   return lowest;

@@ -12,7 +12,7 @@ struct Dim3 {
 
   [[nodiscard]] constexpr uint64_t volume() const { return uint64_t{x} * y * z; }
 
-  /// The position of the element that comes `index`th, x running fastest.
+  /// The position of the element with this linear index, in which x varies fastest.
   [[nodiscard]] constexpr Dim3 position(uint64_t index) const {
     return {static_cast<uint32_t>(index % x), static_cast<uint32_t>(index / x % y),
             static_cast<uint32_t>(index / x / y)};

@@ -6,7 +6,7 @@
 #endif
 
 // Every API call comes through here, and fegetenv with fesetenv would take longer than many of
-// them. So a thread that is in the default mode keeps only its exception flags.
+// them. So for a thread in the default mode, only the exception flags are saved and restored.
 namespace softwarp {
 namespace {
 
@@ -48,7 +48,7 @@ DefaultFloatEnvironment::~DefaultFloatEnvironment() {
     std::fesetenv(&previous_);
     return;
   }
-  if (!is_default()) std::fesetenv(FE_DFL_ENV);  // A callback of the program's changed it.
+  if (!is_default()) std::fesetenv(FE_DFL_ENV);  // A user callback has changed the mode.
   restore_flags(previous_);
 }
 

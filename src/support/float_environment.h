@@ -4,8 +4,8 @@
 
 namespace softwarp {
 
-/// While it lives, this thread rounds to nearest, keeps subnormals and traps on nothing, as a card
-/// does. The thread then gets back the mode that it had.
+/// A scope in which this thread rounds to nearest, keeps subnormals and has no floating-point
+/// traps, as on a card. The thread's previous mode is restored at the end.
 class DefaultFloatEnvironment {
  public:
   DefaultFloatEnvironment();

@@ -5,8 +5,7 @@
 
 namespace softwarp {
 
-/// Waits for `done()` without sleeping, for at most `time`, and gives way to any thread that wants
-/// this core. False if the time ran out.
+/// Spins until `done()`, for at most `time`, yielding the core on each turn. False on a timeout.
 template <class Condition>
 bool poll_for(std::chrono::microseconds time, Condition done) {
   const auto deadline = std::chrono::steady_clock::now() + time;

@@ -6,14 +6,14 @@
 
 #include "support/error.h"
 
-// An Error(NotSupported) with a message is taken for a refusal: a card would have done what
-// Softwarp has not. These two types say otherwise, or say more.
+// A refusal is a failure that a real card would not have had: Softwarp lacks the feature. The
+// report counts refusals. By default, an Error(NotSupported) that is not quiet is one.
 namespace softwarp {
 
-/// A refusal, whatever its status, of device code: a kernel, a module or a foreign library.
+/// A refusal of device code, with any status: a kernel, a module or one of NVIDIA's libraries.
 class RefusedCode : public Error {
  public:
-  /// `name` is a kernel's symbol or a file's name, by which --allow knows it. It may be empty.
+  /// `name` is a kernel's symbol or a file's name, as --allow matches it. It may be empty.
   RefusedCode(const Error& error, std::string name) : Error(error), name_(std::move(name)) {}
 
   [[nodiscard]] const std::string& name() const { return name_; }
@@ -22,7 +22,7 @@ class RefusedCode : public Error {
   std::string name_;
 };
 
-/// An Error(NotSupported) that a card gives too.
+/// An Error(NotSupported) that a real card gives too, and so is not a refusal.
 class CardLimit : public Error {
  public:
   using Error::Error;
@@ -34,8 +34,8 @@ class CardLimit : public Error {
          dynamic_cast<const CardLimit*>(&error) == nullptr;
 }
 
-/// Throws an error in reading or lowering device code. A card that has machine code to run never
-/// looks at the PTX, so then any such error is a refusal.
+/// Rethrows an error from parsing or lowering PTX. If the module also has machine code, a real card
+/// would never read the PTX, so any such error is a refusal.
 [[noreturn]] inline void throw_for_code(const Error& error, bool has_machine_code,
                                         std::string_view kernel = {}) {
   if (has_machine_code || is_refusal(error)) throw RefusedCode(error, std::string(kernel));

@@ -15,6 +15,14 @@ namespace softwarp {
 /// The trimmed parts between separators: always one more than there are separators.
 [[nodiscard]] std::vector<std::string_view> split(std::string_view text, char separator);
 
+/// The longest start of `text` that has at most `limit` bytes and does not split a UTF-8 character.
+[[nodiscard]] constexpr std::string_view utf8_prefix(std::string_view text, size_t limit) {
+  if (text.size() <= limit) return text;
+  // A character has at most three continuation bytes, of the form 10xxxxxx.
+  for (int back = 0; back < 3 && limit > 0 && (text[limit] & 0xc0) == 0x80; ++back) --limit;
+  return text.substr(0, limit);
+}
+
 /// The Damerau-Levenshtein distance (optimal string alignment).
 [[nodiscard]] size_t edit_distance(std::string_view first, std::string_view second);
 

@@ -5,9 +5,9 @@
 
 namespace softwarp {
 
-/// While it lives, this thread blocks signals, and so do the threads that it starts, for good: the
-/// program's signals are for the program's threads. Faults stay open, since a blocked one would
-/// kill the process behind its handler's back.
+/// A scope in which this thread blocks signals. Threads that it starts inherit the mask, so the
+/// program's signals go to the program's own threads. Synchronous faults such as SIGSEGV stay
+/// unblocked, because a blocked one kills the process without calling its handler.
 class BlockedSignals {
  public:
   BlockedSignals();
@@ -20,7 +20,7 @@ class BlockedSignals {
 };
 
 /// Runs `body` on a detached thread with BlockedSignals and the default floating-point mode.
-/// `name` has at most 15 characters. False if the system has no thread to give.
+/// `name` has at most 15 characters. False if the thread cannot be created.
 [[nodiscard]] bool start_thread(const char* name, std::function<void()> body);
 
 }  // namespace softwarp

@@ -4,6 +4,7 @@ import os
 import re
 import shutil
 import subprocess
+import sys
 
 import pytest
 
@@ -37,12 +38,34 @@ def test_run_loads_nothing_into_a_program_that_does_not_use_cuda(cli):
     assert set(re.findall(r"lib(?:softwarp|cuda|stdc)\w*", maps)) == {"libsoftwarp_audit"}
 
 
-def test_a_library_with_static_thread_storage_like_jemallocs_still_loads(cli, tmp_path):
-    source = "__thread char cache[3000]; char* get(void) { return cache; }"
-    build = ["cc", "-shared", "-fPIC", "-ftls-model=initial-exec", "-xc", "-", "-o", "cache.so"]
-    subprocess.run(build, input=source, text=True, cwd=tmp_path, check=True)
-    result = cli("run", "echo", "ran", env={"LD_PRELOAD": str(tmp_path / "cache.so")})
-    assert (result.stdout, result.stderr) == ("ran\n", "")
+def static_tls_library(path, size):
+    source = f"static __thread char cache[{size}]; char* get(void) {{ return cache; }}"
+    build = ["cc", "-shared", "-fPIC", "-ftls-model=initial-exec", "-xc", "-", "-o", path]
+    subprocess.run(build, input=source, text=True, check=True)
+    return str(path)
+
+
+# jemalloc needs about 3,000 bytes, and rustc's librustc_driver about 24,000.
+@pytest.mark.parametrize("sizes", [[3000], [24000], [3000, 3000, 3000, 1 << 20]])
+@pytest.mark.parametrize("subcommand", ["run", "trace"])
+def test_libraries_with_static_tls_load_as_they_do_without_softwarp(
+    cli, tmp_path, subcommand, sizes
+):
+    libraries = [static_tls_library(tmp_path / f"{i}.so", size) for i, size in enumerate(sizes)]
+    script = tmp_path / "script"
+    script.write_text('#!/bin/sh\nprintf "[%s]" "$0" "$@"; cat')
+    script.chmod(0o755)
+    preload = f"LD_PRELOAD={':'.join(libraries)}"
+    result = cli(subcommand, "env", preload, script, "a b", "", input="in", cwd=tmp_path)
+    assert (result.stdout, result.stderr) == (f"[{script}][a b][]in", "")
+
+
+def test_a_program_that_has_started_is_never_restarted_for_static_tls(cli, tmp_path):
+    library = static_tls_library(tmp_path / "large.so", 1 << 20)
+    code = f"print('started', flush=True); import ctypes; ctypes.CDLL({library!r})"
+    result = cli("run", sys.executable, "-c", code)
+    assert result.stdout == "started\n"
+    assert "static TLS" in result.stderr  # As without Softwarp.
 
 
 def test_the_users_tunables_are_kept(cli):
@@ -114,6 +137,8 @@ def test_version_and_help(cli):
         ("run --gpu z80 echo ran", 2, "unknown card 'z80'"),
         ("run --gpu a100:0 echo ran", 2, "the count '0'"),
         ("run --gp a100 echo ran", 2, "unknown flag '--gp'"),
+        ("run -gpu a100 echo ran", 2, "unknown flag '-gpu'"),
+        ("run --dry=1 echo ran", 2, "unknown flag '--dry=1'"),
         ("run -x echo ran", 2, "unknown flag '-x'"),
         ("run --check --dry echo ran", 2, "--check has nothing to check under --dry"),
         ("run --report= echo ran", 2, "--report: the path is empty"),
@@ -122,6 +147,7 @@ def test_version_and_help(cli):
         ("run --torch cpu echo ran", 2, "--torch: invalid value 'cpu'; expected bridge or k"),
         ("trace", 2, "trace needs a command"),
         ("trace -o /dev/null echo ran", 2, "-o: /dev/null is not a plain file"),
+        ("trace -o/dev/null echo ran", 2, "-o: /dev/null is not a plain file"),
         ("trace --gpu a100 echo ran", 2, "unknown flag '--gpu'"),
         ("run -o trace.json echo ran", 2, "unknown flag '-o'"),
         ("env extra", 2, "unexpected argument 'extra'"),

@@ -93,7 +93,7 @@ def test_a_static_runtime_is_replaced_at_each_dlopen(enter, built):
     assert outcome(enter(*command(open_and_probe, built / "libprobe.so"))) == (0, ANSWER * 2, "")
 
 
-def test_a_stripped_file_is_named_with_the_cure(enter, built):
+def test_a_stripped_file_is_named_with_the_fix(enter, built):
     for path, words in (
         (built / "stripped", [built / "stripped"]),
         (built / "stripped12", [built / "stripped12"]),
@@ -101,13 +101,13 @@ def test_a_stripped_file_is_named_with_the_cure(enter, built):
     ):
         result = enter(*words)
         assert result.returncode == 1
-        line, verdict = result.stderr.splitlines()
+        line, summary = result.stderr.splitlines()
         assert str(path) in line
         assert "-cudart shared" in line
-        assert f"a card would have run: {path.name};" in verdict
+        assert f"a card would have run: {path.name};" in summary
 
 
-def test_a_kernel_without_ptx_is_named_with_the_cure(run, built):
+def test_a_kernel_without_ptx_is_named_with_the_fix(run, built):
     result = run(built / "no_ptx", options=["--allow", "compute"], check=False)
     assert (result.returncode, result.stdout) == (1, "")
     for line in result.stderr.splitlines() or [""]:
@@ -117,7 +117,7 @@ def test_a_kernel_without_ptx_is_named_with_the_cure(run, built):
         )
 
 
-def test_a_linked_unit_without_ptx_gets_the_same_cure(run, built):
+def test_a_linked_unit_without_ptx_gets_the_same_advice(run, built):
     result = run(built / "partly_ptx", check=False)
     assert (result.returncode, result.stdout) == (1, "")
     assert "a card would have run: compute(int*);" in result.stderr

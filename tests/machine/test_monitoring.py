@@ -135,8 +135,14 @@ def test_queries_print_csv(job):
     assert "GPU1\tPHB\t X \tNV18\n" in job("nvidia-smi topo -m")
 
 
-def test_a_loop_prints_its_header_once(job):
-    assert job("nvidia-smi -i 2 -lms 1 --query-gpu=index | head -4") == "index\n2\n2\n2\n"
+@pytest.mark.parametrize("flags", ["-i 2 -lms 1", "-i=2 -lms=1", "--id=2 --loop-ms 1"])
+def test_a_loop_prints_its_header_once(job, flags):
+    assert job(f"nvidia-smi {flags} --query-gpu=index | head -4") == "index\n2\n2\n2\n"
+
+
+@pytest.mark.parametrize("flags", ["-l 1", "-l=1", "--loop=1"])
+def test_a_loops_period_may_be_the_next_word(job, flags):
+    assert job(f"nvidia-smi {flags} -i 2 --query-gpu=index | head -3") == "index\n2\n2\n"
 
 
 @pytest.mark.parametrize(
@@ -144,10 +150,15 @@ def test_a_loop_prints_its_header_once(job):
     [
         ("-i 3", "no card matches '3'", 6),
         ("-i", "-i needs a value", 2),
-        ("-l soon", "'soon' is not a whole number", 2),
-        ("--query-gpu=index,colour", "'colour' is not a field", 2),
-        ("--query-gpu=index --format=xml", "'xml' is not a format", 2),
+        ("-l soon", "-l: invalid value 'soon'; expected a whole number", 2),
+        ("--query-gpu=index,colour", "unknown field 'colour'", 2),
+        ("--query-gpu=index --format=xml", "invalid format 'xml'", 2),
         ("-pm 1", "'-pm' is not supported", 2),
+        ("-f out.csv", "'-f' is not supported", 2),  # Not short for --format.
+        ("-lgc 100", "'-lgc' is not supported", 2),  # Not -l with a value.
+        ("--list", "'--list' is not supported", 2),
+        ("topo", "'topo' is not supported", 2),
+        ("-m", "'-m' is not supported", 2),
     ],
 )
 def test_wrong_arguments_are_refused(job, arguments, cause, status):

@@ -62,7 +62,7 @@ def test_a_spec_lists_cards_in_order(gpus, profile, spec, names):
         ("b7", "unknown card 'b7'; did you mean"),
         ("a100:0", "the count '0'"),
         ("a100:two", "the count 'two'"),
-        ("a100:65", "from 1 to 64"),
+        ("a100:65", "expected 1 to 64"),
         ("a100:40,a100:40", "more than 64 cards"),
         ("a100,", "lacks a card's name"),
         ("gone.yaml", "gone.yaml: No such file"),
@@ -80,11 +80,17 @@ def test_a_wrong_spec_is_refused_with_its_cause(gpus, spec, cause):
         TEXT.replace("\n", "\r"),
         TEXT.encode("utf-8-sig"),
         TEXT.encode("utf-16"),
+        TEXT.encode("utf-16-be"),
+        TEXT.encode("utf-32"),
+        f"# Caf\xe9 \x0c\n{TEXT}".encode("latin-1"),
+        TEXT.replace("\n", "\n\t\n \t# comment\n"),
+        TEXT.replace("nvlinks: 0", "nvlinks: &none 0").replace("lanes: ", "lanes: !!int ")
+        + "sources: [*none, https://example.org/a?b]\n",
         f"---\n{TEXT}...\n",
         f"{TEXT}---\n",
         TEXT.replace('"8.6"', "8.6").replace("false", "No"),
     ],
-    ids=["crlf", "cr", "bom", "utf-16", "markers", "empty-document", "plain-values"],
+    ids="crlf cr bom utf-16 utf-16-no-bom utf-32 latin-1 tabs alias markers empty plain".split(),
 )
 def test_a_profile_may_be_saved_in_other_ways(gpus, profile, content):
     assert cards(gpus(profile(content))) == ["Fake Distinct"]
@@ -134,12 +140,14 @@ def test_every_field_of_the_sample_is_required(gpus, profile):
         ("- a\n- b\n", "expected lines of the form 'field: value'"),
         (TEXT + "#" * 65536, "at most 65536 bytes"),
         ("name: " + "[" * 60000, "nested too deeply"),
+        ("name: &self [*self]", "undefined alias"),
+        ("name: \ud800\n".encode("utf-16", "surrogatepass"), "mine.yaml:1: not valid YAML"),
         (TEXT.replace("bus_bits: ", "bus_bits:\xa0"), "no-break spaces"),
         (f"```yaml\n{TEXT}```\n", "remove the lines of backticks"),
     ],
-    ids=["empty", "list", "long", "deep", "no-break-space", "fence"],
+    ids=["empty", "list", "long", "deep", "cycle", "surrogate", "no-break-space", "fence"],
 )
-def test_what_is_no_profile_is_refused(gpus, profile, content, cause):
+def test_a_file_that_is_not_a_profile_is_refused(gpus, profile, content, cause):
     assert cause in refusal(gpus(profile(content)))
 
 

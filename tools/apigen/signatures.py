@@ -1,6 +1,6 @@
 """Describes each function's parameters and result for the tracer: see src/observe/trace.
 
-A value is NAME:FORM BYTES[xCOUNT][:ENUMERATION], with a letter of `Form` in signature.h.
+A value is NAME:TYPE BYTES[xCOUNT][:ENUMERATION], with a letter of `Type` in signature.h.
 """
 
 import re

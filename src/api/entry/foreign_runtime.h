@@ -11,7 +11,7 @@ struct ForeignRuntime {
   bool is_library;   ///< A library such as cuTENSOR, rather than a runtime that was not replaced.
 };
 
-/// The foreign runtime from which the current call comes, if any. src/loader implements it.
+/// The foreign runtime from which the current call comes, if any.
 std::optional<ForeignRuntime> calling_foreign_runtime();
 
 }  // namespace softwarp::api

@@ -148,8 +148,8 @@ const Field& find_field(Query::Subject subject, std::string_view name) {
   for (const Field& field : fields_of(subject)) {
     if (std::ranges::count(split(field.names, ','), wanted) != 0) return field;
   }
-  throw Error(Status::InvalidValue, "'{}' is not a field to query; --help-query-{} lists them",
-              name, subject == Query::Subject::Cards ? "gpu" : "compute-apps");
+  throw Error(Status::InvalidValue, "unknown field '{}'; --help-query-{} lists them", name,
+              subject == Query::Subject::Cards ? "gpu" : "compute-apps");
 }
 
 }  // namespace
@@ -163,7 +163,7 @@ Query::Query(Subject subject, std::string_view fields, std::string_view format)
     header_ = header_ && option != "noheader";
     units_ = units_ && option != "nounits";
     if (option != "csv" && option != "noheader" && option != "nounits") {
-      throw Error(Status::InvalidValue, "'{}' is not a format; use csv[,noheader][,nounits]",
+      throw Error(Status::InvalidValue, "invalid format '{}'; use csv[,noheader][,nounits]",
                   option);
     }
   }

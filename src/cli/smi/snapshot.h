@@ -21,7 +21,8 @@ using Snapshots = std::vector<Snapshot>;
 /// Rounded up, so that a little use does not read as none.
 [[nodiscard]] inline uint64_t mebibytes(uint64_t bytes) { return (bytes + (1 << 20) - 1) >> 20; }
 
-/// With '?' for all but printable ASCII and for commas: it goes to terminals, and into CSV.
+/// Commas and anything but printable ASCII become '?', since the name goes to terminals and into
+/// CSV.
 [[nodiscard]] inline std::string printable_name(pid_t process) {
   std::string name = machine::process_name(process);
   for (char& c : name) {

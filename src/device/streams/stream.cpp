@@ -13,7 +13,7 @@
 #include "device/streams/collective_work.h"
 #include "device/streams/dry_memory.h"
 #include "device/streams/finished_work.h"
-#include "machine/records.h"
+#include "machine/history.h"
 #include "support/clock.h"
 #include "support/refusal.h"
 

@@ -24,7 +24,7 @@ static const struct Kind kKinds[] = {
 };
 
 struct Search {
-  struct Kind kind; /* With the versions that will do. */
+  struct Kind kind; /* With the acceptable versions. */
   bool any_version;
   void* handle;
 };
@@ -57,7 +57,7 @@ static bool try_folder(struct Search* search, const char* folder, const char* be
   return false;
 }
 
-/* Whether it is an absolute or a relative path of a version that will do. */
+/* Whether this absolute or relative path names an acceptable version. */
 static bool is_wanted(const struct Search* search, const char* path) {
   const char* name = strrchr(path, '/');
   const size_t length = strlen(search->kind.link_name);
@@ -110,7 +110,7 @@ static bool try_linker_path(struct Search* search) {
   return search->handle != NULL;
 }
 
-/* Every format of the cache holds its paths as C strings. */
+/* Every format of ld.so.cache holds its paths as C strings. */
 static bool try_linker_cache(struct Search* search) {
   FILE* cache = fopen("/etc/ld.so.cache", "re");
   if (cache == NULL) return false;

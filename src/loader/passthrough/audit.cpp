@@ -1,6 +1,6 @@
 // The LD_AUDIT library of `softwarp trace`. NVIDIA's libraries load as they would without it. Then
 // each function's entry in the loaded symbol table is pointed at a wrapper, so that linking and
-// dlsym both find that, while what no header declares stays as it is.
+// dlsym both find that, and functions that no header declares stay as they are.
 #include <dlfcn.h>
 #include <link.h>
 #include <sys/mman.h>
@@ -15,12 +15,13 @@
 #include <utility>
 
 #include "loader/exports.h"
-#include "loader/give_up.h"
+#include "loader/fatal_error.h"
 #include "loader/jump.h"
 #include "loader/object_file.h"
 #include "loader/passthrough/library.h"
-#include "loader/passthrough/switches.h"
+#include "loader/passthrough/overrides.h"
 #include "loader/redirect.h"
+#include "loader/static_tls.h"
 
 namespace softwarp::loader {
 namespace {
@@ -39,19 +40,19 @@ const Library* substituted = nullptr;
 
 /// The pass-through library is loaded by the first call, into the program's namespace.
 template <class Function>
-Function* offered(const char* symbol) {
+Function* passthrough_function(const char* symbol) {
   static std::atomic<void*> known;
   if (known == nullptr) {
     void* handle = dlmopen(LM_ID_BASE, installed_path(kPassThroughLibrary).data(), RTLD_NOW);
     known = handle != nullptr ? dlsym(handle, symbol) : nullptr;
-    if (known == nullptr) give_up("cannot trace: %s", dlerror());
+    if (known == nullptr) fatal_error("cannot trace: %s", dlerror());
   }
   return reinterpret_cast<Function*>(known.load());
 }
 
 const void* bind_wrapper(JumpSlot* slot) {
   auto* wrapper = reinterpret_cast<Wrapper*>(slot);
-  const auto wrap = offered<decltype(softwarp_wrap_site)>("softwarp_wrap_site");
+  const auto wrap = passthrough_function<decltype(softwarp_wrap_site)>("softwarp_wrap_site");
   std::atomic_ref(slot->target).store(wrap(&wrapper->site));
   return wrapper->code;
 }
@@ -59,7 +60,7 @@ const void* bind_wrapper(JumpSlot* slot) {
 void* open_shared_runtime(const Library& library) {
   const auto major =
       static_cast<int>(std::strtol(std::strrchr(library.soname, '.') + 1, nullptr, 10));
-  return offered<decltype(softwarp_open_runtime)>("softwarp_open_runtime")(major);
+  return passthrough_function<decltype(softwarp_open_runtime)>("softwarp_open_runtime")(major);
 }
 
 constexpr auto kAll = [](const Elf64_Sym& /*symbol*/) { return true; };
@@ -106,23 +107,24 @@ bool is_wrapper(const ObjectFile& file) {
   return found;
 }
 
-void watch(const link_map& object) {
+void trace_object(const link_map& object) {
   const ObjectFile file(object);
+  reserve_static_tls(object, file);
   const bool replaces =
       substituted != nullptr && std::strcmp(object.l_name, substitute.data()) == 0;
-  const Library* chosen = replaces ? substituted : switched_to(object.l_name);
+  const Library* chosen = replaces ? substituted : library_overridden_by(object.l_name);
   const Library* library = file.declared_library();
-  if (chosen != nullptr && switch_of(library) != switch_of(chosen)) library = chosen;
-  if (switch_of(library) == nullptr) {
+  if (chosen != nullptr && override_of(library) != override_of(chosen)) library = chosen;
+  if (override_of(library) == nullptr) {
     if (const Library* runtime = file.static_runtime()) {
       redirect_functions(object, file, *runtime, SHT_SYMTAB, open_shared_runtime);
     }
   } else if (is_wrapper(file)) {
     if (chosen == nullptr) return;  // Its calls are traced where they reach the real library.
-    give_up("%s is refused, since it leads back to the wrapper; set %s to the real library",
-            object.l_name, switch_of(library)->variable->name);
+    fatal_error("%s is refused, since it leads back to the wrapper; set %s to the real library",
+                object.l_name, override_of(library)->variable->name);
   } else if (!wrap_exports(object, file, *library)) {
-    give_up("cannot trace %s: %s", object.l_name, std::strerror(errno));
+    fatal_error("cannot trace %s: %s", object.l_name, std::strerror(errno));
   }
 }
 
@@ -134,14 +136,14 @@ void watch(const link_map& object) {
 char* la_objsearch(const char* name, uintptr_t* /*cookie*/, unsigned int flag) {
   using namespace softwarp::loader;
   const Library* library = flag == LA_SER_ORIG ? find_library(name) : nullptr;
-  if (switch_of(library) == nullptr) return const_cast<char*>(name);
-  substitute = switched_path(*library);
+  if (override_of(library) == nullptr) return const_cast<char*>(name);
+  substitute = override_path(*library);
   substituted = substitute[0] != '\0' ? library : nullptr;
   return substituted != nullptr ? substitute.data() : const_cast<char*>(name);
 }
 
 unsigned int la_objopen(link_map* map, Lmid_t /*lmid*/, uintptr_t* /*cookie*/) {
-  softwarp::loader::watch(*map);
+  softwarp::loader::trace_object(*map);
   return 0;
 }
 

@@ -11,7 +11,7 @@ namespace softwarp::loader {
 namespace {
 
 using observe::trace::Frame;
-using observe::trace::Product;
+using observe::trace::Gemm;
 using observe::trace::Signature;
 using observe::trace::Site;
 
@@ -36,15 +36,15 @@ constexpr std::array<Type, 11> kTypes{{
 }};
 
 template <class Key>
-void set_type(Product& product, Key Type::* member, Key wanted) {
+void set_type(Gemm& gemm, Key Type::* member, Key wanted) {
   const auto* type = std::ranges::find(kTypes, wanted, member);
-  product.type = type == kTypes.end() ? "other" : type->name;
-  product.complex = product.type.starts_with("complex");
+  gemm.type = type == kTypes.end() ? "other" : type->name;
+  gemm.complex = gemm.type.starts_with("complex");
 }
 
-/// A function of the very library that `site` is in: a process may hold several copies.
+/// Looks `symbol` up in the same library as `site`: a process may hold several copies of cuBLAS.
 template <class Function>
-Function* beside(const Site& site, const char* symbol) {
+Function* sibling_function(const Site& site, const char* symbol) {
   thread_local const Site* known_site = nullptr;
   thread_local void* known = nullptr;
   if (known_site != &site) {
@@ -63,8 +63,8 @@ Result argument(const Site& site, const Frame& frame, std::string_view name) {
 }
 
 std::optional<GemmCall> read_matmul(const Site& site, const Frame& frame) {
-  auto* const get =
-      beside<decltype(cublasLtMatrixLayoutGetAttribute)>(site, "cublasLtMatrixLayoutGetAttribute");
+  auto* const get = sibling_function<decltype(cublasLtMatrixLayoutGetAttribute)>(
+      site, "cublasLtMatrixLayoutGetAttribute");
   bool known = get != nullptr;
   const auto read = [&](std::string_view name, cublasLtMatrixLayoutAttribute_t what, auto value) {
     auto* layout = argument<cublasLtMatrixLayout_t>(site, frame, name);
@@ -74,13 +74,13 @@ std::optional<GemmCall> read_matmul(const Site& site, const Frame& frame) {
     return value;
   };
   GemmCall call{{}, argument<cudaStream_t>(site, frame, "stream")};
-  Product& product = call.product;
-  product.m = read("Ddesc", CUBLASLT_MATRIX_LAYOUT_ROWS, int64_t{});
-  product.n = read("Ddesc", CUBLASLT_MATRIX_LAYOUT_COLS, int64_t{});
-  product.batch = read("Ddesc", CUBLASLT_MATRIX_LAYOUT_BATCH_COUNT, int32_t{});
+  Gemm& gemm = call.gemm;
+  gemm.m = read("Ddesc", CUBLASLT_MATRIX_LAYOUT_ROWS, int64_t{});
+  gemm.n = read("Ddesc", CUBLASLT_MATRIX_LAYOUT_COLS, int64_t{});
+  gemm.batch = read("Ddesc", CUBLASLT_MATRIX_LAYOUT_BATCH_COUNT, int32_t{});
   const int64_t rows = read("Adesc", CUBLASLT_MATRIX_LAYOUT_ROWS, int64_t{});
-  product.k = rows != product.m ? rows : read("Adesc", CUBLASLT_MATRIX_LAYOUT_COLS, int64_t{});
-  set_type(product, &Type::code, read("Adesc", CUBLASLT_MATRIX_LAYOUT_TYPE, CUDA_R_32F));
+  gemm.k = rows != gemm.m ? rows : read("Adesc", CUBLASLT_MATRIX_LAYOUT_COLS, int64_t{});
+  set_type(gemm, &Type::code, read("Adesc", CUBLASLT_MATRIX_LAYOUT_TYPE, CUDA_R_32F));
   return known ? std::optional(call) : std::nullopt;
 }
 
@@ -100,19 +100,20 @@ std::optional<GemmCall> read_gemm(const Site& site, const Frame& frame) {
   if (signature.name == "cublasLtMatmul") return read_matmul(site, frame);
 
   GemmCall call;
-  auto* const get_stream = beside<decltype(cublasGetStream_v2)>(site, "cublasGetStream_v2");
+  auto* const get_stream =
+      sibling_function<decltype(cublasGetStream_v2)>(site, "cublasGetStream_v2");
   auto* handle = argument<cublasHandle_t>(site, frame, "handle");
   if (get_stream == nullptr || handle == nullptr ||
       get_stream(handle, &call.stream) != CUBLAS_STATUS_SUCCESS) {
     return std::nullopt;
   }
   const auto number = [&](std::string_view name) { return argument<int64_t>(site, frame, name); };
-  call.product = {"", number("m"), number("n"), number("k")};
-  if (signature.parameter("batchCount") != nullptr) call.product.batch = number("batchCount");
+  call.gemm = {"", number("m"), number("n"), number("k")};
+  if (signature.parameter("batchCount") != nullptr) call.gemm.batch = number("batchCount");
   if (signature.parameter("Atype") != nullptr) {
-    set_type(call.product, &Type::code, static_cast<cudaDataType>(number("Atype")));
+    set_type(call.gemm, &Type::code, static_cast<cudaDataType>(number("Atype")));
   } else {
-    set_type(call.product, &Type::letter, signature.name[std::strlen("cublas")]);
+    set_type(call.gemm, &Type::letter, signature.name[std::strlen("cublas")]);
   }
   return call;
 }

@@ -10,7 +10,7 @@
 namespace softwarp::loader {
 
 struct GemmCall {
-  observe::trace::Product product;
+  observe::trace::Gemm gemm;
   cudaStream_t stream = nullptr;
 };
 

@@ -27,27 +27,27 @@ constexpr size_t kMostPending = 4096;
 
 /// Keeps our calls out of the trace, out of the thread's last error, and from breaking a capture
 /// that another thread has begun.
-class OwnCalls {
+class InternalCalls {
  public:
-  OwnCalls() : clean_(REAL_CUDA_RT_API_CALL(cudaPeekAtLastError) == cudaSuccess) {
+  InternalCalls() : clean_(REAL_CUDA_RT_API_CALL(cudaPeekAtLastError) == cudaSuccess) {
     REAL_CUDA_RT_API_CALL(cudaThreadExchangeStreamCaptureMode, &mode_);
   }
-  OwnCalls(const OwnCalls&) = delete;
-  OwnCalls& operator=(const OwnCalls&) = delete;
-  ~OwnCalls() {
+  InternalCalls(const InternalCalls&) = delete;
+  InternalCalls& operator=(const InternalCalls&) = delete;
+  ~InternalCalls() {
     REAL_CUDA_RT_API_CALL(cudaThreadExchangeStreamCaptureMode, &mode_);
     if (clean_) REAL_CUDA_RT_API_CALL(cudaGetLastError);
   }
 
  private:
-  trace::Unwatched unwatched_;
+  trace::UntracedScope untraced_;
   bool clean_;
   cudaStreamCaptureMode mode_ = cudaStreamCaptureModeRelaxed;
 };
 
 struct Timing {
   std::string_view function;
-  trace::Product product;
+  trace::Gemm gemm;
   uint64_t track = 0;
   uint64_t queued_ns = 0;
   cudaEvent_t start = nullptr;
@@ -75,7 +75,7 @@ class Pending {
 
   void collect(Collect which) {
     if (size_ == 0) return;
-    const OwnCalls own;
+    const InternalCalls own;
     const std::scoped_lock lock(mutex_);
     for (auto next = timings_.begin(); next != timings_.end();) {
       if (which == Collect::All) REAL_CUDA_RT_API_CALL(cudaEventSynchronize, next->stop);
@@ -96,12 +96,12 @@ class Pending {
   }
 
  private:
-  /// Events give a length alone. It is drawn from the earliest moment at which it can have begun.
+  /// CUDA events give only a duration, so the span starts at the earliest possible moment.
   void record(const Timing& timing, double ms) {
     uint64_t& end = ends_[timing.track];
     const uint64_t begin = std::max(end, timing.queued_ns);
     end = begin + static_cast<uint64_t>(std::max(ms, 0.0) * 1e6);
-    trace::record_gemm(timing.function, timing.product, {timing.track, begin, end});
+    trace::record_gemm(timing.function, timing.gemm, {timing.track, begin, end});
   }
 
   std::mutex mutex_;
@@ -110,7 +110,7 @@ class Pending {
   std::unordered_map<uint64_t, uint64_t> ends_;  ///< By track.
 };
 
-/// Never destroyed. A forked child has no use of its parent's events.
+/// Never destroyed. A forked child cannot use its parent's events.
 Pending*& pending() {
   static Pending* current = [] {
     pthread_atfork(nullptr, nullptr, [] { pending() = new Pending; });
@@ -119,7 +119,7 @@ Pending*& pending() {
   return current;
 }
 
-void say_once(std::atomic_flag& said, const char* text, const char* reason) {
+void warn_once(std::atomic_flag& said, const char* text, const char* reason) {
   if (!said.test_and_set()) dprintf(STDERR_FILENO, "softwarp: %s: %s\n", text, reason);
 }
 
@@ -127,22 +127,22 @@ bool can_time() {
   static std::atomic_flag no_runtime;
   static std::atomic_flag too_many;
   if (no_runtime.test() || CUDART_FIND_ENTRY(cudaEventElapsedTime) == nullptr) {
-    say_once(no_runtime, "GEMMs are not timed", cudawrap_error());
+    warn_once(no_runtime, "GEMMs are not timed", cudawrap_error());
     return false;
   }
   pending()->collect(Collect::Oldest);
   if (pending()->size() >= kMostPending) pending()->collect(Collect::Finished);
   if (pending()->size() < kMostPending) return true;
-  say_once(too_many, "some GEMMs are not timed", "too many are waiting for the device");
+  warn_once(too_many, "some GEMMs are not timed", "too many are waiting for the device");
   return false;
 }
 
-bool mark(cudaEvent_t event, cudaStream_t stream) {
+bool record_event(cudaEvent_t event, cudaStream_t stream) {
   return REAL_CUDA_RT_API_CALL(cudaEventRecord, event, stream) == cudaSuccess;
 }
 
 std::optional<Timing> start_timing(std::string_view function, const GemmCall& call) {
-  const OwnCalls own;
+  const InternalCalls own;
   cudaStreamCaptureStatus capture{};
   int device = 0;
   if (REAL_CUDA_RT_API_CALL(cudaStreamIsCapturing, call.stream, &capture) != cudaSuccess ||
@@ -153,10 +153,10 @@ std::optional<Timing> start_timing(std::string_view function, const GemmCall& ca
   const auto stream = reinterpret_cast<uintptr_t>(call.stream);
   trace::Line name;
   (name << "stream 0x").number(stream, 16);
-  Timing timing{function, call.product, trace::stream_track(device, stream, name.view()), now_ns()};
+  Timing timing{function, call.gemm, trace::stream_track(device, stream, name.view()), now_ns()};
   if (REAL_CUDA_RT_API_CALL(cudaEventCreate, &timing.start) == cudaSuccess &&
       REAL_CUDA_RT_API_CALL(cudaEventCreate, &timing.stop) == cudaSuccess &&
-      mark(timing.start, call.stream)) {
+      record_event(timing.start, call.stream)) {
     // The runtime has set up its own exit handlers by now, so this one comes before them.
     static std::atomic_flag registered;
     if (!registered.test_and_set()) std::atexit([] { pending()->collect(Collect::All); });
@@ -167,12 +167,12 @@ std::optional<Timing> start_timing(std::string_view function, const GemmCall& ca
 }
 
 void call_gemm(const trace::Site& site, trace::Frame& frame) {
-  // cuBLAS hands some of its products to cuBLASLt.
+  // cuBLAS hands some of its GEMMs to cuBLASLt.
   thread_local bool inside = false;
   if (inside) return forward(site, frame);
   std::optional<GemmCall> call;
   if (can_time()) {
-    const trace::Unwatched unwatched;
+    const trace::UntracedScope untraced;
     call = read_gemm(site, frame);
   }
   const auto timing = call ? start_timing(site.signature->name, *call) : std::nullopt;
@@ -180,8 +180,8 @@ void call_gemm(const trace::Site& site, trace::Frame& frame) {
   forward(site, frame);
   inside = false;
   if (!timing) return;
-  const OwnCalls own;
-  if (site.signature->result.field(frame) == 0 && mark(timing->stop, call->stream)) {
+  const InternalCalls own;
+  if (site.signature->result.field(frame) == 0 && record_event(timing->stop, call->stream)) {
     pending()->add(*timing);
   } else {
     timing->release();

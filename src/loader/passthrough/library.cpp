@@ -1,7 +1,7 @@
 #include "loader/passthrough/library.h"
 
 #include "loader/cudawrap/cudawrap.h"
-#include "loader/give_up.h"
+#include "loader/fatal_error.h"
 #include "loader/passthrough/gemm_timer.h"
 #include "observe/trace/calls.h"
 #include "observe/trace/events.h"
@@ -14,7 +14,7 @@ namespace {
 
 [[gnu::constructor]] void start() {
   if (const char* path = softwarp::env::kPassThroughTrace.find()) trace::record_to(path);
-  trace::watch_calls();
+  trace::start_tracing_calls();
 }
 
 [[gnu::destructor]] void stop() { trace::stop_spooling(); }
@@ -31,6 +31,6 @@ const void* softwarp_wrap_site(trace::Site* site) {
 void* softwarp_open_runtime(int major) {
   void* handle = cudawrap_open(CUDAWRAP_CUDART, major);
   if (handle != nullptr) return handle;
-  softwarp::loader::give_up("a static runtime is traced through the shared one: %s",
-                            cudawrap_error());
+  softwarp::loader::fatal_error("a static runtime is traced through the shared one: %s",
+                                cudawrap_error());
 }

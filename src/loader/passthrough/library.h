@@ -13,7 +13,7 @@ inline constexpr const char* kPassThroughAudit = "cudawrap/libsoftwarp_passthrou
 }  // namespace softwarp::loader
 
 extern "C" {
-/// Returns the code that a jump with `site` in hand should go to from now on.
+/// Returns the target for `site`'s jump from now on: the tracer, or the real function.
 const void* softwarp_wrap_site(softwarp::observe::trace::Site* site);
 
 /// A handle of the shared runtime that takes over from a static one. Ends the process without one.

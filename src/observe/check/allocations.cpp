@@ -12,7 +12,7 @@ constexpr size_t kMostFreed = 16384;
 
 }  // namespace
 
-std::string Tracked::describe(uint64_t byte) const {
+std::string TrackedAllocation::describe(uint64_t byte) const {
   std::string text = fmt::format("offset {} of {} bytes of {} at {:#x}",
                                  static_cast<int64_t>(byte - address), size, kind, address);
   if (const std::string site = freed_at ? freed_at->text() : ""; !site.empty()) {
@@ -21,7 +21,7 @@ std::string Tracked::describe(uint64_t byte) const {
   return text;
 }
 
-void Allocations::add(Tracked allocation) {
+void Allocations::add(TrackedAllocation allocation) {
   const std::unique_lock lock(mutex_);
   auto first = entries_.upper_bound(allocation.address);
   if (first != entries_.begin() && std::prev(first)->second.holds(allocation.address)) --first;
@@ -46,28 +46,28 @@ void Allocations::mark_as_heap(uint64_t address) {
   const std::unique_lock lock(mutex_);
   const auto after = entries_.upper_bound(address);
   if (after == entries_.begin()) return;
-  Tracked& before = std::prev(after)->second;
+  TrackedAllocation& before = std::prev(after)->second;
   before.is_heap = before.is_heap || before.holds(address);
 }
 
-std::optional<Tracked> Allocations::find(uint64_t address, uint64_t reach) const {
+std::optional<TrackedAllocation> Allocations::find(uint64_t address, uint64_t reach) const {
   const std::shared_lock lock(mutex_);
   const auto after = entries_.upper_bound(address);
-  const Tracked* closest = nullptr;
+  const TrackedAllocation* closest = nullptr;
   if (after != entries_.end() && after->first - address <= reach) {
     closest = &after->second;
     reach = after->first - address;
   }
   if (after != entries_.begin()) {
-    const Tracked& before = std::prev(after)->second;
+    const TrackedAllocation& before = std::prev(after)->second;
     if (address - before.address < before.size + reach) closest = &before;
   }
   return closest != nullptr ? std::optional(*closest) : std::nullopt;
 }
 
-std::vector<Tracked> Allocations::leaks() const {
+std::vector<TrackedAllocation> Allocations::leaks() const {
   const std::shared_lock lock(mutex_);
-  std::vector<Tracked> live;
+  std::vector<TrackedAllocation> live;
   for (const auto& [address, each] : entries_) {
     if (each.may_leak && !each.freed_at) live.push_back(each);
   }

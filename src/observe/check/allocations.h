@@ -15,7 +15,7 @@
 namespace softwarp::observe {
 
 /// An allocation as the checker remembers it.
-struct Tracked {
+struct TrackedAllocation {
   uint64_t address = 0;
   uint64_t size = 0;
   const char* kind = "";  ///< "device memory"
@@ -35,17 +35,17 @@ struct Tracked {
 /// Allocations that do not overlap: all live ones, and the latest that were freed. Thread-safe.
 class Allocations {
  public:
-  void add(Tracked allocation);
+  void add(TrackedAllocation allocation);
   void free(uint64_t address, CallSite site);
   void mark_as_heap(uint64_t address);
 
   /// The one that holds `address`, or else the closest within `reach` bytes.
-  [[nodiscard]] std::optional<Tracked> find(uint64_t address, uint64_t reach = 0) const;
-  [[nodiscard]] std::vector<Tracked> leaks() const;
+  [[nodiscard]] std::optional<TrackedAllocation> find(uint64_t address, uint64_t reach = 0) const;
+  [[nodiscard]] std::vector<TrackedAllocation> leaks() const;
 
  private:
   mutable std::shared_mutex mutex_;
-  std::map<uint64_t, Tracked> entries_;
+  std::map<uint64_t, TrackedAllocation> entries_;
   std::deque<uint64_t> freed_;
 };
 

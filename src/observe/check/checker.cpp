@@ -15,7 +15,7 @@
 #include "observe/check/allocations.h"
 #include "observe/check/host_guard.h"
 #include "observe/report/collect.h"
-#include "observe/report/wording.h"
+#include "observe/report/format.h"
 #include "observe/session.h"
 #include "support/environment.h"
 #include "support/message.h"
@@ -57,34 +57,38 @@ void for_each_row(const device::Placement& first, const device::Placement& secon
 class Checker final : public device::Listener, public engine::Inspector {
  public:
   void start() {
-    guards_host_ = guard_device_memory(
-        [](uint64_t address, CallSite site) { device::global<Checker>().caught(address, site); });
+    guards_host_ = guard_device_memory([](uint64_t address, CallSite site) {
+      device::global<Checker>().report_host_access(address, site);
+    });
   }
 
   void started(const machine::Machine& /*machine*/) override {
     owner_ = getpid();
     deadlock_timeout_ns_ = static_cast<uint64_t>(env::kDeadlockTimeout.get() * 1e9);
     if (guards_host_) return;
-    say("--check cannot see the host touch device memory: this machine has no protection keys");
+    note("--check cannot see the host touch device memory: this machine has no protection keys");
   }
 
   void bridge_started() override {
     bridged_ = true;
-    say("--check sees only the program's own kernels under the PyTorch bridge, and does not look "
+    note(
+        "--check sees only the program's own kernels under the PyTorch bridge, and does not look "
         "for uninitialised memory, leaks or the host touching device memory");
   }
 
   void allocated(const Allocation& allocation) override {
     const bool on_device = allocation.kind == MemoryKind::Device;
-    const bool programs = allocation.origin == Origin::Program || allocation.origin == Origin::Pool;
-    const bool follows = on_device && programs && !bridged_;
-    allocations_.add(
-        {.address = allocation.address,
-         .size = allocation.size,
-         .kind = kind_of(allocation),
-         .may_leak = programs && !bridged_,
-         .made_at = CallSite::here(),
-         .written = follows ? std::make_shared<engine::WrittenBytes>(allocation.size) : nullptr});
+    const bool user_owned =
+        allocation.origin == Origin::Program || allocation.origin == Origin::Pool;
+    const bool tracks_writes = on_device && user_owned && !bridged_;
+    allocations_.add({.address = allocation.address,
+                      .size = allocation.size,
+                      .kind = kind_of(allocation),
+                      .may_leak = user_owned && !bridged_,
+                      .made_at = CallSite::here(),
+                      .written = tracks_writes
+                                     ? std::make_shared<engine::WrittenBytes>(allocation.size)
+                                     : nullptr});
     if (!allocation.on_host()) protect(allocation, on_device && !bridged_);
   }
 
@@ -99,11 +103,11 @@ class Checker final : public device::Listener, public engine::Inspector {
   [[nodiscard]] bool times_work() const override { return true; }
 
   void ran(const device::Context& /*context*/, const device::FinishedWork& done) override {
-    if (const auto* copy = std::get_if<device::Copy>(&done.work)) follow(*copy);
+    if (const auto* copy = std::get_if<device::Copy>(&done.work)) track_copy(*copy);
     if (const auto* fill = std::get_if<device::Fill>(&done.work)) {
-      follow({fill->destination,
-              {0, fill->extent.width, fill->extent.width * fill->extent.height},
-              fill->extent});
+      track_copy({fill->destination,
+                  {0, fill->extent.width, fill->extent.width * fill->extent.height},
+                  fill->extent});
     }
     if (const auto* words = std::get_if<device::StreamMemOps>(&done.work)) {
       for (const CUstreamBatchMemOpParams& step : words->operations) {
@@ -159,15 +163,16 @@ class Checker final : public device::Listener, public engine::Inspector {
 
   void report_leaks() {
     if (owner_ != getpid()) return;
-    std::map<CallSite, std::vector<Tracked>> by_site;
-    for (Tracked& leak : allocations_.leaks()) by_site[leak.made_at].push_back(std::move(leak));
+    std::map<CallSite, std::vector<TrackedAllocation>> by_site;
+    for (TrackedAllocation& leak : allocations_.leaks())
+      by_site[leak.made_at].push_back(std::move(leak));
     for (const auto& [site, leaks] : by_site) {
       uint64_t bytes = 0;
-      for (const Tracked& leak : leaks) bytes += leak.size;
+      for (const TrackedAllocation& leak : leaks) bytes += leak.size;
       Finding finding{.kind = "leak",
                       .severity = "warning",
                       .message = fmt::format("{} in {} never freed", bytes_text(bytes),
-                                             counted(leaks.size(), "allocation")),
+                                             pluralize(leaks.size(), "allocation")),
                       .allocation = leaks.front().kind,
                       .allocated_at = site.text()};
       add("leak " + finding.allocated_at, leaks.size(), [&] { return finding; });
@@ -175,12 +180,13 @@ class Checker final : public device::Listener, public engine::Inspector {
   }
 
  private:
+  /// An allocation's shadow memory, which records the bytes that have been written.
   struct Shadow {
     std::shared_ptr<engine::WrittenBytes> written;
     uint64_t offset = 0;
   };
 
-  [[nodiscard]] std::optional<Tracked> closest(uint64_t address) const {
+  [[nodiscard]] std::optional<TrackedAllocation> closest(uint64_t address) const {
     const auto found = allocations_.find(address, kNear);
     return found && found->is_heap && !found->freed_at ? heap_.find(address, kNear) : found;
   }
@@ -191,8 +197,8 @@ class Checker final : public device::Listener, public engine::Inspector {
                                           : Shadow{};
   }
 
-  /// Programs copy buffers that are partly filled, so only one with nothing in it is a mistake.
-  void follow(const device::Copy& copy) {
+  /// Programs often copy partly filled buffers, so only a wholly unwritten source is reported.
+  void track_copy(const device::Copy& copy) {
     if (copy.extent.empty()) return;
     const Shadow from = shadow_at(copy.source.address);
     const Shadow to = shadow_at(copy.destination.address);
@@ -213,7 +219,7 @@ class Checker final : public device::Listener, public engine::Inspector {
     }
   }
 
-  void caught(uint64_t address, CallSite site) {
+  void report_host_access(uint64_t address, CallSite site) {
     Finding finding = at(
         address,
         {.kind = "host-access",
@@ -230,7 +236,7 @@ class Checker final : public device::Listener, public engine::Inspector {
     return finding;
   }
 
-  /// Those with the same key are folded into the first.
+  /// Findings with the same key are merged into the first.
   template <class Make>
   void add(const std::string& key, uint64_t count, Make make) {
     const std::scoped_lock lock(mutex_);
@@ -248,7 +254,7 @@ class Checker final : public device::Listener, public engine::Inspector {
     }
   }
 
-  static void say(std::string_view text) {
+  static void note(std::string_view text) {
     print_message(text);
     device::notify(&Listener::noted, text);
   }

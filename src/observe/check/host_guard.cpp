@@ -13,36 +13,38 @@
 namespace softwarp::observe {
 namespace {
 
-void (*on_catch)(uint64_t address, CallSite site);
-struct sigaction earlier;
+void (*on_host_access)(uint64_t address, CallSite site);
+struct sigaction previous_action;
 
 // The process is about to die, and the thread is in the program's code, so it holds no lock of
 // ours.
 void on_fault(int signal, siginfo_t* fault, void* context) {
   const bool ours = fault->si_code == SEGV_PKUERR &&
                     static_cast<int>(fault->si_pkey) == device::device_memory_key();
-  if (ours) on_catch(device::to_address(fault->si_addr), CallSite::interrupted());
-  if ((earlier.sa_flags & SA_SIGINFO) != 0) return earlier.sa_sigaction(signal, fault, context);
-  if (earlier.sa_handler != SIG_DFL && earlier.sa_handler != SIG_IGN) {
-    return earlier.sa_handler(signal);
+  if (ours) on_host_access(device::to_address(fault->si_addr), CallSite::interrupted());
+  if ((previous_action.sa_flags & SA_SIGINFO) != 0)
+    return previous_action.sa_sigaction(signal, fault, context);
+  if (previous_action.sa_handler != SIG_DFL && previous_action.sa_handler != SIG_IGN) {
+    return previous_action.sa_handler(signal);
   }
-  sigaction(signal, &earlier, nullptr);
+  sigaction(signal, &previous_action, nullptr);
   raise(signal);
 }
 
-/// As late as can be, so that it comes before the handlers that the program sets as it starts.
+/// Called as late as possible, so that it runs ahead of handlers that the program installs at
+/// start-up.
 void install_handler() {
   struct sigaction action{};
   action.sa_sigaction = on_fault;
   action.sa_flags = SA_SIGINFO | SA_ONSTACK;
-  sigaction(SIGSEGV, &action, &earlier);
+  sigaction(SIGSEGV, &action, &previous_action);
 }
 
 }  // namespace
 
 bool guard_device_memory(void (*caught)(uint64_t address, CallSite site)) {
   if (device::device_memory_key() < 0) return false;
-  on_catch = caught;
+  on_host_access = caught;
   trace::make_calls_through([](const trace::Site& site, trace::Frame& frame) {
     const device::DeviceAccess access(true);
     trace::forward(site, frame);
@@ -50,15 +52,15 @@ bool guard_device_memory(void (*caught)(uint64_t address, CallSite site)) {
   return true;
 }
 
-void protect(const device::Allocation& allocation, bool closed) {
-  if (on_catch == nullptr) return;
+void protect(const device::Allocation& allocation, bool device_only) {
+  if (on_host_access == nullptr) return;
   static std::once_flag installed;
   std::call_once(installed, install_handler);
   const device::Range pages =
       device::enclosing_pages({allocation.address, allocation.address + allocation.extent});
   // If the kernel runs out of mappings, these pages merely go unguarded.
   pkey_mprotect(device::to_pointer(pages.begin), pages.size(), PROT_READ | PROT_WRITE,
-                closed ? device::device_memory_key() : 0);
+                device_only ? device::device_memory_key() : 0);
 }
 
 }  // namespace softwarp::observe

@@ -12,7 +12,7 @@ namespace softwarp::observe {
 /// False if this host has no protection keys.
 bool guard_device_memory(void (*caught)(uint64_t address, CallSite site));
 
-/// Closes an allocation's pages to the program, or opens them.
-void protect(const device::Allocation& allocation, bool closed);
+/// Makes an allocation's pages inaccessible to the program's own code, or accessible.
+void protect(const device::Allocation& allocation, bool device_only);
 
 }  // namespace softwarp::observe

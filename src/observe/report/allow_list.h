@@ -13,7 +13,7 @@ namespace softwarp::observe {
 /// Whether the list has this function, kernel (given by its symbol), operator or file.
 [[nodiscard]] bool is_allowed(std::string_view list, std::string_view name);
 
-/// A name for it that is short enough to type, and that is_allowed() knows it by.
+/// A name for it that is short enough to type, and that is_allowed() matches.
 [[nodiscard]] std::string name_to_allow(std::string_view name);
 
 }  // namespace softwarp::observe

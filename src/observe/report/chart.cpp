@@ -6,7 +6,7 @@
 #include <array>
 #include <cmath>
 
-#include "observe/report/wording.h"
+#include "observe/report/format.h"
 
 namespace softwarp::observe {
 namespace {

@@ -10,7 +10,7 @@
 #include <string_view>
 
 #include "machine/ledger.h"
-#include "observe/report/verdict.h"
+#include "observe/report/dry_run.h"
 #include "support/clock.h"
 
 namespace softwarp::observe {
@@ -139,7 +139,7 @@ uint64_t read_ledger(std::map<CardKey, DeviceReport>& devices, const std::string
   const machine::Ledger ledger(folder, cards);
   for (auto& [key, device] : devices) {
     const machine::MemoryUse use =
-        running ? ledger.memory(device.index) : ledger.memory_with_dead(device.index);
+        running ? ledger.memory(device.index) : ledger.memory_without_reaping(device.index);
     device.used_memory_peak = use.peak;
     device.used_memory_current = use.used;
   }
@@ -222,7 +222,7 @@ Report collect(Counters& counters, const std::string& folder, Ending ending) {
   std::ranges::stable_sort(report.findings, {}, &Finding::severity);
   sort_by_count(report.library_calls);
   sort_by_count(report.bridged_operators);
-  if (dry) report.dry = judge(report, read_backs);
+  if (dry) report.dry = assess_dry_run(report, read_backs);
   return report;
 }
 

@@ -7,13 +7,14 @@
 #include "observe/report/counters.h"
 #include "observe/report/report.h"
 
+// Encodes the report's entries as rows of the Counters, and builds the Report from those.
 namespace softwarp::observe {
 
-/// Enters a machine's cards, and returns the key of the first. The others follow by index.
+/// Adds a machine's cards, and returns the key of the first. The others follow by index.
 CardKey add_cards(Counters& counters, const std::vector<machine::Card>& cards);
 
-/// Joins the counters with the ledgers in the run's folder. If no process has entered its cards,
-/// they are those that this one's variables choose.
+/// Joins the counters with the ledgers in the run's folder. If no process has added its cards,
+/// they come from this process's environment.
 [[nodiscard]] Report collect(Counters& counters, const std::string& folder, Ending ending);
 
 /// Counts a finding under `key`. `make` is called if that is new.

@@ -10,6 +10,7 @@
 
 #include "support/descriptor.h"
 #include "support/error.h"
+#include "support/text.h"
 
 namespace softwarp::observe {
 namespace {
@@ -17,7 +18,7 @@ namespace {
 constexpr size_t kSlots = 16384;
 constexpr size_t kTextBytes = 2 << 20;
 /// Text that only the kinds with few rows may use.
-constexpr size_t kSpareTextBytes = 256 << 10;
+constexpr size_t kReservedTextBytes = 256 << 10;
 
 /// So that a flood of one kind leaves room for the others.
 constexpr uint32_t row_limit(Kind kind) {
@@ -43,9 +44,7 @@ constexpr uint32_t row_limit(Kind kind) {
 
 std::string Counters::shortened(std::string text) {
   if (text.size() <= Counters::kLongestText) return text;
-  size_t length = Counters::kLongestText - 3;
-  while (length > 0 && (static_cast<unsigned char>(text[length]) & 0xc0) == 0x80) --length;
-  return text.replace(length, std::string::npos, "...");
+  return std::string(utf8_prefix(text, kLongestText - 3)).append("...");
 }
 
 struct Counters::Slot {
@@ -60,7 +59,7 @@ struct Counters::Slot {
 
 struct Counters::Layout {
   std::atomic<bool> claimed;
-  std::atomic<pid_t> watcher;
+  std::atomic<pid_t> watchdog;
   std::atomic<uint64_t> text_used;
   std::array<std::atomic<uint32_t>, 32> rows;  ///< By Kind.
   std::array<Slot, kSlots> slots;
@@ -103,9 +102,9 @@ Counters::Slot* Counters::find(Kind kind, CardKey card, std::string_view key,
     Slot& slot = layout_->slots[((hash >> 40) + probe) % kSlots];
     uint64_t found = slot.hash;
     if (found == 0) {
-      const size_t spare = row_limit(kind) > 1024 ? kSpareTextBytes : kLongestText;
+      const size_t reserved = row_limit(kind) > 1024 ? kReservedTextBytes : kLongestText;
       const bool full =
-          layout_->rows[index] >= row_limit(kind) || layout_->text_used + spare > kTextBytes;
+          layout_->rows[index] >= row_limit(kind) || layout_->text_used + reserved > kTextBytes;
       if (full && !key.empty()) return nullptr;
       if (slot.hash.compare_exchange_strong(found, hash)) {
         found = hash;
@@ -113,18 +112,18 @@ Counters::Slot* Counters::find(Kind kind, CardKey card, std::string_view key,
       }
     }
     if (found != hash) continue;
-    // Whoever took the slot may have died before naming it, so anyone may.
+    // Whoever took the slot may have died before setting its text, so any process may set it.
     if (slot.text == 0) {
       const std::string text = describe != nullptr ? describe(key) : std::string(key);
-      name(slot, kind, card, kind >= Kind::Finding ? text : shortened(text));
+      set_text(slot, kind, card, kind >= Kind::Finding ? text : shortened(text));
     }
     return &slot;
   }
   return nullptr;
 }
 
-void Counters::name(Slot& slot, Kind kind, CardKey card, std::string_view text) {
-  // The extra byte gives every row a place of its own in the order.
+void Counters::set_text(Slot& slot, Kind kind, CardKey card, std::string_view text) {
+  // Rows are ordered by `end`, and the extra byte keeps that unique even for empty text.
   const uint64_t end = layout_->text_used += text.size() + 1;
   if (end > kTextBytes) text = {};
   if (!text.empty()) std::ranges::copy(text, &layout_->text[end - text.size()]);
@@ -152,6 +151,6 @@ std::vector<Row> Counters::rows() const {
 
 bool Counters::claim_report() { return !layout_->claimed.exchange(true); }
 
-std::atomic<pid_t>& Counters::watcher() { return layout_->watcher; }
+std::atomic<pid_t>& Counters::watchdog() { return layout_->watchdog; }
 
 }  // namespace softwarp::observe

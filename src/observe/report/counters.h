@@ -18,7 +18,7 @@ enum class Kind : uint8_t {
   Allocation,  ///< The kind of memory. The amount is in bytes, as for the next two.
   Free,
   Copy,     ///< The direction.
-  Failure,  ///< Function, bytes asked for, bytes in use. The amount counts those made good.
+  Failure,  ///< Function, bytes asked for, bytes in use. The amount counts successful retries.
   Kernel,
   Gemm,  ///< Type, m, n, k, batch. The amount is in FLOPs.
   Call,
@@ -28,28 +28,29 @@ enum class Kind : uint8_t {
   ReadBack,
   Collective,  ///< Function, rank, ranks. The amount is in bytes.
   Fault,       ///< The card's index, the error's code, the message.
-  Finding,     ///< The fields of an error, in order, but for its count.
+  Finding,     ///< The fields of an error that --check found, in order, without its count.
   Warning,     ///< The same. It is a kind of its own, so that it cannot crowd out errors.
-  // Refusals: function, name, message. Past a limit, each kind still tells whether the run fails.
+  // Refusals: function, name, message. There are four kinds so that, past the limit on rows, the
+  // overflow row still tells whether the run fails.
   RefusedQuery,
   AllowedQuery,
   DroppedWork,
   AllowedWork,
 };
 
-/// Tells a card from those of other machines: its index is in the low byte. 0 is for no card.
+/// A hash of a card's machine, with the card's index in the low byte. 0 means no card.
 using CardKey = uint64_t;
 
 struct Row {
   Kind kind = Kind::Program;
   CardKey card = 0;
-  std::string text;  ///< Empty in the row that gathers all past the limit for its kind.
+  std::string text;  ///< Empty in the overflow row, which sums all rows past a kind's limit.
   uint64_t count = 0;
   double amount = 0;
 };
 
-/// A table of fixed size in a mapped file, to which all processes of a run add. It has no lock, so
-/// a process may be forked or killed at any moment.
+/// A fixed-size hash table in a mapped file, to which all processes of a run add. It is lock-free,
+/// so a process may be forked or killed at any moment.
 class Counters {
  public:
   /// Of a row, or of each field of a finding or a refusal.
@@ -69,20 +70,20 @@ class Counters {
   void add(Kind kind, CardKey card, std::string_view key, double amount = 0, uint64_t count = 1,
            const Describe& describe = nullptr);
 
-  /// In the order in which they came.
+  /// In order of insertion.
   [[nodiscard]] std::vector<Row> rows() const;
 
   /// True for the first caller alone, who is to write the final report.
   [[nodiscard]] bool claim_report();
-  /// The process that stands by to write it: 0 for none, and -1 while one starts.
-  [[nodiscard]] std::atomic<pid_t>& watcher();
+  /// The watchdog, which writes it if the Reporter dies: 0 for none, and -1 while one starts.
+  [[nodiscard]] std::atomic<pid_t>& watchdog();
 
  private:
   struct Slot;
   struct Layout;
 
   Slot* find(Kind kind, CardKey card, std::string_view key, const Describe& describe);
-  void name(Slot& slot, Kind kind, CardKey card, std::string_view text);
+  void set_text(Slot& slot, Kind kind, CardKey card, std::string_view text);
 
   Layout* layout_;
 };

@@ -60,7 +60,7 @@ std::string read_file(const std::string& path) {
     if (count == 0) return text;
     text.append(buffer.data(), count);
   }
-  throw Error(Status::InvalidValue, "{} is larger than 32 MiB, which no report is", path);
+  throw Error(Status::InvalidValue, "{} is larger than 32 MiB, the limit for a report", path);
 }
 
 bool nests_too_deeply(std::string_view text) {
@@ -76,7 +76,7 @@ bool nests_too_deeply(std::string_view text) {
   return depth > kDeepestNesting;
 }
 
-/// Those that the first reports of version 1 lack.
+/// Supplies the keys that the earliest reports of version 1 lack.
 void add_later_keys(json& report) {
   for (json& device : report.at("devices")) {
     device.emplace("collectives", json::array());

@@ -5,7 +5,6 @@
 
 #include <filesystem>
 
-#include "machine/records.h"
 #include "support/clock.h"
 #include "support/descriptor.h"
 #include "support/error.h"
@@ -50,16 +49,16 @@ Target resolve(const std::string& path) {
 }
 
 /// A new file beside the target, which is removed unless it has taken the target's place.
-class Draft {
+class TemporaryFile {
  public:
-  Draft(const Target& target, const std::string& name)
+  TemporaryFile(const Target& target, const std::string& name)
       : path_(target.path.parent_path() / fmt::format(".softwarp-{}-{:x}", getpid(), now_ns())),
         file_(open(path_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, target.mode)) {
     if (!file_) fail(name);
   }
-  Draft(const Draft&) = delete;
-  Draft& operator=(const Draft&) = delete;
-  ~Draft() { unlink(path_.c_str()); }
+  TemporaryFile(const TemporaryFile&) = delete;
+  TemporaryFile& operator=(const TemporaryFile&) = delete;
+  ~TemporaryFile() { unlink(path_.c_str()); }
 
   [[nodiscard]] const Descriptor& file() const { return file_; }
   [[nodiscard]] bool replace(const Target& target) const {
@@ -84,7 +83,7 @@ bool write_all(const Descriptor& file, std::string_view text) {
 
 void check_writable(const std::string& path) {
   const Target target = resolve(path);
-  if (!target.stream) const Draft draft(target, path);
+  if (!target.stream) const TemporaryFile temporary(target, path);
 }
 
 void write_file(const std::string& path, std::string_view contents) {
@@ -94,8 +93,8 @@ void write_file(const std::string& path, std::string_view contents) {
     if (!file || !write_all(file, contents)) fail(path);
     return;
   }
-  const Draft draft(target, path);
-  if (!write_all(draft.file(), contents) || !draft.replace(target)) fail(path);
+  const TemporaryFile temporary(target, path);
+  if (!write_all(temporary.file(), contents) || !temporary.replace(target)) fail(path);
 }
 
 }  // namespace softwarp::observe

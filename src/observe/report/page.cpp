@@ -4,8 +4,8 @@
 #include <string_view>
 
 #include "observe/report/chart.h"
+#include "observe/report/format.h"
 #include "observe/report/report.h"
-#include "observe/report/wording.h"
 
 namespace softwarp::observe {
 namespace {
@@ -137,7 +137,7 @@ std::string device_section(const DeviceReport& device, double seconds) {
       bytes_text(device.total_memory), bytes_text(device.used_memory_current), device.uuid);
   return fmt::format("<section><h2>GPU {}: {}</h2>\n", device.index, escape(device.name)) +
          paragraph(figures, "faint") + memory_chart(device, seconds) +
-         table("Failed requests", {"Function", "Asked for", "In use", "Count", "Made good"},
+         table("Failed requests", {"Function", "Asked for", "In use", "Count", "Recovered"},
                device.failed_requests, failure_cells) +
          table("Allocations", "Memory", device.allocations) +
          table("Copies", "Direction", device.copies) + table("Launches", "Kernel", device.kernels) +

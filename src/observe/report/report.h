@@ -10,7 +10,7 @@
 // What a run did. Members are named after the JSON keys of docs/reference/report.md.
 namespace softwarp::observe {
 
-/// The name of the entry that gathers all past a list's limit.
+/// The name of the entry that sums all entries past a list's limit.
 inline constexpr const char* kOthers = "(others)";
 
 struct Ending {

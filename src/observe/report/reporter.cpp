@@ -23,7 +23,7 @@ namespace {
 constexpr int kForever = -1;
 
 /// Waits for a process that need not be a child.
-void await_end(pid_t pid, int milliseconds) {
+void wait_for_exit(pid_t pid, int milliseconds) {
   const Descriptor process(static_cast<int>(syscall(SYS_pidfd_open, pid, 0)));
   if (process) {
     pollfd ended{process.get(), POLLIN, 0};
@@ -39,10 +39,11 @@ void await_end(pid_t pid, int milliseconds) {
   }
 }
 
-/// So that the run's folder goes with the program, and not a moment later.
-void dismiss_watcher(Counters& counters) {
-  const pid_t watcher = counters.watcher().exchange(-1);
-  if (watcher > 0 && watcher != getpid() && kill(watcher, SIGKILL) == 0) await_end(watcher, 1000);
+/// Waits for it to die, so that the run's folder is gone by the time the program has exited.
+void stop_watchdog(Counters& counters) {
+  const pid_t watchdog = counters.watchdog().exchange(-1);
+  if (watchdog > 0 && watchdog != getpid() && kill(watchdog, SIGKILL) == 0)
+    wait_for_exit(watchdog, 1000);
 }
 
 }  // namespace
@@ -56,7 +57,7 @@ std::optional<Reporter> Reporter::inherited() {
   return Reporter{pid, *rest == '+', rest + 1};
 }
 
-void Reporter::pass_on() const {
+void Reporter::export_to_children() const {
   env::kReporter.set(fmt::format("{}{}{}", pid, supervises ? '+' : ':', path).c_str());
 }
 
@@ -68,13 +69,13 @@ Reporter::Outcome Reporter::finish(Counters& counters, const std::string& folder
                                    const Ending& ending) const {
   if (!counters.claim_report()) return {};
   bool written = true;
-  bool clean = false;  // A run that cannot be judged has not passed.
+  bool clean = false;  // A run whose report cannot be collected has not passed.
   try {
     const Report report = collect(counters, folder, ending);
     const std::optional<std::string> dropped = dropped_work_line(report);
-    std::vector<std::string> objections;
-    if (env::kStrict.is_on()) objections = strict_failures(report);
-    clean = !report.has_errors() && !dropped && objections.empty();
+    std::vector<std::string> strict_reasons;
+    if (env::kStrict.is_on()) strict_reasons = strict_failures(report);
+    clean = !report.has_errors() && !dropped && strict_reasons.empty();
     std::optional<Error> failure;
     try {
       // First, since standard error may be a closed pipe.
@@ -88,26 +89,26 @@ Reporter::Outcome Reporter::finish(Counters& counters, const std::string& folder
     } else if (dropped) {
       print_message(*dropped);
     }
-    for (const std::string& line : objections) print_message(line);
+    for (const std::string& line : strict_reasons) print_message(line);
     if (failure) throw Error(*failure);
   } catch (const std::exception& error) {
     print_message(fmt::format("no report: {}", error.what()));
     written = path.empty();
   }
-  dismiss_watcher(counters);
+  stop_watchdog(counters);
   return {written, clean};
 }
 
-void stand_by() {
+void start_watchdog_process() {
   const auto reporter = Reporter::inherited();
   const char* folder = env::kRun.find();
   std::array<int, 2> ready{};
   if (!reporter || folder == nullptr) {
-    throw Error(Status::InvalidValue, "'{}' is for Softwarp's own use", kWatcherCommand);
+    throw Error(Status::InvalidValue, "'{}' is for Softwarp's own use", kWatchdogCommand);
   }
-  const pid_t watcher = pipe(ready.data()) == 0 ? fork() : -1;
-  if (watcher < 0) throw Error(Status::Unknown, "cannot start a process: {}", system_reason());
-  if (watcher != 0) {
+  const pid_t watchdog = pipe(ready.data()) == 0 ? fork() : -1;
+  if (watchdog < 0) throw Error(Status::Unknown, "cannot start a process: {}", system_reason());
+  if (watchdog != 0) {
     close(ready[1]);
     char none = 0;
     static_cast<void>(read(ready[0], &none, 1) == 0);
@@ -116,9 +117,9 @@ void stand_by() {
   setsid();  // Out of reach of signals to the program's group.
   const machine::Run run(folder);
   Counters counters(reporter->counters_path(folder));
-  counters.watcher() = getpid();
+  counters.watchdog() = getpid();
   close(ready[1]);
-  await_end(reporter->pid, kForever);
+  wait_for_exit(reporter->pid, kForever);
   reporter->finish(counters, folder, {"vanished"});
 }
 

@@ -12,10 +12,11 @@
 
 namespace softwarp::observe {
 
-/// They name the report's file. The first that is set counts.
+/// The variables that give the report's path, in order of precedence.
 inline constexpr std::array kPathVariables{env::kReport, env::kFakeGpuReport};
 
-/// The process whose end ends the report: `softwarp run`, or else the first to load the libraries.
+/// The process that writes the report when it exits: `softwarp run`, or else the first process to
+/// load the libraries.
 /// Its descendants inherit this through a variable, and add to its counters.
 struct Reporter {
   pid_t pid = 0;
@@ -23,14 +24,14 @@ struct Reporter {
   std::string path;         ///< Of the JSON. Absolute, or empty for none.
 
   [[nodiscard]] static std::optional<Reporter> inherited();
-  void pass_on() const;
+  void export_to_children() const;
 
   /// Where its counters are, once a process has used CUDA.
   [[nodiscard]] std::string counters_path(const std::string& folder) const;
 
   struct Outcome {
     bool written = true;  ///< If not, a message has said why.
-    bool clean = true;    ///< False for dropped work, and for what --check or --strict objects to.
+    bool clean = true;    ///< False for dropped work, and for what --check or --strict finds.
   };
 
   /// Prints the summary and writes the file, unless another process has. The caller is a member of
@@ -38,11 +39,11 @@ struct Reporter {
   Outcome finish(Counters& counters, const std::string& folder, const Ending& ending) const;
 };
 
-/// The subcommand of `softwarp` that calls stand_by().
-inline constexpr const char* kWatcherCommand = "stand-by";
+/// The subcommand of `softwarp` that calls start_watchdog_process().
+inline constexpr const char* kWatchdogCommand = "watchdog";
 
-/// Leaves a detached process behind, which keeps the run's folder, and finishes the inherited
-/// Reporter's report if that process ends without having done so. Throws Error.
-void stand_by();
+/// Forks a detached watchdog. It keeps the run's folder alive, and writes the inherited Reporter's
+/// report if that process dies without having done so. Throws Error.
+void start_watchdog_process();
 
 }  // namespace softwarp::observe

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <span>
 
+#include "observe/report/format.h"
 #include "observe/report/report.h"
-#include "observe/report/wording.h"
 
 namespace softwarp::observe {
 namespace {
@@ -27,7 +27,7 @@ uint64_t total(const std::vector<Entry>& entries) {
 
 /// Adds ", 3 copies", unless there are none.
 void add_count(std::string& line, uint64_t count, std::string_view noun) {
-  if (count != 0) line += ", " + counted(count, noun);
+  if (count != 0) line += ", " + pluralize(count, noun);
 }
 
 std::string device_line(const DeviceReport& device) {
@@ -50,7 +50,7 @@ void add_failure(std::vector<std::string>& lines, const DeviceReport& device) {
   if (last == nullptr) return;
   const uint64_t count = total(device.failed_requests);
   lines.push_back("out of memory: " + failure_text(*last, device));
-  if (count > 1) lines.back() += fmt::format(" ({} failed)", counted(count, "request"));
+  if (count > 1) lines.back() += fmt::format(" ({} failed)", pluralize(count, "request"));
 }
 
 /// Some of a run's refusals.
@@ -68,7 +68,7 @@ class Refusals {
   }
 
   explicit operator bool() const { return !names_.empty(); }
-  [[nodiscard]] std::string calls() const { return counted(count_, "call"); }
+  [[nodiscard]] std::string calls() const { return pluralize(count_, "call"); }
 
   [[nodiscard]] std::string names() const {
     std::string text = names_.front();
@@ -101,14 +101,14 @@ void add_faults(std::vector<std::string>& lines, const std::vector<Fault>& fault
                                 fault.message));
     --left;
   }
-  if (left != 0) lines.push_back("and " + counted(left, "more fault"));
+  if (left != 0) lines.push_back("and " + pluralize(left, "more fault"));
 }
 
 std::string findings_line(const std::vector<Finding>& findings) {
   const auto errors = std::ranges::count(findings, "error", &Finding::severity);
-  return fmt::format("--check found {} and {}, which happened {}", counted(errors, "error"),
-                     counted(findings.size() - errors, "warning"),
-                     counted(total(findings), "time"));
+  return fmt::format("--check found {} and {}, which happened {}", pluralize(errors, "error"),
+                     pluralize(findings.size() - errors, "warning"),
+                     pluralize(total(findings), "time"));
 }
 
 }  // namespace
@@ -139,7 +139,7 @@ std::vector<std::string> strict_failures(const Report& report) {
   std::vector<std::string> reasons;
   const Refusals others(report, [](const Refusal& each) { return !each.dropped && !each.allowed; });
   if (others) reasons.push_back(fmt::format("refused {}: {}", others.calls(), others.names()));
-  if (!report.faults.empty()) reasons.push_back(counted(total(report.faults), "kernel fault"));
+  if (!report.faults.empty()) reasons.push_back(pluralize(total(report.faults), "kernel fault"));
   const auto has_worked = [](const DeviceReport& device) {
     return device.kernel_launches != 0 || device.library_launches != 0 || !device.copies.empty();
   };
@@ -152,7 +152,7 @@ std::vector<std::string> strict_failures(const Report& report) {
 
 std::vector<std::string> summarize(const Report& report) {
   std::string head = fmt::format("{} used CUDA in {:.2f} s",
-                                 counted(total(report.processes), "process"), report.seconds);
+                                 pluralize(total(report.processes), "process"), report.seconds);
   add_count(head, total(report.library_calls), "library call");
   add_count(head, total(report.bridged_operators), "bridged operator");
   if (report.ending.state != "exited" || report.ending.status.value_or(0) != 0) {

@@ -4,13 +4,13 @@
 #include <string_view>
 #include <vector>
 
-// The start and the end of a trace, which are up to one process of a run.
+// Creates and finishes a trace. Only one process of a run does so.
 namespace softwarp::observe {
 
 /// The absolute path, with links followed. Throws Error unless a trace can be written there.
 [[nodiscard]] std::string check_trace_path(std::string_view path);
 
-/// Empties the trace and returns true, unless a process above this one has. Throws Error.
+/// Empties the trace and returns true, unless an ancestor has already done so. Throws Error.
 bool begin_trace(const std::string& path);
 
 /// Adds what crashed processes left, and prints the summary. False, after a message, on failure.

@@ -5,9 +5,10 @@
 #include <fstream>
 #include <map>
 
+#include "observe/report/format.h"
 #include "observe/report/report.h"
 #include "observe/report/trace_owner.h"
-#include "observe/report/wording.h"
+#include "observe/trace/json_string.h"
 
 namespace softwarp::observe {
 namespace {
@@ -23,9 +24,9 @@ struct Cost {
 
 using Costs = std::map<std::string, Cost, std::less<>>;
 
-/// The text between `key` and the next `end`. The events are our own, in which a string never holds
-/// a bare quote, and a JSON parser would take longer than the run did.
-std::string_view after(std::string_view event, std::string_view key, char end) {
+/// The text between `key` and the next `end`. A JSON parser would take longer than the run did. The
+/// events have a fixed layout, and a key cannot occur inside a string, where quotes are escaped.
+std::string_view field(std::string_view event, std::string_view key, std::string_view end) {
   const size_t start = event.find(key);
   if (start == std::string_view::npos) return {};
   event.remove_prefix(start + key.size());
@@ -36,15 +37,6 @@ double number(std::string_view text) {
   double value = 0;
   std::from_chars(text.begin(), text.end(), value);
   return value;
-}
-
-std::string unescaped(std::string text) {
-  for (size_t at = 0; (at = text.find("\\u00", at)) != std::string::npos; ++at) {
-    int code = '?';
-    std::from_chars(&text[at + 4], &text[std::min(at + 6, text.size())], code, 16);
-    text.replace(at, 6, 1, static_cast<char>(code));
-  }
-  return text;
 }
 
 Cost& cost_of(Costs& costs, std::string_view name) {
@@ -63,7 +55,8 @@ void add_table(std::vector<std::string>& lines, std::string_view title, const Co
     if (most-- == 0) break;
     const auto& [name, cost] = *entry;
     lines.push_back(fmt::format("{:12.3f} {:9} {:12.1f}  {}", microseconds / 1e3, cost.count,
-                                microseconds / static_cast<double>(cost.count), unescaped(name)));
+                                microseconds / static_cast<double>(cost.count),
+                                trace::unescape_json(name)));
     if (cost.flops > 0 && microseconds > 0) {
       lines.back() += fmt::format(": {:.2f} GFLOP/s", cost.flops / microseconds / 1e3);
     }
@@ -79,19 +72,19 @@ std::vector<std::string> summarize_trace(const std::string& path) {
   uint64_t count = 0;
   std::ifstream file(path);
   for (std::string event; std::getline(file, event);) {
-    const std::string_view category = after(event, R"(","cat":")", '"');
+    const std::string_view category = field(event, R"(","cat":")", "\"");
     if (category.empty() || category == "copy" || category == "host" || category == "operator") {
       continue;
     }
     const bool is_kernel = category == "kernel" || category == "library";
     Costs& costs = category == "gemm" ? gemms : is_kernel ? kernels : calls;
-    Cost& cost = cost_of(costs, after(event, R"({"name":")", '"'));
+    Cost& cost = cost_of(costs, field(event, R"({"name":")", R"(","cat":")"));
     ++cost.count;
-    cost.microseconds += number(after(event, R"("dur":)", ','));
-    if (&costs == &gemms) cost.flops += number(after(event, R"("flops":)", '}'));
+    cost.microseconds += number(field(event, R"("dur":)", ","));
+    if (&costs == &gemms) cost.flops += number(field(event, R"("flops":)", "}"));
     if (&costs == &calls) ++count;
   }
-  std::vector<std::string> lines{fmt::format("traced {} to {}", counted(count, "call"), path)};
+  std::vector<std::string> lines{fmt::format("traced {} to {}", pluralize(count, "call"), path)};
   add_table(lines, "costliest calls", calls, kCostliest);
   add_table(lines, "costliest kernels", kernels, kCostliest);
   add_table(lines, "GEMM shapes, m x n x k", gemms, gemms.size());

@@ -89,25 +89,25 @@ unsigned words_of(const Value& value) { return (value.bytes * value.count + 7) /
 
 }  // namespace
 
-void lay_out(Signature& signature) {
+void assign_locations(Signature& signature) {
   Value& result = signature.result;
   const bool in_memory = words_of(result) > kMostWordsInRegisters;
-  result.place = in_memory ? Place::BehindResult : Place::Result;
-  result.index = result.form == Form::Float ? 2 : 0;
+  result.location = in_memory ? Location::IndirectResult : Location::Result;
+  result.index = result.type == Type::Float ? 2 : 0;
 
   unsigned integers = in_memory ? 1 : 0;
   unsigned floats = 0;
   for (Value& value : signature.parameters) {
-    const bool is_float = value.form == Form::Float;
+    const bool is_float = value.type == Type::Float;
     unsigned& used = is_float ? floats : integers;
     const unsigned words = words_of(value);
     if (words <= kMostWordsInRegisters &&
         used + words <= (is_float ? kFloatRegisters : kIntegerRegisters)) {
-      value.place = Place::Register;
+      value.location = Location::Register;
       value.index = used + (is_float ? kIntegerRegisters : 0);
       used += words;
     } else {
-      value.place = Place::Stack;
+      value.location = Location::Stack;
       value.index = signature.stack_words;
       signature.stack_words += words;
     }

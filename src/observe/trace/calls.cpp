@@ -8,6 +8,7 @@
 #include <cstdio>
 
 #include "observe/trace/events.h"
+#include "observe/trace/json_string.h"
 #include "observe/trace/signature.h"
 #include "support/clock.h"
 #include "support/environment.h"
@@ -18,25 +19,25 @@ namespace softwarp::observe::trace {
 namespace {
 
 constinit bool logging = false;
-constinit Caller caller = forward;
-constinit thread_local int unwatched = 0;
+constinit Caller current_caller = forward;
+constinit thread_local int untraced = 0;
 
 /// Writes a call's values, as JSON or for people.
 class Printer {
  public:
   Printer(Line& line, const Frame& frame, bool json) : line_(line), frame_(frame), json_(json) {}
 
-  /// Only a call that has `succeeded` vouches for its pointers.
+  /// Pointers are dereferenced only if the call has `succeeded`, which shows that they are valid.
   void parameters(const Signature& signature, bool succeeded) {
     for (const Value& each : signature.parameters) {
       const bool readable = succeeded && each.field(frame_) != 0;
       label(each);
-      if (each.form == Form::Text && readable) {
+      if (each.type == Type::Text && readable) {
         text(each);
       } else {
         value(each);
       }
-      if (each.form == Form::Handle && readable) {
+      if (each.type == Type::Handle && readable) {
         line_ << (json_ ? ",\"*" : ", *") << each.name << (json_ ? "\":" : "=");
         uint64_t made = 0;
         std::memcpy(&made, std::bit_cast<const void*>(each.field(frame_)), sizeof made);
@@ -54,7 +55,7 @@ class Printer {
   }
 
   void value(const Value& each) {
-    if (each.form == Form::Opaque) return word("opaque");
+    if (each.type == Type::Opaque) return word("opaque");
     if (each.count == 1) return field(each, each.field(frame_));
     for (unsigned index = 0; index < each.count; ++index) {
       line_ << (index == 0 ? "[" : ",");
@@ -68,11 +69,11 @@ class Printer {
     for (const auto& [code, name] : each.enumerators) {
       if (code == static_cast<int64_t>(bits)) return word(name);
     }
-    if (each.form == Form::Signed) {
+    if (each.type == Type::Signed) {
       line_.number(static_cast<int64_t>(bits));
-    } else if (each.form == Form::Unsigned) {
+    } else if (each.type == Type::Unsigned) {
       line_.number(bits);
-    } else if (each.form != Form::Float) {
+    } else if (each.type != Type::Float) {
       address(bits);
     } else if (each.bytes == sizeof(float)) {
       real(std::bit_cast<float>(static_cast<uint32_t>(bits)));
@@ -88,7 +89,7 @@ class Printer {
 
   void text(const Value& each) {
     const auto* start = std::bit_cast<const char*>(each.field(frame_));
-    line_.quoted({start, strnlen(start, Line::kLongestText + 1)});
+    line_.quoted({start, strnlen(start, kMaxEscapedBytes + 1)});
   }
 
   void address(uint64_t bits) { line_.address(bits, json_); }
@@ -114,7 +115,7 @@ bool succeeded(const Signature& signature, const Frame& frame) {
   printer.parameters(signature, ended != nullptr && succeeded(signature, frame));
   line << ")";
   if (ended != nullptr) {
-    if (signature.result.form != Form::Void) {
+    if (signature.result.type != Type::Void) {
       line << " = ";
       printer.value(signature.result);
     }
@@ -126,10 +127,10 @@ bool succeeded(const Signature& signature, const Frame& frame) {
 
 [[gnu::noinline, gnu::flatten]] void record_call(const Signature& signature, const Frame& frame,
                                                  const Span& span) {
-  Event event(signature.library, signature.name, span, true);
+  Event event(signature.library, signature.name, span);
   Printer printer(event, frame, true);
   printer.parameters(signature, succeeded(signature, frame));
-  if (signature.result.form != Form::Void) {
+  if (signature.result.type != Type::Void) {
     printer.label(signature.result);
     printer.value(signature.result);
   }
@@ -138,10 +139,10 @@ bool succeeded(const Signature& signature, const Frame& frame) {
 
 void trace_call(Site& site, Frame& frame) {
   const Signature& signature = signature_of(site);
-  if (unwatched != 0) return forward(site, frame);
+  if (untraced != 0) return forward(site, frame);
   if (logging) log_call(signature, frame, nullptr);
   Span span{thread_track(), now_ns()};
-  (signature.around != nullptr ? signature.around : caller)(site, frame);
+  (signature.around != nullptr ? signature.around : current_caller)(site, frame);
   span.end_ns = now_ns();
   const int program_errno = errno;
   if (logging) log_call(signature, frame, &span);
@@ -151,15 +152,15 @@ void trace_call(Site& site, Frame& frame) {
 
 }  // namespace
 
-void watch_calls() {
+void start_tracing_calls() {
   logging = env::kLog.text() == "calls";
-  softwarp_tracing = logging || recording() || caller != forward;
+  softwarp_tracing = logging || recording() || current_caller != forward;
 }
 
-void make_calls_through(Caller own) { caller = own; }
+void make_calls_through(Caller caller) { current_caller = caller; }
 
-Unwatched::Unwatched() { ++unwatched; }
-Unwatched::~Unwatched() { --unwatched; }
+UntracedScope::UntracedScope() { ++untraced; }
+UntracedScope::~UntracedScope() { --untraced; }
 
 }  // namespace softwarp::observe::trace
 

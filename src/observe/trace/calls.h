@@ -2,23 +2,24 @@
 
 #include "observe/trace/site.h"
 
+// Logs and records API calls.
 namespace softwarp::observe::trace {
 
 /// Sends calls through the tracer if events are being recorded, or if SOFTWARP_LOG asks for calls.
-void watch_calls();
+void start_tracing_calls();
 
 using Caller = void (*)(const Site& site, Frame& frame);
 
-/// Has every call made by `own`, traced or not. It comes before watch_calls().
-void make_calls_through(Caller own);
+/// Routes every call, traced or not, through `caller`. Call it before start_tracing_calls().
+void make_calls_through(Caller caller);
 
-/// While one lives, its thread's calls are Softwarp's own, and are only forwarded.
-class Unwatched {
+/// A scope in which this thread's calls are Softwarp's own, and are forwarded without tracing.
+class UntracedScope {
  public:
-  Unwatched();
-  Unwatched(const Unwatched&) = delete;
-  Unwatched& operator=(const Unwatched&) = delete;
-  ~Unwatched();
+  UntracedScope();
+  UntracedScope(const UntracedScope&) = delete;
+  UntracedScope& operator=(const UntracedScope&) = delete;
+  ~UntracedScope();
 };
 
 }  // namespace softwarp::observe::trace

@@ -10,6 +10,7 @@
 #include <mutex>
 
 #include "observe/trace/file.h"
+#include "observe/trace/json_string.h"
 #include "support/clock.h"
 #include "support/command_line.h"
 #include "support/descriptor.h"
@@ -23,11 +24,11 @@ constexpr uint64_t kFirstStreamTrack = 1 << 23;
 
 constinit thread_local uint64_t own_track = 0;
 
-/// What a thread's latest event said of its process and track.
-struct Place {
+/// Caches the "pid" and "tid" fields of a thread's latest event.
+struct TrackFields {
   pid_t pid = 0;
   uint64_t track = 0;
-  Piece text;
+  ShortString text;
 };
 
 void write_label(Line& line, std::string_view kind, pid_t pid, uint64_t track,
@@ -94,12 +95,12 @@ class Writer {
     if (start == MAP_FAILED) {
       start = mmap(nullptr, sizeof(Spool), kAccess, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     }
-    if (start == MAP_FAILED) return complain();
+    if (start == MAP_FAILED) return report_failure();
     madvise(start, sizeof(Spool), MADV_DONTFORK);
     spool_ = static_cast<Spool*>(start);
     if (spool_->used != 0 || spool_->added != 0) flush(0);
     Line line;
-    write_label(line, "process_name", pid_, pid_, command_line(Line::kLongestText));
+    write_label(line, "process_name", pid_, pid_, command_line(kMaxEscapedBytes));
     put(line.view());
     return true;
   }
@@ -114,10 +115,11 @@ class Writer {
   void flush(uint64_t now) {
     next_flush_ns_ = ending_ ? 0 : now + kFlushEveryNs;
     if (failed_) spool_->used = 0;
-    if (!failed_ && (spool_->used | spool_->added) != 0 && !flush_spool(path_, *spool_)) complain();
+    if (!failed_ && (spool_->used | spool_->added) != 0 && !flush_spool(path_, *spool_))
+      report_failure();
   }
 
-  bool complain() {
+  bool report_failure() {
     if (std::exchange(failed_, true)) return false;
     dprintf(STDERR_FILENO, "softwarp: the trace of process %d stops here: cannot write %s: %s\n",
             pid_, path_.c_str(), system_reason().c_str());
@@ -163,21 +165,15 @@ uint64_t stream_track(int device, uint64_t stream, std::string_view name) {
   return writer->track(device, stream, name);
 }
 
-[[gnu::flatten]] Event::Event(std::string_view category, std::string_view name, const Span& span,
-                              bool plain)
+[[gnu::flatten]] Event::Event(std::string_view category, std::string_view name, const Span& span)
     : end_ns_(span.end_ns) {
-  *this << R"(,{"name":)";
-  if (plain) {
-    *this << "\"" << name << "\"";
-  } else {
-    quoted(name);
-  }
-  constinit thread_local Place place;
-  Place& known = place;
+  *this << R"(,{"name":")" << name << "\"";
+  constinit thread_local TrackFields cached;
+  TrackFields& known = cached;
   if (known.pid != writer->pid() || known.track != span.track) {
     Line text;
     ((text << R"(","ph":"X","pid":)").number(writer->pid()) << R"(,"tid":)").number(span.track);
-    known = {writer->pid(), span.track, Piece((text << R"(,"ts":)").view())};
+    known = {writer->pid(), span.track, ShortString((text << R"(,"ts":)").view())};
   }
   *this << R"(,"cat":")" << category << known.text;
   (microseconds(span.begin_ns) << R"(,"dur":)").microseconds(span.end_ns - span.begin_ns);
@@ -186,15 +182,15 @@ uint64_t stream_track(int device, uint64_t stream, std::string_view name) {
 
 void Event::record() { writer->add((*this << "}}\n").view(), end_ns_); }
 
-void record_gemm(std::string_view function, const Product& product, const Span& span) {
-  const auto [type, m, n, k, batch, complex] = product;
+void record_gemm(std::string_view function, const Gemm& gemm, const Span& span) {
+  const auto [type, m, n, k, batch, complex] = gemm;
   Line name;
   (((name << type << " ").number(m) << "x").number(n) << "x").number(k);
   if (batch != 1) (name << ", batch ").number(batch);
   double flops = complex ? 8 : 2;
   for (const int64_t size : {m, n, k, batch}) flops *= static_cast<double>(size);
 
-  Event event("gemm", name.view(), span, true);
+  Event event("gemm", name.view(), span);
   event << R"("function":")" << function << R"(","type":")" << type;
   (((event << R"(","m":)").number(m) << R"(,"n":)").number(n) << R"(,"k":)").number(k);
   ((event << R"(,"batch":)").number(batch) << R"(,"flops":)").number(flops);

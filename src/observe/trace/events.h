@@ -14,10 +14,10 @@ namespace softwarp::observe::trace {
 void record_to(const std::string& path);
 [[nodiscard]] bool recording();
 
-/// Adds the waiting events to the trace, and each later one at once. For the end of the process.
+/// Flushes the buffered events, and writes later ones unbuffered. For the end of the process.
 void stop_spooling();
 
-/// The kernel's number for the calling thread, which is also its track.
+/// The calling thread's id, which is also its track: its row in a trace viewer.
 [[nodiscard]] uint64_t thread_track();
 
 /// The track of a stream, which `name` describes.
@@ -32,15 +32,15 @@ struct Span {
 /// An event while its arguments are written to it, as `"name":value` with commas between.
 class Event : public Line {
  public:
-  /// `plain` says that the name is known to need no escapes.
-  Event(std::string_view category, std::string_view name, const Span& span, bool plain = false);
+  /// `name` is written as it is, so any text but an identifier must go through escape_json().
+  Event(std::string_view category, std::string_view name, const Span& span);
   void record();
 
  private:
   uint64_t end_ns_;
 };
 
-struct Product {
+struct Gemm {
   std::string_view type;
   int64_t m = 0;
   int64_t n = 0;
@@ -49,6 +49,6 @@ struct Product {
   bool complex = false;
 };
 
-void record_gemm(std::string_view function, const Product& product, const Span& span);
+void record_gemm(std::string_view function, const Gemm& gemm, const Span& span);
 
 }  // namespace softwarp::observe::trace

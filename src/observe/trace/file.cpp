@@ -26,17 +26,17 @@ constexpr std::string_view kTail =
 constexpr std::string_view kSpoolEnding = ".spool";
 
 /// The trace, locked. It is opened for each use, since a program may fork or close descriptors.
-class Locked {
+class LockedTrace {
  public:
-  Locked(const std::string& path, int flags)
+  LockedTrace(const std::string& path, int flags)
       : file_(open(path.c_str(), O_RDWR | O_CLOEXEC | O_NONBLOCK | flags, 0666)) {
     while (file_ && flock(file_.get(), LOCK_EX) != 0 && errno == EINTR) {
     }
   }
-  Locked(const Locked&) = delete;
-  Locked& operator=(const Locked&) = delete;
+  LockedTrace(const LockedTrace&) = delete;
+  LockedTrace& operator=(const LockedTrace&) = delete;
   /// Closing is not enough if another thread has forked meanwhile.
-  ~Locked() {
+  ~LockedTrace() {
     if (file_) flock(file_.get(), LOCK_UN);
   }
 
@@ -125,7 +125,7 @@ std::vector<std::string> spools(const std::string& trace) {
   return paths;
 }
 
-/// Null for what is no whole spool, as when its process is just making it.
+/// Null if the file has the wrong size, as when its process is still creating it.
 Spool* map_spool(const std::string& path) {
   const Descriptor file(open(path.c_str(), O_RDWR | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK));
   if (!file || lseek(file.get(), 0, SEEK_END) != sizeof(Spool)) return nullptr;
@@ -143,12 +143,12 @@ std::string spool_path(const std::string& trace, pid_t process) {
 
 bool create_trace(const std::string& path) {
   for (const std::string& stale : spools(path)) unlink(stale.c_str());
-  const Locked file(path, O_CREAT);
+  const LockedTrace file(path, O_CREAT);
   return file && file.end_with(0, kHead);
 }
 
 bool flush_spool(const std::string& path, Spool& spool) {
-  const Locked file(path, 0);
+  const LockedTrace file(path, 0);
   const bool written = file && file.add(spool);
   spool.used = 0;
   spool.added = 0;
@@ -156,7 +156,7 @@ bool flush_spool(const std::string& path, Spool& spool) {
 }
 
 bool recover_events(const std::string& path) {
-  const Locked file(path, 0);
+  const LockedTrace file(path, 0);
   const off_t end = file ? file.end_of_events() : -1;
   int cause = end >= 0 && file.end_with(end, "") ? 0 : errno;
   for (const std::string& name : spools(path)) {

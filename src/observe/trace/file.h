@@ -8,15 +8,15 @@
 #include <string>
 #include <string_view>
 
-// A trace on disk, to which any process may add. It is whole JSON after each addition. The
+// A trace on disk, to which any process may add. It is valid JSON after each addition. The
 // functions that return bool set errno when they fail.
 namespace softwarp::observe::trace {
 
-/// A process's events that have yet to be added. It is mapped from a file beside the trace, so that
-/// it outlives a crash.
+/// A process's buffer of events that are not yet in the trace. It is mapped from a spool file
+/// beside the trace, so that it survives a crash.
 struct Spool {
   std::atomic<uint64_t> used;
-  /// Set once the trace has ended: nobody will look here again, so nothing may be held back.
+  /// Set once the trace has ended: no one will recover this spool, so events go unbuffered.
   std::atomic<uint64_t> abandoned;
   // These two are under the trace's lock.
   std::atomic<uint64_t> added;       ///< How many of the used bytes are in the trace.
@@ -34,7 +34,7 @@ struct Spool {
 [[nodiscard]] bool flush_spool(const std::string& path, Spool& spool);
 
 /// Adds what is in all spools and removes those, whether their processes are dead, dying or alive.
-/// It also mends an addition that was cut off.
+/// It also repairs a write that was cut off.
 [[nodiscard]] bool recover_events(const std::string& path);
 
 }  // namespace softwarp::observe::trace

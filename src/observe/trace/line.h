@@ -8,21 +8,19 @@
 
 namespace softwarp::observe::trace {
 
-/// Short text that is written often. Copying all of its room is quicker than copying its length.
-struct Piece {
-  Piece() = default;
-  explicit Piece(std::string_view text) : size(text.copy(bytes.data(), bytes.size())) {}
+/// Short text that is written often. Copying its fixed-size buffer is faster than a variable
+/// length.
+struct ShortString {
+  ShortString() = default;
+  explicit ShortString(std::string_view text) : size(text.copy(bytes.data(), bytes.size())) {}
 
   std::array<char, 64> bytes{};
   size_t size = 0;
 };
 
-/// Builds one line of JSON without allocating. It has room for the longest call.
+/// Builds one line of JSON in a fixed buffer, which has room for the longest call.
 class Line {
  public:
-  /// Text is cut once it has taken this many bytes.
-  static constexpr size_t kLongestText = 1024;
-
   Line& operator<<(std::string_view text) {
     char* const start = end_;
     if (text.size() <= static_cast<size_t>(bytes_.end() - start)) {
@@ -32,11 +30,11 @@ class Line {
     return *this;
   }
 
-  Line& operator<<(const Piece& piece) {
+  Line& operator<<(const ShortString& text) {
     char* const start = end_;
-    if (bytes_.end() - start >= std::ssize(piece.bytes)) {
-      std::memcpy(start, piece.bytes.data(), piece.bytes.size());
-      end_ = start + piece.size;
+    if (bytes_.end() - start >= std::ssize(text.bytes)) {
+      std::memcpy(start, text.bytes.data(), text.bytes.size());
+      end_ = start + text.size;
     }
     return *this;
   }
@@ -63,7 +61,7 @@ class Line {
     return *this;
   }
 
-  /// A JSON string. Bytes that are not UTF-8 become U+FFFD.
+  /// A JSON string, as escape_json() makes it. Only this method allocates.
   Line& quoted(std::string_view text);
 
   [[nodiscard]] std::string_view view() const { return {bytes_.data(), end_}; }

@@ -33,14 +33,14 @@ std::string_view find_line(std::string_view key) {
   return {found, std::strchr(found, '\n')};
 }
 
-/// Reads NAME:FORM BYTES[xCOUNT][:ENUMERATION], as in "gridDim:u4x3".
+/// Reads NAME:TYPE BYTES[xCOUNT][:ENUMERATION], as in "gridDim:u4x3".
 Value read_value(std::string_view api, std::string_view text) {
   Value value;
   value.name = take(text, ':');
-  std::string_view type = take(text, ':');
-  value.form = static_cast<Form>(type.front());
-  value.bytes = number(take(type, 'x').substr(1));
-  if (!type.empty()) value.count = number(type);
+  std::string_view format = take(text, ':');
+  value.type = static_cast<Type>(format.front());
+  value.bytes = number(take(format, 'x').substr(1));
+  if (!format.empty()) value.count = number(format);
   if (text.empty()) return value;
   for (auto rest = find_line(std::string(api).append(" :").append(text)); !rest.empty();) {
     const int64_t code = number(take(rest, '='));
@@ -58,13 +58,13 @@ std::unique_ptr<Signature> read_signature(std::string_view key) {
   signature->result = read_value(api, line.empty() ? "result:i4" : take(line, ' '));
   while (!line.empty()) signature->parameters.push_back(read_value(api, take(line, ' ')));
   const auto key_of = [](bool first, std::string_view name) {
-    return Piece((first ? "\"" : ",\"") + std::string(name.substr(0, 60)) + "\":");
+    return ShortString((first ? "\"" : ",\"") + std::string(name.substr(0, 60)) + "\":");
   };
   for (Value& each : signature->parameters) {
     each.key = key_of(&each == signature->parameters.data(), each.name);
   }
   signature->result.key = key_of(signature->parameters.empty(), "return");
-  lay_out(*signature);
+  assign_locations(*signature);
   return signature;
 }
 

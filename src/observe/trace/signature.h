@@ -12,7 +12,7 @@
 namespace softwarp::observe::trace {
 
 /// How to show a value. The letters are those of tools/apigen/signatures.py.
-enum class Form : char {
+enum class Type : char {
   Void = 'v',
   Signed = 'i',
   Unsigned = 'u',
@@ -23,25 +23,26 @@ enum class Form : char {
   Opaque = 'o',
 };
 
-enum class Place : uint8_t { Register, Stack, Result, BehindResult };
+enum class Location : uint8_t { Register, Stack, Result, IndirectResult };
 
 /// A parameter or a result: `count` fields of `bytes` each.
 struct Value {
   std::string_view name;
-  Piece key;  ///< As in JSON, with a comma in front unless it is the call's first.
-  Form form = Form::Void;
+  ShortString key;  ///< As in JSON, with a comma in front unless it is the call's first.
+  Type type = Type::Void;
   unsigned bytes = 0;
   unsigned count = 1;
   std::vector<std::pair<int64_t, std::string_view>> enumerators;
-  Place place = Place::Register;
-  unsigned index = 0;  ///< Of its first word in that place.
+  Location location = Location::Register;
+  unsigned index = 0;  ///< Of its first word in that location.
 
   [[nodiscard]] const char* in(const Frame& frame) const {
-    const uint64_t* words = place == Place::Register ? frame.registers.data()
-                            : place == Place::Stack  ? frame.stack
-                                                     : frame.results.data();
-    return reinterpret_cast<const char*>(
-        place == Place::BehindResult ? words[index] : reinterpret_cast<uintptr_t>(words + index));
+    const uint64_t* words = location == Location::Register ? frame.registers.data()
+                            : location == Location::Stack  ? frame.stack
+                                                           : frame.results.data();
+    return reinterpret_cast<const char*>(location == Location::IndirectResult
+                                             ? words[index]
+                                             : reinterpret_cast<uintptr_t>(words + index));
   }
 
   /// The bits of a field, extended by its sign if it has one.
@@ -49,7 +50,7 @@ struct Value {
     const char* start = in(frame) + number * bytes;
     const auto load = [&](auto bits) -> uint64_t {
       std::memcpy(&bits, start, sizeof bits);
-      return form == Form::Signed ? static_cast<std::make_signed_t<decltype(bits)>>(bits)
+      return type == Type::Signed ? static_cast<std::make_signed_t<decltype(bits)>>(bits)
                                   : static_cast<int64_t>(bits);
     };
     if (bytes == 8) return load(uint64_t{});
@@ -64,7 +65,7 @@ struct Signature {
   Value result;
   std::vector<Value> parameters;
   unsigned stack_words = 0;
-  /// If set, it makes the call, through forward().
+  /// An optional hook that makes the call in the tracer's place, through forward().
   void (*around)(const Site& site, Frame& frame) = nullptr;
 
   /// Null if there is none of that name, in any case of letters.

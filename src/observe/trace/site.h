@@ -9,7 +9,7 @@ namespace softwarp::observe::trace {
 
 struct Signature;
 
-/// One function of one library. The stubs lay it out in assembly.
+/// The tracer's record of one exported function. The stubs lay it out in assembly.
 struct Site {
   std::array<const void*, 2> jump;  ///< For the loader, which keeps a JumpSlot here.
   const void* target;               ///< The function that does the work.
@@ -24,8 +24,8 @@ struct Frame {
   const uint64_t* stack;
 };
 
-/// Sets each value's place, and the number of words on the stack.
-void lay_out(Signature& signature);
+/// Sets each value's location, and the number of words on the stack.
+void assign_locations(Signature& signature);
 
 }  // namespace softwarp::observe::trace
 

@@ -1,7 +1,7 @@
 # The compiler is a program of its own, so that LLVM never enters the user's process.
 find_program(LLVM_CONFIG NAMES llvm-config-19 llvm-config REQUIRED)
-foreach(frame_constant includedir bindir)
-  execute_process(COMMAND ${LLVM_CONFIG} --${frame_constant} OUTPUT_VARIABLE llvm_${frame_constant}
+foreach(setting includedir bindir)
+  execute_process(COMMAND ${LLVM_CONFIG} --${setting} OUTPUT_VARIABLE llvm_${setting}
                   OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
 endforeach()
 # Loading the shared LLVM takes as long as compiling a small kernel.

@@ -5,6 +5,6 @@
 namespace softwarp::observe {
 
 /// Answers "will it fit?" from the rest of a dry run's report.
-[[nodiscard]] DryRun judge(const Report& report, uint64_t read_backs);
+[[nodiscard]] DryRun assess_dry_run(const Report& report, uint64_t read_backs);
 
 }  // namespace softwarp::observe

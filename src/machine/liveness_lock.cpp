@@ -1,4 +1,4 @@
-#include "machine/life_lock.h"
+#include "machine/liveness_lock.h"
 
 #include <fcntl.h>
 #include <sys/mman.h>
@@ -18,7 +18,7 @@ struct flock byte_lock(off_t byte, short type) {
 
 }  // namespace
 
-std::optional<LifeLock> LifeLock::take(const Descriptor& file, off_t byte, Kind kind) {
+std::optional<LivenessLock> LivenessLock::take(const Descriptor& file, off_t byte, Kind kind) {
   const bool shared = kind == Kind::Shared;
   struct flock lock = byte_lock(byte, shared ? F_RDLCK : F_WRLCK);
   while (fcntl(file.get(), shared ? F_OFD_SETLKW : F_OFD_SETLK, &lock) != 0) {
@@ -30,29 +30,29 @@ std::optional<LifeLock> LifeLock::take(const Descriptor& file, off_t byte, Kind 
     throw Error(Status::OutOfMemory, "cannot map a lock file: {}", system_reason());
   }
   madvise(mapping, 1, MADV_DONTFORK);
-  return LifeLock(mapping);
+  return LivenessLock(mapping);
 }
 
-bool LifeLock::is_held(const Descriptor& file, off_t byte) {
+bool LivenessLock::is_held(const Descriptor& file, off_t byte) {
   struct flock lock = byte_lock(byte, F_WRLCK);
   return fcntl(file.get(), F_OFD_GETLK, &lock) != 0 || lock.l_type != F_UNLCK;
 }
 
-LifeLock::LifeLock(void* mapping) : mapping_(mapping), process_(getpid()) {}
+LivenessLock::LivenessLock(void* mapping) : mapping_(mapping), process_(getpid()) {}
 
-LifeLock::LifeLock(LifeLock&& other) noexcept
+LivenessLock::LivenessLock(LivenessLock&& other) noexcept
     : mapping_(std::exchange(other.mapping_, nullptr)), process_(other.process_) {}
 
-LifeLock& LifeLock::operator=(LifeLock&& other) noexcept {
+LivenessLock& LivenessLock::operator=(LivenessLock&& other) noexcept {
   std::swap(mapping_, other.mapping_);
   std::swap(process_, other.process_);
   return *this;
 }
 
-LifeLock::~LifeLock() {
-  if (mapping_ != nullptr && ours()) munmap(mapping_, 1);
+LivenessLock::~LivenessLock() {
+  if (mapping_ != nullptr && is_owner()) munmap(mapping_, 1);
 }
 
-bool LifeLock::ours() const { return process_ == getpid(); }
+bool LivenessLock::is_owner() const { return process_ == getpid(); }
 
 }  // namespace softwarp::machine

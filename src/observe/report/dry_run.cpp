@@ -1,10 +1,10 @@
-#include "observe/report/verdict.h"
+#include "observe/report/dry_run.h"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 
-#include "observe/report/wording.h"
+#include "observe/report/format.h"
 
 namespace softwarp::observe {
 namespace {
@@ -40,7 +40,7 @@ DryRun decide(const Report& report) {
 
 }  // namespace
 
-DryRun judge(const Report& report, uint64_t read_backs) {
+DryRun assess_dry_run(const Report& report, uint64_t read_backs) {
   DryRun dry = decide(report);
   dry.read_backs = read_backs;
   dry.warnings.emplace_back("kernels and library math were skipped, so all values are meaningless");
@@ -48,7 +48,7 @@ DryRun judge(const Report& report, uint64_t read_backs) {
     dry.warnings.push_back(
         fmt::format("the program read skipped results back {} and got zeros, so the verdict may be "
                     "wrong if they steer what it allocates",
-                    counted(read_backs, "time")));
+                    pluralize(read_backs, "time")));
   }
   if (std::ranges::any_of(report.devices, [](const DeviceReport& device) {
         return device.allocations.contains("managed");

@@ -1,11 +1,11 @@
-#include "cli/flags.h"
+#include "support/flags.h"
 
 #include <cstring>
 #include <map>
 
 #include "support/error.h"
 
-namespace softwarp::cli {
+namespace softwarp {
 
 std::vector<char*> parse_flags(std::span<char*> arguments, const std::vector<Flag>& flags,
                                Operands operands, std::string (*unknown)(std::string_view word)) {
@@ -53,4 +53,4 @@ std::vector<char*> parse_flags(std::span<char*> arguments, const std::vector<Fla
   return rest;
 }
 
-}  // namespace softwarp::cli
+}  // namespace softwarp

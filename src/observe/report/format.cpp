@@ -1,4 +1,4 @@
-#include "observe/report/wording.h"
+#include "observe/report/format.h"
 
 #include <fmt/core.h>
 
@@ -22,7 +22,7 @@ std::string scaled(double value, double step, std::initializer_list<const char*>
 }  // namespace
 
 std::string bytes_text(uint64_t bytes) {
-  if (bytes < 1024) return counted(bytes, "byte");
+  if (bytes < 1024) return pluralize(bytes, "byte");
   return scaled(static_cast<double>(bytes), 1024, {"KiB", "MiB", "GiB", "TiB", "PiB", "EiB"});
 }
 
@@ -31,7 +31,7 @@ std::string flops_text(double flops) {
   return scaled(flops, 1000, {"kFLOP", "MFLOP", "GFLOP", "TFLOP", "PFLOP", "EFLOP"});
 }
 
-std::string counted(uint64_t count, std::string_view noun) {
+std::string pluralize(uint64_t count, std::string_view noun) {
   const char* ending = count == 1 ? "" : "s";
   if (count != 1 && (noun.ends_with("ch") || noun.ends_with('s'))) ending = "es";
   if (count != 1 && noun.ends_with('y')) {
@@ -63,7 +63,7 @@ const FailedRequest* last_failure(const DeviceReport& device) {
 
 std::string failure_text(const FailedRequest& request, const DeviceReport& device) {
   if (request.function == kOthers) {
-    return fmt::format("{} on GPU {}", counted(request.count, "further request"), device.index);
+    return fmt::format("{} on GPU {}", pluralize(request.count, "further request"), device.index);
   }
   return fmt::format("{} asked for {} on GPU {}, with {} of {} in use", request.function,
                      bytes_text(request.bytes), device.index, bytes_text(request.used),

@@ -8,8 +8,8 @@
 #include <string_view>
 #include <vector>
 
-// A table of flags in front of glibc's getopt, which all subcommands share.
-namespace softwarp::cli {
+// A table of flags in front of glibc's getopt, for all of Softwarp's programs.
+namespace softwarp {
 
 struct Flag {
   /// As they are typed: "--loop-ms", "-lms".
@@ -29,4 +29,4 @@ enum class Operands : bool { EndFlags, MayPrecedeFlags };
 std::vector<char*> parse_flags(std::span<char*> arguments, const std::vector<Flag>& flags,
                                Operands operands, std::string (*unknown)(std::string_view word));
 
-}  // namespace softwarp::cli
+}  // namespace softwarp

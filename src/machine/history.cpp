@@ -1,4 +1,4 @@
-#include "machine/records.h"
+#include "machine/history.h"
 
 #include <algorithm>
 #include <chrono>
@@ -13,9 +13,9 @@ constexpr unsigned kFirstStepBits = 14;  // 16 microseconds.
 /// Calls visit(tick, nanoseconds) for each of the last kTicks ticks that the interval touches.
 template <class Visit>
 void for_each_tick(uint64_t begin, uint64_t end, Visit visit) {
-  constexpr uint64_t kTickNs = BusyRecord::kTickNs;
+  constexpr uint64_t kTickNs = BusyHistory::kTickNs;
   const uint64_t last = end / kTickNs;
-  const uint64_t oldest = last - std::min<uint64_t>(last, BusyRecord::kTicks - 1);
+  const uint64_t oldest = last - std::min<uint64_t>(last, BusyHistory::kTicks - 1);
   for (uint64_t tick = std::max(begin / kTickNs, oldest); tick <= last; ++tick) {
     visit(tick, std::min(end, (tick + 1) * kTickNs) - std::max(begin, tick * kTickNs));
   }
@@ -23,13 +23,13 @@ void for_each_tick(uint64_t begin, uint64_t end, Visit visit) {
 
 }  // namespace
 
-uint64_t BusyRecord::stop(uint64_t now) {
+uint64_t BusyHistory::stop(uint64_t now) {
   const uint64_t since = since_.exchange(0);
   add(since, now);
   return since;
 }
 
-void BusyRecord::add(uint64_t begin, uint64_t end) {
+void BusyHistory::add(uint64_t begin, uint64_t end) {
   total_ns_ += end - begin;
   for_each_tick(begin, end, [&](uint64_t tick, uint64_t ns) {
     std::atomic<uint64_t>& cell = ring_[tick % kTicks];
@@ -40,7 +40,7 @@ void BusyRecord::add(uint64_t begin, uint64_t end) {
   });
 }
 
-void BusyRecord::read_finished(uint64_t now, Ticks& ticks, uint64_t& total_ns) const {
+void BusyHistory::read_finished(uint64_t now, Ticks& ticks, uint64_t& total_ns) const {
   total_ns += total_ns_;
   for (uint64_t age = 0; age < kTicks; ++age) {
     const uint64_t tick = now / kTickNs - age;
@@ -49,7 +49,7 @@ void BusyRecord::read_finished(uint64_t now, Ticks& ticks, uint64_t& total_ns) c
   }
 }
 
-void BusyRecord::read_running(uint64_t now, Ticks& ticks, uint64_t& total_ns) const {
+void BusyHistory::read_running(uint64_t now, Ticks& ticks, uint64_t& total_ns) const {
   const uint64_t since = since_;
   if (since == 0 || since > now) return;
   total_ns += now - since;
@@ -58,9 +58,9 @@ void BusyRecord::read_running(uint64_t now, Ticks& ticks, uint64_t& total_ns) co
   });
 }
 
-unsigned MemoryRecord::step_bits() const { return kFirstStepBits + doublings_; }
+unsigned MemoryHistory::step_bits() const { return kFirstStepBits + doublings_; }
 
-void MemoryRecord::coarsen() {
+void MemoryHistory::coarsen() {
   uint32_t kept = 0;
   for (Point point : std::span(points_).first(count_)) {
     point.step /= 2;
@@ -73,7 +73,7 @@ void MemoryRecord::coarsen() {
   ++doublings_;
 }
 
-void MemoryRecord::note(uint64_t elapsed_ns, uint64_t used) {
+void MemoryHistory::add(uint64_t elapsed_ns, uint64_t used) {
   while (count_ == kPoints) coarsen();
   const uint64_t step = elapsed_ns >> step_bits();
   if (count_ == 0 || points_[count_ - 1].step < step) {
@@ -85,7 +85,7 @@ void MemoryRecord::note(uint64_t elapsed_ns, uint64_t used) {
   point.last = used;
 }
 
-std::vector<MemoryPoint> MemoryRecord::points() const {
+std::vector<MemoryPoint> MemoryHistory::points() const {
   std::vector<MemoryPoint> result;
   for (const Point& point : std::span(points_).first(count_)) {
     const auto ns = static_cast<double>(point.step << step_bits());

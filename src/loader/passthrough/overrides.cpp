@@ -1,4 +1,4 @@
-#include "loader/passthrough/switches.h"
+#include "loader/passthrough/overrides.h"
 
 #include <sys/stat.h>
 #include <unistd.h>
@@ -9,27 +9,27 @@
 #include <cstdlib>
 #include <cstring>
 
-#include "loader/give_up.h"
+#include "loader/fatal_error.h"
 #include "support/file_name.h"
 
 namespace softwarp::loader {
 namespace {
 
-const char* value_of(const Switch& choice) {
+const char* value_of(const Override& choice) {
   const char* value = choice.variable != nullptr ? choice.variable->find() : nullptr;
   return value != nullptr && *value != '\0' ? value : nullptr;
 }
 
 }  // namespace
 
-const Switch* switch_of(const Library* library) {
+const Override* override_of(const Library* library) {
   if (library == nullptr) return nullptr;
-  const auto* found = std::ranges::find(kSwitches, library->link_name, &Switch::link_name);
-  return found == kSwitches.end() ? nullptr : found;
+  const auto* found = std::ranges::find(kOverrides, library->link_name, &Override::link_name);
+  return found == kOverrides.end() ? nullptr : found;
 }
 
-Path switched_path(const Library& library) {
-  const Switch& choice = *switch_of(&library);
+Path override_path(const Library& library) {
+  const Override& choice = *override_of(&library);
   const char* value = value_of(choice);
   if (value == nullptr) return {};
   struct stat status{};
@@ -44,12 +44,12 @@ Path switched_path(const Library& library) {
   }
   if (access(path.data(), R_OK) == 0) return path;
   if (choice.companion) return {};
-  give_up("cannot load %s: tried %s: %s; set %s to the real library or its folder", library.soname,
-          path.data(), std::strerror(errno), choice.variable->name);
+  fatal_error("cannot load %s: tried %s: %s; set %s to the real library or its folder",
+              library.soname, path.data(), std::strerror(errno), choice.variable->name);
 }
 
-const Library* switched_to(const char* path) {
-  for (const Switch& choice : kSwitches) {
+const Library* library_overridden_by(const char* path) {
+  for (const Override& choice : kOverrides) {
     struct stat named{};
     struct stat loaded{};
     const char* value = choice.companion ? nullptr : value_of(choice);

@@ -5,12 +5,13 @@
 #include <cstdint>
 #include <vector>
 
-// Bounded records of the past. They lie in shared memory, and all zeros is an empty one.
+// Fixed-size time series of a card's load and memory use. They live in shared memory, where all
+// zeros is the empty state.
 namespace softwarp::machine {
 
 /// When something was busy, over the last half minute. One thread at a time starts and stops it,
 /// and any may add to it or read it.
-class BusyRecord {
+class BusyHistory {
  public:
   static constexpr uint64_t kTickNs = uint64_t{1} << 27;
   static constexpr size_t kTicks = 256;
@@ -30,7 +31,8 @@ class BusyRecord {
  private:
   std::atomic<uint64_t> since_;  ///< 0 while idle.
   std::atomic<uint64_t> total_ns_;
-  /// The tick's number in the high half, and its nanoseconds in the low.
+  /// A ring buffer. Each cell has a tick's number in its high 32 bits, and its busy time in the
+  /// low.
   std::array<std::atomic<uint64_t>, kTicks> ring_;
 };
 
@@ -41,13 +43,13 @@ struct MemoryPoint {
   uint64_t last = 0;
 };
 
-/// Memory over the whole of a run. When its points run out, neighbours merge. Not thread-safe.
-class MemoryRecord {
+/// Memory over the whole of a run. When it is full, the time step doubles. Not thread-safe.
+class MemoryHistory {
  public:
   static constexpr size_t kPoints = 1024;
 
   /// `elapsed_ns` never decreases.
-  void note(uint64_t elapsed_ns, uint64_t used);
+  void add(uint64_t elapsed_ns, uint64_t used);
   [[nodiscard]] std::vector<MemoryPoint> points() const;
 
  private:
