@@ -9,7 +9,8 @@ import subprocess
 import pytest
 from apigen.catalog import CHANGED_TYPES
 from apigen.definitions import Definition, Definitions
-from apigen.prototypes import Prototype, find_prototypes
+from apigen.headers import Headers, prototype_of
+from apigen.prototypes import Prototype
 
 
 @pytest.fixture(scope="module")
@@ -17,16 +18,30 @@ def surfaces(build_dir):
     return pickle.loads((build_dir / "generated/table.pickle").read_bytes())
 
 
-def test_prototypes_lose_names_defaults_and_attributes():
+def read_header(folder, text):
+    (folder / "toolkit/include").mkdir(parents=True)
+    (folder / "toolkit/include/api.h").write_text(text)
+    return Headers("c++", folder).read("toolkit", ("stddef.h", "api.h"))
+
+
+def test_prototypes_lose_names_defaults_and_attributes(tmp_path):
     text = """
+        struct Box { int side; };
         extern "C" { __attribute__((deprecated("see (this); or that"))) const char * cuName(void);
-        int cuMix(unsigned int, const float* const rows[], struct Box box, size_t size = 0);
-        static inline int cuHelper(int x) { return cuMix(x); } }
+        int cuMix(unsigned, const float* const rows[], struct Box box, size_t size = 0);
+        static inline int cuHelper(int x) { return x; } }
+        int cuMix(int overload);
     """
-    assert find_prototypes(text, "cu[A-Z]") == {
+    functions = read_header(tmp_path, text).functions
+    assert {name: prototype_of(function) for name, function in functions.items()} == {
         "cuName": Prototype("const char*", ()),
-        "cuMix": Prototype("int", ("unsigned int", "const float* const*", "struct Box", "size_t")),
+        "cuMix": Prototype("int", ("unsigned int", "const float*const*", "struct Box", "size_t")),
     }
+
+
+def test_a_header_that_does_not_compile_is_refused(tmp_path):
+    with pytest.raises(ValueError, match="unknown type name 'Box'"):
+        read_header(tmp_path, 'extern "C" int cuMix(Box box);')
 
 
 def test_a_definition_serves_the_symbols_that_share_its_layouts(surfaces, tmp_path):

@@ -1,28 +1,24 @@
-"""The tracer's table of parameters, against the compiler's reading of the same headers."""
+"""The tracer's table of parameters, against GCC's reading of the same headers."""
 
 import pickle
 import re
 import subprocess
-import sys
-from pathlib import Path
 
-sys.path.append(str(Path(__file__).parents[2] / "tools"))
+from apigen.catalog import FOREIGN_HEADERS
 
-from apigen.catalog import FOREIGN_HEADERS, VALUE_TYPES
-
-# What the other vendors' headers define, as far as NVIDIA's need it.
-FOREIGN = """
+PRELUDE = (
+    "".join(f"#include <{header}>\n" for header in FOREIGN_HEADERS)
+    + """
 #include <cuComplex.h>
-typedef unsigned GLuint, GLenum, VdpDevice, VdpOutputSurface, VdpVideoSurface; typedef int EGLint;
-typedef void *EGLImageKHR, *EGLStreamKHR, *EGLSyncKHR, VdpGetProcAddress;
 template <class T> constexpr bool kFloat = __builtin_classify_type(T{}) == 8;
 """
+)
 
 
 def test_every_type_has_the_size_and_class_that_the_compiler_gives_it(build_dir, tmp_path):
-    for header in FOREIGN_HEADERS:
+    for header, text in FOREIGN_HEADERS.items():
         (tmp_path / header).parent.mkdir(exist_ok=True)
-        (tmp_path / header).touch()
+        (tmp_path / header).write_text(text)
     lines = (build_dir / "generated/signatures.cpp").read_text().splitlines()
     rows = {tuple(words[:2]): words[2:] for words in map(str.split, lines)}
     surfaces = pickle.loads((build_dir / "generated/table.pickle").read_bytes())
@@ -34,12 +30,12 @@ def test_every_type_has_the_size_and_class_that_the_compiler_gives_it(build_dir,
                 form, size, count = re.match(r"\w+:(\w)(\d+)x?(\d*)", value).groups()
                 if "*" in spelling:
                     assert (size, count) == ("8", "") and form != "f"
-                elif form != "v" and (function.identifier or spelling in VALUE_TYPES):
+                elif form != "v" and (function.identifier or re.search("GL|[eE]gl|Vdp", spelling)):
                     claims.add(f"sizeof({spelling}) == {size} * {count or 1}")
                     claims.add(f"kFloat<{spelling}> == {int(form == 'f' and not count)}")
         api = surface.api
         interop = [each for group in api.hidden for each in group if "egl" in each.lower()]
-        source = FOREIGN + "".join(f"#include <{each}>\n" for each in (*api.headers, *interop))
+        source = PRELUDE + "".join(f"#include <{each}>\n" for each in (*api.headers, *interop))
         source += "".join(f"static_assert({claim});\n" for claim in claims)
         folders = [f"-I{build_dir}/sdk/{api.sdk}/include", f"-I{tmp_path}"]
         compiler = ["c++", "-std=c++20", "-w", "-fsyntax-only", *folders, "-xc++", "-"]

@@ -5,14 +5,15 @@ import pickle
 from pathlib import Path
 
 from apigen import catalog, emit_library, emit_tables
-from apigen.catalog import Library
+from apigen.catalog import Api, Library
 from apigen.coverage import coverage_page
 from apigen.definitions import Definitions
 from apigen.emit_declarations import declarations_header
 from apigen.emit_library import Bindings
+from apigen.headers import Headers
 from apigen.routines import routines_source
 from apigen.signatures import signatures_source
-from apigen.table import Preprocessor, Surface, exports, read_surface
+from apigen.table import Surface, exports, read_surface
 
 
 def write(path: Path, lines: list[str]) -> None:
@@ -24,21 +25,21 @@ def write(path: Path, lines: list[str]) -> None:
         path.write_text(text)
 
 
-def write_table(preprocessor: Preprocessor, out: Path) -> None:
-    surfaces = {api.name: read_surface(api, preprocessor) for api in catalog.APIS}
+def write_table(apis: tuple[Api, ...], headers: Headers, out: Path) -> None:
+    surfaces = {api.name: read_surface(api, headers) for api in apis}
     for name, surface in surfaces.items():
         base = surfaces[surface.api.base] if surface.api.base else None
         write(out / "api" / name / "declarations.h", declarations_header(surface, base))
     write(out / "loader/libraries.inc", emit_tables.library_rows(surfaces))
     write(out / "loader/cudawrap_entries.inc", emit_tables.cudawrap_rows(surfaces))
     write(out / "api/entry/families.inc", emit_tables.family_rows())
-    write(out / "api/entry/codes.inc", emit_tables.code_rows(preprocessor))
-    entry_points = emit_tables.entry_point_rows(surfaces["driver"], preprocessor)
+    write(out / "api/entry/codes.inc", emit_tables.code_rows(apis, headers))
+    entry_points = emit_tables.entry_point_rows(surfaces["driver"], headers)
     write(out / "api/driver/entry_points.inc", entry_points)
-    for name in catalog.NAMED_CODES:
-        rows = emit_tables.error_name_rows(surfaces[name], preprocessor)
+    for name in surfaces.keys() & catalog.NAMED_CODES:
+        rows = emit_tables.error_name_rows(surfaces[name].api, headers)
         write(out / "api" / name / "error_names.inc", rows)
-    write(out / "signatures.cpp", signatures_source(surfaces, preprocessor))
+    write(out / "signatures.cpp", signatures_source(apis, headers))
     (out / "table.pickle").write_bytes(pickle.dumps(surfaces))
 
 
@@ -49,7 +50,7 @@ def bind(surfaces: dict[str, Surface], sources: Path) -> dict[Library, Bindings]
             symbol: definitions.serving(library.api, symbol)
             for symbol in exports(library, surfaces[library.api])
         }
-        for library in catalog.LIBRARIES
+        for library in catalog.libraries_of(surface.api for surface in surfaces.values())
     }
 
 
@@ -59,7 +60,8 @@ def write_libraries(surfaces: dict[str, Surface], sources: Path, out: Path) -> N
         source = emit_library.library_source(library, surfaces[library.api], bindings)
         write(out / f"{library.soname}.cpp", source)
         write(out / f"{library.soname}.map", emit_library.library_version_script(library, bindings))
-    write(out / "cublas_routines.cpp", routines_source(surfaces["cublas"], sources))
+    if "cublas" in surfaces:
+        write(out / "cublas_routines.cpp", routines_source(surfaces["cublas"], sources))
     used = (target for bindings in libraries.values() for target in bindings.values() if target)
     write(out / "core.map", emit_library.core_version_script(used))
     write(out / "coverage.md", coverage_page(libraries))
@@ -68,14 +70,16 @@ def write_libraries(surfaces: dict[str, Surface], sources: Path, out: Path) -> N
 def main() -> None:
     parser = argparse.ArgumentParser(prog="apigen", description=__doc__)
     parser.add_argument("step", choices=["table", "libraries"])
-    parser.add_argument("--compiler", required=True, help="C++ compiler, for its preprocessor")
+    parser.add_argument("--compiler", required=True, help="C++ compiler, for its own headers")
+    parser.add_argument("--core", action="store_true", help="only the driver, the runtime and NVML")
     parser.add_argument("--sdk", type=Path, required=True)
     parser.add_argument("--sources", type=Path, required=True, help="the folder src/api")
     parser.add_argument("--out", type=Path, required=True)
     options = parser.parse_args()
 
     if options.step == "table":
-        write_table(Preprocessor(options.compiler, options.sdk), options.out)
+        apis = catalog.CORE_APIS if options.core else catalog.APIS
+        write_table(apis, Headers(options.compiler, options.sdk), options.out)
     else:
         surfaces = pickle.loads((options.out / "table.pickle").read_bytes())
         write_libraries(surfaces, options.sources, options.out)

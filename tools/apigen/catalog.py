@@ -1,5 +1,6 @@
 """Which APIs exist, which headers describe them, and which libraries export them."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 
@@ -43,7 +44,7 @@ class Api:
     status: str  # The type of its error codes.
     family: str  # The enumerator of api::entry::Family that maps errors to those codes.
     headers: tuple[str, ...]  # What definitions are compiled against.
-    # Further preprocessor runs, which reveal old versions and rarely used headers.
+    # Further translation units, which reveal old versions and rarely used headers.
     hidden: tuple[tuple[str, ...], ...] = ()
     libraries: tuple[Library, ...] = ()  # Older major versions first.
     # An API whose definitions serve this one too, where the prototypes agree.
@@ -54,6 +55,7 @@ class Api:
 
 _INTERNAL = "#define __CUDA_API_VERSION_INTERNAL"
 _DRIVER = ("cuda.h", "cudaProfiler.h", "cudaGL.h", "cudaEGL.h", "cudaVDPAU.h")
+_VDPAU = "vdpau/vdpau.h"  # cudaVDPAU.h expects it to be included first.
 _RUNTIME = ("cuda_runtime_api.h", "cuda_gl_interop.h", "cuda_egl_interop.h", "cuda_vdpau_interop.h")
 _RUNTIME_PREFIX = "(?:__)?cuda[A-Z]"
 _SPARSE_CODES = Codes(
@@ -76,7 +78,7 @@ APIS = (
         "CUresult",
         "Driver",
         _DRIVER[:2],
-        ((_INTERNAL, *_DRIVER),),
+        ((_INTERNAL, _VDPAU, *_DRIVER),),
         (Library("cuda", 1, versioned=False),),
     ),
     Api(
@@ -211,21 +213,39 @@ APIS = (
     ),
 )
 
-LIBRARIES = tuple(replace(each, api=api.name) for api in APIS for each in api.libraries)
+# What the driver and the runtime install. The rest are the math and communication libraries.
+CORE_APIS = tuple(api for api in APIS if api.family in ("Driver", "Runtime", "Nvml"))
 
-# The APIs whose definitions need the names of their error codes, with the enumeration of those.
-NAMED_CODES = {
-    "driver": "cudaError_enum",
-    "runtime": "cudaError",
-    "cudnn": "cudnnStatus_t",
-    "cusparse": "cusparseStatus_t",
+
+def libraries_of(apis: Iterable[Api]) -> list[Library]:
+    return [replace(each, api=api.name) for api in apis for each in api.libraries]
+
+
+# Each form of a driver function has a typedef here, named after the CUDA version that added it.
+DRIVER_TYPEDEFS = (_INTERNAL, _VDPAU, *(header.replace(".h", "Typedefs.h") for header in _DRIVER))
+
+# The APIs whose definitions need the names of their error codes.
+NAMED_CODES = ("driver", "runtime", "cudnn", "cusparse")
+
+# Headers of other vendors that the interop headers include, with the few types that those need.
+FOREIGN_HEADERS = {
+    "GL/gl.h": "typedef unsigned GLenum, GLuint;",
+    "EGL/egl.h": "typedef int EGLint;",
+    "EGL/eglext.h": "typedef void *EGLImageKHR, *EGLStreamKHR, *EGLSyncKHR;",
+    "vdpau/vdpau.h": "typedef unsigned VdpDevice, VdpOutputSurface, VdpVideoSurface;"
+    "typedef int VdpGetProcAddress(VdpDevice, unsigned, void**);",
 }
 
-# Headers of other vendors that the interop headers include. Empty files stand in for them.
-FOREIGN_HEADERS = ("GL/gl.h", "EGL/egl.h", "EGL/eglext.h", "vdpau/vdpau.h")
-
-# The calls that nvcc writes into programs. Their headers compile only under nvcc.
-COMPILER_HEADERS = ("crt/host_runtime.h", "crt/device_functions.h")
+# The calls that nvcc writes into programs. Their headers expect the macros that nvcc defines, and
+# also hold device code that only nvcc compiles, so errors in them are ignored.
+COMPILER_HEADERS = (
+    "#define __CUDA_INCLUDE_COMPILER_INTERNAL_HEADERS__",
+    "cuda_runtime_api.h",
+    "#define __CUDACC__",
+    "crt/device_functions.h",
+    "#define __CUDA_INTERNAL_COMPILATION__",
+    "crt/host_runtime.h",
+)
 COMPILER_CALLS = (
     "__cuda(?:GetKernel|InitModule|LaunchKernel|P[a-z]+CallConfiguration|UnregisterFatBinary"
     "|Register(?:FatBinary|Function|ManagedVar|Var))"
@@ -261,26 +281,3 @@ DEFINED_TO_REFUSE = frozenset({"cuGetExportTable", "cudaGetExportTable"})
 
 # They report the last error, so their result is not one.
 READS_LAST_ERROR = frozenset({"cudaGetLastError", "cudaPeekAtLastError"})
-
-# For the tracer, as signatures.py spells them: structures that are passed by value, integers that
-# are addresses, and other vendors' types.
-VALUE_TYPES = {
-    name: code
-    for code, names in {
-        "u4x3": "dim3",
-        "i4x2": "CUmemLocation cudaMemLocation",
-        "i4x5": "cudaChannelFormatDesc",
-        "u8x3": "cudaExtent",
-        "u8x4": "cudaPitchedPtr",
-        "f4x2": "cuComplex",
-        "f8x2": "cuDoubleComplex",
-        "o8x8": "CUipcEventHandle CUipcMemHandle cudaIpcEventHandle_t cudaIpcMemHandle_t "
-        "CUeglFrame",
-        "o8x16": "ncclUniqueId",
-        "o8x35": "cudaEglFrame",
-        "p8": "CUdeviceptr EGLImageKHR EGLStreamKHR EGLSyncKHR",
-        "u4": "GLenum GLuint VdpDevice VdpOutputSurface VdpVideoSurface",
-        "i4": "EGLint",
-    }.items()
-    for name in names.split()
-}

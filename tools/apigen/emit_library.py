@@ -14,7 +14,7 @@ Bindings = dict[str, Definition | None]
 # What a call returns on failure, where its result is not an error code.
 _FAILED = {
     "void": "",
-    "unsigned": "1",  # __cudaPushCallConfiguration: not zero means "do not launch".
+    "unsigned int": "1",  # __cudaPushCallConfiguration: not zero means "do not launch".
     "const char*": '"not supported by Softwarp"',  # Callers print it unchecked.
     "float": '__builtin_nanf("")',
     "double": '__builtin_nan("")',
@@ -43,7 +43,7 @@ def _wrapper(library: Library, surface: Surface, function: Function, target: Def
         call = f"static_cast<cudaError_t>(record_runtime_status({call}))"
     scopes = "const PerThreadStreamScope stream; " * (symbol != without_stream_suffix(symbol))
     scopes += "const Cuda12Scope major; " * library.cuda12
-    if api.family not in ("Driver", "Runtime", "Nvml"):
+    if api not in catalog.CORE_APIS:
         scopes += f'note_call("{symbol}"); '
     failure = _failure(result, surface, f'fail(Family::{api.family}, "{symbol}")')
     head = _exported(result, symbol, ", ".join(f"{t} a{index}" for index, t in enumerate(types)))

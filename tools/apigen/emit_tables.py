@@ -2,19 +2,25 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import astuple
 
 from apigen import catalog
-from apigen.prototypes import find_enumerators
-from apigen.table import Preprocessor, Surface, exports, split_version, without_stream_suffix
+from apigen.catalog import Api, Library
+from apigen.headers import Headers, enumerators, first_names
+from apigen.table import Surface, exports, split_version, without_stream_suffix
 
-_TYPEDEF = re.compile(r"\*\s*PFN_(\w+?)_v(\d{4,})(_ptsz|_ptds)?\)")
+_TYPEDEF = re.compile(r"PFN_(\w+?)_v(\d{4,})(_ptsz|_ptds)?")
+
+
+def _libraries(surfaces: dict[str, Surface]) -> list[Library]:
+    return catalog.libraries_of(surface.api for surface in surfaces.values())
 
 
 def library_rows(surfaces: dict[str, Surface]) -> list[str]:
     """For the loader: each library's names and exports, older major versions first."""
     rows = []
-    for library in catalog.LIBRARIES:
+    for library in _libraries(surfaces):
         symbols = " ".join(exports(library, surfaces[library.api]))
         names = f'"{library.api}", "lib{library.stem}.so", "{library.soname}"'
         rows.append(f'Library{{{names}, " {symbols} "}},')
@@ -25,7 +31,7 @@ def cudawrap_rows(surfaces: dict[str, Surface]) -> list[str]:
     """cudawrap's entry tables, each with the names of every major version."""
     rows = []
     for stem in ("cudart", "cublas", "cudnn"):
-        versions = (each for each in catalog.LIBRARIES if each.stem == stem)
+        versions = (each for each in _libraries(surfaces) if each.stem == stem)
         names = {name for each in versions for name in exports(each, surfaces[each.api])}
         entries = (f'{{"{name}", NULL}},' for name in sorted(names))
         rows += [f"static struct cudawrap_entry {stem}_entries[] = {{", *entries, "{NULL, NULL}};"]
@@ -37,29 +43,28 @@ def family_rows() -> list[str]:
     return [f"{family}," for family in dict.fromkeys(api.family for api in catalog.APIS)]
 
 
-def code_rows(preprocessor: Preprocessor) -> list[str]:
+def code_rows(apis: Iterable[Api], headers: Headers) -> list[str]:
     """Each family whose codes the catalogue names, with their values."""
     rows = []
-    for api in catalog.APIS:
+    for api in apis:
         if api.codes is not None:
             prefix, *names = astuple(api.codes)
-            text = preprocessor.run(api, api.headers)
-            values = dict(re.findall(rf"\b{prefix}(\w+)\s*=\s*(\d\w*)", text))
-            listed = ", ".join(values[name] for name in names)
+            values = enumerators(headers.read(api.sdk, api.headers).enumeration(api.status))
+            listed = ", ".join(str(values[prefix + name]) for name in names)
             rows.append(f"case entry::Family::{api.family}: return Codes{{{listed}}};")
     return rows
 
 
-def entry_point_rows(driver: Surface, preprocessor: Preprocessor) -> list[str]:
+def entry_point_rows(driver: Surface, headers: Headers) -> list[str]:
     """For cuGetProcAddress: base name, first CUDA version, whether per-thread, and symbol.
 
     The typedef headers give the CUDA version in which each form of a function appeared, and
     the forms' symbols are numbered in the same order.
     """
     releases: dict[tuple[str, bool], set[int]] = defaultdict(set)
-    for header in (preprocessor.sdk / driver.api.sdk / "include").glob("cuda*Typedefs.h"):
-        for name, release, suffix in _TYPEDEF.findall(header.read_text()):
-            releases[name, bool(suffix)].add(int(release))
+    for typedef in headers.read(driver.api.sdk, catalog.DRIVER_TYPEDEFS).types:
+        if match := _TYPEDEF.fullmatch(typedef):
+            releases[match[1], bool(match[3])].add(int(match[2]))
 
     forms: dict[tuple[str, bool], list[str]] = defaultdict(list)
     for symbol in sorted(driver.functions, key=split_version):
@@ -72,8 +77,7 @@ def entry_point_rows(driver: Surface, preprocessor: Preprocessor) -> list[str]:
     ]
 
 
-def error_name_rows(surface: Surface, preprocessor: Preprocessor) -> list[str]:
-    """Each value of an error enumeration with its name."""
-    text = preprocessor.run(surface.api, surface.api.headers)
-    names = find_enumerators(text, catalog.NAMED_CODES[surface.api.name])
+def error_name_rows(api: Api, headers: Headers) -> list[str]:
+    """Each value of an API's error enumeration with its name."""
+    names = first_names(headers.read(api.sdk, api.headers).enumeration(api.status))
     return [f'case {value}: return "{name}";' for value, name in names.items()]

@@ -4,94 +4,100 @@ A value is NAME:FORM BYTES[xCOUNT][:ENUMERATION], with a letter of `Form` in sig
 """
 
 import re
-from contextlib import suppress
+from collections.abc import Iterable
 
-from apigen import catalog
-from apigen.prototypes import without_attributes
-from apigen.table import Function, Preprocessor, Surface
+from clang.cindex import Cursor, CursorKind, Type, TypeKind
 
-_BUILTIN = {"void": "v0", "char": "i1", "short": "i2", "float": "f4", "double": "f8", "bool": "u1"}
-_INTEGER = {"signed", "unsigned", "int", "long", "short", "char"}
-_ENUM = re.compile(r"\benum\s*(\w*)\s*(?::[\w\s]+)?{([^}]*)}\s*(\w*)")
-_ALIAS = re.compile(r"\btypedef\s+([\w\s*]+?[\s*])(\w+)\s*;")
-_CALLBACK = re.compile(r"\btypedef\s[^;(){}]*\(\s*\*\s*(\w+)\s*\)|}\s*\*\s*(\w+)\s*;")
-_MAKES = re.compile("Create|Alloc|Malloc|Get|Load|Init|Instantiate|Open|Add|Reserve")
+from apigen.catalog import Api
+from apigen.headers import Headers, first_names, is_array
+from apigen.table import declared_functions
+
+_FORMS = {
+    getattr(TypeKind, kind): form
+    for form, kinds in {
+        "f": "FLOAT DOUBLE",
+        "i": "CHAR_S SCHAR SHORT INT LONG LONGLONG ENUM",
+        "u": "BOOL UCHAR USHORT UINT ULONG ULONGLONG",
+        "p": "POINTER",
+    }.items()
+    for kind in kinds.split()
+}
+_CREATES = re.compile("Create|Alloc|Malloc|Get|Load|Init|Instantiate|Open|Add|Reserve")
 _NAMES_TEXT = re.compile("name|symbol|path|busid", re.I)
 
 
-def _enumerators(body: str) -> dict[int, str]:
-    """The first name of each value. One that is an expression is left out."""
-    names: dict[int, str] = {}
-    value: int | None = -1
-    for item in body.split(","):
-        name, _, given = (part.strip() for part in item.partition("="))
-        value = None if given or value is None else value + 1
-        with suppress(ValueError):
-            value = int(given.rstrip("uUlL"), 0)
-        if name.isidentifier() and value is not None:
-            names.setdefault(value, name)
-    return names
+def _is_address(kind: Type) -> bool:
+    is_pointer = kind.get_canonical().kind == TypeKind.POINTER or is_array(kind.get_canonical())
+    return is_pointer or kind.spelling == "CUdeviceptr"
 
 
-class Types:
-    """The types that an API's headers define."""
+def _field_type(field: Cursor) -> Type:
+    """A union, as in CUmemLocation, is shown as its first member if that fills it."""
+    kind = field.type.get_canonical()
+    if kind.get_declaration().kind != CursorKind.UNION_DECL:
+        return kind
+    first = _field_type(next(kind.get_fields()))
+    return first if first.get_size() == kind.get_size() else kind
 
-    def __init__(self, text: str) -> None:
-        text = without_attributes(re.sub(r"^\s*#.*$", "", text, flags=re.M))
-        self.enumerations = {
-            name: _enumerators(body)
-            for tag, body, alias in _ENUM.findall(text)
-            for name in filter(None, (tag, alias))
-        }
-        self._aliases = {name: meaning for meaning, name in _ALIAS.findall(text)}
-        self._aliases |= {"".join(names): "void*" for names in _CALLBACK.findall(text)}
 
-    def code(self, spelling: str) -> str:
-        if "*" in spelling:
+def _structure_code(structure: Type) -> str:
+    """Scalar fields of one size are shown one by one. Any other structure is opaque words."""
+    fields = [_field_type(field) for field in structure.get_fields()]
+    if len({each.get_size() for each in fields}) == 1 and all(e.kind in _FORMS for e in fields):
+        return f"{_FORMS[fields[-1].kind]}{fields[0].get_size()}x{len(fields)}"
+    return f"o8x{(structure.get_size() + 7) // 8}"
+
+
+class _Signatures:
+    """The rows of one API: its functions, and the enumerations that they pass."""
+
+    def __init__(self) -> None:
+        self.enumerations: dict[str, dict[int, str]] = {}
+
+    def _code(self, written: Type) -> str:
+        kind = written.get_canonical()
+        if _is_address(written):
             return "p8"
-        words = set(spelling.split()) - {"const", "volatile", "struct", "enum", "union"}
-        if words <= _INTEGER:
-            size = "8" if "long" in words else "2" if "short" in words else "4"
-            return ("u" if "unsigned" in words else "i") + ("1" if "char" in words else size)
-        (name,) = words
-        if known := _BUILTIN.get(name) or catalog.VALUE_TYPES.get(name):
-            return known
-        if name in self.enumerations:
-            return f"i4:{name}"
-        if name not in self._aliases or name in self._aliases[name].split():
-            raise ValueError(f"{name} is passed by value; add it to VALUE_TYPES in catalog.py")
-        return self.code(self._aliases[name])
+        if kind.kind == TypeKind.VOID:
+            return "v0"
+        if kind.kind == TypeKind.RECORD:
+            return _structure_code(kind)
+        code = f"{_FORMS[kind.kind]}{kind.get_size()}"
+        if kind.kind != TypeKind.ENUM:
+            return code
+        enumeration = kind.get_declaration()
+        if enumeration.spelling not in self.enumerations:
+            self.enumerations[enumeration.spelling] = first_names(enumeration)
+        return f"{code}:{enumeration.spelling}"
 
-    def values(self, function: Function) -> list[str]:
-        prototype = function.prototype
-        values = [f"result:{self.code(prototype.result)}"]
-        for index, spelling in enumerate(prototype.parameters):
-            name, code = prototype.names[index] or f"arg{index}", self.code(spelling)
-            if spelling == "const char*" and _NAMES_TEXT.search(name):
+    def values(self, function: Cursor) -> list[str]:
+        values = [f"result:{self._code(function.result_type)}"]
+        for index, parameter in enumerate(function.get_arguments()):
+            name, kind = parameter.spelling or f"arg{index}", parameter.type
+            code = self._code(kind)
+            if kind.spelling == "const char *" and _NAMES_TEXT.search(name):
                 code = "s8"
-            elif index == 0 and _MAKES.search(function.symbol) and self._holds_address(spelling):
+            elif index == 0 and _CREATES.search(function.spelling) and _receives_address(kind):
                 code = "h8"
             values.append(f"{name}:{code}")
         return values
 
-    def _holds_address(self, spelling: str) -> bool:
-        if spelling.endswith("*") and "const" not in spelling:
-            with suppress(ValueError):  # A pointer to a structure.
-                return self.code(spelling[:-1]) == "p8"
-        return False
+
+def _receives_address(kind: Type) -> bool:
+    target = kind.element_type if is_array(kind) else kind.get_pointee()
+    return "const" not in kind.spelling and _is_address(target)
 
 
-def signature_lines(surface: Surface, preprocessor: Preprocessor) -> list[str]:
-    api = surface.api
-    types = Types("".join(preprocessor.run(api, lines) for lines in (*api.hidden, api.headers)))
-    rows = {symbol: types.values(function) for symbol, function in surface.functions.items()}
-    used = {value.split(":")[2] for row in rows.values() for value in row if value.count(":") == 2}
-    for name in sorted(used):
-        rows[f":{name}"] = [f"{code}={word}" for code, word in types.enumerations[name].items()]
+def _signature_lines(api: Api, headers: Headers) -> list[str]:
+    signatures = _Signatures()
+    functions = declared_functions(api, headers)
+    rows = {symbol: signatures.values(functions[symbol]) for symbol in sorted(functions)}
+    for name, values in sorted(signatures.enumerations.items()):
+        rows[f":{name}"] = [f"{value}={word}" for value, word in values.items()]
     return [" ".join((api.name, key, *row)) for key, row in rows.items()]
 
 
-def signatures_source(surfaces: dict[str, Surface], preprocessor: Preprocessor) -> list[str]:
-    lines = (line for each in surfaces.values() for line in signature_lines(each, preprocessor))
+def signatures_source(apis: Iterable[Api], headers: Headers) -> list[str]:
+    lines = (line for api in apis for line in _signature_lines(api, headers))
     head = 'namespace softwarp::observe::trace { extern const char* const kSignatures = R"('
     return [head, *lines, ')"; }']

@@ -1,17 +1,20 @@
-"""The table of every function of every API, read from the preprocessed headers."""
+"""The table of every function of every API, read from the headers."""
 
 import re
-import subprocess
-import tempfile
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
+
+from clang.cindex import Cursor
 
 from apigen import catalog
 from apigen.catalog import Api, Library
-from apigen.prototypes import Prototype, find_prototypes, find_renames
+from apigen.headers import Headers, prototype_of
+from apigen.prototypes import Prototype
 
 _EXTRA_NAMES = Path(__file__).with_name("extra_names.txt")
+_KEYWORDS = frozenset(
+    "bool char const double enum float int long short signed struct union unsigned void".split()
+)
 
 
 def without_stream_suffix(symbol: str) -> str:
@@ -42,45 +45,27 @@ class Surface:
     renames: dict[str, str]
 
 
-class Preprocessor:
-    def __init__(self, compiler: str, sdk: Path) -> None:
-        self._compiler = compiler
-        self.sdk = sdk
-        self.run = cache(self._run)
-
-    def _run(self, api: Api, lines: tuple[str, ...]) -> str:
-        """Preprocesses headers and directives, keeping macro definitions in the output."""
-        source = "\n".join(line if line[0] == "#" else f"#include <{line}>" for line in lines)
-        with tempfile.TemporaryDirectory() as empty:
-            for header in catalog.FOREIGN_HEADERS:
-                Path(empty, header).parent.mkdir(exist_ok=True)
-                Path(empty, header).touch()
-            folders = ["-isystem", str(self.sdk / api.sdk / "include"), "-I", empty]
-            command = [self._compiler, "-E", "-P", "-dD", "-w", "-x", "c++", *folders, "-"]
-            return subprocess.check_output(command, input=source, text=True)
-
-
-def _compiler_calls(include: Path) -> dict[str, Prototype]:
-    found: dict[str, Prototype] = {}
-    for header in catalog.COMPILER_HEADERS:
-        text = re.sub(r"/\*.*?\*/|//[^\n]*", "", (include / header).read_text(), flags=re.S)
-        found |= find_prototypes(text.replace("\\\n", " "), catalog.COMPILER_CALLS)
-    return found
-
-
-def read_surface(api: Api, preprocessor: Preprocessor) -> Surface:
-    public = preprocessor.run(api, api.headers)
-    prototypes: dict[str, Prototype] = {}
-    for lines in api.hidden:
-        prototypes |= find_prototypes(preprocessor.run(api, lines), api.prefix)
-    prototypes |= find_prototypes(public, api.prefix)
+def declared_functions(api: Api, headers: Headers) -> dict[str, Cursor]:
+    """Every function of an API, old versions included, and the calls that nvcc generates."""
+    units = [(lines, api.prefix) for lines in (*api.hidden, api.headers)]
     if api.family == "Runtime":
-        prototypes |= _compiler_calls(preprocessor.sdk / api.sdk / "include")
+        units.append((catalog.COMPILER_HEADERS, catalog.COMPILER_CALLS))
+    return {
+        name: function
+        for lines, prefix in units
+        for name, function in headers.read(api.sdk, lines).functions.items()
+        if re.match(prefix, name)
+    }
 
-    renames = {old: new for old, new in find_renames(public).items() if new in prototypes}
-    known_words = set(re.findall(r"\w+", public))
+
+def read_surface(api: Api, headers: Headers) -> Surface:
+    public = headers.read(api.sdk, api.headers)
+    declared = declared_functions(api, headers)
+    renames = {old: new for old, new in public.renames(api.prefix).items() if new in declared}
+    known_words = public.types.keys() | _KEYWORDS
     functions = {}
-    for symbol, prototype in sorted(prototypes.items()):
+    for symbol in sorted(declared):
+        prototype = prototype_of(declared[symbol])
         plain = without_stream_suffix(symbol)
         identifier = f"{plain}_v1" if plain in renames else plain
         definable = prototype.words() <= known_words
