@@ -1,12 +1,40 @@
 # Libraries from the system, and headers and tools from the SDK folder (scripts/fetch_sdk.py).
 find_package(Python 3.11 REQUIRED COMPONENTS Interpreter)
 
+execute_process(COMMAND ${Python_EXECUTABLE} -c "import clang.cindex" ERROR_QUIET RESULT_VARIABLE lacks)
+if(lacks)
+  message(FATAL_ERROR "${Python_EXECUTABLE} lacks libclang; run `pip install -r requirements/build.txt`")
+endif()
+
+# softwarp_fetch(RESULT SCRIPT [arguments...])
+# Sets RESULT to the folder in which a script of scripts/ caches its downloads.
+function(softwarp_fetch result script)
+  set(command ${Python_EXECUTABLE} ${PROJECT_SOURCE_DIR}/scripts/${script} ${ARGN})
+  if(NOT SOFTWARP_FETCH)
+    set(offline --offline)
+  endif()
+  execute_process(COMMAND ${command} ${offline} OUTPUT_VARIABLE folder RESULT_VARIABLE failed
+                  OUTPUT_STRIP_TRAILING_WHITESPACE)
+  list(JOIN command " " command)
+  if(failed AND offline)
+    message(FATAL_ERROR "Download it with `${command}`, or configure with -DSOFTWARP_FETCH=ON")
+  elseif(failed)
+    message(FATAL_ERROR "`${command}` failed")
+  endif()
+  set(${result} ${folder} PARENT_SCOPE)
+endfunction()
+
+file(GLOB pins requirements/*.txt scripts/fetch_*.py)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${pins})
+
+# The option that makes our scripts leave out the math and communication libraries.
+if(NOT SOFTWARP_LIBRARIES)
+  set(core_only --core)
+endif()
+
 # The build reaches the SDK through a link, so the compiler cache outlives a change of its contents.
 set(SOFTWARP_SDK ${PROJECT_BINARY_DIR}/sdk)
-set(fetch ${PROJECT_SOURCE_DIR}/scripts/fetch_sdk.py)
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${fetch} requirements/sdk.txt)
-execute_process(COMMAND ${Python_EXECUTABLE} ${fetch} OUTPUT_VARIABLE fetched
-                OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
+softwarp_fetch(fetched fetch_sdk.py ${core_only})
 file(REAL_PATH ${fetched} fetched)
 file(REAL_PATH ${SOFTWARP_SDK} linked)
 if(NOT linked STREQUAL fetched)

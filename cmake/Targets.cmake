@@ -46,7 +46,7 @@ function(softwarp_test name)
   target_link_libraries(${name}_test PRIVATE ${ARG_USES} GTest::gmock GTest::gtest_main)
   gtest_discover_tests(${name}_test DISCOVERY_MODE PRE_TEST PROPERTIES TIMEOUT 120
                        ENVIRONMENT SOFTWARP_CACHE_SIZE=0)
-  add_dependencies(tests ${name}_test)
+  add_dependencies(unit_tests ${name}_test)
 endfunction()
 
 # softwarp_embed(RESULT FILE FUNCTION)

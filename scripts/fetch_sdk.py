@@ -1,10 +1,11 @@
-"""Unpack the wheels of requirements/sdk.txt into a folder of the cache, and print its path.
+"""Unpack the wheels of requirements/sdk*.txt into a folder of the cache, and print its path.
 
 The result is cuda13/ (headers and nvcc), cuda12/ (headers and ptxas), cutlass/, ducc/, openblas/
 and sobol/.
 A package that this Python already has in the pinned version is copied instead of downloaded.
 """
 
+import argparse
 import hashlib
 import os
 import shutil
@@ -16,7 +17,7 @@ import zipfile
 from importlib import metadata
 from pathlib import Path
 
-REQUIREMENTS = Path(__file__).resolve().parent.parent / "requirements" / "sdk.txt"
+REQUIREMENTS = Path(__file__).resolve().parent.parent / "requirements"
 
 # Folder in a wheel -> folder in the SDK. NVIDIA's math libraries are large and never used.
 KEPT = {
@@ -75,9 +76,8 @@ def copy_installed(pin: str, sdk: Path) -> bool:
     return True
 
 
-def fetch(target: Path) -> None:
+def fetch(pins: list[str], target: Path) -> None:
     target.parent.mkdir(parents=True, exist_ok=True)
-    pins = [line for line in REQUIREMENTS.read_text().splitlines() if line and line[0] != "#"]
     # Staged and renamed, so that an interrupted download leaves no half-made SDK.
     with tempfile.TemporaryDirectory(dir=target.parent) as scratch:
         sdk = Path(scratch) / "sdk"
@@ -104,11 +104,21 @@ def fetch(target: Path) -> None:
 
 
 def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--core", action="store_true", help="leave out the libraries' packages")
+    parser.add_argument("--offline", action="store_true", help="fail if it is not in the cache")
+    options = parser.parse_args()
+
+    lists = ["sdk-core.txt"] if options.core else ["sdk-core.txt", "sdk.txt"]
+    lines = [line for name in lists for line in (REQUIREMENTS / name).read_text().splitlines()]
+    pins = [line for line in lines if line and not line.startswith("#")]
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "softwarp-build"
-    digest = hashlib.sha256(REQUIREMENTS.read_bytes() + Path(__file__).read_bytes()).hexdigest()
+    digest = hashlib.sha256(repr((pins, KEPT)).encode()).hexdigest()
     target = cache / f"sdk-{digest[:12]}"
     if not target.exists():
-        fetch(target)
+        if options.offline:
+            sys.exit(f"{target} is missing")
+        fetch(pins, target)
     print(target)
 
 

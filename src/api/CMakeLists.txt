@@ -2,8 +2,8 @@
 set(generated ${PROJECT_BINARY_DIR}/generated)
 
 # Sets apis, named_codes, sonames and cuda12_sonames.
-execute_process(COMMAND ${Python_EXECUTABLE} -B -m apigen.emit_cmake COMMAND_ERROR_IS_FATAL ANY
-                WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}/tools OUTPUT_VARIABLE catalogue)
+execute_process(COMMAND ${Python_EXECUTABLE} -B -m apigen.emit_cmake ${core_only}
+                COMMAND_ERROR_IS_FATAL ANY WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}/tools OUTPUT_VARIABLE catalogue)
 cmake_language(EVAL CODE "${catalogue}")
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS
              ${PROJECT_SOURCE_DIR}/tools/apigen/catalog.py)
@@ -11,12 +11,20 @@ set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 file(GLOB_RECURSE sources12 CONFIGURE_DEPENDS runtime12/*.cpp)
 list(REMOVE_ITEM sources ${sources12})
+set(layers support numerics ptx_image ptx engine machine device observe)
+if(SOFTWARP_LIBRARIES)
+  list(APPEND layers hostmath dnn fft random collectives)
+  set(routines ${generated}/cublas_routines.cpp)
+  set_source_files_properties(${routines} PROPERTIES COMPILE_OPTIONS -O0)
+else()
+  list(FILTER sources EXCLUDE REGEX "/api/(bridge|math|cublas|cudnn|cufft|curand|nccl|versions)/[^/]+$|common/host_math")
+endif()
 
 # The generator. Its second step runs after every edit here, so it leaves the headers to the first.
 file(GLOB generator CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/tools/apigen/*.*)
 set(apigen ${CMAKE_COMMAND} -E chdir ${PROJECT_SOURCE_DIR}/tools ${Python_EXECUTABLE} -B -m apigen
     --compiler ${CMAKE_CXX_COMPILER} --sdk ${SOFTWARP_SDK} --sources ${CMAKE_CURRENT_SOURCE_DIR}
-    --out ${generated})
+    --out ${generated} ${core_only})
 
 set(tables ${apis})
 list(TRANSFORM tables REPLACE ".+" "${generated}/api/\\0/declarations.h")
@@ -31,8 +39,7 @@ add_custom_target(api_table DEPENDS ${generated}/table.pickle)
 
 set(thin_files ${sonames})
 list(TRANSFORM thin_files REPLACE ".+" "${generated}/\\0.cpp;${generated}/\\0.map")
-add_custom_command(OUTPUT ${generated}/core.map ${generated}/coverage.md ${thin_files}
-                          ${generated}/cublas_routines.cpp
+add_custom_command(OUTPUT ${generated}/core.map ${generated}/coverage.md ${thin_files} ${routines}
                    COMMAND ${apigen} libraries
                    DEPENDS api_table ${generated}/table.pickle ${sources} ${sources12}
                            cublas/routines.txt
@@ -57,8 +64,7 @@ add_library(api_definitions INTERFACE)
 target_include_directories(api_definitions SYSTEM INTERFACE ${generated})
 target_compile_options(api_definitions INTERFACE
   $<IF:$<CXX_COMPILER_ID:GNU>,-Werror=missing-declarations,-Werror=missing-prototypes>)
-foreach(layer support numerics ptx_image ptx engine machine device hostmath dnn fft random
-        collectives observe)
+foreach(layer ${layers})
   target_link_libraries(api_definitions INTERFACE softwarp_${layer})
 endforeach()
 
@@ -66,8 +72,7 @@ endforeach()
 add_library(softwarp_signatures OBJECT ${generated}/signatures.cpp)
 add_dependencies(softwarp_signatures api_table)
 
-add_library(softwarp_core SHARED ${sources} ${generated}/cublas_routines.cpp)
-set_source_files_properties(${generated}/cublas_routines.cpp PROPERTIES COMPILE_OPTIONS -O0)
+add_library(softwarp_core SHARED ${sources} ${routines})
 set_target_properties(softwarp_core PROPERTIES OUTPUT_NAME softwarp)
 target_link_libraries(softwarp_core PRIVATE api_definitions softwarp_fmt softwarp_signatures
                       cuda13_headers ${CMAKE_DL_LIBS})
@@ -127,7 +132,9 @@ foreach(soname ${sonames})
 endforeach()
 
 # As with NVIDIA's, loading libcublas loads libcublasLt, so preloading the first is enough.
-foreach(suffix "" 12)
-  target_link_libraries(softwarp_cublas${suffix} PRIVATE
-                        -Wl,--push-state,--no-as-needed softwarp_cublasLt${suffix} -Wl,--pop-state)
-endforeach()
+if(SOFTWARP_LIBRARIES)
+  foreach(suffix "" 12)
+    target_link_libraries(softwarp_cublas${suffix} PRIVATE
+                          -Wl,--push-state,--no-as-needed softwarp_cublasLt${suffix} -Wl,--pop-state)
+  endforeach()
+endif()

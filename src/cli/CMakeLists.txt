@@ -4,7 +4,10 @@ set_target_properties(softwarp PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BIN
 target_compile_definitions(softwarp PRIVATE SOFTWARP_VERSION="${PROJECT_VERSION}")
 target_link_libraries(softwarp PRIVATE softwarp_fmt softwarp_report cuda13_headers ${CMAKE_DL_LIBS})
 softwarp_precompiled_headers(softwarp)
-add_dependencies(softwarp softwarp_audit softwarp_passthrough softwarp_passthrough_audit libraries)
+add_dependencies(softwarp softwarp_audit libraries)
+if(SOFTWARP_LIBRARIES)
+  add_dependencies(softwarp softwarp_passthrough softwarp_passthrough_audit)
+endif()
 
 target_sources(softwarp PRIVATE smi/query.cpp smi/smi.cpp smi/tables.cpp)
 

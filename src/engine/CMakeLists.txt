@@ -26,5 +26,7 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64")
   softwarp_simd_level(avx2 -mavx2 -mfma -mf16c -mbmi2 -mtune=haswell)
   softwarp_simd_level(avx512 -mavx512f -mavx512vl -mavx512bw -mavx512dq -mavx512cd -mfma -mbmi2
                       -mtune=icelake-server -mprefer-vector-width=512)
-  add_subdirectory(jit/compiler)
+  if(SOFTWARP_JIT)
+    add_subdirectory(jit/compiler)
+  endif()
 endif()

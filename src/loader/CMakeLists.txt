@@ -27,6 +27,10 @@ target_link_libraries(softwarp_preload PRIVATE softwarp_loader softwarp_observe)
 target_link_libraries(softwarp_core PRIVATE softwarp_preload softwarp_loader)
 set_property(TARGET softwarp_core APPEND PROPERTY BUILD_RPATH $ORIGIN)
 
+if(NOT SOFTWARP_LIBRARIES)
+  return()
+endif()
+
 # cudawrap, and the two libraries of `softwarp trace`.
 add_library(cudawrap SHARED cudawrap/entries.c cudawrap/message.c cudawrap/search.c)
 target_compile_definitions(cudawrap PRIVATE _GNU_SOURCE)

@@ -2,8 +2,9 @@
 
 SOFTWARP_TEST_DRIVER=libcuda.so.1 runs them on a real card of compute capability 8.0 or later.
 SOFTWARP_TEST_PTXAS=1 also has NVIDIA's ptxas assemble every kernel, to show that it is valid PTX.
-SOFTWARP_TEST_ALL=1 compiles every form, where otherwise the interpreter alone runs most of them,
-and compares every statement and target with ptxas, not a sample.
+The interpreter runs every form. One of 12 shares is also compiled: SOFTWARP_TEST_SHARE=0 to 11, or
+else the one that the commit's hash picks. SOFTWARP_TEST_ALL=1 compiles every form, and
+compares every statement and target with ptxas, not a sample.
 SOFTWARP_TEST_CORPUS=FOLDER keeps each kernel there, for a fuzzer to start from.
 """
 
@@ -11,6 +12,7 @@ import contextlib
 import math
 import os
 import random
+import subprocess
 from ctypes import c_int
 from pathlib import Path
 
@@ -34,14 +36,28 @@ TIERS = [f"interpreter-{level}" for level in LEVELS] + [f"jit-{level}" for level
 if REAL_DRIVER:
     TIERS = ["real-card"]
 COMPILE_ALL = bool(os.environ.get("SOFTWARP_TEST_ALL"))
-COMPILED_ONE_IN = 12
+COMPILED_SHARES = 12
+
+
+def share_of_this_commit():
+    if chosen := os.environ.get("SOFTWARP_TEST_SHARE"):
+        return int(chosen)
+    head = ["git", "-C", Path(__file__).parent, "rev-parse", "HEAD"]
+    commit = subprocess.run(head, capture_output=True, text=True).stdout  # Empty outside a clone.
+    return int(commit.strip() or "0", 16) % COMPILED_SHARES
+
+
+SHARE = share_of_this_commit()
 
 
 def sample(trials, tier):
-    """Compiling takes far longer than interpreting, so each level compiles some of its own."""
+    """Compiling takes far longer than interpreting, so each level compiles one share of the forms.
+    The shares together hold every form."""
     if COMPILE_ALL or not tier.startswith("jit"):
         return trials
-    return random.Random(tier).sample(trials, math.ceil(len(trials) / COMPILED_ONE_IN))
+    shuffled = random.Random(tier).sample(trials, len(trials))
+    size = math.ceil(len(trials) / COMPILED_SHARES)
+    return [shuffled[(SHARE * size + index) % len(trials)] for index in range(size)]
 
 
 def pytest_collection_modifyitems(items):
@@ -148,7 +164,7 @@ def check(any_gpu, use_tier):
                 if failure := try_form(trial, module):
                     failures.setdefault(trial, f"{trial.form.text} [{tier}] {failure}")
         if failures:
-            summary = f"{len(failures)} of {len(trials)} forms are wrong"
+            summary = f"{len(failures)} of {len(trials)} forms are wrong (share {SHARE})"
             pytest.fail("\n".join([summary, *list(failures.values())[:SHOWN]]), pytrace=False)
 
     return check_forms

@@ -12,4 +12,4 @@ add_library(every_library STATIC EXCLUDE_FROM_ALL every_library.c)
 target_link_libraries(every_library PRIVATE cuda13_headers)
 
 add_dependencies(loader_programs every_library)
-add_dependencies(tests loader_programs)
+add_dependencies(${folder_tests} loader_programs)

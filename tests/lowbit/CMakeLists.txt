@@ -36,4 +36,4 @@ ExternalProject_Add(lowbit_client
   BUILD_COMMAND ${CMAKE_COMMAND} --build . -j 2
   INSTALL_COMMAND "" DEPENDS lowbit_library BUILD_ALWAYS ON EXCLUDE_FROM_ALL ON)
 
-add_dependencies(tests lowbit_client lowbit_bare)
+add_dependencies(${folder_tests} lowbit_client lowbit_bare)

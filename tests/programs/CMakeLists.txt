@@ -1,8 +1,5 @@
-add_custom_target(test_programs)
-add_dependencies(tests test_programs)
-
 function(test_program name)
-  softwarp_cuda_program(${name} ${ARGN} PART_OF test_programs)
+  softwarp_cuda_program(${name} ${ARGN} PART_OF ${folder_tests})
 endfunction()
 
 foreach(name algorithms language math libraries textures)

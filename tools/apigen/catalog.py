@@ -49,7 +49,7 @@ class Api:
     libraries: tuple[Library, ...] = ()  # Older major versions first.
     # An API whose definitions serve this one too, where the prototypes agree.
     base: str | None = None
-    codes: Codes | None = None  # None if src/api/entry/status_codes.cpp maps them by hand.
+    codes: Codes | None = None  # None if they are mapped by hand: see entry/status_codes.h.
     folder: str | None = None
 
 

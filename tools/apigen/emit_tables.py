@@ -44,14 +44,16 @@ def family_rows() -> list[str]:
 
 
 def code_rows(apis: Iterable[Api], headers: Headers) -> list[str]:
-    """Each family whose codes the catalogue names, with their values."""
+    """The cases of status_code() for the libraries outside the core."""
     rows = []
-    for api in apis:
+    for api in (each for each in apis if each not in catalog.CORE_APIS):
+        code = f"{api.name}_code(status)"
         if api.codes is not None:
             prefix, *names = astuple(api.codes)
             values = enumerators(headers.read(api.sdk, api.headers).enumeration(api.status))
             listed = ", ".join(str(values[prefix + name]) for name in names)
-            rows.append(f"case entry::Family::{api.family}: return Codes{{{listed}}};")
+            code = f"library_code(Codes{{{listed}}}, code)"
+        rows.append(f"case entry::Family::{api.family}: return {code};")
     return rows
 
 

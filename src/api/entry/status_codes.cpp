@@ -1,12 +1,8 @@
 #include "api/entry/status_codes.h"
 
-#include <cublas_api.h>
 #include <cuda.h>
 #include <driver_types.h>
-#include <nccl.h>
 #include <nvml.h>
-
-#include "collectives/failure.h"
 
 namespace softwarp::api {
 namespace {
@@ -36,34 +32,6 @@ int nvml_code(int code) {
   }
 }
 
-int cublas_code(int code) {
-  switch (code) {
-    case cudaErrorInvalidValue: return CUBLAS_STATUS_INVALID_VALUE;
-    case cudaErrorMemoryAllocation: return CUBLAS_STATUS_ALLOC_FAILED;
-    case cudaErrorInitializationError:
-    case cudaErrorNoDevice: return CUBLAS_STATUS_NOT_INITIALIZED;
-    case cudaErrorNotSupported: return CUBLAS_STATUS_NOT_SUPPORTED;
-    case cudaErrorNoKernelImageForDevice: return CUBLAS_STATUS_ARCH_MISMATCH;
-    case cudaErrorUnknown: return CUBLAS_STATUS_INTERNAL_ERROR;
-    default: return CUBLAS_STATUS_EXECUTION_FAILED;
-  }
-}
-
-int nccl_code(Status status) {
-  namespace ranks = collectives;
-  if (status == ranks::kSystemFailure) return ncclSystemError;
-  if (status == ranks::kTimeout) return ncclTimeout;
-  if (status == ranks::kRemoteFailure || status == ranks::kBrokenConnection) return ncclRemoteError;
-  switch (status) {
-    case Status::InvalidValue:
-    case Status::InvalidHandle: return ncclInvalidArgument;
-    case ranks::kMisuse:
-    case Status::NotSupported: return ncclInvalidUsage;
-    case Status::Unknown: return ncclInternalError;
-    default: return ncclUnhandledCudaError;
-  }
-}
-
 /// What a library listed in tools/apigen returns for each kind of failure.
 struct Codes {
   int invalid;
@@ -75,14 +43,7 @@ struct Codes {
   int execution;
 };
 
-Codes codes_of(entry::Family family) {
-  switch (family) {
-#include "api/entry/codes.inc"
-    default: __builtin_unreachable();
-  }
-}
-
-int library_code(const Codes& codes, int code) {
+[[maybe_unused]] int library_code(const Codes& codes, int code) {
   switch (code) {
     case cudaErrorInvalidValue:
     case cudaErrorInvalidResourceHandle: return codes.invalid;
@@ -104,10 +65,9 @@ int status_code(entry::Family family, Status status) {
   switch (family) {
     case entry::Family::Driver: return driver_code(code);
     case entry::Family::Nvml: return nvml_code(code);
-    case entry::Family::Cublas: return cublas_code(code);
-    case entry::Family::Nccl: return nccl_code(status);
     case entry::Family::Runtime: return code;
-    default: return library_code(codes_of(family), code);
+#include "api/entry/codes.inc"
+    default: __builtin_unreachable();  // A library that this build leaves out.
   }
 }
 

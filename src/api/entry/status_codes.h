@@ -13,4 +13,8 @@ constexpr Status own_status(int code) { return Status{kFirstOwnStatus + code}; }
 /// The code with which the libraries of `family` report `status`.
 int status_code(entry::Family family, Status status);
 
+/// Its parts for the libraries whose codes follow no common pattern, each in the library's folder.
+int cublas_code(Status status);
+int nccl_code(Status status);
+
 }  // namespace softwarp::api

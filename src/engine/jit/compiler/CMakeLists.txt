@@ -1,9 +1,13 @@
 # The compiler is a program of its own, so that LLVM never enters the user's process.
 find_program(LLVM_CONFIG NAMES llvm-config-19 llvm-config REQUIRED)
-foreach(setting includedir bindir)
+foreach(setting includedir bindir version)
   execute_process(COMMAND ${LLVM_CONFIG} --${setting} OUTPUT_VARIABLE llvm_${setting}
                   OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
 endforeach()
+if(NOT llvm_version MATCHES "^19[.]")
+  message(FATAL_ERROR "The kernel compiler needs LLVM 19, and ${LLVM_CONFIG} is ${llvm_version}. "
+                      "Install llvm-19-dev and clang-19, or set LLVM_CONFIG.")
+endif()
 # Loading the shared LLVM takes as long as compiling a small kernel.
 execute_process(COMMAND ${LLVM_CONFIG} --link-static --libfiles x86codegen x86asmparser passes
                 OUTPUT_VARIABLE llvm_libraries COMMAND_ERROR_IS_FATAL ANY)
