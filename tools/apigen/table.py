@@ -12,9 +12,8 @@ from apigen.headers import Headers, prototype_of
 from apigen.prototypes import Prototype
 
 _EXTRA_NAMES = Path(__file__).with_name("extra_names.txt")
-_KEYWORDS = frozenset(
-    "bool char const double enum float int long short signed struct union unsigned void".split()
-)
+_KEYWORDS = {"const", "enum", "struct", "union", "signed", "unsigned"}
+_BUILTIN_TYPES = {"bool", "char", "double", "float", "int", "long", "short", "void"}
 
 
 def without_stream_suffix(symbol: str) -> str:
@@ -62,7 +61,7 @@ def read_surface(api: Api, headers: Headers) -> Surface:
     public = headers.read(api.sdk, api.headers)
     declared = declared_functions(api, headers)
     renames = {old: new for old, new in public.renames(api.prefix).items() if new in declared}
-    known_words = public.types.keys() | _KEYWORDS
+    known_words = public.types.keys() | _KEYWORDS | _BUILTIN_TYPES
     functions = {}
     for symbol in sorted(declared):
         prototype = prototype_of(declared[symbol])
