@@ -4,6 +4,7 @@ It holds one folder for each package, with that package's files unchanged. Nothi
 the cache has it already.
 """
 
+import argparse
 import asyncio
 import hashlib
 import importlib
@@ -56,10 +57,16 @@ def fetch(target: Path) -> None:
 
 
 def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--offline", action="store_true", help="fail if it is not in the cache")
+    options = parser.parse_args()
+
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "softwarp-build"
     digest = hashlib.sha256(repr(read_pins()).encode()).hexdigest()
     target = cache / f"libraries-{digest[:12]}"
     if not target.exists():
+        if options.offline:
+            sys.exit(f"{target} is missing")
         fetch(target)
     print(target)
 

@@ -6,8 +6,8 @@
 #include "engine/interpreter/code.h"
 #include "engine/jit/tier.h"
 #include "engine/launch/grid.h"
+#include "engine/pool/workers.h"
 #include "engine/scheduler.h"
-#include "engine/workers.h"
 
 namespace softwarp::engine {
 

@@ -10,7 +10,7 @@
 #include "engine/interpreter/cluster.h"
 #include "engine/jit/runner.h"
 #include "engine/launch/region_cache.h"
-#include "engine/workers.h"
+#include "engine/pool/workers.h"
 #include "support/float_environment.h"
 
 namespace softwarp::engine {

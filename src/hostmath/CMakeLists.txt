@@ -1,4 +1,4 @@
-include(${PROJECT_SOURCE_DIR}/cmake/HostLibraries.cmake)
+softwarp_fetch(prebuilt fetch_libraries.py)  # OpenBLAS and oneDNN.
 
 softwarp_layer(hostmath SOURCES base/*.cpp openblas/*.cpp blas/*.cpp lapack/*.cpp
                USES softwarp_support softwarp_numerics softwarp_engine)

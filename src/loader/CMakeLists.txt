@@ -22,10 +22,14 @@ function(audit_library name)
 endfunction()
 audit_library(softwarp_audit audit.cpp)
 
-add_library(softwarp_preload OBJECT preload.cpp python.cpp)
+add_library(softwarp_preload OBJECT foreign_runtime.cpp preload.cpp python.cpp)
 target_link_libraries(softwarp_preload PRIVATE softwarp_loader softwarp_observe)
 target_link_libraries(softwarp_core PRIVATE softwarp_preload softwarp_loader)
 set_property(TARGET softwarp_core APPEND PROPERTY BUILD_RPATH $ORIGIN)
+
+if(NOT SOFTWARP_LIBRARIES)
+  return()
+endif()
 
 # cudawrap, and the two libraries of `softwarp trace`.
 add_library(cudawrap SHARED cudawrap/entries.c cudawrap/message.c cudawrap/search.c)

@@ -71,8 +71,6 @@ enum class Status : int {
 /// which says what is wrong and why.
 class Error : public std::exception {
  public:
-  explicit Error(Status status) : status_(status) {}
-
   template <class... Args>
   Error(Status status, fmt::format_string<Args...> format, Args&&... args)
       : status_(status), message_(fmt::format(format, std::forward<Args>(args)...)) {}
@@ -108,10 +106,6 @@ void require(bool valid, Status status, fmt::format_string<Args...> format, Args
 template <class... Args>
 void require(bool valid, fmt::format_string<Args...> format, Args&&... args) {
   if (!valid) throw_error(Status::InvalidValue, format, fmt::make_format_args(args...));
-}
-
-inline void require(bool valid) {
-  if (!valid) throw Error(Status::InvalidValue);
 }
 
 }  // namespace softwarp

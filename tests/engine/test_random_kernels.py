@@ -1,6 +1,6 @@
 """On random kernels, compiled code gives the interpreter's bits and the interpreter's faults.
 
-SOFTWARP_TEST_SEEDS=FIRST:END chooses other seeds, as `make fuzz` does.
+SOFTWARP_TEST_SEEDS=FIRST:END chooses other seeds, as `make suite S=fuzz` does.
 """
 
 import os

@@ -1,4 +1,4 @@
-# libFuzzer's programs. `make fuzz-readers` builds them with clang; other builds only lint them.
+# libFuzzer's programs. `make suite S=fuzz-readers` builds them with clang; other builds only lint them.
 foreach(reader ptx fatbin elf)
   add_executable(${reader}_fuzzer EXCLUDE_FROM_ALL ${reader}_fuzzer.cpp)
   target_link_libraries(${reader}_fuzzer PRIVATE softwarp_ptx_image)

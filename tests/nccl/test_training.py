@@ -1,4 +1,4 @@
-"""PyTorch jobs under torchrun. `make test-nccl` runs those that are too long for `make test`."""
+"""PyTorch jobs under torchrun. `make suite S=nccl` runs those that are too long for `make test`."""
 
 import contextlib
 import json
@@ -13,7 +13,7 @@ import pytest
 TRAINING = Path(__file__).with_name("training.py")
 TORCHRUN = [sys.executable, "-m", "torch.distributed.run"]
 ON_LOOPBACK = ["--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1"]
-long = pytest.mark.skipif(not os.environ.get("SOFTWARP_TEST_ALL"), reason="see `make test-nccl`")
+long = pytest.mark.skipif(not os.environ.get("SOFTWARP_TEST_ALL"), reason="see `make suite S=nccl`")
 
 
 @pytest.fixture

@@ -1,4 +1,4 @@
-"""A quick share of `make opinfo`, and how its runner deals with operators that go wrong."""
+"""A quick share of `make suite S=opinfo`, and how its runner deals with operators that go wrong."""
 
 import json
 import os

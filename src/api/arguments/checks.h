@@ -36,21 +36,6 @@ const T& in(const T* pointer, const char* name) {
   return out(pointer, name);
 }
 
-inline void require_at_most(unsigned value, unsigned last) { require(value <= last); }
-
-/// The target of a result pointer. Throws Error(InvalidValue) if it is null.
-template <class T>
-T& out(T* pointer) {
-  if (pointer == nullptr) throw Error(Status::InvalidValue);
-  return *pointer;
-}
-
-/// The same for an argument that the program passes by address.
-template <class T>
-const T& in(const T* pointer) {
-  return out(pointer);
-}
-
 /// Element `index` of an array of T, or of the other API's type with the same layout.
 template <class T>
 T element_of(const void* array, size_t index) {

@@ -6,8 +6,8 @@
 #include <utility>
 
 #include "api/arguments/handles.h"
-#include "device/contexts/context_state.h"
 #include "device/base/listener.h"
+#include "device/contexts/context_state.h"
 #include "device/queues/schedule.h"
 #include "hostmath/base/external_pool.h"
 #include "machine/profile.h"

@@ -80,7 +80,7 @@ void Context::fail(const Error& error) {
   const std::scoped_lock lock(mutex_);
   if (fault() != CUDA_SUCCESS) return;
   output_.flush();
-  if (!error.message().empty()) print_message(error.message());
+  print_message(error.message());
   notify(&Listener::faulted, *this, error);
   record_process_fault(error.status());
   fault_ = static_cast<CUresult>(error.status());

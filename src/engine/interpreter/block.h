@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "engine/interpreter/warp.h"
-#include "engine/scratch.h"
+#include "engine/pool/scratch.h"
 
 namespace softwarp::engine::interpreter {
 

@@ -5,7 +5,7 @@
 #include <exception>
 #include <utility>
 
-#include "engine/workers.h"
+#include "engine/pool/workers.h"
 #include "hostmath/base/external_pool.h"
 #include "support/float_environment.h"
 

@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <memory>
 
-#include "engine/scratch.h"
+#include "engine/pool/scratch.h"
 #include "hostmath/base/matrix.h"
 
 namespace softwarp::hostmath {

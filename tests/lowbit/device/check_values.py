@@ -136,7 +136,7 @@ def test_4096_by_4096(card, rng):
             assert_within_bound(layer, weights, x, 1, kernel)
 
 
-@pytest.mark.skipif(not EVERYTHING, reason="slow: make test-lowbit runs it")
+@pytest.mark.skipif(not EVERYTHING, reason="slow: make suite S=lowbit runs it")
 def test_the_largest_sums_of_the_longest_rows_are_exact(one_card):
     k = 1 << 21
     weights = Weights(np.repeat(np.int8([[7], [-8]]), k, axis=1), np.ones(2, np.float32))

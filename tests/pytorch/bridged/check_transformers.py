@@ -1,6 +1,6 @@
 """Hugging Face's Transformers, unmodified.
 
-The models are tiny and random. `make test-models` sets SOFTWARP_TEST_MODELS to names on the hub.
+The models are tiny and random. `make suite S=models` sets SOFTWARP_TEST_MODELS to names on the hub.
 """
 
 import os

@@ -1,4 +1,4 @@
-"""The stages of `make oracle`, which compares the bridge with PyTorch's own CUDA kernels.
+"""The stages of `make suite S=oracle`, which compares the bridge with PyTorch's own CUDA kernels.
 
 `collect` lists ATen calls, `record` runs them under --torch kernels, and `compare` runs them under
 the bridge. `select` cuts a recording down for `make test`.

@@ -1,4 +1,4 @@
-#include "engine/workers.h"
+#include "engine/pool/workers.h"
 
 #include <sched.h>
 

@@ -2,8 +2,8 @@
 #include <cstdio>
 #include <exception>
 
-#include "device/contexts/context.h"
 #include "device/base/listener.h"
+#include "device/contexts/context.h"
 #include "device/contexts/process.h"
 #include "device/memory/work_scope.h"
 #include "hostmath/base/external_pool.h"

@@ -1,4 +1,4 @@
-#include "engine/scratch.h"
+#include "engine/pool/scratch.h"
 
 #include <sys/mman.h>
 
@@ -8,7 +8,7 @@
 #include <tuple>
 #include <vector>
 
-#include "engine/workers.h"
+#include "engine/pool/workers.h"
 #include "support/error.h"
 
 namespace softwarp::engine {
