@@ -17,7 +17,7 @@ namespace softwarp::api::nccl {
 namespace {
 
 using collectives::Communicator;
-using collectives::kMisuse;
+using collectives::kInvalidUsage;
 using collectives::UniqueId;
 
 static_assert(sizeof(UniqueId) <= sizeof(ncclUniqueId));
@@ -70,7 +70,7 @@ const Communicator& connected(const std::shared_ptr<Comm>& comm) {
   return *comm->communicator;
 }
 
-bool has_work(const Comm& comm) { return !comm.communicator->turns()->last().reached(); }
+bool has_work(const Comm& comm) { return !comm.communicator->order()->last().reached(); }
 
 /// Closes every communicator, so that the other ranks can tell a normal exit from a crash. Queued
 /// work gets three seconds to finish.
@@ -101,7 +101,8 @@ std::shared_ptr<Comm> to_comm(ncclComm_t handle) {
 std::shared_ptr<Comm> to_ready_comm(ncclComm_t handle) {
   auto comm = to_comm(handle);
   if (comm->finalized || comm->revoked) {
-    throw Error(kMisuse, "the communicator has been {}", comm->revoked ? "revoked" : "finalized");
+    throw Error(kInvalidUsage, "the communicator has been {}",
+                comm->revoked ? "revoked" : "finalized");
   }
   connected(comm).check();
   return comm;
@@ -194,14 +195,14 @@ ncclResult_t ncclCommFinalize(ncclComm_t handle) {
   if (comm->revoked || comm->finalized.exchange(true)) {
     throw Error(Status::InvalidValue, "the communicator has been finalized or revoked already");
   }
-  if (comm->blocking) comm->communicator->turns()->last().wait();
+  if (comm->blocking) comm->communicator->order()->last().wait();
   return has_work(*comm) ? ncclInProgress : ncclSuccess;
 }
 
 ncclResult_t ncclCommDestroy(ncclComm_t handle) {
   if (handle == nullptr) return ncclSuccess;
   const auto comm = to_comm(handle);
-  comm->communicator->turns()->last().wait();
+  comm->communicator->order()->last().wait();
   comm->communicator->close("has destroyed its communicator");
   device::handles<Comm>().erase(handle);
   return ncclSuccess;
@@ -222,7 +223,7 @@ ncclResult_t ncclCommRevoke(ncclComm_t handle, int flags) {
   connected(comm);
   comm->revoked = true;
   comm->communicator->interrupt("has revoked its communicator");
-  if (comm->blocking) comm->communicator->turns()->last().wait();
+  if (comm->blocking) comm->communicator->order()->last().wait();
   return has_work(*comm) ? ncclInProgress : ncclSuccess;
 }
 

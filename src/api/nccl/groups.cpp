@@ -40,7 +40,7 @@ ncclResult_t ncclGroupStart() {
 
 ncclResult_t ncclGroupEnd() {
   if (open_group == nullptr)
-    throw Error(collectives::kMisuse, "there is no matching ncclGroupStart");
+    throw Error(collectives::kInvalidUsage, "there is no matching ncclGroupStart");
   if (--open_group->depth > 0) return ncclSuccess;
   const std::unique_ptr<Group> group(std::exchange(open_group, nullptr));
   const ncclResult_t result = finish_new_comms(group->new_comms, group->failure);

@@ -65,7 +65,7 @@ ncclResult_t ncclCommDeregister(ncclComm_t handle, void* registration) {
   const auto comm = to_comm(handle);
   const std::scoped_lock lock(comm->mutex);
   if (registration == nullptr || comm->registrations.erase(registration) != 0) return ncclSuccess;
-  throw Error(collectives::kMisuse, "the handle is not registered with this communicator");
+  throw Error(collectives::kInvalidUsage, "the handle is not registered with this communicator");
 }
 
 // A communicator holds none of the card's memory.

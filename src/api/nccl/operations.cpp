@@ -93,7 +93,7 @@ ncclResult_t enqueue(const Arguments& call, ncclComm_t handle, cudaStream_t on,
     const auto comm = to_ready_comm(handle);
     const Communicator& communicator = *comm->communicator;
     if (group.calls.size() == kMaxCallsInGroup) {
-      throw Error(collectives::kMisuse, "a group holds at most {} calls", kMaxCallsInGroup);
+      throw Error(collectives::kInvalidUsage, "a group holds at most {} calls", kMaxCallsInGroup);
     }
     if (call.count > kMaxElements) {
       throw Error(Status::InvalidValue, "count is {}; the limit is 2^48", call.count);

@@ -13,7 +13,7 @@ int nccl_code(Status status) {
   switch (status) {
     case Status::InvalidValue:
     case Status::InvalidHandle: return ncclInvalidArgument;
-    case ranks::kMisuse:
+    case ranks::kInvalidUsage:
     case Status::NotSupported: return ncclInvalidUsage;
     case Status::Unknown: return ncclInternalError;
     default: return ncclUnhandledCudaError;

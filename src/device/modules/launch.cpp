@@ -155,7 +155,8 @@ std::vector<std::byte> pack_arguments(const Function& function, const LaunchRequ
 KernelLaunch prepare_launch(std::shared_ptr<Function> function, const LaunchRequest& request) {
   const machine::Profile& profile = function->context().device().profile();
   check_shape(*function, request, profile);
-  const BlockResources demand = function->block_resources(request.shared_memory_mode);
+  const BlockResources demand =
+      function->block_resources(static_cast<CUsharedMemoryMode>(request.shared_memory_mode));
   check_resources(*function, request, demand, profile);
 
   KernelLaunch kernel;

@@ -31,7 +31,7 @@ struct LaunchRequest {
   void** extra = nullptr;      ///< Or cuLaunchKernel's list that names one packed buffer.
   bool cooperative = false;
   std::optional<Dim3> cluster{};
-  CUsharedMemoryMode shared_memory_mode = CU_SHARED_MEMORY_MODE_DEFAULT;
+  int shared_memory_mode = 0;  ///< A CUsharedMemoryMode, which CUDA 12's headers lack.
 };
 
 /// Lowers the kernel if need be, checks the request against it and the card, and copies the

@@ -19,7 +19,7 @@ namespace {
 constexpr size_t kMostShown = 4;
 
 struct Walk {
-  std::span<uintptr_t> room;
+  std::span<uintptr_t> free_slots;
   bool skips;  ///< Until the frame that a signal interrupted.
 };
 
@@ -29,9 +29,9 @@ _Unwind_Reason_Code add_frame(_Unwind_Context* context, void* data) {
   const uintptr_t address = _Unwind_GetIPInfo(context, &interrupted);
   walk.skips = walk.skips && interrupted == 0;
   if (walk.skips) return _URC_NO_REASON;
-  if (address == 0 || walk.room.empty()) return _URC_END_OF_STACK;
-  walk.room.front() = interrupted != 0 ? address : address - 1;  // Back into the call.
-  walk.room = walk.room.subspan(1);
+  if (address == 0 || walk.free_slots.empty()) return _URC_END_OF_STACK;
+  walk.free_slots.front() = interrupted != 0 ? address : address - 1;  // Back into the call.
+  walk.free_slots = walk.free_slots.subspan(1);
   return _URC_NO_REASON;
 }
 

@@ -90,11 +90,11 @@ std::string unpack_lz4(const FatbinEntry& entry, std::string_view image) {
 std::string unpack_zstd(const FatbinEntry& entry, std::string_view image) {
   constexpr uint64_t kUsualRatio = 32;
   const Bytes packed = entry.payload;
-  for (uint64_t room = kUsualRatio * packed.size() + 1;; room *= 8) {
-    std::string data(std::min(room, entry.unpacked_size), '\0');
+  for (uint64_t capacity = kUsualRatio * packed.size() + 1;; capacity *= 8) {
+    std::string data(std::min(capacity, entry.unpacked_size), '\0');
     const size_t size = ZSTD_decompress(data.data(), data.size(), packed.data(), packed.size());
     if (size == entry.unpacked_size) return data;
-    if (ZSTD_getErrorCode(size) != ZSTD_error_dstSize_tooSmall || room >= entry.unpacked_size) {
+    if (ZSTD_getErrorCode(size) != ZSTD_error_dstSize_tooSmall || capacity >= entry.unpacked_size) {
       throw malformed(image, entry.offset, "the zstd data is damaged");
     }
   }
@@ -124,12 +124,12 @@ std::vector<FatbinEntry> fatbin_entries(Bytes fatbin, std::string_view image) {
   size_t offset = read_at<FileHeader>(fatbin, 0, image, "the fatbin header").header_size;
   while (offset < fatbin.size()) {
     const auto header = read_at<EntryHeader>(fatbin, offset, image, "a fatbin entry's header");
-    const size_t room = fatbin.size() - offset;
+    const size_t remaining = fatbin.size() - offset;
     if (header.header_size < sizeof(EntryHeader) || header.sm > kMaxSm ||
         header.packed_size > header.padded_size) {
       throw malformed(image, offset, "a fatbin entry's header is damaged");
     }
-    if (header.header_size > room || header.padded_size > room - header.header_size) {
+    if (header.header_size > remaining || header.padded_size > remaining - header.header_size) {
       throw malformed(image, offset, "a fatbin entry reaches past the end of the fatbin");
     }
     if (entries.size() == kMaxEntries) {

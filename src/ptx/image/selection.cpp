@@ -25,13 +25,13 @@ std::vector<FatbinEntry> filter(Entries entries, Kind kind, Predicate wanted) {
 
 /// Entries that share a target are the units of one program.
 std::vector<Source> units_for(Entries ptx, Target target, std::string_view image) {
-  uint64_t room = kMaxUnitBytes;
+  uint64_t bytes_left = kMaxUnitBytes;
   for (const FatbinEntry& entry : ptx) {
     if (entry.target != target) continue;
-    if (entry.unpacked_size > room) {
+    if (entry.unpacked_size > bytes_left) {
       throw malformed(image, entry.offset, "the PTX is larger than the limit of 1 GiB");
     }
-    room -= entry.unpacked_size;
+    bytes_left -= entry.unpacked_size;
   }
 
   std::vector<Source> units;

@@ -70,9 +70,9 @@ Variable parse_specifiers(Lexer& lexer) {
 }
 
 void check_size(const Variable& variable) {
-  uint64_t room = kMaxVariableBytes / variable.type.bytes() / variable.components;
-  for (const uint64_t extent : variable.dimensions) room /= std::max<uint64_t>(extent, 1);
-  if (room == 0 || variable.dimensions.size() > kMaxDimensions) {
+  uint64_t max_count = kMaxVariableBytes / variable.type.bytes() / variable.components;
+  for (const uint64_t extent : variable.dimensions) max_count /= std::max<uint64_t>(extent, 1);
+  if (max_count == 0 || variable.dimensions.size() > kMaxDimensions) {
     malformed(variable.position, fmt::format("'{}' has over {} bytes or {} dimensions",
                                              variable.name, kMaxVariableBytes, kMaxDimensions));
   }

@@ -66,7 +66,7 @@ void remove_edges(CUgraph graph, const CUgraphNode* from, const CUgraphNode* to,
 
 void list_nodes(const device::Edges& edges, CUgraphNode* nodes, CUgraphEdgeData* data,
                 size_t* count) {
-  const size_t room = out(count, "the pointer to the count");
+  const size_t capacity = out(count, "the pointer to the count");
   if (nodes == nullptr) {
     require(data == nullptr, "edgeData must be null when the array of nodes is");
     *count = edges.size();
@@ -76,12 +76,12 @@ void list_nodes(const device::Edges& edges, CUgraphNode* nodes, CUgraphEdgeData*
     throw Error(Status::LossyQuery, "an edge has non-default edge data; pass edgeData");
   }
   auto next = edges.begin();
-  for (size_t i = 0; i < room; ++i) {
+  for (size_t i = 0; i < capacity; ++i) {
     const device::Edge edge = next != edges.end() ? *next++ : device::Edge{};
     nodes[i] = edge.node != nullptr ? edge.node->handle : nullptr;
     if (data != nullptr) data[i] = edge.data;
   }
-  *count = std::min(room, edges.size());
+  *count = std::min(capacity, edges.size());
 }
 
 void list_edges(CUgraph graph, CUgraphNode* from, CUgraphNode* to, CUgraphEdgeData* data,
@@ -94,9 +94,9 @@ void list_edges(CUgraph graph, CUgraphNode* from, CUgraphNode* to, CUgraphEdgeDa
     sources.insert(sources.end(), node->dependencies.begin(), node->dependencies.end());
     targets.insert(targets.end(), node->dependencies.size(), {node.get()});
   }
-  size_t room = out(count, "numEdges");
+  size_t capacity = out(count, "numEdges");
   list_nodes(sources, from, data, count);
-  list_nodes(targets, to, nullptr, &room);
+  list_nodes(targets, to, nullptr, &capacity);
 }
 
 void get_capture_info(CUstream stream, CUstreamCaptureStatus* status, cuuint64_t* id,

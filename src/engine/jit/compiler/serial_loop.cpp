@@ -182,10 +182,11 @@ class ScalarLoopEmitter {
     const int shift = std::countr_zero(group.bytes);
     const int64_t first = group.lowest & -int64_t{group.bytes};
     Value* base = b_.CreateSub(sum.base, b_.getInt64(first));
-    Value* room = b_.CreateSub(b_.CreateAdd(bounds.begin, bounds.limit), base);
+    Value* bytes_left = b_.CreateSub(b_.CreateAdd(bounds.begin, bounds.limit), base);
     Value* count = b_.CreateSelect(
         in_bounds(bounds, base, group),
-        b_.CreateLShr(b_.CreateAdd(room, b_.getInt64(group.bytes - 1)), shift), b_.getInt64(0));
+        b_.CreateLShr(b_.CreateAdd(bytes_left, b_.getInt64(group.bytes - 1)), shift),
+        b_.getInt64(0));
     Value* index = b_.CreateAdd(b_.CreateAShr(sum.index, shift), b_.getInt64(first >> shift));
     c_.expect(b_.CreateIsNull(b_.CreateAnd(sum.index, group.bytes - 1)), vector_form_);
     c_.expect(b_.CreateICmpULT(index, count), vector_form_);
