@@ -107,4 +107,4 @@ def test_the_audit_library_needs_libc_alone(build_dir):
     audit = build_dir / "lib/libsoftwarp_audit.so"
     dynamic = subprocess.check_output(["readelf", "-d", audit], text=True)
     assert set(re.findall(r"NEEDED.*\[(.*)\]", dynamic)) <= {"libc.so.6", "libdl.so.2"}
-    assert symbols(audit) == {"la_version", "la_objsearch", "la_objopen"}
+    assert symbols(audit) == {"la_version", "la_objsearch", "la_objopen", "la_activity"}

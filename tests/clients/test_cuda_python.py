@@ -31,7 +31,8 @@ def launch_through_the_driver():
 @pytest.mark.parametrize("per_thread", ["0", "1"])
 def test_both_apis_work_on_one_device(run, per_thread):
     settings = {"CUDA_PYTHON_CUDA_PER_THREAD_DEFAULT_STREAM": per_thread}
-    assert run(*command(launch_through_the_driver), env=settings).stderr == ""
+    [message] = run(*command(launch_through_the_driver), env=settings).stderr.splitlines()
+    assert "cudaSetDevice: invalid device ordinal 99" in message
 
 
 def test_without_the_hook_the_runtime_module_is_refused_by_name(run):

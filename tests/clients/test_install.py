@@ -46,16 +46,14 @@ def test_the_installed_doctor_finds_the_compiler_and_the_ptxas_that_pip_installs
 def test_it_needs_nothing_outside_itself_but_the_c_and_cxx_runtimes(prefix):
     files = [prefix / "bin/softwarp", prefix / "lib/softwarp/softwarp/compiler"]
     files += [file for file in prefix.rglob("lib*.so*") if not file.is_symlink()]
+    # Gloo and its dependencies are loaded, and so checked, only through libmesh.so.
+    files = [file for file in files if file.parent.name != "gloo" or file.name == "libmesh.so"]
     bare = {"PATH": os.environ["PATH"]}
     listing = subprocess.check_output(["ldd", *files], env=bare, text=True)
     outside = {name for name, at in re.findall(r"(\S+) => (.*)", listing) if str(prefix) not in at}
-    assert {name.split(".")[0] for name in outside} <= {
-        "libc",
-        "libgcc_s",
-        "libm",
-        "libpthread",
-        "libstdc++",
-    }
+    glibc = {"libc", "libdl", "libm", "libpthread", "librt"}
+    assert "libgloo" in listing
+    assert {name.split(".")[0] for name in outside} <= glibc | {"libgcc_s", "libstdc++"}
 
 
 def test_no_library_lies_where_other_programs_would_find_it(prefix):

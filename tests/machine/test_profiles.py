@@ -90,7 +90,20 @@ def test_a_wrong_spec_is_refused_with_its_cause(gpus, spec, cause):
         f"{TEXT}---\n",
         TEXT.replace('"8.6"', "8.6").replace("false", "No"),
     ],
-    ids="crlf cr bom utf-16 utf-16-no-bom utf-32 latin-1 tabs alias markers empty plain".split(),
+    ids=[
+        "crlf",
+        "cr",
+        "bom",
+        "utf-16",
+        "utf-16-no-bom",
+        "utf-32",
+        "latin-1",
+        "tabs",
+        "alias",
+        "markers",
+        "empty",
+        "plain",
+    ],
 )
 def test_a_profile_may_be_saved_in_other_ways(gpus, profile, content):
     assert cards(gpus(profile(content))) == ["Fake Distinct"]

@@ -142,7 +142,7 @@ def test_wrong_calls_are_refused_and_change_nothing(driver):
     cu.cuMemMap(start, 2 * UNIT, 0, handle, 0)
     mistakes = [
         ("cuMemSetAccess", lambda: driver.read(start, 1)),
-        ("no multiple", lambda: create(driver, UNIT + 4096)),
+        ("not a multiple", lambda: create(driver, UNIT + 4096)),
         ("reserved and unmapped", lambda: map_at(driver, start + UNIT, handle)),
         ("reserved and unmapped", lambda: map_at(driver, start + 3 * UNIT, handle, 2 * UNIT)),
         ("a handle that has", lambda: map_at(driver, start, handle, 4 * UNIT)),

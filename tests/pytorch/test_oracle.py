@@ -1,4 +1,4 @@
-"""The bridge against PyTorch's own CUDA kernels, on the subset that `make suite S=oracle-subset` writes."""
+"""The bridge against PyTorch's CUDA kernels, on what `make suite S=oracle-subset` selects."""
 
 import re
 import sys

@@ -199,6 +199,19 @@ void pass_gradient_at_nan(const Operator& op, Values& values) {
   values[0].toTensor().copy_(passed.where(nan, values[0].toTensor()));
 }
 
+/// On AVX-512 the CPU's kernel, which is oneDNN's, overflows from half the largest float on, and
+/// turns infinity into NaN. Long before that, gelu(x) is x.
+void gelu(const Operator& op, Values& values) {
+  constexpr double kHuge = 1e38;
+  const at::Tensor input = values[0].toTensor();
+  if (!input.is_floating_point() || input.numel() == 0 || input.amax().item<double>() < kHuge) {
+    return call_or_widen(op, values);
+  }
+  const at::Tensor saved = input.clone();  // The result may overwrite the input.
+  call_or_widen(op, values);
+  values[0].toTensor().copy_(saved.where(saved.ge(kHuge), values[0].toTensor()));
+}
+
 }  // namespace
 
 Adaptation find_elementwise(std::string_view base_name) {
@@ -216,6 +229,7 @@ Adaptation find_elementwise(std::string_view base_name) {
       {"aten::addcmul", addcmul_or_addcdiv<false>},
       {"aten::addcdiv", addcmul_or_addcdiv<true>},
       {"aten::pow", power},
+      {"aten::gelu", gelu},
       {"aten::clamp", with_wide_scalars},
       {"aten::clamp_min", with_wide_scalars},
       {"aten::clamp_max", with_wide_scalars},
