@@ -15,11 +15,12 @@ using Aux = hostmath::FusedGemm::Aux;
 using Gradient = hostmath::FusedGemm::Gradient;
 using Kind = BlockScales::Kind;
 
+/// For a limit of Softwarp's own, which counts as a refusal (see support/refusal.h).
 void refuse_unless(bool supported, const char* rule) {
   if (!supported) throw Error(Status::NotSupported, "{}", rule);
 }
 
-/// For a rule that NVIDIA's manual states too.
+/// For a rule that NVIDIA's manual states too. A card fails as well, so it is not a refusal.
 void require_as_on_card(bool supported, const char* rule) {
   if (!supported) throw CardLimit(Status::NotSupported, "{}", rule);
 }
@@ -62,7 +63,8 @@ struct Epilogue {
 };
 
 // The forward epilogues (no gradient, and no auxiliary input) may be combined with
-// CUBLASLT_EPILOGUE_BIAS.
+// CUBLASLT_EPILOGUE_BIAS. Code 0 is not valid alone: its row stands for the bias with no
+// activation.
 constexpr std::array<Epilogue, 12> kEpilogues = {{
     {0, Activation::None},
     {CUBLASLT_EPILOGUE_RELU, Activation::Relu},
@@ -106,22 +108,24 @@ Operand bias_vector(const Plan& plan, const char* name, int64_t length) {
   return result;
 }
 
+/// What the forward pass saves for the backward one: GELU's input, or one bit per element for ReLU.
+/// The leading dimension and the stride of that bit mask are given in bits.
 Operand aux_matrix(const Plan& plan) {
   const MatmulSettings& s = plan.settings;
   const Matrix& d = plan.gemm.d.matrix;
-  const bool bits = plan.gemm.activation == Activation::Relu;
-  const int64_t unit = bits ? 128 : 8;
+  const bool is_mask = plan.gemm.activation == Activation::Relu;
+  const int64_t unit = is_mask ? 128 : 8;
   if (s.aux_ld < d.rows || s.aux_ld % unit != 0 || s.aux_stride % unit != 0) {
     throw Error(Status::InvalidValue,
                 "the auxiliary matrix needs a leading dimension of at least {}, and that and its "
                 "batch stride in multiples of {}",
                 d.rows, unit);
   }
-  const Type type = bits ? Type::I8 : s.aux_type == -1 ? d.type : to_type(s.aux_type);
-  if (!bits && ((type != d.type && type != plan.types().c) || type == Type::E2M1x2)) {
+  const Type type = is_mask ? Type::I8 : s.aux_type == -1 ? d.type : to_type(s.aux_type);
+  if (!is_mask && ((type != d.type && type != plan.types().c) || type == Type::E2M1x2)) {
     throw Error(Status::InvalidValue, "the auxiliary matrix cannot be {}", name_of(type));
   }
-  const int64_t packed = bits ? 8 : 1;
+  const int64_t packed = is_mask ? 8 : 1;
   Operand result =
       matrix("the auxiliary matrix", {s.aux, type}, hostmath::divide_up(d.rows, packed), d.columns,
              std::max<int64_t>(s.aux_ld / packed, 1));
@@ -206,6 +210,7 @@ void add_scales(Plan& plan, unsigned sm) {
   require_as_on_card(!(mixed || a == Kind::Vector128) || d.columns % 4 == 0,
                      "with scales for 128 elements, m and n must be multiples of 4");
 
+  // Mx and Nvfp4, the last two kinds, can also quantize D, and then write its scales.
   const bool quantized = a >= Kind::Mx && is_narrow(t.d);
   if (quantized) {
     f.d_scales = block_scales(plan, kDOut, t.d, d.rows, d.columns, sm);

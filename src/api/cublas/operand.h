@@ -17,6 +17,7 @@ using hostmath::Matrix;
 using hostmath::Number;
 using hostmath::Type;
 
+/// The Type of T, an element type in cuBLAS's signatures.
 template <class T>
 constexpr Type type_for() {
   if constexpr (std::is_integral_v<T>) return sizeof(T) == 4 ? Type::I32 : Type::I64;
@@ -44,9 +45,9 @@ struct Data {
 
 /// One matrix or vector of a routine, or one for each item of a batch.
 struct Operand {
-  const char* name = "";
-  Matrix matrix =
-      {};  ///< The first item's. If `is_pointer_array`, its data is the array of pointers.
+  const char* name = "";  ///< For error messages.
+  /// The first item's. If `is_pointer_array`, its data is the array of pointers.
+  Matrix matrix = {};
   int64_t stride = 0;  ///< In elements, from item to item.
   bool is_pointer_array = false;
 
@@ -55,6 +56,7 @@ struct Operand {
   [[nodiscard]] Matrix item(int64_t index) const;
 };
 
+/// Throws if it is negative.
 void check_size(const char* name, int64_t size);
 
 /// For a size that is passed to OpenBLAS, which takes 32-bit sizes. Throws Error(NotSupported)
@@ -64,7 +66,7 @@ void check_fits_int(const char* name, int64_t size);
 /// A column-major matrix, as it is stored.
 Operand matrix(const char* name, Data data, int64_t rows, int64_t columns, int64_t ld);
 
-/// op(operand).
+/// BLAS's op(): a view of the operand as it is, transposed, or conjugated and transposed.
 Operand apply(cublasOperation_t operation, Operand operand);
 
 /// The operand that is rows x columns once the operation has been applied.
@@ -77,13 +79,13 @@ Operand int_sized_matrix(const char* name, Data data, int64_t rows, int64_t colu
 /// As in BLAS, a negative increment traverses the vector backwards, and a negative length is zero.
 Operand vector(const char* name, Data data, int64_t length, int64_t increment = 1);
 
-/// The same for level 2, where the increment must not be zero.
+/// The same for level 2 (matrix-vector) routines, where the increment must not be zero.
 Operand level2_vector(const char* name, Data data, int64_t length, int64_t increment);
 
 /// How one triangle of a matrix is stored. It is packed if it has no leading dimension.
 struct TriangleLayout {
   cublasFillMode_t fill;
-  int64_t order;
+  int64_t order;  ///< The matrix is order x order.
   std::optional<int64_t> ld;
   std::optional<int64_t> band = std::nullopt;  ///< The number of super- or subdiagonals.
   cublasOperation_t operation = CUBLAS_OP_N;

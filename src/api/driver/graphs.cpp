@@ -13,7 +13,7 @@
 #include "device/streams/capture.h"
 
 // Creating graphs, and their topology, user objects and memory. Node parameters are in
-// graph_nodes.cpp.
+// graph_nodes.cpp. A name with _v1 defines the unsuffixed symbol, which a macro in cuda.h hides.
 namespace softwarp::api::driver {
 namespace {
 
@@ -31,6 +31,7 @@ std::shared_ptr<device::UserObject> to_user_object(CUuserObject handle) {
   return lookup<device::UserObject>(handle, Status::InvalidValue);
 }
 
+/// Throws unless the ordinal is valid. One GraphMemory serves all devices.
 device::GraphMemory& graph_memory(CUdevice device) {
   (void)device::Process::get().device(device);
   return device::process_memory().graphs();
@@ -39,7 +40,7 @@ device::GraphMemory& graph_memory(CUdevice device) {
 }  // namespace
 
 CUresult cuGraphCreate(CUgraph* graph, unsigned flags) {
-  device::Process::get();
+  device::Process::get();  // Throws before cuInit.
   require_non_null(graph, "the result pointer");
   require_no_flags(flags);
   *graph = device::Graph::create()->handle();
@@ -177,7 +178,7 @@ CUresult cuGraphRemoveDependencies_v1(CUgraph graph, const CUgraphNode* from, co
 
 CUresult cuUserObjectCreate(CUuserObject* object, void* pointer, CUhostFn destroy,
                             unsigned references, unsigned flags) {
-  device::Process::get();
+  device::Process::get();  // Throws before cuInit.
   require_non_null(object, "object_out");
   require(destroy != nullptr, "destroy is null");
   require(flags == CU_USER_OBJECT_NO_DESTRUCTOR_SYNC,

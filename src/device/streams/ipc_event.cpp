@@ -28,10 +28,12 @@ bool has_ended(pid_t process) {
 
 }  // namespace
 
+/// Each cuEventRecord, in any process, takes the next sequence number. The event is complete when
+/// `reached` has caught up with `recorded`.
 struct IpcEvent::Page {
   std::atomic<uint32_t> recorded;  ///< The number of the latest record.
-  std::atomic<uint32_t> reached;
-  std::atomic<pid_t> recorder;
+  std::atomic<uint32_t> reached;  ///< The highest that its stream has reached. Also the futex word.
+  std::atomic<pid_t> recorder;    ///< The process that made the latest record.
 };
 
 IpcEvent::IpcEvent(const IpcHandle& handle) : handle_(handle) {
@@ -67,6 +69,8 @@ void IpcEvent::record(Stream& stream) {
   }
 }
 
+// Also returns if the recorder dies, or if the event's creator destroys it, which zeroes
+// `recorded`.
 void IpcEvent::await(uint32_t record, pid_t recorder) const {
   constexpr timespec kLivenessInterval{.tv_sec = 0, .tv_nsec = 50'000'000};
   while (true) {
@@ -82,6 +86,7 @@ Marker IpcEvent::marker() {
   const std::scoped_lock lock(mutex_);
   const uint32_t record = page_->recorded;
   if (!is_before(page_->reached, record)) return {};
+  // A marker belongs to a queue of this process, so a private queue waits for the record.
   if (!watch_.queue || watched_ != record) {
     const auto queue = watch_.queue ? watch_.queue : std::make_shared<Queue>();
     watch_ = queue->push({{}, [self = shared_from_this(), record, by = page_->recorder.load()] {
