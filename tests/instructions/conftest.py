@@ -137,8 +137,9 @@ def softwarp_only():
 
 
 @pytest.fixture
-def check(any_gpu, use_tier):
-    """check(forms) tries the forms on each tier; references are computed only once."""
+def check(any_gpu, gpu_for, use_tier):
+    """check(forms) tries the forms on each tier; references are computed only once. `sm` is a
+    target up to 90, or the name of one for gpu_for, such as "120a". `version` is PTX's."""
 
     def try_form(trial, module):
         try:
@@ -149,7 +150,9 @@ def check(any_gpu, use_tier):
                 raise
             return str(error)
 
-    def check_forms(forms, sm=None):
+    def check_forms(forms, sm=None, version=None):
+        gpu = gpu_for(sm) if isinstance(sm, str) else any_gpu
+        gpu.version = version or gpu.version
         forms = list(forms)
         assert forms
         trials = [Trial(form, f"form{i}") for i, form in enumerate(forms) if form.sm <= any_gpu.sm]
@@ -159,7 +162,7 @@ def check(any_gpu, use_tier):
         failures = {}
         for tier in TIERS:
             use_tier(tier)
-            module = any_gpu.load(text, sm)
+            module = gpu.load(text, sm)
             for trial in sample(trials, tier):
                 if failure := try_form(trial, module):
                     failures.setdefault(trial, f"{trial.form.text} [{tier}] {failure}")

@@ -180,29 +180,35 @@ class Float(Type):
 
 
 @dataclass(frozen=True)
-class Pair(Type):
+class Packed(Type):
+    """Several elements in one register. A value is a tuple, lowest element first."""
+
     element: Type = None
 
-    def pack(self, low, high):
-        return low | high << np.uint64(self.element.bits)
+    @property
+    def shifts(self):
+        return range(0, self.bits, self.element.bits)
+
+    def pack(self, parts):
+        return sum(part << np.uint64(n) for part, n in zip(parts, self.shifts, strict=True))
 
     def own_edges(self):
         edges = self.element.edges()
-        return self.pack(edges, edges[::-1])
+        return self.pack([edges, edges[::-1]] * (len(self.shifts) // 2))
 
     def own_random(self, rng, count):
-        return self.pack(self.element.draw(rng, count), self.element.draw(rng, count))
+        return self.pack(self.element.draw(rng, count) for _ in self.shifts)
 
     def decode(self, bits):
-        low, high = (self.element.decode(bits >> np.uint64(n)) for n in (0, self.element.bits))
-        return list(zip(low, high, strict=True))
+        parts = (self.element.decode(bits >> np.uint64(n)) for n in self.shifts)
+        return list(zip(*parts, strict=True))
 
     def encode(self, values):
-        return self.pack(*(self.element.encode(half) for half in zip(*values, strict=True)))
+        return self.pack(map(self.element.encode, zip(*values, strict=True)))
 
     def admits(self, bits, value, expected):
-        halves = (wrap(bits, self.element.bits), bits >> self.element.bits)
-        return all(map(self.element.admits, halves, value, expected))
+        parts = (wrap(bits >> n, self.element.bits) for n in self.shifts)
+        return all(map(self.element.admits, parts, value, expected))
 
 
 FLOAT_FORMATS = {
@@ -216,7 +222,7 @@ FLOAT_FORMATS = {
 
 
 def pair_of(element):
-    return Pair(2 * element.bits, 2 * element.bits, element=element)
+    return Packed(2 * element.bits, 2 * element.bits, element=element)
 
 
 @cache
@@ -228,6 +234,8 @@ def type_of(name):
         return Integer(1, 1)
     if name.endswith("x2"):
         return pair_of(type_of(name[:-2]))
+    if name in ("u8x4", "s8x4"):
+        return Packed(32, 32, element=type_of(f"{name[:-2]}/8"))
     if name in FLOAT_FORMATS:
         bits = 8 * np.dtype(FLOAT_FORMATS[name]).itemsize
         return Float(bits, bits, dtype=FLOAT_FORMATS[name])
@@ -237,7 +245,7 @@ def type_of(name):
 
 def per_element(name, reference):
     """Lifts a scalar reference to the type `name`, if that is a packed one."""
-    if not name.endswith("x2"):
+    if not name.endswith(("x2", "x4")):
         return reference
     return lambda *operands: tuple(map(reference, *operands))
 
