@@ -5,7 +5,7 @@ from itertools import product
 
 import pytest
 from instructions.harness.forms import Form
-from instructions.harness.values import ANYTHING, clamp, integers, wrap
+from instructions.harness.values import ANYTHING, clamp, integers, per_element, wrap
 
 BINARY = {"add": operator.add, "sub": operator.sub, "min": min, "max": max}
 
@@ -19,6 +19,33 @@ def test_saturating_add_and_sub(check):
     add = Form("add.sat.s32", "s32", "s32 s32", lambda a, b: clamp(a + b, 32, True))
     sub = Form("sub.sat.s32", "s32", "s32 s32", lambda a, b: clamp(a - b, 32, True))
     check([add, sub])
+
+
+def packed_form(opcode, t, reference, inputs=2):
+    return Form(f"{opcode}.{t}", t, [t] * inputs, per_element(t, reference))
+
+
+def test_packed_bytes(check):
+    forms = [packed_form(op, t, BINARY[op]) for op in BINARY for t in ("u8x4", "s8x4")]
+    forms += [
+        packed_form("neg", "s8x4", operator.neg, inputs=1),
+        packed_form("min.relu", "s8x4", lambda a, b: max(min(a, b), 0)),
+        packed_form("max.relu", "s8x4", lambda a, b: max(a, b, 0)),
+    ]
+    check(forms, sm="120f", version="9.2")
+
+
+def test_saturating_packed_and_unsigned_sums(check):
+    forms = [
+        packed_form("add.sat", "u8x4", lambda a, b: min(a + b, 255)),
+        packed_form("sub.sat", "u8x4", lambda a, b: max(a - b, 0)),
+        packed_form("add.sat", "s8x4", lambda a, b: clamp(a + b, 8, True)),
+        packed_form("sub.sat", "s8x4", lambda a, b: clamp(a - b, 8, True)),
+        packed_form("add.sat", "u16x2", lambda a, b: min(a + b, 65535)),
+        packed_form("add.sat", "s16x2", lambda a, b: clamp(a + b, 16, True)),
+        Form("add.sat.u32", "u32", "u32 u32", lambda a, b: min(a + b, 2**32 - 1)),
+    ]
+    check(forms, sm="120f", version="9.2")
 
 
 def test_abs_and_neg(check):

@@ -7,11 +7,11 @@
 namespace softwarp::ptx {
 namespace {
 
-/// .sat is for s32 alone, and clamps what 64 bits hold exactly.
+/// .sat on a 32-bit type clamps what 64 bits hold exactly.
 Term saturated_sum(Instruction& in, Type type, Op op, Term a, Term b) {
-  if (type != kS32) in.refuse();
-  const Term exact = apply(op, resize(a, ir::Type::B64, true), resize(b, ir::Type::B64, true));
-  return resize(saturate_integer(exact, true, kS32), ir::Type::B32);
+  if (type.bits != 32) in.refuse();
+  const auto widen = [&](Term word) { return resize(word, ir::Type::B64, type.is_signed()); };
+  return resize(saturate_integer(apply(op, widen(a), widen(b)), true, type), ir::Type::B32);
 }
 
 /// a + b or a - b, with the carry taken from and left in CC.CF as asked.
@@ -28,28 +28,36 @@ Term with_carry(Instruction& in, Op op, Term a, Term b, bool carry_in, bool carr
   return result;
 }
 
-bool has_pairs(const Instruction& in) {
-  return is_among(in.last_type().value_or(kU32).name, "u16x2 s16x2");
-}
+bool is_packed(const Instruction& in) { return in.last_type().value_or(kU32).is_packed_integer(); }
 
-/// add, min or max of each half of a word.
-void on_pairs(Instruction& in) {
+/// add, sub, neg, min or max of each half or each byte of a word. The elements are extended to 32
+/// bits, where every result is exact and can be compared as signed.
+void on_packed(Instruction& in) {
   const std::string_view name = in.mnemonic();
-  const bool is_signed = in.take_type("u16x2 s16x2").name == "s16x2";
-  const bool rectifies = is_signed && name != "add" && in.take("relu");
-  const Term a = in.read(1, kU32);
-  const Term b = in.read(2, kU32);
-  const auto half = [&](uint32_t at) {
-    const Term x = extract(a, at, 16, is_signed);
-    const Term y = extract(b, at, 16, is_signed);
-    const Term d = name == "add" ? x + y : (name == "min" ? minimum : maximum)(x, y, true);
-    return rectifies ? maximum(d, 0, true) : d;
-  };
-  in.write(0, kU32, half(16) << 16 | (half(0) & low_bits(16)));
+  if (!is_among(name, "add sub neg min max")) in.refuse();
+  const Type type = in.take_type("u16x2 s16x2 u8x4 s8x4");
+  const Type element = with_bits(type.name.starts_with('s') ? kS32 : kU32, type.is_pair() ? 16 : 8);
+  const bool saturates = is_among(name, "add sub") && in.take("sat");
+  const bool rectifies = is_among(name, "min max") && element.is_signed() && in.take("relu");
+  const Term a = name == "neg" ? in.builder.word(0) : in.read(1, type);
+  const Term b = in.read(name == "neg" ? 1 : 2, type);
+  const Op op = name == "add"   ? Op::Add
+                : name == "min" ? Op::MinS
+                : name == "max" ? Op::MaxS
+                                : Op::Sub;
+  Term result = in.builder.word(0);
+  for (uint32_t at = 0; at < 32; at += element.bits) {
+    Term d = apply(op, extract(a, at, element.bits, element.is_signed()),
+                   extract(b, at, element.bits, element.is_signed()));
+    if (saturates) d = saturate_integer(d, true, element);
+    if (rectifies) d = maximum(d, 0, true);
+    result = result | (d & low_bits(element.bits)) << at;
+  }
+  in.write(0, type, result);
 }
 
 void add_or_subtract(Instruction& in) {
-  if (in.mnemonic() == "add" && has_pairs(in)) return on_pairs(in);
+  if (is_packed(in)) return on_packed(in);
   const Op op = in.mnemonic().starts_with("add") ? Op::Add : Op::Sub;
   const bool carry_in = in.mnemonic().ends_with('c');
   const bool carry_out = in.take("cc");
@@ -126,13 +134,14 @@ void divide(Instruction& in) {
 }
 
 void negate(Instruction& in) {
+  if (is_packed(in)) return on_packed(in);
   const Type type = in.take_type("s16 s32 s64");
   const Term a = in.read(1, type);
   in.write(0, type, in.mnemonic() == "neg" ? -a : maximum(a, -a, true));
 }
 
 void min_or_max(Instruction& in) {
-  if (has_pairs(in)) return on_pairs(in);
+  if (is_packed(in)) return on_packed(in);
   const Type type = in.take_type(kIntegerTypes);
   const bool rectifies = type == kS32 && in.take("relu");
   const Term a = in.read(1, type);

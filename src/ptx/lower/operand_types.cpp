@@ -22,12 +22,13 @@ bool is_number(Type type) { return type.is_integer() && type.kind != Type::Kind:
 
 /// ptxas takes an .f16x2 register for an integer.
 bool is_of_kind(Type held, Type wanted) {
+  if (wanted.is_packed_integer()) return held.kind == Type::Kind::Bits || held.is_pair();
   if (is_number(wanted)) return !held.is_float() || held.is_pair();
   return !wanted.is_float() || held.kind == Type::Kind::Bits || held == wanted;
 }
 
 bool is_literal_for(Constant constant, Type wanted) {
-  if (constant.is_integer()) return !wanted.is_float();
+  if (constant.is_integer()) return !wanted.is_float() && !wanted.is_packed_integer();
   if (wanted.kind != Type::Kind::Bits) return wanted.is_float() && !wanted.is_pair();
   return wanted.bits == (constant.kind == Constant::Kind::F32 ? 32 : 64);
 }

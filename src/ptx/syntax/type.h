@@ -21,6 +21,9 @@ struct Type {
     return kind == Kind::Float || kind == Kind::BFloat;
   }
   [[nodiscard]] constexpr bool is_pair() const { return name.ends_with("x2"); }
+  [[nodiscard]] constexpr bool is_packed_integer() const {
+    return name == "u16x2" || name == "s16x2" || name == "u8x4" || name == "s8x4";
+  }
   /// f16, bf16, or a pair of them.
   [[nodiscard]] constexpr bool is_half() const { return is_float() && (bits == 16 || is_pair()); }
 

@@ -16,7 +16,7 @@ TYPE = re.compile(r"pred|(?:[bsuf]|bf|tf)(\d+)(?:x(\d))?|u?e(\d)m(\d)x(\d)")
 REGISTERS = {8: "c", 16: "h", 32: "r", 64: "d", 128: "q"}
 ABBREVIATIONS = {
     "RND": "<|.rn|.rz>",
-    "INT": "<u16|u32|u64|s16|s32|s64|b32|u8|u16x2|s16x2>",
+    "INT": "<u16|u32|u64|s16|s32|s64|b32|u8|u16x2|s16x2|u8x4|s8x4>",
     "FLT": "<f16|f16x2|bf16|bf16x2|f32|f64>",
     "SCALAR": "<u8|u16|u32|u64|s8|s32|s64|f16|bf16|f32|f64>",
     "MMA": "mma.sync.aligned",
