@@ -24,6 +24,8 @@ audit_library(softwarp_audit audit.cpp)
 
 add_library(softwarp_preload OBJECT foreign_runtime.cpp preload.cpp python.cpp)
 target_link_libraries(softwarp_preload PRIVATE softwarp_loader softwarp_observe)
+target_compile_definitions(softwarp_preload PRIVATE
+                           SOFTWARP_HAS_BRIDGE=$<IF:$<BOOL:${SOFTWARP_LIBRARIES}>,true,false>)
 target_link_libraries(softwarp_core PRIVATE softwarp_preload softwarp_loader)
 set_property(TARGET softwarp_core APPEND PROPERTY BUILD_RPATH $ORIGIN)
 

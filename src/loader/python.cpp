@@ -19,6 +19,9 @@ extern "C" {
 namespace softwarp::loader {
 namespace {
 
+/// A build with SOFTWARP_LIBRARIES=OFF has no Python folder.
+constexpr bool kHasBridge = SOFTWARP_HAS_BRIDGE;
+
 /// One expression, so that it leaves no name in __main__. Every byte of the path is escaped.
 int run_hook_file(void* /*argument*/) {
   const std::string file = std::string(installed_path(kPythonFolder).data()) + "/sitecustomize.py";
@@ -36,6 +39,7 @@ int run_hook_file(void* /*argument*/) {
 }  // namespace
 
 void offer_bridge_to_python() {
+  if (!kHasBridge) return;
   static constinit std::atomic<bool> offered = false;
   if (Py_IsInitialized == nullptr || Py_IsInitialized() == 0 || offered.exchange(true)) return;
   // The caller is inside dlopen, where running Python could deadlock. A pending call runs on the
