@@ -56,7 +56,8 @@ void reserve_static_tls(const link_map& object, const ObjectFile& file) {
   if (bytes_needed <= std::max(current_reserve(), kDefaultStaticTlsReserve)) return;
 
   char* tunables = nullptr;
-  if (asprintf(&tunables, "%s:%s%zu", env::kGlibcTunables.text().data(), kStaticTlsTunable.begin(),
+  const char* others = env::kGlibcTunables.find();
+  if (asprintf(&tunables, "%s:%s%zu", others != nullptr ? others : "", kStaticTlsTunable.begin(),
                bytes_needed + kDefaultStaticTlsReserve) < 0) {
     return;
   }

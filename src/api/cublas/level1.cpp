@@ -105,7 +105,7 @@ void copy(Call& call, Size n, Data x, Size incx, Data y, Size incy) {
 
 void swap(Call& call, Size n, Data x, Size incx, Data y, Size incy) {
   const Pair pair = declare_pair(call, n, x, incx, y, incy, Use::Write);
-  if (n > 0) call.submit([pair] { vectors::swap(pair.x, pair.y); });
+  if (n > 0) call.submit([pair] { vectors::swap_elements(pair.x, pair.y); });
 }
 
 void scal(Call& call, Size n, Data alpha, Data x, Size incx, Execution execution) {

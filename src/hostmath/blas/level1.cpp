@@ -91,7 +91,7 @@ void copy(const Matrix& from, const Matrix& to) {
   });
 }
 
-void swap(const Matrix& x, const Matrix& y) {
+void swap_elements(const Matrix& x, const Matrix& y) {
   for_each_part(x.row_stride == 0 ? x : y, [&](int64_t part) {
     for_each_pair(part_of(x, part), part_of(y, part), [](auto& first, auto& second) {
       const auto kept = first;

@@ -10,7 +10,7 @@
 namespace softwarp::hostmath::vectors {
 
 void copy(const Matrix& from, const Matrix& to);
-void swap(const Matrix& x, const Matrix& y);
+void swap_elements(const Matrix& x, const Matrix& y);
 
 /// x = alpha x.
 void scale(Number alpha, const Matrix& x);

@@ -32,7 +32,8 @@ Stage chosen_stage(std::span<char*> arguments) {
       flag("--analysis", [](const Request& r) { return ir::describe_analyses(r.kernel, r.block); }),
       flag("--llvm", [](const Request& r) { return compile(r, Output::Llvm); }),
       flag("--assembly", [](const Request& r) { return compile(r, Output::Assembly); })};
-  require(parse_flags(arguments, flags, Operands::EndFlags, usage).empty(), "{}", usage({}));
+  require(parse_flags(arguments, flags, softwarp::Operands::EndFlags, usage).empty(), "{}",
+          usage({}));
   return chosen;
 }
 
