@@ -23,7 +23,8 @@ if(SOFTWARP_WERROR)
 endif()
 if(SOFTWARP_SANITIZE)
   add_compile_options(-fsanitize=${SOFTWARP_SANITIZE} -fno-sanitize-recover=all -O1 -g1)
-  add_link_options(-fsanitize=${SOFTWARP_SANITIZE})
+  # Beside the shared libasan, the shared libubsan ignores its log_path.
+  add_link_options(-fsanitize=${SOFTWARP_SANITIZE} $<$<CXX_COMPILER_ID:GNU>:-static-libubsan>)
 endif()
 
 find_program(CCACHE ccache)

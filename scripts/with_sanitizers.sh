@@ -10,7 +10,7 @@ mkdir "$logs"
 # Python and the CUDA programs are not instrumented, so ASan's runtime is preloaded. It looks for
 # __cxa_throw when it starts. Leaks are not checked: Python and nvcc's tools leave their own.
 LD_PRELOAD="$(c++ -print-file-name=libasan.so) $(c++ -print-file-name=libstdc++.so)"
-ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1:log_path=$logs/asan
+ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1:log_path=$logs/asan:${ASAN_OPTIONS-}
 UBSAN_OPTIONS=print_stacktrace=1:log_path=$logs/ubsan
 status=0
 (export SOFTWARP_BUILD LD_PRELOAD ASAN_OPTIONS UBSAN_OPTIONS && "${@:2}") || status=$?

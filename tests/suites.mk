@@ -26,10 +26,14 @@ endef
 
 ASAN := address,undefined
 SANITIZED := engine instructions device memory
+SANITIZED_PYTEST := scripts/with_sanitizers.sh $(BUILD)/asan $(PY) -m pytest
+# It would count the freed memory that ASan keeps in quarantine.
+MEASURES_MEMORY := pageable_copies_are_staged_within_a_budget
 sanitize: build
 	$(call build_sanitized,$(BUILD)/asan,$(ASAN),softwarp unit_tests $(SANITIZED:%=tests_%))
 	ctest --test-dir $(BUILD)/asan -j $(JOBS) --output-on-failure
-	scripts/with_sanitizers.sh $(BUILD)/asan $(PY) -m pytest -n $(JOBS) $(SANITIZED:%=tests/%) $(ARGS)
+	$(SANITIZED_PYTEST) -n $(JOBS) $(SANITIZED:%=tests/%) -k 'not $(MEASURES_MEMORY)' $(ARGS)
+	ASAN_OPTIONS=quarantine_size_mb=0 $(SANITIZED_PYTEST) tests/device -k $(MEASURES_MEMORY)
 
 threads: build ## Eight threads call the APIs at once, under TSan.
 	$(call build_sanitized,$(BUILD)/tsan,thread,softwarp threads_program)

@@ -64,6 +64,8 @@ add_library(api_definitions INTERFACE)
 target_include_directories(api_definitions SYSTEM INTERFACE ${generated})
 target_compile_options(api_definitions INTERFACE
   $<IF:$<CXX_COMPILER_ID:GNU>,-Werror=missing-declarations,-Werror=missing-prototypes>)
+# A C program may pass any integer for an enum, and these files must read it to reject it.
+target_compile_options(api_definitions INTERFACE -fno-strict-enums -fno-sanitize=enum)
 foreach(layer ${layers})
   target_link_libraries(api_definitions INTERFACE softwarp_${layer})
 endforeach()

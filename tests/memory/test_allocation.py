@@ -13,6 +13,7 @@ from memory.harness.gpu import (
     GIB,
     MIB,
     address,
+    address_space_bytes,
     map_pages,
     noise,
     prints,
@@ -141,7 +142,8 @@ def test_freed_memory_goes_back_to_the_host(driver, block):
 
 def test_a_limit_on_address_space_is_out_of_memory_and_named(driver):
     driver.used()
-    resource.setrlimit(resource.RLIMIT_AS, (40 * GIB, 40 * GIB))
+    limit = address_space_bytes() + 40 * GIB
+    resource.setrlimit(resource.RLIMIT_AS, (limit, limit))
     with prints("ulimit -v"), driver.fails(codes.OUT_OF_MEMORY):
         driver.cudaMalloc.get(50 * GIB)
     driver.cudaMalloc.get(20 * GIB)

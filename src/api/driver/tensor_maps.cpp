@@ -100,8 +100,9 @@ CUresult cuTensorMapEncodeTiled(CUtensorMap* result, CUtensorMapDataType type, c
           "globalDim[0] must fill whole bytes; padded elements need multiples of 128, and a box of "
           "128");
   set_swizzle(map, swizzle);
-  *result = {};
-  std::memcpy(result, &map, sizeof(map));
+  void* bytes = result;  // The type asks for more alignment than the manual does.
+  std::memset(bytes, 0, sizeof(CUtensorMap));
+  std::memcpy(bytes, &map, sizeof(map));
   return CUDA_SUCCESS;
 }
 

@@ -83,7 +83,9 @@ int report(Family family, const char* function, const Error& error, bool is_quer
   return report(family, function, error.status(), error.message(), error.is_quiet());
 }
 
-int report_exception(Family family, const char* function, bool is_query) {
+// UBSan takes the catch of a forced unwind, which has no object, for a null reference.
+[[gnu::no_sanitize("null")]] int report_exception(Family family, const char* function,
+                                                  bool is_query) {
   try {
     throw;
   } catch (const Error& error) {

@@ -17,7 +17,8 @@ thread_local bool in_host_function = false;
 
 }  // namespace
 
-void HostCall::run() const {
+// UBSan takes the catch of a forced unwind, which has no object, for a null reference.
+[[gnu::no_sanitize("null")]] void HostCall::run() const {
   // A Python that is shutting down ends any thread that calls into it, and soon after would crash.
   static std::atomic<bool> thread_was_ended{false};
   if (thread_was_ended) return;

@@ -82,7 +82,8 @@ void Queue::start_thread() {
   has_thread_ = true;
 }
 
-void Queue::serve() {
+// UBSan takes the catch of a forced unwind, which has no object, for a null reference.
+[[gnu::no_sanitize("null")]] void Queue::serve() {
   std::unique_lock lock(mutex_);
   while (await_step(lock)) {
     Step step = std::move(steps_.front());

@@ -87,6 +87,10 @@ def protect(pages, protection):
     assert ctypes.CDLL(None).mprotect(*extent, protection) == 0
 
 
+def address_space_bytes():
+    return int(Path("/proc/self/statm").read_text().split()[0]) * mmap.PAGESIZE
+
+
 def resident_bytes():
     return int(Path("/proc/self/statm").read_text().split()[1]) * mmap.PAGESIZE
 
