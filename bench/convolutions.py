@@ -117,7 +117,8 @@ def main() -> None:
     first, more = scratch(8), scratch(256)
     version = re.findall(r"(?:MKL-DNN|oneDNN) v([\d.]+)", torch.__config__.show())[0]
     note = (
-        f"oneDNN {version}. A first 3x3 layer adds {first:.0f} MB of code and scratch memory at "
+        f"PyTorch's oneDNN is {version}. "
+        f"A first 3x3 layer adds {first:.0f} MB of code and scratch memory at "
         f"batch 8, and batch 256 adds {more:.0f} MB more."
     )
     Table(list(rows()), note).print_json()

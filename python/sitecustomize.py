@@ -11,7 +11,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Sequence
     from importlib.machinery import ModuleSpec
-    from types import ModuleType
+    from types import FrameType, ModuleType
 
 FOLDER = __file__.rpartition("/")[0]
 
@@ -26,9 +26,18 @@ HOOKS = {
 class SoftwarpFinder:
     """A meta path finder that lets the other finders find a module, and then calls its hook."""
 
+    # Whether `import torch` was already under way when this finder was installed.
+    missed_torch = False
+
     def find_spec(
         self, name: str, path: "Sequence[str] | None" = None, target: "ModuleType | None" = None
     ) -> "ModuleSpec | None":
+        if self.missed_torch and name.startswith("torch."):
+            self.missed_torch = False
+            import_package()
+            from softwarp.hooks.autoload import activate_when_imported
+
+            activate_when_imported()
         if name not in HOOKS:
             return None
         for finder in sys.meta_path[sys.meta_path.index(self) + 1 :]:
@@ -71,12 +80,34 @@ def run_shadowed_sitecustomize() -> None:
         sys.modules.setdefault(__name__, this)
 
 
-if not any(type(finder).__name__ == SoftwarpFinder.__name__ for finder in sys.meta_path):
-    sys.meta_path.insert(0, SoftwarpFinder())
-    if sys.modules.get("torch") is not None:
-        import_package()
-        from softwarp.hooks.autoload import activate_when_imported
+def is_executing(module: "ModuleType") -> bool:
+    """Whether any thread is still running the module's top-level code."""
+    frame: FrameType | None
+    for frame in sys._current_frames().values():
+        while frame is not None:
+            if frame.f_globals is vars(module) and frame.f_code.co_name == "<module>":
+                return True
+            frame = frame.f_back
+    return False
 
-        activate_when_imported(sys.modules["torch"])
+
+def install() -> None:
+    finder = SoftwarpFinder()
+    sys.meta_path.insert(0, finder)
+    torch = sys.modules.get("torch")
+    if torch is None:
+        return
+    # A late run may interrupt the import of a standard module that the hooks need, such as ctypes.
+    # So they wait until PyTorch imports a module of its own.
+    finder.missed_torch = is_executing(torch)
+    if not finder.missed_torch:
+        import_package()
+        from softwarp.hooks.pytorch import activate
+
+        activate(torch)
+
+
+if not any(type(finder).__name__ == SoftwarpFinder.__name__ for finder in sys.meta_path):
+    install()
 if __name__ == "sitecustomize":
     run_shadowed_sitecustomize()

@@ -89,6 +89,22 @@ while thread.is_alive():  # Only the main thread can install the hook.
     assert (result.stdout, result.stderr) == ("other\n3.0\n", "")
 
 
+def test_a_late_hook_may_arrive_while_a_standard_module_is_half_imported(build_dir, tmp_path):
+    """Under LD_PRELOAD it arrives with the first extension module, in PyTorch 2.8 _ctypes."""
+    (tmp_path / "torch").mkdir()
+    (tmp_path / "torch/version.py").touch()
+    (tmp_path / "torch/__init__.py").write_text("""
+import ctypes, torch.version
+from importlib.metadata import entry_points
+print(*entry_points(group="torch.backends").names)
+""")
+    program = f"import sys; sys.path.append({str(tmp_path)!r}); import torch"
+    env = os.environ | {"LD_PRELOAD": str(build_dir / "lib/libcuda.so.1")}
+    command = [sys.executable, "-I", "-S", "-c", program]
+    result = subprocess.run(command, env=env, capture_output=True, text=True)
+    assert (result.stdout, result.stderr) == ("softwarp\n", "")
+
+
 def test_a_late_hook_works_with_autoload_off_and_leaves_nothing_behind(run):
     program = """
 import os, sys, torch

@@ -11,11 +11,9 @@ import importlib
 import importlib.util
 import os
 import sys
-import traceback
 from collections.abc import Iterator
 from importlib.metadata import Distribution, DistributionFinder, entry_points
 from pathlib import Path
-from types import ModuleType
 from typing import Any
 
 from softwarp.hooks.pytorch import NO_NATIVE_OVERRIDES, activate, default_environment
@@ -56,10 +54,7 @@ class AutoloadFinder(DistributionFinder):
 FINDER = AutoloadFinder()
 
 
-def activate_when_imported(torch: ModuleType) -> None:
-    if not is_executing(torch):
-        activate(torch)
-        return
+def activate_when_imported() -> None:
     if FINDER.switch not in (None, "1"):
         # Autoload can be turned on unnoticed only if it would load nothing else.
         if others := entry_points(group=GROUP).names:
@@ -83,12 +78,3 @@ def entry_point() -> None:
         with default_environment(NO_NATIVE_OVERRIDES):
             importlib.import_module("torch._native")
     activate(sys.modules["torch"])
-
-
-def is_executing(module: ModuleType) -> bool:
-    """Whether any thread is still running the module's top-level code."""
-    return any(
-        frame.f_globals is vars(module) and frame.f_code.co_name == "<module>"
-        for innermost in sys._current_frames().values()
-        for frame, _ in traceback.walk_stack(innermost)
-    )
