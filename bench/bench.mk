@@ -5,7 +5,6 @@ include scripts/environment.mk
 .PHONY: measure docs lowbit fp4
 
 measure: | $(BENCH_TOOLS)
-	@scripts/install_packages.sh requirements/bench-apt.txt
 	$(MAKE) build
 	cmake --build $(BUILD) -j $(JOBS) --target benchmarks
 	$(PY) bench/measure.py $(BUILD) --json $(BUILD)/bench/results.json $(ARGS)

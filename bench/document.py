@@ -13,20 +13,23 @@ END = "<!--end-->\n"
 
 def plot(kernels: Table, path: Path) -> None:
     import matplotlib.figure  # Only `make bench` installs it.
+    import matplotlib.ticker
 
-    drawing = matplotlib.figure.Figure(figsize=(7, 4.6), layout="constrained")
+    drawing = matplotlib.figure.Figure(
+        figsize=(7, 1 + 0.19 * len(kernels.rows)), layout="constrained"
+    )
     axes = drawing.subplots()
     names = [str(row["Kernel"]).strip("`") for row in kernels.rows]
     softwarp = [float(row["x native"]) for row in kernels.rows]
-    pocl = [float(row["x native"]) / float(row["x PoCL"]) for row in kernels.rows]
+    intel = [float(row["x native"]) / float(row.get("x Intel", "nan")) for row in kernels.rows]
     axes.plot(softwarp, names, "o", label="Softwarp")
-    axes.plot(pocl, names, "x", label="PoCL")
+    axes.plot(intel, names, "x", label="Intel's OpenCL runtime")
     axes.axvline(1, color="black", linewidth=0.8)
     axes.set(xscale="log", xlabel="Time, as a multiple of native code's (less is better)")
-    axes.set_xticks([0.5, 1, 2, 5, 10, 20, 50, 100])
+    axes.xaxis.set_major_locator(matplotlib.ticker.LogLocator(subs=(1, 2, 5)))
     axes.xaxis.set_major_formatter("{x:g}")
     axes.minorticks_off()
-    axes.invert_yaxis()
+    axes.set_ylim(len(names), -1)
     axes.grid(color="0.9")
     drawing.legend(loc="outside upper center", ncols=2, frameon=False)
     # Text stays text, and the same figures give the same file.

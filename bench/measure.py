@@ -19,11 +19,11 @@ Options = argparse.Namespace
 
 
 def kernels(options: Options) -> Table:
-    arguments = [*options.kernels, f"--rounds={options.rounds}", *["--no-pocl"] * options.no_pocl]
+    arguments = [*options.kernels, f"--rounds={options.rounds}", *["--no-intel"] * options.no_intel]
     settings = {"SOFTWARP_ENGINE": options.engine}
     if options.avx2:
         arguments.append("--openmp=avx2")
-        settings |= {"SOFTWARP_SIMD": "avx2", "OPENBLAS_CORETYPE": "Haswell"}
+        settings["SOFTWARP_SIMD"] = "avx2"
     return host.run_script(options.build, "kernel_suite.py", *arguments, **settings)
 
 
@@ -68,8 +68,10 @@ def parse_arguments() -> tuple[Options, bool]:
     group = parser.add_argument_group("experiments with the kernels, which --json leaves out")
     experiments = [
         group.add_argument("kernels", nargs="*", default=[], help="time only these"),
-        group.add_argument("--no-pocl", action="store_true", help="compare with native code alone"),
-        group.add_argument("--avx2", action="store_true", help="limit all but PoCL to AVX2"),
+        group.add_argument(
+            "--no-intel", action="store_true", help="compare with native code alone"
+        ),
+        group.add_argument("--avx2", action="store_true", help="limit every side to AVX2"),
         group.add_argument("--engine", choices=["jit", "interpreter"], default="jit"),
         group.add_argument("--rounds", type=int, default=3, help="of up to three timed runs each"),
     ]

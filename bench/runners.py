@@ -1,19 +1,21 @@
-"""Run a case through CUDA, OpenMP, OpenBLAS or PoCL. Each runner has its own copy of the data."""
+"""Run a case through CUDA, OpenMP, OpenBLAS or OpenCL. Each runner has its own copy of the data."""
 
 import ctypes
 import mmap
+import os
 import sys
+import warnings
 from collections.abc import Callable
 from contextlib import ExitStack
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import openblas
-from cases import Case, Output
+import opencl
+from case import Case, Output, Shape
 from timing import Array, Implementation
-
-SOURCES = Path(__file__).resolve().with_name("kernels")
 
 
 def on_huge_pages(array: Array) -> Array:
@@ -23,6 +25,10 @@ def on_huge_pages(array: Array) -> Array:
     copy = np.frombuffer(pages, array.dtype)
     copy[:] = array
     return copy
+
+
+def padded(shape: Shape, axes: int) -> Shape:
+    return shape + (1,) * (axes - len(shape))
 
 
 def kernel_arguments(
@@ -37,6 +43,8 @@ def kernel_arguments(
             outputs.append((values[-1], argument.initial))
         elif isinstance(argument, np.ndarray):
             values.append(upload(argument))
+        elif isinstance(argument, np.generic):
+            values.append(np.ctypeslib.as_ctypes_type(argument.dtype)(argument.item()))
         elif isinstance(argument, int):
             values.append(ctypes.c_int(argument))
         else:
@@ -75,11 +83,14 @@ class Cuda:
             return array
 
         values, outputs = kernel_arguments(case, upload)
+        shape = (*padded(case.grid, 3), *padded(case.block, 3))
 
         def run() -> None:
             addresses = (ctypes.c_void_p * len(values))(*map(ctypes.addressof, values))
-            shape = (*case.grid, 1, *case.block, 1)
-            self.call("cuLaunchKernel", kernel, *shape, 0, None, addresses, None)
+            if case.cooperative:
+                self.call("cuLaunchCooperativeKernel", kernel, *shape, 0, None, addresses)
+            else:
+                self.call("cuLaunchKernel", kernel, *shape, 0, None, addresses, None)
             self.call("cuCtxSynchronize")
 
         return Implementation(run, lambda: [download(*output) for output in outputs])
@@ -90,7 +101,7 @@ class OpenMp:
         self.library = ctypes.CDLL(str(library))
 
     def prepare(self, name: str, case: Case, cleanup: ExitStack) -> Implementation:
-        function = getattr(self.library, name)
+        function = getattr(self.library, case.baseline or name)
         function.restype = None
         values, outputs = kernel_arguments(case, on_huge_pages)
         arguments = [v.ctypes if isinstance(v, np.ndarray) else v for v in values]
@@ -112,22 +123,29 @@ class OpenBlas:
         return Implementation(lambda: self.library.scipy_cblas_sgemm(*arguments), lambda: [c])
 
 
-class Pocl:
+class Intel:
+    """Intel's OpenCL runtime for CPUs, from requirements/bench.txt."""
+
     def __init__(self) -> None:
+        self.version = f"Intel's OpenCL runtime {version('intel-opencl-rt')}"
+        # The package's own .icd file names a path that only conda's installer fills in.
+        os.environ["OCL_ICD_VENDORS"] = f"{sys.prefix}/lib/libintelocl.so"
         import pyopencl
 
+        # Every build logs what it vectorised.
+        warnings.simplefilter("ignore", pyopencl.CompilerWarning)
         self.cl = pyopencl
-        found = [p for p in pyopencl.get_platforms() if p.name == "Portable Computing Language"]
-        if not found:
-            sys.exit("bench: OpenCL finds no PoCL; install it, or pass --no-pocl")
-        self.version = "PoCL " + found[0].version.split("PoCL ")[1].split()[0]
-        self.context = pyopencl.Context(found[0].get_devices(pyopencl.device_type.CPU)[:1])
+        self.context = pyopencl.Context(pyopencl.get_platforms()[0].get_devices())
         self.queue = pyopencl.CommandQueue(self.context)
+        self.programs: dict[str, Any] = {}
 
     def prepare(self, name: str, case: Case, cleanup: ExitStack) -> Implementation:
         cl = self.cl
-        source = (SOURCES / f"{case.file}.cl").read_text()
-        kernel = cl.Kernel(cl.Program(self.context, source).build(), name)
+        if case.file not in self.programs:
+            program = cl.Program(self.context, opencl.source(case.file))
+            # pyopencl's cache of binaries does not know which instruction set was asked for.
+            self.programs[case.file] = program.build("-cl-std=CLC++2021", cache_dir=False)
+        kernel = cl.Kernel(self.programs[case.file], name)
 
         def upload(array: Array) -> Any:
             return cl.Buffer(self.context, cl.mem_flags.USE_HOST_PTR, hostbuf=on_huge_pages(array))
@@ -139,9 +157,10 @@ class Pocl:
 
         values, outputs = kernel_arguments(case, upload)
         arguments = [v if isinstance(v, cl.Buffer) else np.array(v)[()] for v in values]
-        threads = tuple(blocks * size for blocks, size in zip(case.grid, case.block, strict=True))
+        block = padded(case.block, len(case.grid))
+        threads = tuple(blocks * size for blocks, size in zip(case.grid, block, strict=True))
 
         def run() -> None:
-            kernel(self.queue, threads, case.block, *arguments).wait()
+            kernel(self.queue, threads, block, *arguments).wait()
 
         return Implementation(run, lambda: [download(*output) for output in outputs])

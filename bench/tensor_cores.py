@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack
 from pathlib import Path
 
-from cases import Case, uniform, zeros
+from case import Case, uniform, zeros
 from results import Row, Table
 from runners import Cuda, OpenBlas
 from timing import best_times, verify
@@ -16,7 +16,7 @@ KERNELS = {"gemm_wmma": "WMMA", "gemm_mma": "`mma.sync`, `ldmatrix`, `cp.async`"
 
 def rows(build: Path) -> Iterator[Row]:
     a, b = (uniform(seed, SIZE**2).astype("float16") for seed in (1, 2))
-    case = Case("tensor_cores", (SIZE // TILE,) * 2, (256, 1), [a, b, zeros(SIZE**2), SIZE])
+    case = Case("tensor_cores", (SIZE // TILE,) * 2, (256,), [a, b, zeros(SIZE**2), SIZE])
     runners: dict[str, Cuda | OpenBlas]
     runners = {"Softwarp": Cuda(build / "bench/kernels"), "OpenBLAS": OpenBlas()}
     for name, title in KERNELS.items():

@@ -1,14 +1,14 @@
-# Each family of kernels has three files: CUDA (.cu), OpenCL (.cl, built by PoCL) and OpenMP (.cpp).
-# The matmul and tensor-core kernels have no OpenMP version: their baseline is OpenBLAS.
+# Each group of kernels has a CUDA file (.cu), from which bench/opencl.py derives OpenCL, and OpenMP
+# baselines (.cpp). The baseline of the matmul, SGEMM and tensor-core kernels is OpenBLAS instead.
 set(tensor_cores_flags -arch=compute_80)
 file(GLOB cuda_sources CONFIGURE_DEPENDS *.cu)
 set(modules)
 foreach(source ${cuda_sources})
-  get_filename_component(family ${source} NAME_WE)
-  add_custom_command(OUTPUT ${family}.ptx
-    COMMAND ${SOFTWARP_NVCC} -ptx ${${family}_flags} ${source} -o ${family}.ptx
+  get_filename_component(group ${source} NAME_WE)
+  add_custom_command(OUTPUT ${group}.ptx
+    COMMAND ${SOFTWARP_NVCC} -ptx ${${group}_flags} ${source} -o ${group}.ptx
     DEPENDS ${source} VERBATIM)
-  list(APPEND modules ${family}.ptx)
+  list(APPEND modules ${group}.ptx)
 endforeach()
 add_custom_target(benchmark_kernels DEPENDS ${modules})
 add_dependencies(benchmarks benchmark_kernels)

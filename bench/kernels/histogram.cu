@@ -10,3 +10,8 @@ extern "C" __global__ void histogram(const unsigned char* bytes, unsigned* bins,
   __syncthreads();
   for (int bin = threadIdx.x; bin < kBins; bin += blockDim.x) atomicAdd(&bins[bin], counts[bin]);
 }
+
+extern "C" __global__ void histogram_global(const unsigned char* bytes, unsigned* bins, int n) {
+  int i = blockIdx.x * blockDim.x + threadIdx.x;
+  if (i < n) atomicAdd(&bins[bytes[i]], 1);
+}

@@ -28,3 +28,18 @@ extern "C" void scan(const int* in, int* out, int n) {
     }
   }
 }
+
+/// Exclusive. n is a multiple of the segment.
+extern "C" void scan_blelloch(const int* in, int* out, int n) {
+  constexpr int kSegment = 512;
+#pragma omp parallel for
+  for (int start = 0; start < n; start += kSegment) {
+    int carry = 0;
+    for (int i = start; i < start + kSegment; i += kWidth) {
+      const Ints values = load<Ints>(in + i);
+      const Ints sums = scan_lanes(values, std::make_integer_sequence<int, kWidth>());
+      store(out + i, sums - values + carry);
+      carry += sums[kWidth - 1];
+    }
+  }
+}

@@ -1,4 +1,4 @@
-// The few rows that a row needs stay in the cache, so neither kernel gains from blocking.
+// The few rows that a row needs stay in the cache, so no kernel gains from blocking.
 
 #include <algorithm>
 
@@ -32,5 +32,22 @@ extern "C" void convolution(const float* in, const float* weights, float* out, i
     for (const int x : {0, 1, width - 2, width - 1}) {
       row[x] = weigh([=](int dx) { return std::clamp(x + dx, 0, width - 1); });
     }
+  }
+}
+
+extern "C" void diffuse_halo(const float* in, float* out, float rate, int width, int height) {
+#pragma omp parallel for
+  for (int y = 0; y < height; ++y) {
+    const float* row = in + y * width;
+    const float* above = y > 0 ? row - width : row;
+    const float* below = y < height - 1 ? row + width : row;
+    float* result = out + y * width;
+    const auto update = [=](int left, int x, int right) {
+      result[x] = row[x] + rate * (row[left] + row[right] + above[x] + below[x] - 4 * row[x]);
+    };
+    update(0, 0, 1);
+#pragma omp simd
+    for (int x = 1; x < width - 1; ++x) update(x - 1, x, x + 1);
+    update(width - 2, width - 1, width - 1);
   }
 }

@@ -19,3 +19,13 @@ extern "C" __global__ void grid_stride(const float* __restrict__ in, float* __re
     out[i] = x > 0 ? x : slope * x;
   }
 }
+
+// Steele, Lea and Flood's SplitMix64 generator, with one number for each thread.
+extern "C" __global__ void splitmix64(unsigned long seed, unsigned long* out, unsigned long n) {
+  size_t i = blockIdx.x * blockDim.x + threadIdx.x;
+  if (i >= n) return;
+  unsigned long z = seed + (i + 1) * 0x9e3779b97f4a7c15;
+  z = (z ^ (z >> 30)) * 0xbf58476d1ce4e5b9;
+  z = (z ^ (z >> 27)) * 0x94d049bb133111eb;
+  out[i] = z ^ (z >> 31);
+}

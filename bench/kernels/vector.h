@@ -24,3 +24,13 @@ template <class Vector, class T>
 void store(T* to, Vector value) {
   std::memcpy(to, &value, sizeof value);
 }
+
+template <class Vector>
+Vector minimum(Vector a, Vector b) {
+  return a < b ? a : b;
+}
+
+template <class Vector>
+Vector maximum(Vector a, Vector b) {
+  return a > b ? a : b;
+}

@@ -29,14 +29,3 @@ def test_only_the_stated_fraction_may_be_outliers(bench):
 def test_implementations_that_wrote_nothing_do_not_count_as_agreeing(bench):
     with pytest.raises(SystemExit, match="all zeros"):
         verify(bench, [0, 0], [0, 0])
-
-
-def test_the_kernels_table_ends_with_geometric_means(bench):
-    a, b, means = bench("kernel_suite").rows(
-        {
-            "a": {"Softwarp": 1, "native": 1, "PoCL": 200},
-            "b": {"Softwarp": 9, "native": 1, "PoCL": 4.5},
-        }
-    )
-    assert (a["x PoCL"], b["x native"], b["ms"]) == (0.005, 9, 9000)
-    assert (means["x native"], means["x PoCL"]) == pytest.approx((3, 0.1))

@@ -1,0 +1,30 @@
+// CUDA's built-ins in C++ for OpenCL. bench/opencl.py puts this before the text of a .cu file.
+
+#pragma OPENCL EXTENSION cl_khr_fp16 : enable
+
+#define __device__
+#define __shared__ local
+#define __align__(bytes) __attribute__((aligned(bytes)))
+#define __syncthreads() barrier(CLK_LOCAL_MEM_FENCE)
+#define __shfl_down_sync(mask, value, offset) sub_group_shuffle_down(value, offset)
+
+#define make_float4(x, y, z, w) (float4)(x, y, z, w)
+#define __float2half2_rn(x) (half2)((half)(x))
+#define __hfma2 fma
+#define __dp4a(a, b, sum) (dot(as_char4(a), as_char4(b)) + (sum))
+
+#define expf exp
+#define fabsf fabs
+#define fmaxf fmax
+#define logf log
+#define rsqrtf rsqrt
+#define sqrtf sqrt
+// Intel's native_exp and native_sin are less accurate than CUDA's intrinsics, and fail the check.
+#define __expf exp
+#define __sinf sin
+
+#define atomicAdd atomic_add
+float __attribute__((overloadable)) atomic_add(global float* total, float value) {
+  return atomic_fetch_add_explicit((global atomic_float*)total, value,
+                                   (memory_order)memory_order_relaxed);
+}
