@@ -16,14 +16,15 @@ GLOBAL_INDEX = r"(?:static_cast<\w+>\()?blockIdx\.([xyz])\)? \* blockDim\.\1 \+ 
 
 def translate(cuda: str) -> str:
     """Rewrites what the macros of kernels/prelude.cl cannot."""
-    # A shuffle needs sub-groups of a warp's size. Elsewhere the compiler chooses its vector width.
-    warps = "__attribute__((intel_reqd_sub_group_size(32))) " if "__shfl" in cuda else ""
+    text, has_warps = re.subn(r"__device__ float warp_sum\(.*?\n}\n", "", cuda, flags=re.S)
+    # Without warps, the compiler chooses its own vector width.
+    warps = "__attribute__((intel_reqd_sub_group_size(32))) " if has_warps else ""
 
     def kernel(match: re.Match[str]) -> str:
         parameters = (f"global {p.strip()}" if "*" in p else p.strip() for p in match[2].split(","))
         return f"{warps}kernel void {match[1]}({', '.join(parameters)})"
 
-    text = re.sub(r"#include <.*>\n", "", cuda)
+    text = re.sub(r"#include <.*>\n", "", text)
     text = re.sub(r'extern "C" __global__ void (\w+)\(([^)]*)\)', kernel, text)
     # This is what an OpenCL programmer writes, and what its compilers expect.
     text = re.sub(GLOBAL_INDEX, lambda m: f"get_global_id({'xyz'.index(m[1])})", text)

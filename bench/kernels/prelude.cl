@@ -6,11 +6,13 @@
 #define __shared__ local
 #define __align__(bytes) __attribute__((aligned(bytes)))
 #define __syncthreads() barrier(CLK_LOCAL_MEM_FENCE)
-#define __shfl_down_sync(mask, value, offset) sub_group_shuffle_down(value, offset)
+// This takes the place of the loop of shuffles, on which Intel is several times slower.
+#define warp_sum sub_group_reduce_add
 
 #define make_float4(x, y, z, w) (float4)(x, y, z, w)
 #define __float2half2_rn(x) (half2)((half)(x))
-#define __hfma2 fma
+// Intel vectorises this, unlike its own fma of halves.
+#define __hfma2(a, b, c) convert_half2(fma(convert_float2(a), convert_float2(b), convert_float2(c)))
 #define __dp4a(a, b, sum) (dot(as_char4(a), as_char4(b)) + (sum))
 
 #define expf exp
