@@ -5,6 +5,8 @@ softwarp_cuda_program(throughput SOURCES throughput.cu PART_OF benchmarks)
 softwarp_cuda_program(trivial SOURCES trivial.cu PART_OF benchmarks)
 softwarp_cuda_program(launch SOURCES launch.cu PART_OF benchmarks)
 softwarp_cuda_program(smooth SOURCES smooth.cu PART_OF benchmarks)
+softwarp_cuda_program(heat SOURCES heat.cu FLAGS -O2 PART_OF benchmarks)
+softwarp_cuda_program(cub_kernels SOURCES cub_kernels.cu PART_OF benchmarks)
 
 add_subdirectory(kernels)
 

@@ -33,6 +33,7 @@ class Case:
     # SGEMM, or an OpenMP function. The default is the one with the kernel's name.
     baseline: str = ""
     cooperative: bool = False
+    shared_bytes: int = 0  # Dynamic shared memory.
 
 
 def uniform(seed: int, count: int, low: float = -1, high: float = 1) -> Array:

@@ -56,8 +56,8 @@ def rows(seconds: Seconds) -> list[Row]:
 def summary(seconds: Seconds) -> Iterator[str]:
     for label, column in ratios(seconds).items():
         worst = max(column, key=column.__getitem__)
-        mean = cell(geometric_mean(column.values()))
-        yield f"Against {label}: {mean} x in geometric mean, and {cell(column[worst])} x at worst (`{worst}`)."
+        mean, most = cell(geometric_mean(column.values())), cell(column[worst])
+        yield f"Against {label}: {mean} x in geometric mean, and {most} x at worst (`{worst}`)."
     for family, members in FAMILIES.items():
         if members.keys() <= seconds.keys():
             spreads = []

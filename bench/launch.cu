@@ -6,19 +6,13 @@
 #include <cstdlib>
 #include <vector>
 
+#include "program.h"
+
 namespace {
 
 __global__ void empty() {}
 
 __global__ void count(int* counters) { ++counters[blockIdx.x * blockDim.x + threadIdx.x]; }
-
-void require(bool condition, const char* message) {
-  if (condition) return;
-  std::fprintf(stderr, "launch: %s\n", message);
-  std::exit(1);
-}
-
-void check(cudaError_t status) { require(status == cudaSuccess, cudaGetErrorString(status)); }
 
 constexpr int kRounds = 15;
 

@@ -8,6 +8,7 @@ from dataclasses import asdict
 from pathlib import Path
 
 import checking
+import compile_times
 import dry_run
 import host
 import models
@@ -44,6 +45,7 @@ SECTIONS: dict[str, Callable[[Options], Table]] = {
     ),
     "launch": lambda options: programs.launch(options.build),
     "programs": lambda options: programs.whole_programs(options.build),
+    "compiler": lambda options: compile_times.measure(options.build, []),
     "interpreter": lambda options: programs.interpreter(options.build),
     "dry": lambda options: dry_run.measure(options.build),
     "tracing": lambda options: tracing.measure(options.build),

@@ -17,6 +17,8 @@ import opencl
 from case import Case, Output, Shape
 from timing import Array, Implementation
 
+MAX_DYNAMIC_SHARED_SIZE_BYTES = 8  # A CUfunction_attribute, from cuda.h.
+
 
 def on_huge_pages(array: Array) -> Array:
     """A copy that is page-aligned and on huge pages, as device memory is."""
@@ -44,7 +46,7 @@ def kernel_arguments(
         elif isinstance(argument, np.ndarray):
             values.append(upload(argument))
         elif isinstance(argument, np.generic):
-            values.append(np.ctypeslib.as_ctypes_type(argument.dtype)(argument.item()))
+            values.append(np.ctypeslib.as_ctypes(np.array(argument)))
         elif isinstance(argument, int):
             values.append(ctypes.c_int(argument))
         else:
@@ -69,6 +71,7 @@ class Cuda:
         module, kernel = ctypes.c_void_p(), ctypes.c_void_p()
         self.call("cuModuleLoad", ctypes.byref(module), bytes(self.modules / f"{case.file}.ptx"))
         self.call("cuModuleGetFunction", ctypes.byref(kernel), module, name.encode())
+        self.call("cuFuncSetAttribute", kernel, MAX_DYNAMIC_SHARED_SIZE_BYTES, case.shared_bytes)
 
         def upload(array: Array) -> ctypes.c_uint64:
             pointer, size = ctypes.c_uint64(), ctypes.c_size_t(array.nbytes)
@@ -88,9 +91,13 @@ class Cuda:
         def run() -> None:
             addresses = (ctypes.c_void_p * len(values))(*map(ctypes.addressof, values))
             if case.cooperative:
-                self.call("cuLaunchCooperativeKernel", kernel, *shape, 0, None, addresses)
+                self.call(
+                    "cuLaunchCooperativeKernel", kernel, *shape, case.shared_bytes, None, addresses
+                )
             else:
-                self.call("cuLaunchKernel", kernel, *shape, 0, None, addresses, None)
+                self.call(
+                    "cuLaunchKernel", kernel, *shape, case.shared_bytes, None, addresses, None
+                )
             self.call("cuCtxSynchronize")
 
         return Implementation(run, lambda: [download(*output) for output in outputs])

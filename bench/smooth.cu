@@ -8,6 +8,8 @@
 #include <cstdlib>
 #include <utility>
 
+#include "program.h"
+
 namespace {
 
 constexpr int kPeriod = 4;
@@ -32,14 +34,6 @@ __global__ void count_correct(const float* values, float amplitude, int* count, 
       __syncthreads_count(i < n && fabsf(values[i] - 1 - amplitude * wave(i)) < 1e-6F);
   if (threadIdx.x == 0) atomicAdd(count, correct);
 }
-
-void require(bool holds, const char* problem) {
-  if (holds) return;
-  std::fprintf(stderr, "smooth: %s\n", problem);
-  std::exit(1);
-}
-
-void check(cudaError_t status) { require(status == cudaSuccess, cudaGetErrorString(status)); }
 
 }  // namespace
 

@@ -12,22 +12,9 @@
 #include <cstring>
 #include <string>
 
+#include "program.h"
+
 namespace {
-
-void require(bool holds, const char* problem) {
-  if (holds) return;
-  std::fprintf(stderr, "throughput: %s\n", problem);
-  std::exit(1);
-}
-
-void check(cudaError_t status) { require(status == cudaSuccess, cudaGetErrorString(status)); }
-
-template <class T>
-T* allocate(size_t count) {
-  T* pointer = nullptr;
-  check(cudaMallocManaged(&pointer, count * sizeof(T)));
-  return pointer;
-}
 
 /// The best of several runs, so that neither preparing the kernel nor a busy moment counts.
 template <class Launch>
