@@ -37,7 +37,7 @@ const Resources& Program::resources() const { return state_->resources; }
 
 void Program::run(const Launch& launch, Environment& environment) const {
   Grid grid(state_->kernel, launch, environment);
-  run_blocks(grid, state_->code, state_->tier.variant_for(launch));
+  run_blocks(grid, state_->code, state_->tier.select(grid));
 }
 
 }  // namespace softwarp::engine

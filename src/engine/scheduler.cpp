@@ -4,11 +4,10 @@
 #include <chrono>
 #include <exception>
 #include <list>
-#include <optional>
 #include <thread>
 
 #include "engine/interpreter/cluster.h"
-#include "engine/jit/runner.h"
+#include "engine/jit/tier_switch.h"
 #include "engine/launch/region_cache.h"
 #include "engine/pool/workers.h"
 #include "support/float_environment.h"
@@ -29,10 +28,11 @@ struct Claim {
 /// In a cluster launch, each "block" here is a cluster.
 class Scheduler {
  public:
-  Scheduler(Grid& grid, const interpreter::Code& code, jit::Variant* variant, uint32_t workers)
+  Scheduler(Grid& grid, const interpreter::Code& code, const jit::Selection& variants,
+            uint32_t workers)
       : grid_(grid),
         code_(code),
-        variant_(variant),
+        variants_(variants),
         blocks_(count_clusters(grid)),
         // A block that is claimed but not started would keep others waiting.
         batch_(code.may_wait() ? 1 : std::clamp<uint64_t>(blocks_ / workers / 32, 1, 1024)) {}
@@ -58,19 +58,16 @@ class Scheduler {
     RegionCache regions(grid_);
     std::list<interpreter::Cluster> resident;
     std::list<interpreter::Cluster> finished;
-    std::optional<jit::Runner> runner;
+    jit::TierSwitch tiers(grid_, variants_);
     Claim claim;
     uint64_t stalls = 0;
     while (!grid_.failed.load(std::memory_order_relaxed)) {
       const bool starts_another = stalls != 0 && stalls % 2 == 0 && has_room();
       if ((resident.empty() || starts_another) && refill(claim)) {
         if (finished.empty()) finished.emplace_back(grid_, code_, regions);
-        if (!runner && variant_ != nullptr && variant_->entry() != nullptr) {
-          runner.emplace(grid_, *variant_);
-        }
-        if (!runner) {
+        if (!tiers.has_code()) {
           finished.front().start(claim.next++);
-        } else if (runner->run(finished.front().first(), claim.next, claim.end)) {
+        } else if (tiers.run_compiled(finished.front().first(), claim.next, claim.end)) {
           stalls = 0;
           continue;
         }
@@ -78,7 +75,7 @@ class Scheduler {
         resident.splice(resident.begin(), finished, finished.begin());
       }
       if (resident.empty()) return;
-      if (interpret(resident.front())) {
+      if (tiers.interpret(resident.front())) {
         finished.splice(finished.begin(), resident, resident.begin());
         if (!resident.empty()) --extra_blocks_;
         stalls = 0;
@@ -91,14 +88,6 @@ class Scheduler {
         if (++stalls % (2 * resident.size()) == 0) back_off(stalls / resident.size());
       }
     }
-  }
-
-  bool interpret(interpreter::Cluster& cluster) const {
-    if (variant_ == nullptr) return cluster.run();
-    const uint64_t start = monotonic_time();
-    const bool ended = cluster.run();
-    variant_->add_interpreted_time(monotonic_time() - start);
-    return ended;
   }
 
   [[nodiscard]] bool has_room() const { return extra_blocks_ < grid_.launch.resident_blocks; }
@@ -121,7 +110,7 @@ class Scheduler {
 
   Grid& grid_;
   const interpreter::Code& code_;
-  jit::Variant* const variant_;
+  const jit::Selection& variants_;
   const uint64_t blocks_;
   const uint64_t batch_;
   std::exception_ptr fault_;
@@ -131,10 +120,10 @@ class Scheduler {
 
 }  // namespace
 
-void run_blocks(Grid& grid, const interpreter::Code& code, jit::Variant* variant) {
+void run_blocks(Grid& grid, const interpreter::Code& code, const jit::Selection& variants) {
   const auto workers =
       static_cast<uint32_t>(std::clamp<uint64_t>(count_clusters(grid), 1, worker_count()));
-  Scheduler scheduler(grid, code, variant, workers);
+  Scheduler scheduler(grid, code, variants, workers);
   share_work(workers - 1, [&] { scheduler.work(); });
   scheduler.rethrow();
 }

@@ -7,6 +7,6 @@
 namespace softwarp::engine {
 
 /// Runs every block of the grid, starting them in increasing order, and throws the first fault.
-void run_blocks(Grid& grid, const interpreter::Code& code, jit::Variant* variant);
+void run_blocks(Grid& grid, const interpreter::Code& code, const jit::Selection& variants);
 
 }  // namespace softwarp::engine

@@ -61,7 +61,16 @@ struct Instruction {
   Op combine = Op::Add;          ///< The lane operation of an atomic or a reduction.
   uint32_t line = 0;             ///< In the PTX.
   uint32_t source_location = 0;  ///< An index into Kernel::origins.
+  /// In the compiler's copy of a kernel, the original's index, counted through all its blocks.
+  uint32_t step = 0;
 };
+
+/// Whether it is __syncthreads() or one of its voting forms: barrier 0, without a thread count.
+inline bool is_syncthreads(const Instruction& instruction) {
+  constexpr Value kZero = Value::constant(Type::B32, 0);
+  return instruction.op == Op::BarrierSync && instruction.operands[0] == kZero &&
+         instruction.operands[1] == kZero;
+}
 
 using BlockId = uint32_t;
 

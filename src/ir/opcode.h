@@ -40,6 +40,7 @@
   X(LowWord, low_word) X(HighWord, high_word) X(JoinWords, join_words) \
   X(MulWideU, mul_wide_u) X(MulWideS, mul_wide_s) \
   X(PermuteBytes, permute_bytes) X(FindNthSet, find_nth_set) \
+  X(DotBytesU, dot_bytes_u) X(DotBytesUS, dot_bytes_us) X(DotBytesS, dot_bytes_s) \
   X(Exp2, exp2) X(Log2, log2) X(Sin, sin) X(Cos, cos) X(Tanh, tanh) \
   X(DivApproximate, div_approximate) X(FmaToOdd, fma_to_odd) \
   X(F32ToF64, f32_to_f64) X(F64ToF32, f64_to_f32) X(F32ToTf32, f32_to_tf32) \
@@ -137,6 +138,12 @@ enum class Op : uint8_t {
 
 constexpr bool is_lane_op(Op op) { return op < Op::Special; }
 constexpr bool is_pure(Op op) { return op <= Op::ActiveMask; }
+constexpr bool is_comparison(Op op) { return op >= Op::Equal && op <= Op::LessEqualS; }
+constexpr bool is_access(Op op) { return op >= Op::Load && op <= Op::Atomic; }
+/// Whether lanes may have to wait at it for other lanes, or for time to pass.
+constexpr bool may_wait(Op op) {
+  return (op >= Op::Ballot && op <= Op::Reduce) || (op >= Op::BarrierSync && op <= Op::Sleep);
+}
 constexpr bool is_collective(Op op) { return op >= Op::Ballot && op <= Op::Reduce; }
 constexpr bool is_interpreter_only(Op op) {
   return op >= Op::ClusterArrive && op <= Op::TensorCommit;

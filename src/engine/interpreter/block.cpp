@@ -20,10 +20,10 @@ size_t local_bytes_per_warp(const Grid& grid) { return size_t{grid.local_bytes} 
 }  // namespace
 
 Block::Block(const Grid& grid, const Code& code, RegionCache& regions)
-    : memory_(grid.shared_bytes +
+    : memory_(grid.shared_bytes + 2 * kSharedPadding +
               grid.warps_per_block * (code.register_bytes() + local_bytes_per_warp(grid))),
-      state_{grid, code, regions, memory_.data()} {
-  std::byte* registers = memory_.data() + grid.shared_bytes;
+      state_{grid, code, regions, memory_.data() + kSharedPadding} {
+  std::byte* registers = state_.shared + grid.shared_bytes + kSharedPadding;
   std::byte* local = registers + size_t{grid.warps_per_block} * code.register_bytes();
   warps_.reserve(grid.warps_per_block);
   for (uint32_t i = 0; i < grid.warps_per_block; ++i) {
@@ -69,15 +69,45 @@ bool Block::run() {
     if (runnable_ == 0) report_deadlock();
     const uint64_t changes = state_.changes;
     bool deferred = false;
-    for_each_lane(runnable_, [&](uint32_t i) {
-      warps_[i].run();
-      deferred = handle_stop(warps_[i]) || deferred;
-    });
+    for (round_ = round_ != 0 ? round_ : runnable_; round_ != 0; round_ &= round_ - 1) {
+      Warp& warp = warps_[first_lane(round_)];
+      warp.run();
+      if (state_.pausing.paused) return false;
+      deferred = handle_stop(warp) || deferred;
+    }
+    if (live_ != 0 && state_.pausing.barriers == 0) {
+      state_.pausing.paused = true;
+      return false;
+    }
     if (deferred && (state_.changes == changes || ++rounds == kRoundsPerTurn)) return false;
   }
   if (state_.async_state) finish_async_work(state_);
   state_.ended = state_.cluster.size() > 1;
   return true;
+}
+
+bool Block::is_settled() const {
+  const auto is_idle = [](const Barrier& barrier) { return barrier.arrived == 0; };
+  const auto is_in_one_piece = [&](const Warp& warp) {
+    if (!warp.deferred.empty() || !warp.at_collective.empty()) return false;
+    return warp.at_barrier.empty() ||
+           (warp.at_barrier.front().lanes == warp.alive &&
+            ir::is_syncthreads(state_.code.instruction(warp.at_barrier.front().step)));
+  };
+  return std::all_of(barriers_.begin() + 1, barriers_.end(), is_idle) &&
+         barriers_[0].arrived == static_cast<uint32_t>(std::popcount(barriers_[0].waiting)) &&
+         std::ranges::all_of(warps_, is_in_one_piece);
+}
+
+void Block::withdraw() {
+  for (Warp& warp : warps_) {
+    while (warp.next_group() != nullptr) {
+    }
+    warp.at_barrier.clear();
+    warp.alive = 0;
+  }
+  barriers_[0] = {};
+  live_ = runnable_ = round_ = 0;
 }
 
 bool Block::handle_stop(Warp& warp) {
@@ -138,6 +168,7 @@ void Block::release_if_complete(Barrier& barrier) {
     state_.observer->on_barrier_release(&barrier - barriers_.data(), barrier.waiting,
                                         barrier.waiting == live_, barrier.expected != 0);
   }
+  if (barrier.waiting != 0 && state_.pausing.barriers != 0) --state_.pausing.barriers;
   for_each_lane(barrier.waiting, [&](uint32_t i) { resume(warps_[i], barrier.votes); });
   barrier = {};
 }

@@ -9,6 +9,9 @@
 
 namespace softwarp::engine::interpreter {
 
+/// Compiled code may read this far beyond either end of shared memory, for lanes that are inactive.
+inline constexpr uint32_t kSharedPadding = 1024;
+
 /// The warps, barriers and memory of one thread block. A worker reuses it for block after block.
 class Block {
  public:
@@ -20,8 +23,13 @@ class Block {
   void make_runnable(Warp& warp, const Step* step, Mask lanes);
   /// Puts every thread of a block at the kernel's entry.
   void start(uint64_t index, Dim3 position);
-  /// True when the block has ended; false when it is waiting for something outside itself.
+  /// True when the block has ended; false when it has paused, or is waiting for something outside
+  /// itself.
   bool run();
+  /// Whether each warp is ready to run, or is wholly at __syncthreads(), or has exited.
+  [[nodiscard]] bool is_settled() const;
+  /// Ends a settled block's lanes here, because they go on in compiled code.
+  void withdraw();
 
   [[nodiscard]] BlockState& state() { return state_; }
   [[nodiscard]] Warp& warp(uint32_t number) { return warps_[number]; }
@@ -49,6 +57,7 @@ class Block {
   std::vector<Warp> warps_;
   WarpSet live_ = 0;
   WarpSet runnable_ = 0;
+  WarpSet round_ = 0;  ///< Those that have yet to run in this round, which a pause interrupts.
   std::array<Barrier, 16> barriers_{};
   uint32_t barriers_in_use_ = 0;  ///< One past the highest.
 };

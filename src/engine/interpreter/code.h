@@ -22,6 +22,7 @@ class Code {
 
   [[nodiscard]] const Step* entry() const { return &steps_[first_steps_[kernel_->entry]]; }
   [[nodiscard]] const Step* step(uint32_t number) const { return &steps_[number]; }
+  [[nodiscard]] size_t number(const Step* step) const { return step - steps_.data(); }
   [[nodiscard]] size_t step_count() const { return steps_.size(); }
   /// One past the last step, so it compares as later than all of them.
   [[nodiscard]] const Step* end() const { return steps_.data() + steps_.size(); }

@@ -16,6 +16,9 @@ constexpr uint32_t kLongestSleep = 1'000'000;
 
 /// Yields: the active lanes go on at the next step when the warp is next run.
 const Step* defer(const Step* step, Warp& warp) {
+  // Compiled code cannot yield, so a loop that waits must not pause for it.
+  warp.block.pausing.jumps = std::max<uint64_t>(warp.block.pausing.jumps, kSpinBudget / 4);
+  warp.block.pausing.yielded = true;
   warp.deferred.push_back({step + 1, warp.active});
   return warp.next_group();
 }
@@ -23,12 +26,22 @@ const Step* defer(const Step* step, Warp& warp) {
 }  // namespace
 
 const Step* run_jump(const Step* step, Warp& warp) {
+  const Step* target = step + step->targets[0];
+  if (target > step) return warp.go_to(target);
   // Every loop has a backward jump, so another block's fault ends even an endless loop. Only the
   // first fault is reported, so this one is never seen.
-  if (step->targets[0] <= 0 && warp.block.grid.failed.load(std::memory_order_relaxed)) {
+  if (warp.block.grid.failed.load(std::memory_order_relaxed)) {
     throw Error(Status::LaunchFailure, "another block of the kernel has faulted");
   }
-  return warp.go_to(step + step->targets[0]);
+  Pausing& pausing = warp.block.pausing;
+  if (pausing.jumps != 0) {
+    --pausing.jumps;
+  } else if (pausing.points == nullptr || (*pausing.points)[warp.block.code.number(target)]) {
+    pausing.paused = true;
+    warp.make_ready(target, warp.active);
+    return nullptr;
+  }
+  return warp.go_to(target);
 }
 
 const Step* run_branch(const Step* step, Warp& warp) {

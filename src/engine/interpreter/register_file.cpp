@@ -11,6 +11,9 @@
 namespace softwarp::engine::interpreter {
 namespace {
 
+/// Liveness follows a register through this many blocks, and no further.
+constexpr size_t kMaxLiveBlocks = 256;
+
 /// Instruction i reads its operands at point 2i and writes its results at 2i + 1, so a result may
 /// take the slot of an operand: every handler reads a lane's operands before it writes its results.
 struct Interval {
@@ -27,8 +30,10 @@ struct Interval {
 std::vector<Interval> live_intervals(const ir::Kernel& kernel) {
   std::vector<Interval> intervals(kernel.registers.size());
   std::vector<Interval> entrances(kernel.blocks.size());  // A block's start, and the edges to it.
+  std::vector<uint32_t> starts;
   uint32_t point = 0;
   for (size_t id = 0; id < kernel.blocks.size(); ++id) {
+    starts.push_back(point);
     entrances[id].include(point);
     for (const ir::Instruction& instruction : kernel.blocks[id].instructions) {
       for (const ir::Value operand : instruction.operands) {
@@ -39,10 +44,26 @@ std::vector<Interval> live_intervals(const ir::Kernel& kernel) {
     }
     for (const ir::BlockId next : kernel.blocks[id].successors) entrances[next].include(point - 1);
   }
-  ir::for_each_live_in(kernel.blocks, intervals.size(), [&](uint32_t number, ir::BlockId id) {
-    intervals[number].include(entrances[id].first);
-    intervals[number].include(entrances[id].last);
-  });
+  const ir::Liveness liveness =
+      ir::find_liveness(kernel.blocks, intervals.size(), kernel.entry, kMaxLiveBlocks);
+  for (size_t id = 0; id < kernel.blocks.size(); ++id) {
+    for (const uint32_t number : liveness.live_in[id]) {
+      intervals[number].include(entrances[id].first);
+      intervals[number].include(entrances[id].last);
+    }
+  }
+
+  // A register that lives very long keeps its slot throughout the cycles that it is used in.
+  const std::vector<ir::BlockSpan> cycles = ir::outermost_cycles(kernel.blocks);
+  starts.push_back(point);
+  const auto cycle_at = [&](uint32_t at) {
+    return cycles[std::ranges::upper_bound(starts, at) - starts.begin() - 1];
+  };
+  for (const uint32_t number : liveness.incomplete) {
+    Interval& interval = intervals[number];
+    interval = {starts[cycle_at(interval.first).first],
+                starts[cycle_at(interval.last).last + 1] - 1};
+  }
   return intervals;
 }
 

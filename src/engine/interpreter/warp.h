@@ -21,6 +21,17 @@ namespace softwarp::engine::interpreter {
 struct AsyncState;
 class BlockObserver;
 
+/// When a block stops to let the scheduler count its time, or move it to compiled code.
+struct Pausing {
+  /// It pauses after this many more backward jumps, at the first that leads to one of the `points`,
+  /// or after this many more barriers.
+  uint64_t jumps = UINT64_MAX;
+  uint64_t barriers = UINT64_MAX;
+  const std::vector<bool>* points = nullptr;  ///< By step. If null, any will do.
+  bool paused = false;
+  bool yielded = false;  ///< Whether a warp has waited for something in vain.
+};
+
 /// What the warps of a block have in common.
 struct BlockState {
   const Grid& grid;
@@ -38,6 +49,7 @@ struct BlockState {
   bool ended = false;                         ///< It has ended, but its cluster has not.
   std::shared_ptr<AsyncState> async_state{};  ///< Made on first use.
   std::shared_ptr<BlockObserver> observer{};  ///< Null unless the kernel is instrumented.
+  Pausing pausing{};
 };
 
 /// Lanes that are at the same step.
@@ -84,6 +96,8 @@ class Warp {
   void make_ready(const Step* step, Mask lanes);
   /// Activates the earliest ready lanes and returns their step, or null if there are none.
   const Step* next_group();
+  /// The lanes that are ready to run, latest first.
+  [[nodiscard]] std::span<const LaneGroup> ready() const { return {ready_.data(), ready_count_}; }
 
   [[nodiscard]] Dim3 thread_position(uint32_t lane) const;
   [[noreturn]] void fault(const Step* step, uint32_t lane, Status status,

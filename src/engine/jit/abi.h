@@ -9,25 +9,23 @@
 /// The binary interface between compiled code and the Runner that calls it.
 namespace softwarp::engine::jit {
 
-/// The inline cache of one access site: the allocation that the site last used. An access is in
-/// bounds if its lowest address minus `begin` is below `limit`.
+/// The inline cache of one access site: the addresses [begin, end) of the allocation that the site
+/// last used, and what to add to one of them to get a host address.
 struct Site {
   uint64_t begin;
-  uint64_t limit;
-  std::byte* host;
+  uint64_t end;
+  uint64_t to_host;
 };
 
 /// The argument of compiled code: callbacks, and the launch's data. A step is the index of an
 /// instruction, counted through all the kernel's blocks.
 struct Frame {
   /// Has the interpreter do one step for `lanes` of `warp`, with operands and results in that
-  /// warp's registers. After a fault it does not return.
-  void (*interpret)(Frame*, uint32_t warp, uint32_t step, uint32_t lanes);
-  /// The same for a memory access. It then points `site` at the allocation, for `span` bytes.
-  void (*access)(Frame*, uint32_t warp, uint32_t step, uint32_t lanes, Site* site, uint32_t span);
-  /// Deoptimisation: records that `lanes` of `warp` resume at `step` in the interpreter, which will
-  /// finish the block.
-  void (*deoptimise)(Frame*, uint32_t warp, uint32_t step, uint32_t lanes);
+  /// warp's registers. If `site` is not null, it is pointed at the memory that the step accesses.
+  /// After a fault it does not return.
+  void (*interpret)(Frame*, uint32_t warp, uint32_t step, uint32_t lanes, Site* site);
+  /// Deoptimisation: records that `lanes` of `warp` are at the start of a block of the plan.
+  void (*stop)(Frame*, uint32_t warp, uint32_t block, uint32_t lanes);
 
   const std::atomic<bool>* failed;
   const std::byte* parameters;
@@ -39,8 +37,10 @@ struct Frame {
   uint32_t shared_bytes;
   uint32_t local_bytes;
   Dim3 grid;
-  /// How many iterations of spin loops a warp makes before it deoptimises.
+  /// How many iterations of spin loops a block makes before it deoptimises.
   uint32_t spin_budget;
+  /// If nonzero, the first block does not start afresh: it goes on from what the state holds.
+  uint32_t resumes;
 
   // The code runs the blocks [index, end), and keeps `index` and `position` current.
   Dim3 position;
@@ -48,14 +48,16 @@ struct Frame {
   uint64_t end;
 };
 
-/// The working memory that compiled code needs.
-struct MemoryNeeds {
+/// What the runner must know of compiled code.
+struct alignas(64) CodeInfo {
   uint32_t sites;
+  uint32_t control_bytes;  ///< The first bytes of the state, which must start as zeros.
   uint32_t state_bytes;
+  uint32_t resumable;  ///< As it was requested.
 };
 
 /// Returns nonzero if it deoptimised block `index`. `state` is aligned to 64 bytes. With a null
-/// frame it does nothing, and returns the bits of its MemoryNeeds.
-using Entry = uint64_t (*)(Frame* frame, std::byte* state);
+/// frame it only writes its CodeInfo there.
+using Entry = uint32_t (*)(Frame* frame, void* state);
 
 }  // namespace softwarp::engine::jit

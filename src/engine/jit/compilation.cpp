@@ -10,6 +10,7 @@
 #include <condition_variable>
 #include <deque>
 #include <filesystem>
+#include <fstream>
 #include <functional>
 #include <mutex>
 #include <optional>
@@ -19,8 +20,10 @@
 #include "engine/jit/cache.h"
 #include "engine/jit/executable.h"
 #include "engine/jit/process.h"
+#include "engine/pool/workers.h"
 #include "support/descriptor.h"
 #include "support/elf.h"
+#include "support/environment.h"
 #include "support/error.h"
 #include "support/message.h"
 #include "support/thread.h"
@@ -29,9 +32,9 @@ namespace softwarp::engine::jit {
 namespace {
 
 constexpr std::chrono::seconds kTimeLimit{300};
-/// About a third of a busy core. With much less, a kernel that fills every core would starve the
-/// compilation that ends its slowness.
-constexpr int kBackgroundNiceness = 3;
+/// A cache entry of this size is no code, but a note that a process began to compile it. The byte
+/// is Request::resumable.
+constexpr size_t kNoteBytes = 1;
 constexpr const char* kThreadName = "softwarp-jit";
 
 std::string locate_compiler() {
@@ -72,8 +75,8 @@ class Service {
     return service;
   }
 
-  [[nodiscard]] std::string key(std::string_view request) const {
-    return digest({compiler_, request});
+  [[nodiscard]] std::string key(std::string_view identity) const {
+    return digest({compiler_, identity});
   }
   [[nodiscard]] std::optional<std::string> find(const std::string& key) const {
     return cache_.find(key);
@@ -98,12 +101,13 @@ class Service {
     if (reported_.insert(cause).second) print_message(fmt::format("{}: {}", consequence, cause));
   }
 
-  /// Runs jobs one at a time, on a thread that lasts while there are any. False if there is none.
+  /// Runs as many jobs at once as there are workers, on threads that last while there are any jobs.
+  /// False if there is no thread.
   [[nodiscard]] bool enqueue(std::function<void()> job) {
     const std::scoped_lock lock(mutex_);
-    if (!serving_) serving_ = start_thread(kThreadName, [this] { serve(); });
-    if (serving_) jobs_.push_back(std::move(job));
-    return serving_;
+    if (threads_ < worker_count() && start_thread(kThreadName, [this] { serve(); })) ++threads_;
+    if (threads_ != 0) jobs_.push_back(std::move(job));
+    return threads_ != 0;
   }
 
   [[nodiscard]] bool in_forked_child() const { return getpid() != process_; }
@@ -130,7 +134,7 @@ class Service {
       std::exchange(job, nullptr)();
       lock.lock();
     }
-    serving_ = false;
+    --threads_;
   }
 
   const pid_t process_ = getpid();
@@ -139,35 +143,35 @@ class Service {
   std::mutex mutex_;
   std::set<std::string> reported_;
   std::deque<std::function<void()>> jobs_;
-  bool serving_ = false;
+  uint32_t threads_ = 0;
 };
 
 }  // namespace
 
 struct Compilation::State {
   std::string kernel_name;
-  std::string request;
   std::string key;
+  std::optional<bool> interrupted;
   HiddenProcess process;
   std::optional<Executable> executable;
   std::atomic<const void*> entry{nullptr};
 
-  std::atomic<bool> started{false};
-  std::atomic<bool> claimed{false};  ///< Whoever sets it goes on to finish().
+  std::atomic<bool> started{false};  ///< Whoever sets it goes on to finish().
   std::atomic<bool> abandoned{false};
   std::mutex mutex;
   std::condition_variable changed;
   bool finished = false;
 
-  void compile(int niceness) {
-    if (abandoned || claimed.exchange(true)) return;
+  void compile(const std::string& request, std::optional<bool> note) {
+    if (abandoned) return;
     try {
       Service& service = Service::get();
       // Another process may have compiled it while this one queued.
       std::optional<std::string> code = service.find(key);
-      if (!code) {
-        code = process.run(kCompiler, request, {kTimeLimit, niceness});
-        if (code->empty()) throw Error(Status::Unknown, "{} wrote no code", kCompiler);
+      if (!code || code->size() == kNoteBytes) {
+        if (note) service.store(key, std::string(kNoteBytes, *note ? '1' : '0'));
+        code = process.run(kCompiler, request, {kTimeLimit});
+        if (code->size() <= kNoteBytes) throw Error(Status::Unknown, "{} wrote no code", kCompiler);
         service.check_compiler_is_unchanged();
         service.store(key, *code);
       }
@@ -190,28 +194,26 @@ struct Compilation::State {
     finish();
   }
 
-  void fail_to_start_thread() {
-    if (!claimed.exchange(true)) fail("cannot start a thread: " + system_reason(EAGAIN));
-  }
-
   void finish() {
     started = true;
-    claimed = true;
-    std::string().swap(request);
     const std::scoped_lock lock(mutex);
     finished = true;
     changed.notify_all();
   }
 };
 
-Compilation::Compilation(std::string kernel_name, std::string request)
+Compilation::Compilation(std::string kernel_name, std::string_view identity)
     : state_(std::make_shared<State>()) {
   const Service& service = Service::get();
   state_->kernel_name = std::move(kernel_name);
-  state_->key = service.key(request);
-  state_->request = std::move(request);
+  state_->key = service.key(identity);
   try {
-    if (const auto code = service.find(state_->key)) state_->install(*code);
+    const std::optional<std::string> code = service.find(state_->key);
+    if (code && code->size() == kNoteBytes) {
+      state_->interrupted = code->front() == '1';
+    } else if (code) {
+      state_->install(*code);
+    }
   } catch (const Error& error) {
     state_->fail(error.message());
   }
@@ -222,22 +224,27 @@ Compilation::~Compilation() {
   if (!Service::get().in_forked_child()) state_->process.cancel();
 }
 
-void Compilation::start() {
+std::optional<bool> Compilation::interrupted() const { return state_->interrupted; }
+
+void Compilation::start(const std::function<Request()>& make_request, bool in_background) {
   if (state_->started || state_->started.exchange(true)) return;
-  if (!Service::get().enqueue([state = state_] { state->compile(kBackgroundNiceness); })) {
-    state_->fail_to_start_thread();
+  Request request = make_request();
+  const std::optional<bool> note = in_background ? std::optional(request.resumable) : std::nullopt;
+  std::string bytes = encode(std::move(request));
+  if (const char* path = env::kJitRequest.find()) std::ofstream(path) << bytes;
+  const auto job = [state = state_, bytes = std::move(bytes), note] {
+    state->compile(bytes, note);
+  };
+  // A caller that waits gets a thread of its own, ahead of the queue.
+  if (!(in_background ? Service::get().enqueue(job) : start_thread(kThreadName, job))) {
+    state_->fail("cannot start a thread: " + system_reason(EAGAIN));
   }
 }
 
-void Compilation::wait() {
-  if (entry() != nullptr) return;
-  state_->started = true;
-  // A caller that waits gets a thread of its own, ahead of the background queue.
-  if (!state_->claimed && !start_thread(kThreadName, [state = state_] { state->compile(0); })) {
-    state_->fail_to_start_thread();
-  }
+void Compilation::wait(std::optional<std::chrono::milliseconds> limit) {
   std::unique_lock lock(state_->mutex);
-  state_->changed.wait(lock, [this] { return state_->finished; });
+  state_->changed.wait_for(lock, limit.value_or(2 * kTimeLimit),
+                           [this] { return state_->finished; });
 }
 
 const void* Compilation::entry() const { return state_->entry.load(std::memory_order_acquire); }

@@ -1,27 +1,38 @@
 #pragma once
 
+#include <chrono>
+#include <functional>
 #include <memory>
+#include <optional>
 #include <string>
+#include <string_view>
+
+#include "engine/jit/request.h"
 
 namespace softwarp::engine::jit {
 
-/// The machine code for one request, from the disk cache or from the compiler's process.
+/// The machine code for one kernel and its options, from the disk cache or from the compiler's
+/// process.
 ///
-/// A request is all that the compiler reads, so it and the compiler's identity decide the code.
 /// Destruction abandons a compilation in progress, and does not wait for it.
 class Compilation {
  public:
-  /// Looks in the cache, and no further. `kernel_name` is for messages.
-  Compilation(std::string kernel_name, std::string request);
+  /// Looks in the cache, and no further. `identity` stands for the kernel and the options, and
+  /// `kernel_name` is for messages.
+  Compilation(std::string kernel_name, std::string_view identity);
   Compilation(const Compilation&) = delete;
   Compilation& operator=(const Compilation&) = delete;
   ~Compilation();
 
-  /// Has the code compiled in the background, unless it is there or on its way. Returns at once.
-  /// If that fails, one line says so and entry() stays null.
-  void start();
-  /// Starts, and returns when the code is there or has failed.
-  void wait();
+  /// If an earlier process began to compile this in the background and did not finish: whether it
+  /// had asked for resumable code.
+  [[nodiscard]] std::optional<bool> interrupted() const;
+
+  /// Has the code compiled, unless it is there or on its way. Returns at once. If that fails, one
+  /// line says so and entry() stays null.
+  void start(const std::function<Request()>& make_request, bool in_background);
+  /// After start(): returns when the code is there or has failed, or after `limit`.
+  void wait(std::optional<std::chrono::milliseconds> limit = {});
 
   /// The first byte of the code, which lives as long as this object, or null. One atomic load.
   [[nodiscard]] const void* entry() const;

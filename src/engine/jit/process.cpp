@@ -48,7 +48,6 @@ struct SpawnState {
   const char* program;
   const char* const* arguments;
   int streams[kStreams];
-  int niceness;
   timespec time_limit;
   pid_t host;
   std::byte* program_stack;
@@ -82,8 +81,6 @@ SOFTWARP_BARE void keep_only_streams(const SpawnState& spawn) {
 SOFTWARP_BARE int exec_program(void* argument) {
   SpawnState& spawn = *static_cast<SpawnState*>(argument);
   if (!signal_on_parent_death(spawn.supervisor, SIGKILL)) return 1;
-  const long niceness = 20 - syscall(SYS_getpriority, PRIO_PROCESS, 0);
-  syscall(SYS_setpriority, PRIO_PROCESS, 0, niceness + spawn.niceness);
   const rlimit no_core{};
   syscall(SYS_prlimit64, 0, RLIMIT_CORE, &no_core, nullptr);
   const uint64_t no_signals = 0;
@@ -168,7 +165,6 @@ std::string HiddenProcess::run(const std::string& program, std::string_view inpu
       .program = program.c_str(),
       .arguments = arguments.data(),
       .streams = {streams[0].get(), streams[1].get(), streams[2].get()},
-      .niceness = settings.niceness,
       .time_limit = {settings.time_limit.count(), 0},
       .host = static_cast<pid_t>(syscall(SYS_getpid)),  // Binds syscall() before the clone.
       .program_stack = stacks.data() + kStackBytes};

@@ -18,7 +18,6 @@ class HiddenProcess {
  public:
   struct Settings {
     std::chrono::seconds time_limit;
-    int niceness = 0;  ///< Added to the calling thread's.
     std::vector<std::string> arguments{};
     /// Makes run() return the program's standard error, whatever its exit status.
     bool wants_log = false;

@@ -48,10 +48,17 @@ struct Archive : Transport {
     while (registers.size() < types.size()) registers.add(types[registers.size()]);
   }
 
+  void field(ir::Parameter& known) { (*this)(known.offset, known.bytes, known.value); }
+
+  void field(Options& options) {
+    ir::Assumptions& a = options.assumptions;
+    (*this)(a.block.x, a.block.y, a.block.z, a.small_grid, a.parameter_bytes, a.shared_bytes,
+            a.parameters, options.vector_bits, options.cpu);
+  }
+
   void field(Request& request) {
     ir::Kernel& kernel = request.kernel;
-    (*this)(request.block.x, request.block.y, request.block.z, request.parameter_bytes,
-            request.avx512, request.cpu, kernel.registers, kernel.blocks, kernel.entry,
+    (*this)(request.options, request.resumable, kernel.registers, kernel.blocks, kernel.entry,
             kernel.static_shared_bytes, kernel.local_bytes);
   }
 };
@@ -98,6 +105,12 @@ std::vector<uint64_t> take_out_addresses(ir::Kernel& kernel) {
 std::string encode(Request request) {
   Archive<Writer> archive;
   archive(request);
+  return std::move(archive.text);
+}
+
+std::string encode(Options options) {
+  Archive<Writer> archive;
+  archive(options);
   return std::move(archive.text);
 }
 

@@ -5,18 +5,25 @@
 #include <string_view>
 #include <vector>
 
+#include "ir/assumptions.h"
 #include "ir/kernel.h"
-#include "support/dim3.h"
 
 namespace softwarp::engine::jit {
+
+/// What a kernel is compiled for.
+struct Options {
+  ir::Assumptions assumptions;
+  uint32_t vector_bits = 0;
+  uint64_t cpu = 0;  ///< Tells CPU models apart, since code is tuned for the one at hand.
+};
 
 /// The compiler's input: everything that determines a kernel's machine code.
 struct Request {
   ir::Kernel kernel;
-  Dim3 block;
-  uint32_t parameter_bytes = 0;
-  bool avx512 = false;  ///< Else AVX2.
-  uint64_t cpu = 0;     ///< Tells CPU models apart, since code is tuned for the one at hand.
+  Options options;
+  /// As for ir::Plan. Code serves the same launches either way, so this is no part of a cache's
+  /// key.
+  bool resumable = false;
 };
 
 /// Makes the kernel the same in every run: each constant that may be an address becomes
@@ -25,6 +32,7 @@ std::vector<uint64_t> take_out_addresses(ir::Kernel& kernel);
 
 /// The bytes are for a compiler of the same build. Names and line numbers are left out.
 std::string encode(Request request);
+std::string encode(Options options);
 /// Throws Error if the bytes are not what encode() gives.
 Request decode(std::string_view bytes);
 

@@ -1,12 +1,13 @@
 #pragma once
 
+#include <array>
 #include <csetjmp>
 #include <cstdint>
 #include <exception>
 
 #include "engine/interpreter/block.h"
 #include "engine/jit/abi.h"
-#include "engine/jit/tier.h"
+#include "engine/jit/variant.h"
 #include "engine/launch/grid.h"
 
 namespace softwarp::engine::jit {
@@ -16,29 +17,43 @@ namespace softwarp::engine::jit {
 class Runner : private Frame {
  public:
   /// The variant must have an entry.
-  Runner(const Grid& launched, const Variant& variant);
+  Runner(const Grid& launched, Variant& variant);
 
   /// Runs the blocks [next, last) in the memory of `block`, and advances `next`. Returns false if
-  /// it stopped in the middle of one: `block` then holds that, for the interpreter to finish.
+  /// it stopped in the middle of one: `block` then holds that, for the interpreter to go on with.
   bool run(interpreter::Block& block, uint64_t& next, uint64_t last);
+  /// Takes a paused block from the interpreter, if it is at a place where compiled code can start.
+  bool take(interpreter::Block& block);
+  /// After take(): runs the block. Returns false if the interpreter has it again.
+  bool resume() { return execute(); }
+
+  /// The spin budget starts large enough for a loop that has an atomic but does not really wait. It
+  /// shrinks while loops are found to wait.
+  void adapt_spin_budget(bool waited);
+  [[nodiscard]] Variant& variant() const { return variant_; }
 
  private:
-  static void interpret_step(Frame* frame, uint32_t warp, uint32_t step, uint32_t lanes);
-  static void access_memory(Frame* frame, uint32_t warp, uint32_t step, uint32_t lanes, Site* site,
-                            uint32_t span);
-  static void deoptimise_lanes(Frame* frame, uint32_t warp, uint32_t step, uint32_t lanes);
+  static void interpret_step(Frame* frame, uint32_t warp, uint32_t step, uint32_t lanes,
+                             Site* site);
+  static void stop_lanes(Frame* frame, uint32_t warp, uint32_t block, uint32_t lanes);
 
-  /// Calls `work(warp, step)`. An exception cannot unwind through compiled code, so it is caught,
-  /// and longjmp returns to enter().
-  template <class Work>
-  static void call_back(Frame* frame, uint32_t warp, uint32_t step, Work work);
+  void use_memory_of(interpreter::Block& block);
+  void prepare_block();
+  /// Returns false if the code has deoptimised.
+  bool execute();
   /// What the code returns, or 0 after a fault.
-  uint64_t enter();
+  uint32_t enter();
 
+  Variant& variant_;
   Entry entry_;
   std::byte* state_;
   interpreter::Block* block_ = nullptr;
   uint64_t prepared_ = ~uint64_t{0};  ///< The block that `block_` was last set up for.
+  /// Where the lanes of the warp that has deoptimised are. No lane is in two places.
+  std::array<Handover::Place, ir::kWarpSize> stopped_{};
+  uint32_t stopped_count_ = 0;
+  /// An exception cannot unwind through compiled code, so it is caught, and longjmp returns to
+  /// enter().
   std::jmp_buf escape_{};
   std::exception_ptr fault_;
 };

@@ -4,29 +4,24 @@
 #include <cpuid.h>
 #endif
 
-#include <fstream>
-#include <string>
+#include <algorithm>
+#include <cstring>
 #include <string_view>
 #include <utility>
 
-#include "engine/jit/request.h"
+#include "ir/analysis/range.h"
 #include "support/environment.h"
 #include "support/error.h"
 
 namespace softwarp::engine::jit {
 namespace {
 
-/// The time in the interpreter, in nanoseconds, that triggers an action: a fixed part, and a part
-/// for each instruction of the kernel.
-struct Threshold {
-  uint64_t fixed;
-  uint64_t per_instruction;
-};
-
-// Each is of the order of what its action costs, and the compiler has a low priority, so a program
-// that ends before it has gained anything loses little.
-constexpr Threshold kLookInCache{300'000, 2'000};
-constexpr Threshold kCompile{50'000'000, 100'000};
+/// A kernel whose parameters keep changing gets this many specialised variants, and no more. Under
+/// the engine "jit" each is compiled at once, so there are fewer.
+constexpr size_t kMaxSpecialised = 16;
+constexpr size_t kMaxSpecialisedAtOnce = 4;
+/// Those after the first compete with the general variant, and must be this much hotter.
+constexpr uint32_t kLaterThresholdScale = 8;
 
 uint64_t cpu_model() {
 #ifdef __x86_64__
@@ -40,45 +35,17 @@ uint64_t cpu_model() {
 #endif
 }
 
+/// The value of a parameter, if it is small enough to be what the analysis takes it for.
+std::optional<ir::Parameter> read_parameter(const Launch& launch, const ir::ParameterUse& use) {
+  if (uint64_t{use.offset} + use.bytes > launch.parameters.size()) return std::nullopt;
+  uint64_t value = 0;
+  std::memcpy(&value, &launch.parameters[use.offset], use.bytes);
+  const int64_t number = ir::as_number(use.bytes == 8 ? ir::Type::B64 : ir::Type::B32, value);
+  if (number < -use.limit || number > use.limit) return std::nullopt;
+  return ir::Parameter{use.offset, use.bytes, value};
+}
+
 }  // namespace
-
-Variant::Variant(const ir::Kernel& kernel, const interpreter::Code& code, const Launch& launch)
-    : kernel_(kernel),
-      code_(code),
-      block_(launch.block),
-      parameter_bytes_(static_cast<uint32_t>(launch.parameters.size())) {}
-
-Compilation& Variant::compilation() {
-  std::call_once(requested_, [this] {
-    static const uint64_t cpu = cpu_model();
-    Request request{kernel_, block_, parameter_bytes_, code_.simd().vector_bits == 512, cpu};
-    addresses_ = take_out_addresses(request.kernel);
-    std::string bytes = encode(std::move(request));
-    if (const char* path = env::kJitRequest.find()) std::ofstream(path) << bytes;
-    published_ = &compilation_.emplace(kernel_.name, std::move(bytes));
-  });
-  return *compilation_;
-}
-
-void Variant::add_interpreted_time(uint64_t nanoseconds) {
-  const uint64_t before = interpreted_time_.fetch_add(nanoseconds, std::memory_order_relaxed);
-  const auto passes = [&](Threshold threshold) {
-    const uint64_t time = threshold.fixed + threshold.per_instruction * code_.step_count();
-    return before < time && before + nanoseconds >= time;
-  };
-  if (passes(kLookInCache)) compilation();
-  if (passes(kCompile)) compilation().start();
-}
-
-void Variant::compile_now() {
-  if (entry() == nullptr) compilation().wait();
-}
-
-Entry Variant::entry() const {
-  const Compilation* published = published_.load(std::memory_order_acquire);
-  if (published == nullptr) return nullptr;
-  return reinterpret_cast<Entry>(const_cast<void*>(published->entry()));
-}
 
 Tier::Tier(const ir::Kernel& kernel, const interpreter::Code& code)
     : kernel_(kernel), code_(code), choice_(choose(code)) {}
@@ -94,18 +61,71 @@ Tier::Choice Tier::choose(const interpreter::Code& code) {
   return Choice::Jit;
 }
 
-Variant* Tier::variant_for(const Launch& launch) {
-  if (choice_ == Choice::Interpreter || code_.is_interpreter_only() ||
-      launch.cluster.volume() > 1) {
-    return nullptr;
+Options Tier::options_for(ir::Assumptions assumptions) const {
+  static const uint64_t cpu = cpu_model();
+  return {std::move(assumptions), static_cast<uint32_t>(code_.simd().vector_bits), cpu};
+}
+
+Selection Tier::find_variants(const Grid& grid) {
+  const Launch& launch = grid.launch;
+  const std::scoped_lock lock(mutex_);
+  if (!source_) {
+    source_.emplace(kernel_);
+    shaping_parameters_ = ir::find_shaping_parameters(kernel_);
   }
-  const std::array<uint64_t, 4> key{launch.block.x, launch.block.y, launch.block.z,
-                                    launch.parameters.size()};
-  std::unique_lock lock(mutex_);
-  Variant& variant = variants_.try_emplace(key, kernel_, code_, launch).first->second;
-  lock.unlock();
-  if (choice_ == Choice::Jit) variant.compile_now();
-  return &variant;
+  const Dim3 block = launch.block;
+  ir::Assumptions general{
+      .block = block,
+      .small_grid = uint64_t{launch.grid.x} * block.x <= ir::Assumptions::kSmallGridThreads,
+      .parameter_bytes = static_cast<uint32_t>(launch.parameters.size()),
+      .shared_bytes = grid.static_shared_bytes};
+  ir::Assumptions specific = general;
+  specific.shared_bytes = grid.shared_bytes;
+  std::vector<uint64_t> key{grid.shared_bytes};
+  for (const ir::ParameterUse& use : shaping_parameters_) {
+    const std::optional<ir::Parameter> known = read_parameter(launch, use);
+    if (known) specific.parameters.push_back(*known);
+    key.push_back(known ? known->value : INT64_MAX);
+  }
+
+  Family& family =
+      families_[{block.x, block.y, block.z, general.parameter_bytes, general.small_grid ? 1U : 0U}];
+  const bool is_general = specific == general;
+  const size_t count = family.specialised.size();
+  Selection selection;
+  if (const auto found = family.specialised.find(key); found != family.specialised.end()) {
+    selection.specialised = &found->second;
+  } else if (!is_general &&
+             count < (choice_ == Choice::Jit ? kMaxSpecialisedAtOnce : kMaxSpecialised)) {
+    const uint32_t scale = count == 0 ? 1 : kLaterThresholdScale;
+    selection.specialised =
+        &family.specialised.try_emplace(key, *source_, options_for(specific), scale).first->second;
+  }
+  if (selection.specialised != nullptr && selection.specialised->entry() != nullptr)
+    return selection;
+  if (!family.general) family.general.emplace(*source_, options_for(general), 1);
+  if (selection.specialised == nullptr || family.specialised.size() > 1 ||
+      family.general->entry() != nullptr) {
+    selection.general = &*family.general;
+  }
+  return selection;
+}
+
+Selection Tier::select(const Grid& grid) {
+  if (choice_ == Choice::Interpreter || code_.is_interpreter_only() ||
+      grid.launch.cluster.volume() > 1) {
+    return {};
+  }
+  const Selection selection = find_variants(grid);
+  for (Variant* variant : {selection.specialised, selection.general}) {
+    if (variant == nullptr) continue;
+    if (choice_ == Choice::Jit) {
+      variant->compile_now();
+      break;
+    }
+    variant->finish_interrupted();
+  }
+  return selection;
 }
 
 }  // namespace softwarp::engine::jit

@@ -15,10 +15,9 @@ uint64_t next_grid_id() {
   return ++last;
 }
 
-uint32_t shared_size(const ir::Kernel& kernel, const Launch& launch) {
-  const uint32_t end = launch.dynamic_shared_bytes != 0
-                           ? kernel.dynamic_shared_base() + launch.dynamic_shared_bytes
-                           : ir::kReservedSharedBytes + kernel.static_shared_bytes;
+uint32_t shared_size(const ir::Kernel& kernel, uint32_t dynamic_bytes) {
+  const uint32_t end = dynamic_bytes != 0 ? kernel.dynamic_shared_base() + dynamic_bytes
+                                          : ir::kReservedSharedBytes + kernel.static_shared_bytes;
   return align_up(end, kSharedGranule);
 }
 
@@ -58,7 +57,8 @@ Grid::Grid(const ir::Kernel& code, const Launch& request, Environment& device)
       environment(device),
       id(next_grid_id()),
       warps_per_block(static_cast<uint32_t>(divide_up(request.block.volume(), ir::kWarpSize))),
-      shared_bytes(shared_size(code, request)),
+      shared_bytes(shared_size(code, request.dynamic_shared_bytes)),
+      static_shared_bytes(shared_size(code, 0)),
       local_bytes(local_size(code, request)),
       thread_ids_(list_thread_ids(request.block)) {
   workspace_[0] = sizeof(workspace_);  // grid_workspace::wsSize in cooperative_groups' driver_abi.h

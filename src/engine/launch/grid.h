@@ -31,8 +31,9 @@ class Grid {
   Environment& environment;
   const uint64_t id;
   const uint32_t warps_per_block;
-  const uint32_t shared_bytes;  ///< For each block, with the reserved part.
-  const uint32_t local_bytes;   ///< For each thread.
+  const uint32_t shared_bytes;         ///< For each block, with the reserved part.
+  const uint32_t static_shared_bytes;  ///< The same, without any dynamic part.
+  const uint32_t local_bytes;          ///< For each thread.
 
   /// Set by the first fault, to stop the other workers.
   std::atomic<bool> failed = false;

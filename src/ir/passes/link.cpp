@@ -116,9 +116,12 @@ class Linker {
   uint32_t save_across_recursion(uint32_t f, const std::vector<uint32_t>& component) {
     std::vector<Block>& blocks = functions_[f].blocks;
     std::vector<std::vector<Value>> live(blocks.size(), {linkages_[f].caller});
-    for_each_live_in(blocks, kernel_.registers.size(), [&](uint32_t number, BlockId id) {
-      if (number != stack_pointer_.bits) live[id].push_back(kernel_.registers[number]);
-    });
+    const Liveness liveness = find_liveness(blocks, kernel_.registers.size(), 0);
+    for (BlockId id = 0; id < blocks.size(); ++id) {
+      for (const uint32_t number : liveness.live_in[id]) {
+        if (number != stack_pointer_.bits) live[id].push_back(kernel_.registers[number]);
+      }
+    }
 
     uint32_t largest = 0;
     for (Block& block : blocks) {

@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "ir/assumptions.h"
 #include "ir/function.h"
 #include "ir/kernel.h"
 
@@ -38,5 +39,19 @@ void contract_fma(Kernel& kernel);
 
 /// Throws Error(Unknown) if the kernel breaks the IR's rules, which is a fault in Softwarp.
 void verify(const Kernel& kernel);
+
+// The rest prepare the compiler's copy of a kernel. They keep each Instruction::step.
+
+/// Peels all iterations of short loops whose trip count follows from the assumptions, so that the
+/// analysis sees each iteration's constants. The loop stays behind them, in case it runs longer.
+void peel_loops(Kernel& kernel, const Assumptions& assumptions);
+
+/// Starts a block at each instruction that may_wait(), and cuts very long ones. A barrier's block
+/// gets a single predecessor.
+void split_blocks(Kernel& kernel);
+
+/// Gives each web (the writes that reach a common read) a register of its own. Returns each new
+/// register's old number.
+std::vector<uint32_t> rename_registers(Kernel& kernel);
 
 }  // namespace softwarp::ir

@@ -103,6 +103,24 @@ inline uint32_t permute_bytes(uint32_t a, uint32_t b, uint32_t selector) {
   return pick(0) | pick(1) | pick(2) | pick(3);
 }
 
+/// dp4a: `c` plus the products of the bytes of `a` and `b`, which have the types A and B.
+template <class A, class B>
+uint32_t dot_bytes(uint32_t a, uint32_t b, uint32_t c) {
+  const auto product = [=](uint32_t shift) {
+    return static_cast<uint32_t>(static_cast<A>(a >> shift) * static_cast<B>(b >> shift));
+  };
+  return c + product(0) + product(8) + product(16) + product(24);
+}
+inline uint32_t dot_bytes_u(uint32_t a, uint32_t b, uint32_t c) {
+  return dot_bytes<uint8_t, uint8_t>(a, b, c);
+}
+inline uint32_t dot_bytes_us(uint32_t a, uint32_t b, uint32_t c) {
+  return dot_bytes<uint8_t, int8_t>(a, b, c);
+}
+inline uint32_t dot_bytes_s(uint32_t a, uint32_t b, uint32_t c) {
+  return dot_bytes<int8_t, int8_t>(a, b, c);
+}
+
 /// fns: where the `offset`th set bit is, counting up or down from `base`.
 inline uint32_t find_nth_set(uint32_t mask, uint32_t base, uint32_t offset) {
   if (offset == 0) return (shr_u(mask, base) & 1) != 0 ? base : ~0U;

@@ -158,9 +158,12 @@ void dot_product(Instruction& in) {
   const Term a = in.read(1, kU32);
   const Term b = in.read(2, kU32);
   Term sum = in.read(3, kU32);
-  const uint32_t width = 32 / count;
+  if (count == 4) {
+    const Op op = a_signed != b_signed ? Op::DotBytesUS : a_signed ? Op::DotBytesS : Op::DotBytesU;
+    return in.write(0, kU32, a_signed ? apply(op, b, a, sum) : apply(op, a, b, sum));
+  }
   for (uint32_t i = 0; i < count; ++i) {
-    const Term left = extract(a, i * width, width, a_signed);
+    const Term left = extract(a, i * 16, 16, a_signed);
     sum = apply(Op::Mad, left, extract(b, (first_byte + i) * 8, 8, b_signed), sum);
   }
   in.write(0, kU32, sum);

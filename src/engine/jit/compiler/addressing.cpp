@@ -3,314 +3,328 @@
 #include <algorithm>
 #include <bit>
 #include <cstdlib>
-#include <limits>
+
+#include "engine/interpreter/block.h"
 
 namespace softwarp::engine::jit {
 namespace {
 
 using ir::Space;
 
-/// Lanes that lie further apart are checked one by one.
-constexpr int64_t kWidestSpan = 1 << 24;
+/// Lanes that lie further apart have no pattern, and accesses that do share no check.
+constexpr int64_t kWidestSpan = 1 << 29;
+constexpr int64_t kLargestScale = 1 << 16;
+constexpr int64_t kWidestUnit = 32;
 
-/// Accesses whose offsets are further apart do not share a check.
-constexpr int64_t kWidestGroup = 1 << 20;
-
-/// An access is in bounds if address - `begin` is below `limit`, unsigned. `limit` already allows
-/// for the access's size.
-struct Window {
-  Value* begin;
-  Value* limit;
-  Value* host;
-  Fallback::SiteUpdate update{};
-};
-
-/// The size that a state space has in every launch of the kernel.
-int64_t fixed_size(const Context& c, const AccessGroup& group) {
-  if (group.space == Space::Param) return group.writes ? 0 : c.request.parameter_bytes;
-  if (group.space == Space::Local) return c.request.kernel.local_bytes;
-  return ir::kReservedSharedBytes + c.request.kernel.static_shared_bytes;
+/// The size that a state space has in every launch.
+int64_t least_size(const Context& c, const ir::Instruction& access) {
+  const ir::Assumptions& assumptions = c.plan.assumptions();
+  if (access.space == Space::Param)
+    return access.op == ir::Op::Load ? assumptions.parameter_bytes : 0;
+  return access.space == Space::Local ? c.plan.kernel().local_bytes : assumptions.shared_bytes;
 }
 
-Value* host_of(Context& c, Space space) {
-  return c.frame_pointer(space == Space::Param ? offsetof(Frame, parameters)
-                                               : offsetof(Frame, shared));
-}
-
-Window read_site(Context& c, uint32_t number, Space space, uint32_t span) {
-  llvm::IRBuilder<>& b = c.b;
-  Value* site = c.at(c.frame_pointer(offsetof(Frame, sites)), number * sizeof(Site));
-  const auto read = [&](size_t offset, llvm::Type* type) {
-    return c.load(type, c.at(site, offset));
-  };
-  Value* begin = read(offsetof(Site, begin), b.getInt64Ty());
-  Value* host = space == Space::Global ? nullptr : read(offsetof(Site, host), b.getPtrTy());
-  return {begin, read(offsetof(Site, limit), b.getInt64Ty()), host, {site, span}};
-}
-
-Window open_window(Context& c, const AccessGroup& group, uint32_t span) {
-  llvm::IRBuilder<>& b = c.b;
-  if (ir::is_windowed(group.space)) {
-    Value* size = group.space == Space::Param
-                      ? b.getInt32(fixed_size(c, group))
-                      : c.frame_constant(offsetof(Frame, shared_bytes), b.getInt32Ty());
-    Value* limit = b.CreateBinaryIntrinsic(llvm::Intrinsic::usub_sat, size, b.getInt32(span - 1));
-    return {b.getInt32(0), limit, host_of(c, group.space)};
-  }
-  return read_site(c, c.sites++, group.space, span);
-}
-
-Value* pointer_to(Context& c, const Window& window, Value* address) {
-  if (window.host == nullptr) return c.b.CreateIntToPtr(address, c.b.getPtrTy());
-  return c.at(window.host, c.b.CreateZExt(c.b.CreateSub(address, window.begin), c.b.getInt64Ty()));
-}
-
-/// Whether an address, or each of a vector of them, is in bounds and aligned.
-Value* in_bounds(Context& c, const Window& window, Value* address, uint32_t alignment) {
-  llvm::IRBuilder<>& b = c.b;
-  const auto like = [&](Value* scalar) {
-    return address->getType()->isVectorTy() ? b.CreateVectorSplat(kWarpSize, scalar) : scalar;
-  };
-  return b.CreateAnd(b.CreateICmpULT(b.CreateSub(address, like(window.begin)), like(window.limit)),
-                     b.CreateIsNull(b.CreateAnd(address, alignment - 1)));
-}
-
-Value* plus(Context& c, Value* value, int64_t offset) {
-  return c.b.CreateAdd(value, llvm::ConstantInt::get(value->getType(), offset, true));
-}
-
-/// Whether the analysis has shown that all lanes are aligned and within what every launch has.
-bool is_proven(const Context& c, const AccessGroup& group, const ir::AffineForm& form) {
-  if (!ir::is_windowed(group.space) || form.low + group.lowest < 0 ||
-      form.high + group.highest + group.bytes > fixed_size(c, group)) {
-    return false;
-  }
-  return std::countr_zero(group.bytes) <= static_cast<int>(form.known_bits) &&
-         (form.residue + group.lowest) % group.bytes == 0;
-}
-
-/// Whether the lanes of an index stay clear of the point where it wraps around.
-Value* stays_in_range(Context& c, const Lanes& address, uint32_t first, uint32_t count) {
-  const ir::AffineForm& form = address.shape.word;
-  if (form.low >= 0) return c.b.getTrue();
-  int64_t least = 0;
-  int64_t most = 0;
-  for (uint32_t lane = first; lane < first + count; ++lane) {
-    const auto offset = static_cast<int32_t>(form.offsets[lane] - form.offsets[first]);
-    least = std::min<int64_t>(least, offset);
-    most = std::max<int64_t>(most, offset);
-  }
-  const int64_t bias = address.shape.wide.is_signed ? int64_t{1} << 31 : 0;
-  Value* lowest = c.b.CreateAdd(word_at(c, address, first), c.b.getInt32(least + bias));
-  return c.b.CreateICmpULE(lowest, c.b.getInt32(~0U - (most - least)));
-}
-
-std::optional<Placement> place_linear(Context& c, const AccessGroup& group, const Lanes& address) {
-  llvm::IRBuilder<>& b = c.b;
-  const ir::Shape& shape = address.shape;
-  const int64_t scale = shape.type == ir::Type::B64 ? shape.wide.scale : 1;
-  if (shape.has_vector() || scale < -kWidestSpan || scale > kWidestSpan) return std::nullopt;
-  const auto starts = row_starts(c, shape.word.per_row || shape.wide.per_row);
-  const uint32_t length = kWarpSize / starts.size();
-
-  Placement placement{.valid = b.getTrue()};
-  for (uint32_t lane = 0; lane < kWarpSize; ++lane) {
-    const uint32_t offset = shape.word.offsets[lane] - shape.word.offsets[lane / length * length];
-    const int64_t distance = scale * static_cast<int32_t>(offset);
-    if (std::abs(distance) > kWidestSpan || distance % group.bytes != 0) return std::nullopt;
-    placement.distances[lane] = distance;
-  }
-  if (is_proven(c, group, shape.word)) {
-    for (const uint32_t lane : starts) {
-      Value* offset = b.CreateSExt(lane_at(c, address, lane), b.getInt64Ty());
-      placement.rows.push_back(c.at(c.at(host_of(c, group.space), offset), group.lowest));
-    }
-    return placement;
-  }
-
-  const auto [least, most] = std::ranges::minmax(placement.distances);
-  const Window window =
-      open_window(c, group, most - least + group.highest - group.lowest + group.bytes);
-  placement.update = window.update;
-  for (const uint32_t lane : starts) {
-    Value* lowest = plus(c, lane_at(c, address, lane), group.lowest + least);
-    Value* valid = in_bounds(c, window, lowest, group.bytes);
-    if (shape.wide.scale != 0) valid = b.CreateAnd(valid, stays_in_range(c, address, lane, length));
-    placement.valid = b.CreateAnd(valid, placement.valid);
-    placement.rows.push_back(c.at(pointer_to(c, window, lowest), -least));
-  }
-  return placement;
+Value* is_aligned(Context& c, Value* address, const AccessGroup& group) {
+  return c.b.CreateIsNull(c.b.CreateAnd(c.plus(address, group.lowest), group.alignment - 1));
 }
 
 Value* holds_in_active_lanes(Context& c, Value* bits) {
   return c.b.CreateIsNull(c.b.CreateAnd(c.to_mask(c.b.CreateNot(bits)), c.active));
 }
 
-/// For base + scale * index, the bounds are turned into bounds on the 32-bit index.
-Placement place_indexed(Context& c, const AccessGroup& group, const Lanes& address,
-                        const Window& window) {
-  llvm::IRBuilder<>& b = c.b;
-  const ir::Shape::Wide& wide = address.shape.wide;
-  Value* base = plus(c, address.wide[0], group.lowest);
-  // The least index whose address is at or above `bound`, clamped to the range in which a signed
-  // 32-bit comparison of indices is valid.
-  const auto first_reaching = [&](Value* bound) {
-    Value* index = b.CreateAShr(plus(c, b.CreateSub(bound, base), wide.scale - 1),
-                                std::countr_zero(static_cast<uint64_t>(wide.scale)));
-    using Limits = std::numeric_limits<int32_t>;
-    index = b.CreateBinaryIntrinsic(llvm::Intrinsic::smax, index,
-                                    b.getInt64(wide.is_signed ? Limits::min() : 0));
-    index = b.CreateBinaryIntrinsic(llvm::Intrinsic::smin, index, b.getInt64(Limits::max()));
-    return b.CreateTrunc(index, b.getInt32Ty());
-  };
-  Value* first = first_reaching(window.begin);
-  Value* last = first_reaching(b.CreateAdd(window.begin, window.limit));
-  Value* indices = word_vector(c, address);
-  Value* inside = b.CreateICmpULT(b.CreateSub(indices, b.CreateVectorSplat(kWarpSize, first)),
-                                  b.CreateVectorSplat(kWarpSize, b.CreateSub(last, first)));
-  // A base with its top bit set could make the differences above overflow.
-  Value* base_is_valid = b.CreateIsNull(b.CreateAnd(base, uint64_t{3} << 62 | (group.bytes - 1)));
-  return {.valid = b.CreateAnd(base_is_valid, holds_in_active_lanes(c, inside)),
-          .update = window.update,
-          .base = pointer_to(c, window, base),
-          .indices = indices,
-          .scale = wide.scale};
-}
+/// A 64-bit value that is `base` + scale * index, with a 32-bit index that is extended.
+struct Indexed {
+  Value* base;
+  Node* index;
+  int64_t scale;
+  bool is_signed;
+};
 
-Placement place_scattered(Context& c, const AccessGroup& group, const Lanes& address) {
-  llvm::IRBuilder<>& b = c.b;
-  const Window window = open_window(c, group, group.highest - group.lowest + group.bytes);
-  const ir::Shape::Wide& wide = address.shape.wide;
-  if (!wide.per_row && wide.scale >= group.bytes && wide.scale <= kWidestSpan &&
-      std::has_single_bit(static_cast<uint64_t>(wide.scale))) {
-    return place_indexed(c, group, address, window);
+/// Compilers form addresses that way, and it lets a gather use half as many registers.
+std::optional<Indexed> find_index(Context& c, Graph& graph, Node* node) {
+  using enum ir::Op;
+  if (node->instruction == nullptr || !node->shape.varies()) return std::nullopt;
+  const ir::Op op = node->instruction->op;
+  const Nodes& x = node->operands;
+  if (op == ZeroExtend || op == SignExtend)
+    return Indexed{c.b.getInt64(0), x[0], 1, op == SignExtend};
+  if (op == Add) {
+    const size_t side = x[0]->shape.is_uniform_in_warps() ? 1 : 0;
+    if (!x[1 - side]->shape.is_uniform_in_warps()) return std::nullopt;
+    std::optional<Indexed> inner = find_index(c, graph, x[side]);
+    if (inner) inner->base = c.b.CreateAdd(inner->base, graph.first_of(x[1 - side], *c.threads));
+    return inner;
   }
-  Value* addresses = plus(c, vector_of(c, address), group.lowest);
-  Value* offsets = b.CreateSub(addresses, b.CreateVectorSplat(kWarpSize, window.begin));
-  return {.valid = holds_in_active_lanes(c, in_bounds(c, window, addresses, group.bytes)),
-          .update = window.update,
-          .base = pointer_to(c, window, window.begin),
-          .indices = offsets};
-}
-
-uint32_t bytes_of(const ir::Instruction& access) {
-  const size_t count =
-      access.op == ir::Op::Store ? access.operands.size() - 1 : access.results.size();
-  return access.element_bytes * static_cast<uint32_t>(count);
+  if (op != MulWideU && op != MulWideS && op != Shl && op != Mul) return std::nullopt;
+  const uint64_t amount = x[1]->shape.constant().value_or(UINT64_MAX);
+  const uint64_t factor = op == Shl ? uint64_t{1} << std::min<uint64_t>(amount, 63) : amount;
+  if (factor == 0 || factor > kLargestScale) return std::nullopt;
+  std::optional<Indexed> inner = op == Shl || op == Mul
+                                     ? find_index(c, graph, x[0])
+                                     : Indexed{c.b.getInt64(0), x[0], 1, op == MulWideS};
+  if (!inner || inner->scale * factor > kLargestScale) return std::nullopt;
+  inner->base = c.b.CreateMul(inner->base, c.b.getInt64(factor));
+  inner->scale *= static_cast<int64_t>(factor);
+  return inner;
 }
 
 }  // namespace
 
-std::pair<AccessGroup, std::vector<const ir::Instruction*>> find_group(
-    std::span<const ir::Instruction> rest) {
-  const ir::Instruction& first = rest.front();
-  AccessGroup group{first.space, first.op != ir::Op::Load, bytes_of(first), first.immediate,
-                    first.immediate};
-  std::vector<const ir::Instruction*> members;
-  for (const ir::Instruction& other : rest) {
-    const auto apart =
-        static_cast<int64_t>(static_cast<uint64_t>(other.immediate) - first.immediate);
-    if (other.op == first.op && other.space == first.space &&
-        other.operands[0] == first.operands[0] && bytes_of(other) == group.bytes &&
-        apart % group.bytes == 0 && apart >= -kWidestGroup && apart <= kWidestGroup) {
-      members.push_back(&other);
-      group.lowest = std::min(group.lowest, other.immediate);
-      group.highest = std::max(group.highest, other.immediate);
+AccessGroup AccessGroup::of(const ir::Instruction& access, Node* address) {
+  const size_t count =
+      access.op == ir::Op::Store ? access.operands.size() - 1 : access.results.size();
+  const auto bytes = static_cast<uint32_t>(access.element_bytes * count);
+  return {address, &access, bytes, access.immediate, access.immediate + bytes};
+}
+
+bool AccessGroup::absorb(const AccessGroup& other) {
+  const int64_t least = std::min(lowest, other.lowest);
+  const int64_t most = std::max(end, other.end);
+  if (other.address != address || other.first->space != first->space ||
+      other.alignment != alignment || (other.lowest - lowest) % alignment != 0 ||
+      most - least > kWidestSpan) {
+    return false;
+  }
+  lowest = least;
+  end = most;
+  return true;
+}
+
+/// The addresses [begin, end) that are allowed, and the host's pointer for address 0.
+struct Addressing::Window {
+  Value* begin;
+  Value* end;
+  Value* host;
+};
+
+Addressing::Window Addressing::open_window(const AccessGroup& group, Placement& placement) {
+  Builder& b = c_.b;
+  const Space space = group.first->space;
+  if (ir::is_windowed(space)) {
+    Value* size = space == Space::Param
+                      ? b.getInt32(least_size(c_, *group.first))
+                      : c_.frame_constant(offsetof(Frame, shared_bytes), b.getInt32Ty());
+    return {b.getInt64(0), b.CreateZExt(size, b.getInt64Ty()),
+            c_.frame_pointer(space == Space::Param ? offsetof(Frame, parameters)
+                                                   : offsetof(Frame, shared))};
+  }
+  placement.site = sites_.try_emplace(group.first, sites_.size()).first->second;
+  Value* site = c_.at(c_.frame_pointer(offsetof(Frame, sites)), *placement.site * sizeof(Site));
+  const auto read = [&](size_t offset, llvm::Type* type) {
+    return c_.load(type, c_.at(site, offset), Memory::Frame);
+  };
+  return {read(offsetof(Site, begin), b.getInt64Ty()), read(offsetof(Site, end), b.getInt64Ty()),
+          space == Space::Generic ? read(offsetof(Site, to_host), b.getPtrTy()) : nullptr};
+}
+
+bool Addressing::is_proven(const AccessGroup& group) const {
+  const ir::Shape& shape = group.address->shape;
+  if (!ir::is_windowed(group.first->space) || shape.is_guessed() ||
+      shape.nan == ir::Shape::Nan::Deferred) {
+    return false;
+  }
+  const ir::Extent extent = ir::extent_in_block(shape.offsets, *c_.threads);
+  const ir::Range all = shape.values();
+  return shape.range.low + extent.least + group.lowest >= 0 &&
+         shape.range.high + extent.most + group.end <= least_size(c_, *group.first) &&
+         std::countr_zero(group.alignment) <= static_cast<int>(all.known_bits) &&
+         (all.residue + group.lowest) % group.alignment == 0;
+}
+
+const LanePattern* Addressing::pattern_of(const AccessGroup& group) {
+  const ir::Shape& shape = group.address->shape;
+  if (shape.varies()) return nullptr;
+  if (shape.offsets != nullptr) {
+    const ir::Range& range = shape.offsets->range;
+    if (range.low < -kWidestSpan || range.high > kWidestSpan ||
+        static_cast<int>(range.known_bits) < std::countr_zero(group.alignment)) {
+      return nullptr;
     }
-    if (std::ranges::count(other.results, first.operands[0]) != 0) break;
   }
-  return {group, members};
+  const auto warps = c_.warps_among(*c_.threads);
+  return &patterns_
+              .try_emplace({shape.offsets, *c_.threads, c_.fixed_warp()}, shape.offsets,
+                           *c_.threads, std::span<const uint32_t>(warps.data(), warps.size()))
+              .first->second;
 }
 
-Placement place(Context& c, const AccessGroup& group, const Lanes& address) {
-  if (std::optional<Placement> linear = place_linear(c, group, address)) return *linear;
-  return place_scattered(c, group, address);
+void Addressing::place_affine(Graph& graph, const AccessGroup& group, Placement& placement) {
+  Builder& b = c_.b;
+  const LanePattern& pattern = *placement.pattern;
+  const ir::ThreadSet& threads = *c_.threads;
+  Value* narrow = graph.exact(group.address, graph.base(group.address));
+  Value* base = c_.hoist(narrow, [&] { return b.CreateSExt(narrow, b.getInt64Ty()); });
+  placement.valid = graph.holds(group.address);
+  placement.offsets = group.address->shape.offsets;
+
+  // Every warp loads all lanes of a regular pattern. Shared memory is padded for that.
+  const ir::Extent common = extent_of(pattern.common());
+  const bool checks_common =
+      pattern.is_regular() && (group.first->space != Space::Shared ||
+                               common.span() + kWidestUnit > interpreter::kSharedPadding);
+  std::array<ir::Extent, ir::kMaxWarps> extents{};
+  ir::Extent all{INT64_MAX, INT64_MIN};
+  for (const uint32_t warp : c_.warps_among(threads)) {
+    const ir::Extent own = checks_common ? common : extent_of(pattern.of(warp));
+    extents[warp] = {own.least + pattern.shift(warp), own.most + pattern.shift(warp)};
+    all = {std::min(all.least, extents[warp].least), std::max(all.most, extents[warp].most)};
+  }
+  const ir::Extent strict = ir::extent_in_block(placement.offsets, threads);
+  const bool is_safe = is_proven(group) && all.least >= strict.least && all.most <= strict.most;
+
+  Window window{};
+  const auto check = [&](Value* least, Value* span) {
+    window = open_window(group, placement);
+    // An address with its top bit set fails the first comparison, so the sum cannot overflow.
+    Value* first = b.CreateAdd(c_.plus(base, group.lowest), least);
+    Value* end = b.CreateAdd(first, c_.plus(span, group.end - group.lowest));
+    return b.CreateAnd({b.CreateICmpSGE(first, window.begin), b.CreateICmpULE(end, window.end),
+                        is_aligned(c_, base, group)});
+  };
+  const auto per_warp = [&](auto value) { return c_.per_warp(b.getInt64Ty(), threads, value); };
+  if (is_safe) {
+    window = open_window(group, placement);
+  } else if (c_.can_assume(base)) {
+    c_.assume([&] { return check(b.getInt64(all.least), b.getInt64(all.span())); });
+  } else {
+    placement.valid = b.CreateAnd(
+        placement.valid, check(per_warp([&](uint32_t warp) { return extents[warp].least; }),
+                               per_warp([&](uint32_t warp) { return extents[warp].span(); })));
+  }
+  Value* start =
+      window.host != nullptr ? c_.at(window.host, base) : b.CreateIntToPtr(base, b.getPtrTy());
+  placement.pointer = c_.at(start, per_warp([&](uint32_t warp) { return pattern.shift(warp); }));
 }
 
-Placement place_local(Context& c, const AccessGroup& access, const Lanes& address) {
-  llvm::IRBuilder<>& b = c.b;
-  Value* size = c.frame_constant(offsetof(Frame, local_bytes), b.getInt32Ty());
-  Value* own = b.CreateZExt(b.CreateMul(c.warp, size), b.getInt64Ty());
+void Addressing::place_varying(Graph& graph, const AccessGroup& group, Placement& placement) {
+  Builder& b = c_.b;
+  const bool is_wide = group.address->shape.type() == ir::Type::B64;
+  std::optional<Indexed> indexed = is_wide ? find_index(c_, graph, group.address)
+                                           : Indexed{b.getInt64(0), group.address, 1, true};
+  Node* index = indexed ? indexed->index : group.address;
+  placement.indices = graph.exact(index, graph.lanes(index));
+  const Window window = open_window(group, placement);
+  Value* base = indexed ? indexed->base : b.getInt64(0);
+  placement.pointer =
+      window.host != nullptr ? c_.at(window.host, base) : b.CreateIntToPtr(base, b.getPtrTy());
+  placement.scale = indexed ? indexed->scale : 1;
+  if (is_proven(group)) {
+    placement.valid = b.getTrue();
+    return;
+  }
+
+  // The indices [first, end) are in bounds.
+  Value* first = c_.plus(window.begin, -group.lowest);
+  Value* end = c_.plus(window.end, 1 - group.end);
+  Value* is_sane = b.getTrue();
+  if (indexed) {
+    // An index is kept small enough to be scaled to an offset in 32 bits, if it may have to be.
+    const bool is_scalable = std::has_single_bit<uint64_t>(placement.scale) &&
+                             placement.scale <= 8 && group.first->element_bytes >= 4;
+    const int64_t limit =
+        (INT32_MAX - kWidestUnit * kWarpSize) / (is_scalable ? 1 : placement.scale);
+    const auto first_reaching = [&](Value* bound) {
+      Value* bytes = b.CreateSub(bound, base);
+      bytes = b.CreateBinaryIntrinsic(llvm::Intrinsic::smin, bytes,
+                                      b.getInt64(limit * placement.scale));
+      bytes =
+          b.CreateBinaryIntrinsic(llvm::Intrinsic::smax, bytes,
+                                  b.getInt64(indexed->is_signed ? -limit * placement.scale : 0));
+      // Rounds up, with a dividend that is never negative.
+      bytes = c_.plus(bytes, (limit + 1) * placement.scale - 1);
+      return b.CreateTrunc(c_.plus(b.CreateUDiv(bytes, b.getInt64(placement.scale)), -limit),
+                           b.getInt32Ty());
+    };
+    first = first_reaching(first);
+    end = first_reaching(end);
+    // A base with a top bit set could make the differences above overflow.
+    is_sane = b.CreateICmpULT(base, b.getInt64(uint64_t{1} << 62));
+  }
+  Value* inside = b.CreateICmpULT(b.CreateSub(placement.indices, c_.splat(first)),
+                                  c_.splat(b.CreateSub(end, first)));
+  Value* aligned = b.getTrue();
+  if (placement.scale % group.alignment == 0) {
+    aligned = is_aligned(c_, base, group);
+  } else {
+    llvm::Type* type = placement.indices->getType();
+    Value* offsets = b.CreateMul(placement.indices, llvm::ConstantInt::get(type, placement.scale));
+    Value* low_bits = b.CreateAdd(offsets, c_.splat(b.CreateTrunc(base, type->getScalarType())));
+    inside = b.CreateAnd(inside, is_aligned(c_, low_bits, group));
+  }
+  placement.valid = b.CreateAnd(
+      {is_sane, aligned, b.CreateICmpSLT(first, end), holds_in_active_lanes(c_, inside)});
+}
+
+Placement Addressing::place(Graph& graph, const AccessGroup& group) {
+  Placement placement{.memory = memory_of(group.first->space), .pattern = pattern_of(group)};
+  if (placement.pattern != nullptr) {
+    place_affine(graph, group, placement);
+  } else {
+    place_varying(graph, group, placement);
+  }
+  return placement;
+}
+
+Placement Addressing::place_local(Graph& graph, const AccessGroup& access) {
+  Builder& b = c_.b;
+  Value* size = c_.frame_constant(offsetof(Frame, local_bytes), b.getInt32Ty());
+  Value* own = b.CreateZExt(b.CreateMul(c_.warp, size), b.getInt64Ty());
   Value* host =
-      c.at(c.frame_pointer(offsetof(Frame, local)), b.CreateMul(own, b.getInt64(kWarpSize)));
-  const Window window{
-      b.getInt32(0),
-      b.CreateBinaryIntrinsic(llvm::Intrinsic::usub_sat, size, b.getInt32(access.bytes - 1)), host};
-  Value* start = plus(c, materialise(c, address), access.lowest);
-  Value* valid = is_proven(c, access, address.shape.word)
-                     ? b.getTrue()
-                     : in_bounds(c, window, start, access.bytes);
-  if (valid->getType()->isVectorTy()) valid = holds_in_active_lanes(c, valid);
-
-  Value* offset = b.CreateOr(b.CreateShl(b.CreateAnd(start, ~3U), 5),
-                             b.CreateAnd(start, access.bytes < 4 ? 3 : 0));
-  if (!address.shape.is_uniform())
-    return {.valid = valid, .base = host, .indices = b.CreateAdd(offset, c.iota(4))};
-  Placement row{.valid = valid, .rows = {c.at(host, b.CreateZExt(offset, b.getInt64Ty()))}};
-  for (uint32_t lane = 0; lane < kWarpSize; ++lane) row.distances[lane] = int64_t{4} * lane;
-  return row;
-}
-
-Bounds bounds_of(Context& c, uint32_t site, const AccessGroup& group) {
-  const Window window = read_site(c, site, Space::Global, group.bytes);
-  return {plus(c, window.begin, -group.lowest),
-          c.b.CreateBinaryIntrinsic(llvm::Intrinsic::usub_sat, window.limit,
-                                    c.b.getInt64(group.highest - group.lowest))};
-}
-
-std::optional<std::pair<Value*, Lanes>> guess_contiguous(Context& c, const Lanes& address,
-                                                         uint32_t bytes) {
-  const ir::Shape& shape = address.shape;
-  const bool is_wide = shape.type == ir::Type::B64;
-  const bool by_word = shape.word.varies && (!is_wide || shape.wide.scale == bytes);
-  if (!by_word && !shape.wide.varies) return std::nullopt;
-
-  const bool has_rows = c.rules.row_lanes() != kWarpSize;
-  Value* all = by_word ? address.word[0] : address.wide[0];
-  Values firsts;
-  for (const uint32_t lane : row_starts(c, has_rows))
-    firsts.push_back(c.b.CreateExtractElement(all, lane));
-  Lanes guess =
-      by_word
-          ? Lanes{{shape.type, {.per_row = has_rows}, shape.wide}, firsts, address.wide}
-          : Lanes{
-                {shape.type, {}, {.per_row = has_rows, .scale = bytes}}, {c.b.getInt32(0)}, firsts};
-  for (uint32_t lane = 0; lane < kWarpSize; ++lane) {
-    guess.shape.word.offsets[lane] = lane % c.rules.row_lanes() * (is_wide ? 1 : bytes);
+      c_.at(c_.frame_pointer(offsetof(Frame, local)), b.CreateMul(own, b.getInt64(kWarpSize)));
+  Value* address = graph.scalar_or_lanes(access.address);
+  const bool varies = address->getType()->isVectorTy();
+  Value* start = c_.plus(address, access.lowest);
+  Value* valid = b.getTrue();
+  if (!is_proven(access)) {
+    Value* limit =
+        b.CreateBinaryIntrinsic(llvm::Intrinsic::usub_sat, size, b.getInt32(access.alignment - 1));
+    valid = b.CreateAnd(b.CreateICmpULT(start, varies ? c_.splat(limit) : limit),
+                        is_aligned(c_, address, access));
+    if (varies) valid = holds_in_active_lanes(c_, valid);
   }
-  Value* guessed = by_word ? word_vector(c, guess) : vector_of(c, guess);
-  return std::pair(holds_in_active_lanes(c, c.b.CreateICmpEQ(all, guessed)), guess);
+  Value* offset = b.CreateOr(b.CreateShl(b.CreateAnd(start, ~3U), 5),
+                             b.CreateAnd(start, access.alignment < 4 ? 3 : 0));
+  Placement placement{.valid = valid, .memory = Memory::Local, .pointer = host};
+  if (!varies) {
+    placement.pointer = c_.at(host, b.CreateZExt(offset, b.getInt64Ty()));
+    return placement;
+  }
+  llvm::SmallVector<uint32_t, kWarpSize> columns;
+  while (columns.size() < c_.width) columns.push_back(4 * columns.size());
+  placement.indices = b.CreateAdd(offset, c_.words(columns));
+  return placement;
+}
+
+Placement scattered(Context& c, Placement placement) {
+  if (placement.pattern == nullptr) return placement;
+  if (placement.pattern->is_regular()) {
+    llvm::SmallVector<uint32_t, kWarpSize> offsets;
+    for (const auto& offset : placement.pattern->common().first(c.width))
+      offsets.push_back(offset.value_or(0));
+    placement.indices = c.words(offsets);
+  } else {
+    placement.indices = c.per_lane(placement.offsets, c.b.getInt32(0));
+  }
+  placement.pattern = nullptr;
+  return placement;
 }
 
 std::function<Value*(Value*)> locate_lanes(Context& c, const Placement& placement) {
-  llvm::IRBuilder<>& b = c.b;
-  if (placement.is_scattered()) {
-    Value* indices = c.scratch(0);
-    c.store(placement.indices, indices);
-    return [&c, &b, placement, indices](Value* lane) {
-      llvm::Type* type = placement.indices->getType()->getScalarType();
-      Value* index = b.CreateSExt(c.load(type, b.CreateGEP(type, indices, lane)), b.getInt64Ty());
-      return c.at(placement.base, b.CreateMul(index, b.getInt64(placement.scale)));
-    };
-  }
-  Value* distances = c.table(llvm::ConstantDataArray::get(b.getContext(), placement.distances));
-  Value* rows = c.scratch(0);
-  for (size_t row = 0; placement.rows.size() > 1 && row < placement.rows.size(); ++row) {
-    c.store(placement.rows[row], c.at(rows, row * 8));
-  }
-  return [&c, &b, placement, distances, rows](Value* lane) {
-    Value* row = placement.rows[0];
-    if (placement.rows.size() > 1) {
-      Value* number = b.CreateUDiv(lane, b.getInt64(kWarpSize / placement.rows.size()));
-      row = c.load(b.getPtrTy(), b.CreateGEP(b.getPtrTy(), rows, number));
-    }
-    return c.at(row, c.load(b.getInt64Ty(), b.CreateGEP(b.getInt64Ty(), distances, lane)));
+  const Placement each = scattered(c, placement);
+  llvm::Type* type = each.indices->getType()->getScalarType();
+  auto* known = llvm::dyn_cast<llvm::Constant>(each.indices);
+  Value* indices = known != nullptr ? c.table(known) : c.scratch(0);
+  if (known == nullptr) c.store(each.indices, indices);
+  return [&c, each, type, indices](Value* lane) {
+    Builder& b = c.b;
+    Value* index = c.load(type, b.CreateGEP(type, indices, b.CreateZExt(lane, b.getInt64Ty())));
+    return c.at(each.pointer,
+                b.CreateMul(b.CreateSExt(index, b.getInt64Ty()), b.getInt64(each.scale)));
   };
 }
 
 Placement advanced(Context& c, Placement placement, int64_t offset) {
-  if (placement.is_scattered()) placement.base = c.at(placement.base, offset);
-  for (Value*& row : placement.rows) row = c.at(row, offset);
+  placement.pointer = c.at(placement.pointer, offset);
   return placement;
 }
 

@@ -1,76 +1,80 @@
 #pragma once
 
-#include <array>
 #include <cstdint>
 #include <functional>
+#include <map>
+#include <memory>
 #include <optional>
-#include <span>
-#include <utility>
-#include <vector>
+#include <tuple>
 
-#include "engine/jit/compiler/fallback.h"
-#include "engine/jit/compiler/lanes.h"
+#include "engine/jit/compiler/lane_pattern.h"
+#include "engine/jit/compiler/node.h"
 
 namespace softwarp::engine::jit {
 
-// Emits the bounds checks and host addresses of memory accesses, from the shapes of their
-// addresses.
-
-/// Accesses through one address value, which one check covers.
+/// Accesses through one address, which one check covers.
 struct AccessGroup {
-  ir::Space space;
-  bool writes;
-  uint32_t bytes;  ///< For each lane.
-  int64_t lowest;  ///< The range of their constant offsets.
-  int64_t highest;
+  Node* address;
+  const ir::Instruction* first;
+  uint32_t alignment;  ///< Of `lowest`, which the other offsets follow.
+  /// The bytes [lowest, end) from each lane's address.
+  int64_t lowest;
+  int64_t end;
+
+  static AccessGroup of(const ir::Instruction& access, Node* address);
+  /// Takes in another access, unless it is too far away or not aligned as this is.
+  bool absorb(const AccessGroup& other);
 };
 
-/// The first of `rest` and those later ones that have the same address and kind of access.
-std::pair<AccessGroup, std::vector<const ir::Instruction*>> find_group(
-    std::span<const ir::Instruction> rest);
-
-/// Where the lanes of an access are on the host, for the lowest offset of its group.
+/// Where the lanes of a group's address are on the host.
 struct Placement {
-  /// Whether the access is aligned and allowed. If not, the interpreter must do it.
+  /// Whether the accesses are aligned and allowed. If not, the interpreter must do them.
   Value* valid = nullptr;
-  Fallback::SiteUpdate update{};
+  std::optional<uint32_t> site{};
+  Memory memory = Memory::Any;
 
-  /// If the lanes' distances are known at compile time: a pointer to the first lane of each row,
-  /// and every lane's distance in bytes from that. All 32 lanes are then within bounds, active or
-  /// not.
-  Values rows{};
-  std::array<int64_t, kWarpSize> distances{};
-
-  /// Otherwise active lane l is at base + scale * indices[l], with signed indices.
-  Value* base = nullptr;
+  /// With a pattern, lane l is at `pointer` plus its offset there, and may be read even if it is
+  /// inactive. Otherwise active lane l is at pointer + scale * indices[l], with signed indices.
+  Value* pointer = nullptr;
+  const LanePattern* pattern = nullptr;
+  const ir::ThreadTable* offsets = nullptr;
   Value* indices = nullptr;
   int64_t scale = 1;
-
-  [[nodiscard]] bool is_scattered() const { return rows.empty(); }
 };
 
-/// Emits the bounds check. The space is not Local.
-Placement place(Context& c, const AccessGroup& group, const Lanes& address);
+/// Emits the bounds checks and host addresses of accesses, from the shapes of their addresses.
+class Addressing {
+ public:
+  explicit Addressing(Context& context) : c_(context) {}
 
-/// The same for one access to local memory, which is interleaved by words.
-Placement place_local(Context& c, const AccessGroup& access, const Lanes& address);
+  /// Whether the analysis has shown that the accesses are valid in every launch.
+  [[nodiscard]] bool is_proven(const AccessGroup& group) const;
+  /// Null if the address is not affine, or its lanes are far apart or aligned differently.
+  const LanePattern* pattern_of(const AccessGroup& group);
+  /// The space is not Local.
+  Placement place(Graph& graph, const AccessGroup& group);
+  /// For one access to local memory, which is interleaved by words. It locates the first word.
+  Placement place_local(Graph& graph, const AccessGroup& access);
 
-/// An address is in bounds if address - `begin` is below `limit`, unsigned.
-struct Bounds {
-  Value* begin;
-  Value* limit;
+  [[nodiscard]] uint32_t sites() const { return sites_.size(); }
+
+ private:
+  struct Window;
+  Window open_window(const AccessGroup& group, Placement& placement);
+  void place_affine(Graph& graph, const AccessGroup& group, Placement& placement);
+  void place_varying(Graph& graph, const AccessGroup& group, Placement& placement);
+
+  Context& c_;
+  /// All versions of an instruction share a site.
+  llvm::DenseMap<const ir::Instruction*, uint32_t> sites_;
+  std::map<std::tuple<const ir::ThreadTable*, ir::ThreadSet, std::optional<uint32_t>>, LanePattern>
+      patterns_;
 };
-/// The bounds for scalar accesses, read from an existing site in global memory.
-Bounds bounds_of(Context& c, uint32_t site, const AccessGroup& group);
 
-/// An address that the analysis calls varying is often contiguous in each row at run time. Returns
-/// a test for that, and the address in the affine shape that it has if the test holds.
-std::optional<std::pair<Value*, Lanes>> guess_contiguous(Context& c, const Lanes& address,
-                                                         uint32_t bytes);
-
+/// The same placement, with indices in place of a pattern.
+Placement scattered(Context& c, Placement placement);
 /// Emits what is needed outside a loop over lanes, and returns the function that locates one.
 std::function<Value*(Value*)> locate_lanes(Context& c, const Placement& placement);
-
 /// The same placement, `offset` bytes further on.
 Placement advanced(Context& c, Placement placement, int64_t offset);
 

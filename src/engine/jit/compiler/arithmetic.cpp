@@ -1,133 +1,136 @@
 #include "engine/jit/compiler/arithmetic.h"
 
-#include "engine/jit/compiler/comparisons.h"
-#include "engine/jit/compiler/x86.h"
 #include "ir/lane_op.h"
+#include "ir/semantics/floating.h"
 
 namespace softwarp::engine::jit {
 namespace {
 
 using ir::Op;
-using ir::Shape;
 
 bool is_expressible_as_fma(Op op) {
   return op == Op::Fma || op == Op::FloatAdd || op == Op::FloatSub || op == Op::FloatMul;
 }
 
-/// Directed rounding. x86.cpp implements it only for an FMA, so the other operations are written as
-/// one.
-Value* emit_rounded(Context& c, const ir::Instruction& instruction, Values x) {
-  llvm::IRBuilder<>& b = c.b;
-  const bool scalar = !x[0]->getType()->isVectorTy();
-  llvm::Type* bits = Context::lanes_of(x[0]->getType()->getScalarType());
-  llvm::Type* type =
-      bits->getWithNewType(bits->getScalarSizeInBits() == 64 ? b.getDoubleTy() : b.getFloatTy());
+Value* as_floats(Context& c, Value* bits) {
+  llvm::Type* type = bits->getType();
+  const uint32_t size = type->getScalarSizeInBits();
+  return c.b.CreateBitCast(bits, type->getWithNewType(size == 64   ? c.b.getDoubleTy()
+                                                      : size == 32 ? c.b.getFloatTy()
+                                                                   : c.b.getHalfTy()));
+}
+
+/// Directed rounding. A target implements it only for an FMA, so the other operations are written
+/// as one.
+Value* compute_rounded(Context& c, const ir::Instruction& instruction, Values x) {
+  llvm::Type* bits = x[0]->getType();
   for (Value*& operand : x) {
-    operand = b.CreateBitCast(scalar ? b.CreateVectorSplat(kWarpSize, operand) : operand, type);
+    operand = as_floats(c, c.to_full_warp(bits->isVectorTy() ? operand : c.splat(operand)));
   }
+  llvm::Type* type = x[0]->getType();
   if (instruction.op == Op::FloatMul) {
     // Add the zero that preserves the sign of a zero product: +0 when rounding down, else -0.
     x.push_back(llvm::ConstantFP::getZero(type, instruction.rounding != ir::Rounding::Down));
   } else if (instruction.op != Op::Fma) {
     x = {x[1], llvm::ConstantFP::get(type, instruction.op == Op::FloatAdd ? 1 : -1), x[0]};
   }
-  Value* result = b.CreateBitCast(emit_rounded_fma(c, x, instruction.rounding), bits);
-  return scalar ? b.CreateExtractElement(result, uint64_t{0}) : result;
+  Value* all = c.target.rounded_fma(c, x, instruction.rounding);
+  return c.b.CreateBitCast(
+      bits->isVectorTy() ? c.slice(all, 0, c.width) : c.b.CreateExtractElement(all, uint64_t{0}),
+      bits);
 }
 
-/// On scalars or on vectors.
-Value* compute(Context& c, const ir::Instruction& instruction, const ir::LaneOpInfo& info,
-               Values x) {
-  const auto flushed = [&](Value* value, bool is_f32) {
-    return instruction.flush && is_f32 ? c.semantics.emit(c.b, Op::Flush, value) : value;
+/// dp4a, as two multiplications of pairs: the even bytes, and the odd ones.
+Value* dot_bytes(Context& c, Op op, const Values& x) {
+  Builder& b = c.b;
+  const auto halves = [&](size_t operand, bool is_signed, bool odd) {
+    Value* pairs = b.CreateBitCast(c.to_full_warp(x[operand]),
+                                   Context::vector_of(b.getInt16Ty(), size_t{2} * kWarpSize));
+    if (is_signed) return b.CreateAShr(odd ? pairs : b.CreateShl(pairs, 8), 8);
+    return odd ? b.CreateLShr(pairs, 8) : b.CreateAnd(pairs, 0xff);
   };
-  for (size_t i = 0; i < x.size(); ++i) x[i] = flushed(x[i], info.f32_operands[i]);
-  return flushed(instruction.rounding == ir::Rounding::NearestEven
-                     ? c.semantics.emit(c.b, instruction.op, x)
-                     : emit_rounded(c, instruction, x),
-                 info.f32_result);
+  Value* total = x[2];
+  for (const bool odd : {false, true}) {
+    Value* products = c.target.multiply_pairs(c, halves(0, op == Op::DotBytesS, odd),
+                                              halves(1, op != Op::DotBytesU, odd));
+    total = b.CreateAdd(total, c.slice(products, 0, c.width));
+  }
+  return total;
+}
+
+/// The functions in ir/semantics are written so that plain C++ vectorises them. For these, LLVM has
+/// something better that gives the same bits. Null for all others.
+Value* compute_natively(Context& c, Op op, const Values& x) {
+  Builder& b = c.b;
+  llvm::Type* type = x[0]->getType();
+  switch (op) {
+    case Op::DivU:
+    case Op::DivS: {
+      const auto* known = llvm::dyn_cast<llvm::Constant>(x[1]);
+      if (known != nullptr && type->isVectorTy()) known = known->getSplatValue();
+      const auto* divisor = llvm::dyn_cast_or_null<llvm::ConstantInt>(known);
+      if (divisor == nullptr || divisor->isZero() || divisor->isMinusOne()) return nullptr;
+      return op == Op::DivU ? b.CreateUDiv(x[0], x[1]) : b.CreateSDiv(x[0], x[1]);
+    }
+    case Op::F16ToF32: {
+      Value* halves = as_floats(c, b.CreateTrunc(x[0], type->getWithNewBitWidth(16)));
+      return b.CreateBitCast(b.CreateFPExt(halves, type->getWithNewType(b.getFloatTy())), type);
+    }
+    case Op::F32ToF16: {
+      Value* number = as_floats(c, x[0]);
+      Value* halves = b.CreateFPTrunc(number, type->getWithNewType(b.getHalfTy()));
+      Value* bits = b.CreateZExt(b.CreateBitCast(halves, type->getWithNewBitWidth(16)), type);
+      return b.CreateSelect(b.CreateFCmpUNO(number, number), llvm::ConstantInt::get(type, 0x7fff),
+                            bits);
+    }
+    case Op::DotBytesU:
+    case Op::DotBytesUS:
+    case Op::DotBytesS: return type->isVectorTy() ? dot_bytes(c, op, x) : nullptr;
+    default: return nullptr;
+  }
 }
 
 }  // namespace
 
-std::optional<Lanes> emit_lane_op(Context& c, const ir::Instruction& instruction, Operands operands,
-                                  const ir::ShapeRules::Result& result) {
-  const Op op = instruction.op;
-  const Shape& shape = result.shape;
-  if (op == Op::Move || op == Op::PredMove) return Lanes{shape, operands[0].word, operands[0].wide};
-  if (shape.type == ir::Type::B32 && shape.word.is_exact())
-    return from_materialised(c, shape, nullptr);
-  if (!c.semantics.can_emit(op, operands[0].shape.type) ||
-      (instruction.rounding != ir::Rounding::NearestEven && !is_expressible_as_fma(op))) {
-    return std::nullopt;
+bool can_compute(const Context& c, const ir::Instruction& instruction) {
+  if (instruction.op == Op::Special) {
+    const auto which = static_cast<ir::SpecialRegister>(instruction.immediate);
+    return which <= ir::SpecialRegister::Warp || which == ir::SpecialRegister::DynamicSharedBase;
   }
-
-  const ir::LaneOpInfo info = ir::lane_op_info(op, operands[0].shape.type);
-  const bool keeps_nans_deferred = op == Op::Select && shape.nan != Shape::Nan::Exact;
-  llvm::SmallVector<Lanes, 3> inputs;
-  for (const Lanes& operand : operands) {
-    const bool ignores_nans = keeps_nans_deferred || info.f32_operands[inputs.size()];
-    inputs.push_back(ignores_nans ? operand : with_exact_bits(c, operand));
-  }
-  const auto on = [&](auto get) {
-    Values x;
-    for (size_t i = 0; i < inputs.size(); ++i) x.push_back(get(i));
-    return compute(c, instruction, info, x);
-  };
-
-  if (shape.type == ir::Type::Pred && shape.word.varies && inputs.size() == 2) {
-    if (Value* mask = emit_scalar_comparison(c, op, inputs[0], inputs[1]))
-      return from_parts(c, shape, mask);
-  }
-  const bool is_wide = shape.type == ir::Type::B64;
-  if (is_wide ? shape.wide.varies : shape.word.varies) {
-    return from_materialised(c, shape, on([&](size_t i) { return vector_of(c, inputs[i]); }));
-  }
-  // A base is what the operation gives in its row's first lane, with the index taken as zero.
-  Values parts = result.index_source ? inputs[*result.index_source].word : Values();
-  for (const uint32_t lane : row_starts(c, is_wide ? shape.wide.per_row : shape.word.per_row)) {
-    parts.push_back(on([&](size_t i) -> Value* {
-      if (i != result.index_source) return lane_at(c, inputs[i], lane);
-      return inputs[i].wide.empty() ? c.b.getInt32(0) : base_at(c, inputs[i], lane);
-    }));
-  }
-  return from_parts(c, shape, parts);
+  return ir::is_lane_op(instruction.op) &&
+         c.semantics.can_emit(instruction.op, instruction.operands[0].type) &&
+         (instruction.rounding == ir::Rounding::NearestEven ||
+          is_expressible_as_fma(instruction.op));
 }
 
-std::optional<Lanes> emit_special(Context& c, ir::SpecialRegister which, const Shape& shape) {
-  using enum ir::SpecialRegister;
-  llvm::IRBuilder<>& b = c.b;
-  if (shape.type == ir::Type::B32 && shape.word.is_exact())
-    return from_materialised(c, shape, nullptr);
-  const uint32_t axis = static_cast<uint32_t>(which) % 3;
-  if (which <= ThreadZ) {
-    const auto id_of = [&, rule = c.rules.axis(axis)](Value* thread) {
-      Value* id = b.CreateUDiv(thread, llvm::ConstantInt::get(thread->getType(), rule.divisor));
-      return rule.modulus == 0
-                 ? id
-                 : b.CreateURem(id, llvm::ConstantInt::get(id->getType(), rule.modulus));
-    };
-    Value* first = b.CreateMul(c.warp, b.getInt32(kWarpSize));
-    if (shape.word.varies) {
-      return from_materialised(c, shape,
-                               id_of(b.CreateAdd(b.CreateVectorSplat(kWarpSize, first), c.iota())));
-    }
-    Values bases;
-    for (const uint32_t lane : row_starts(c, shape.word.per_row)) {
-      bases.push_back(id_of(b.CreateAdd(first, b.getInt32(lane))));
-    }
-    return from_parts(c, shape, bases);
-  }
-  if (which <= BlockZ) return from_materialised(c, shape, c.block_position[axis]);
-  if (which <= GridSizeZ) {
-    return from_materialised(c, shape,
-                             c.frame_constant(offsetof(Frame, grid) + axis * 4, b.getInt32Ty()));
-  }
-  if (which == Warp) return from_materialised(c, shape, c.warp);
-  if (which == DynamicSharedBase) {
-    return from_materialised(c, shape, b.getInt32(c.request.kernel.dynamic_shared_base()));
-  }
-  return std::nullopt;
+Value* compute(Context& c, const ir::Instruction& instruction, Values x) {
+  const ir::LaneOpInfo info = ir::lane_op_info(instruction.op, instruction.operands[0].type);
+  const auto flushed = [&](Value* value, bool is_f32) {
+    return instruction.flush && is_f32 ? c.semantics.emit(c.b, Op::Flush, value) : value;
+  };
+  for (size_t i = 0; i < x.size(); ++i) x[i] = flushed(x[i], info.f32_operands[i]);
+  Value* result = instruction.rounding != ir::Rounding::NearestEven
+                      ? compute_rounded(c, instruction, x)
+                      : compute_natively(c, instruction.op, x);
+  if (result == nullptr) result = c.semantics.emit(c.b, instruction.op, x);
+  return flushed(result, info.f32_result);
+}
+
+Value* read_special(Context& c, ir::SpecialRegister which) {
+  const size_t axis = static_cast<size_t>(which) % 3;
+  if (which > ir::SpecialRegister::BlockZ)
+    return c.frame_constant(offsetof(Frame, grid) + 4 * axis, c.b.getInt32Ty());
+  return c.hoist({}, [&] {
+    return c.load(c.b.getInt32Ty(), c.at(c.frame, offsetof(Frame, position) + 4 * axis),
+                  Memory::Frame);
+  });
+}
+
+Value* canonicalise(Context& c, Value* bits) {
+  Value* number = as_floats(c, bits);
+  return c.b.CreateSelect(c.b.CreateFCmpUNO(number, number),
+                          llvm::ConstantInt::get(bits->getType(), ir::semantics::kCanonicalNan),
+                          bits);
 }
 
 }  // namespace softwarp::engine::jit

@@ -1,16 +1,20 @@
 #pragma once
 
-#include <optional>
-
-#include "engine/jit/compiler/lanes.h"
+#include "engine/jit/compiler/context.h"
 
 namespace softwarp::engine::jit {
 
-// Code for lane operations and special registers. For an instruction that is left to the
-// interpreter, these emit nothing and return nullopt.
+/// Whether there is code for a lane operation or a special register. If not, the interpreter has to
+/// compute it.
+bool can_compute(const Context& c, const ir::Instruction& instruction);
 
-std::optional<Lanes> emit_lane_op(Context& c, const ir::Instruction& instruction, Operands operands,
-                                  const ir::ShapeRules::Result& result);
-std::optional<Lanes> emit_special(Context& c, ir::SpecialRegister which, const ir::Shape& shape);
+/// A lane operation, without branches. The operands are all scalars or all vectors.
+Value* compute(Context& c, const ir::Instruction& instruction, Values operands);
+
+/// The value of %ctaid or %nctaid. The analysis knows the other registers that can be computed.
+Value* read_special(Context& c, ir::SpecialRegister which);
+
+/// Replaces each f32 NaN by the canonical one.
+Value* canonicalise(Context& c, Value* bits);
 
 }  // namespace softwarp::engine::jit

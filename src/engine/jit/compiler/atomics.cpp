@@ -1,5 +1,4 @@
-#include <algorithm>
-
+#include "engine/jit/compiler/arithmetic.h"
 #include "engine/jit/compiler/transfers.h"
 #include "ir/lane_op.h"
 
@@ -24,32 +23,29 @@ class AtomicEmitter {
   }
 
   Value* run(const Placement& placement) {
-    const auto is_zero = [](int64_t distance) { return distance == 0; };
-    const bool one_address =
-        placement.rows.size() == 1 && std::ranges::all_of(placement.distances, is_zero);
-    if (one_address && !returns_ && adds_in_hardware()) {
-      Value* all =
-          data_[0]->getType()->isVectorTy() ? data_[0] : b_.CreateVectorSplat(kWarpSize, data_[0]);
-      add(placement.rows[0],
+    Value* one_address = common_pointer(c_, placement);
+    if (one_address != nullptr && !returns_ && adds_in_hardware()) {
+      Value* all = data_[0]->getType()->isVectorTy() ? data_[0] : c_.splat(data_[0]);
+      add(one_address,
           b_.CreateAddReduce(b_.CreateSelect(c_.to_bits(c_.active), all,
                                              llvm::Constant::getNullValue(all->getType()))));
-    } else if (one_address) {
+    } else if (one_address != nullptr) {
       // The lanes' updates of a single address are folded into one read-modify-write.
-      modify(placement.rows[0], [&](Value* old) {
+      modify(one_address, [&](Value* old) {
         llvm::AllocaInst* current = c_.variable(type_);
         b_.CreateStore(old, current);
-        c_.for_each_lane(
-            [&](Value* lane) { b_.CreateStore(next(c_.get(current), lane), current); });
+        c_.for_each_bit(c_.active,
+                        [&](Value* lane) { b_.CreateStore(next(c_.get(current), lane), current); });
         return c_.get(current);
       });
     } else {
       const auto locate = locate_lanes(c_, placement);
       const auto one_by_one = [&] {
-        c_.for_each_lane([&](Value* lane) { update_lane(locate(lane), lane); });
+        c_.for_each_bit(c_.active, [&](Value* lane) { update_lane(locate(lane), lane); });
         return Values();
       };
       const auto unrolled = [&] {
-        for (uint32_t lane = 0; lane < kWarpSize; ++lane)
+        for (uint32_t lane = 0; lane < c_.width; ++lane)
           update_lane(locate(b_.getInt64(lane)), b_.getInt64(lane));
         return Values();
       };
@@ -58,7 +54,7 @@ class AtomicEmitter {
       c_.if_else(is_shared() ? c_.is_full() : b_.getFalse(), Context::BranchHint::None, unrolled,
                  one_by_one);
     }
-    return b_.CreateFreeze(c_.load(Context::lanes_of(type_), c_.scratch(1)));
+    return b_.CreateFreeze(c_.load(c_.lanes_of(type_), c_.scratch(1)));
   }
 
  private:
@@ -91,11 +87,9 @@ class AtomicEmitter {
     Values x{old};
     for (size_t i = 0; i < data_.size(); ++i) x.push_back(operand(i, lane));
     for (Value*& value : x) value = flushed(b_.CreateZExt(value, c_.scalar_type(type)));
-    ir::Shape shape = ir::Shape::uniform(type);
-    if (ir::lane_op_info(atomic_.combine, type).f32_result) shape.nan = ir::Shape::Nan::Deferred;
-    const Lanes result =
-        from_materialised(c_, shape, flushed(c_.semantics.emit(b_, atomic_.combine, x)));
-    return b_.CreateTrunc(materialise(c_, with_exact_bits(c_, result)), type_);
+    Value* result = flushed(c_.semantics.emit(b_, atomic_.combine, x));
+    if (ir::lane_op_info(atomic_.combine, type).f32_result) result = canonicalise(c_, result);
+    return b_.CreateTrunc(result, type_);
   }
 
   void update_lane(Value* pointer, Value* lane) {
@@ -107,7 +101,7 @@ class AtomicEmitter {
 
   void modify(Value* pointer, llvm::function_ref<Value*(Value*)> change) {
     if (is_shared()) {  // Only this host thread runs the block.
-      return c_.store(change(c_.load(type_, pointer, atomic_.space)), pointer, atomic_.space);
+      return c_.store(change(c_.load(type_, pointer, Memory::Shared)), pointer, Memory::Shared);
     }
     BasicBlock* attempt = c_.new_block();
     BasicBlock* write = c_.new_block();
@@ -125,7 +119,7 @@ class AtomicEmitter {
   }
 
   Context& c_;
-  llvm::IRBuilder<>& b_;
+  Builder& b_;
   const ir::Instruction& atomic_;
   llvm::Type* type_;
   const Values& data_;

@@ -1,7 +1,5 @@
 #include "engine/jit/compiler/backend.h"
 
-#include <llvm/CodeGen/Passes.h>
-#include <llvm/CodeGen/RegAllocRegistry.h>
 #include <llvm/IR/LegacyPassManager.h>
 #include <llvm/IR/Verifier.h>
 #include <llvm/MC/TargetRegistry.h>
@@ -10,8 +8,6 @@
 #include <llvm/Support/TargetSelect.h>
 #include <llvm/Target/TargetMachine.h>
 #include <llvm/TargetParser/Host.h>
-
-#include <algorithm>
 
 #include <memory>
 
@@ -24,38 +20,26 @@ namespace {
 
 // The code is vector code already. It needs only cleaning up, and invariants taken out of loops.
 constexpr const char* kPasses =
-    "function(mem2reg,early-cse,instcombine<no-verify-fixpoint>,simplifycfg,reassociate,"
-    "early-cse<memssa>,loop-mssa(licm),dse,adce,instcombine<no-verify-fixpoint>,simplifycfg),"
-    "globaldce";
-
-/// Much of LLVM's time grows with the blocks times the values that live across them. So a huge
-/// function gets no hoisting, which makes values live throughout, and a simpler code generator.
-constexpr const char* kPassesIfHuge =
-    "function(mem2reg,instcombine<no-verify-fixpoint>,simplifycfg,adce),globaldce";
-
-constexpr size_t kMaxBlocksToHoist = 5000;
-constexpr size_t kMaxBlocksForGreedy = 1200;
-
-bool has_more_blocks(const llvm::Module& module, size_t count) {
-  return std::ranges::any_of(module, [=](const auto& f) { return f.size() > count; });
-}
+    "always-inline,function(mem2reg,early-cse,sccp,simplifycfg,instcombine<no-verify-fixpoint>,"
+    "simplifycfg,early-cse<memssa>,loop-mssa(licm),adce,instcombine<no-verify-fixpoint>,"
+    "simplifycfg),globaldce";
 
 void set_option(llvm::StringRef name, llvm::StringRef value) {
   if (llvm::cl::Option* option = llvm::cl::getRegisteredOptions().lookup(name))
     option->addOccurrence(0, name, value);
 }
 
-std::unique_ptr<llvm::TargetMachine> make_machine(const Request& request) {
+std::unique_ptr<llvm::TargetMachine> make_machine(const Target& target) {
   llvm::InitializeNativeTarget();
   llvm::InitializeNativeTargetAsmPrinter();
   llvm::InitializeNativeTargetAsmParser();
   set_option("cgpp-huge-func", "100");  // Or the pass starts over after each change.
   const std::string triple = llvm::sys::getProcessTriple();
   std::string cause;
-  const llvm::Target* target = llvm::TargetRegistry::lookupTarget(triple, cause);
-  if (target == nullptr) throw Error(Status::NotSupported, "{}", cause);
-  return std::unique_ptr<llvm::TargetMachine>(target->createTargetMachine(
-      triple, request.avx512 ? "x86-64-v4" : "x86-64-v3", "", {}, llvm::Reloc::PIC_));
+  const llvm::Target* found = llvm::TargetRegistry::lookupTarget(triple, cause);
+  if (found == nullptr) throw Error(Status::NotSupported, "{}", cause);
+  return std::unique_ptr<llvm::TargetMachine>(found->createTargetMachine(
+      triple, target.traits.cpu, target.traits.features, {}, llvm::Reloc::PIC_));
 }
 
 void set_attributes(llvm::Function& function) {
@@ -69,11 +53,6 @@ void set_attributes(llvm::Function& function) {
 }
 
 void optimise(llvm::Module& module, llvm::TargetMachine& machine) {
-  const bool is_huge = has_more_blocks(module, kMaxBlocksToHoist);
-  for (const char* option : {"disable-cgp", "disable-machine-licm", "disable-machine-cse",
-                             "disable-x86-domain-reassignment"}) {
-    if (is_huge) set_option(option, "true");
-  }
   llvm::LoopAnalysisManager loops;
   llvm::FunctionAnalysisManager functions;
   llvm::CGSCCAnalysisManager components;
@@ -85,15 +64,12 @@ void optimise(llvm::Module& module, llvm::TargetMachine& machine) {
   builder.registerLoopAnalyses(loops);
   builder.crossRegisterProxies(loops, functions, components, modules);
   llvm::ModulePassManager passes;
-  llvm::cantFail(builder.parsePassPipeline(passes, is_huge ? kPassesIfHuge : kPasses));
+  llvm::cantFail(builder.parsePassPipeline(passes, kPasses));
   passes.run(module, modules);
 }
 
 std::string generate(llvm::Module& module, llvm::TargetMachine& machine,
                      llvm::CodeGenFileType type) {
-  if (has_more_blocks(module, kMaxBlocksForGreedy)) {
-    llvm::RegisterRegAlloc::setDefault(llvm::createBasicRegisterAllocator);
-  }
   llvm::SmallString<0> bytes;
   llvm::raw_svector_ostream stream(bytes);
   llvm::legacy::PassManager passes;
@@ -107,12 +83,14 @@ std::string generate(llvm::Module& module, llvm::TargetMachine& machine,
 }  // namespace
 
 std::string compile(const Request& request, Output output) {
-  const std::unique_ptr<llvm::TargetMachine> machine = make_machine(request);
+  const std::unique_ptr<Target> target = Target::create(request);
+  const std::unique_ptr<llvm::TargetMachine> machine = make_machine(*target);
   llvm::LLVMContext context;
+  context.setDiscardValueNames(true);
   llvm::Module module("kernel", context);
   module.setTargetTriple(machine->getTargetTriple().str());
   module.setDataLayout(machine->createDataLayout());
-  emit_entry(request, module);
+  emit_entry(request, *target, module);
   for (llvm::Function& function : module) {
     if (!function.isDeclaration()) set_attributes(function);
   }
@@ -129,7 +107,7 @@ std::string compile(const Request& request, Output output) {
   }
   if (output == Output::Assembly)
     return generate(module, *machine, llvm::CodeGenFileType::AssemblyFile);
-  return flatten_object(generate(module, *machine, llvm::CodeGenFileType::ObjectFile));
+  return flatten_object(generate(module, *machine, llvm::CodeGenFileType::ObjectFile), *target);
 }
 
 }  // namespace softwarp::engine::jit

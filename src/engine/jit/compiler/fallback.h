@@ -1,47 +1,52 @@
 #pragma once
 
+#include <functional>
 #include <map>
-#include <utility>
-#include <vector>
 
-#include "engine/jit/compiler/lanes.h"
+#include "engine/jit/compiler/outliner.h"
 
 namespace softwarp::engine::jit {
 
+/// An instruction, with its operands and the nodes that its results go to.
+struct Operation {
+  const ir::Instruction* instruction;
+  Nodes operands;
+  Nodes results;
+};
+
 /// Emits the slow path: a call that has the interpreter execute one instruction. Compiled code does
 /// everything rare that way, faults included, so both tiers report the same errors.
+///
+/// While compiled code runs, the interpreter's registers hold nothing live, so they are free to
+/// carry operands and results.
 class Fallback {
  public:
-  explicit Fallback(Context& context) : c_(context) {}
+  Fallback(Context& context, Graph& graph, Outliner& outliner)
+      : c_(context), graph_(graph), outliner_(outliner) {}
 
-  /// A site that the interpreter is to point at the memory it accesses.
-  struct SiteUpdate {
-    Value* site = nullptr;
-    uint32_t span = 0;
-  };
-
-  /// Returns each result as a scalar if `shape` is uniform, and else as a vector.
-  Values interpret(const ir::Instruction& instruction, Operands operands, const ir::Shape& shape,
-                   SiteUpdate update);
-  Values interpret(const ir::Instruction& instruction, Operands operands, const ir::Shape& shape) {
-    return interpret(instruction, operands, shape, {nullptr, 0});
-  }
-  /// Writes the `lanes` of a register to the interpreter's copy.
-  void spill(uint32_t number, const Lanes& value, Value* lanes);
-  /// Call this where control flow joins, since the stores emitted so far may not have run.
-  void forget_slots() { held_.clear(); }
+  /// Emits the call, and returns each result as a vector, or as a scalar if its shape is uniform.
+  using Call = std::function<Values()>;
+  /// Evaluates what the call needs here, so that the call itself can be inside a branch. `site` is
+  /// the number of one that the interpreter is to point at the memory it accesses.
+  Call prepare(const Operation& operation, std::optional<uint32_t> site = {});
+  /// Makes the call here, and sets the results.
+  void interpret(const Operation& operation);
 
  private:
-  Value* slot(uint32_t number);
-  void forget_slot(uint32_t number, ir::Type type);
-  /// Spilling is out of line, with one function for each layout, since it is cold and bulky.
-  llvm::Function* spiller(const ir::Shape& shape);
+  [[nodiscard]] uint32_t slot(ir::Value value) const;
+  Value* slot_at(ir::Value value);
+  void forget_slot(ir::Value value);
+  Values call(const Operation& operation, std::optional<uint32_t> site);
 
   Context& c_;
-  std::vector<std::pair<ir::Shape, llvm::Function*>> spillers_;
+  Graph& graph_;
+  Outliner& outliner_;
   /// What some slots are known to hold, by offset. A tile that goes from one of the interpreter's
   /// steps to another then need not be copied at all.
   std::map<uint32_t, Value*> held_;
 };
+
+/// Gives each result its base, or its lanes if it varies.
+void set_results(const Nodes& results, llvm::ArrayRef<Value*> values);
 
 }  // namespace softwarp::engine::jit

@@ -1,173 +1,227 @@
 #include "engine/jit/compiler/grid.h"
 
-#include <llvm/IR/CFG.h>
+#include <algorithm>
+#include <map>
+#include <vector>
 
-#include <bit>
-
-#include "engine/jit/compiler/warp.h"
-#include "support/align.h"
+#include "engine/jit/compiler/region.h"
+#include "ir/analysis/cost.h"
 
 namespace softwarp::engine::jit {
 namespace {
 
-/// Emits the loops around a warp's code: over blocks, over rounds from barrier to barrier, and over
-/// warps. The state holds each warp's resume point, followed by each warp's saved registers.
+/// How much code the extra versions of all regions may add, as ir::code_size() counts it.
+constexpr int64_t kVersionBudget = 3000;
+
+/// Emits the loop over thread blocks, and in it the scheduler, which always runs the earliest
+/// region that has pending warps. Consecutive regions share a function, up to a size.
 class GridEmitter {
  public:
-  GridEmitter(const Request& request, llvm::Module& module)
-      : c_(request, module),
+  GridEmitter(const Request& request, const Target& target, llvm::Module& module)
+      : c_(request, target, module),
         b_(c_.b),
-        divergence_(request.kernel, c_.rules),
-        warp_(c_, divergence_),
-        warps_(static_cast<uint32_t>(divide_up(request.block.volume(), kWarpSize))),
-        stride_(new llvm::FreezeInst(b_.getInt32(0))),
-        exits_{c_.variable(b_.getInt32Ty()),
-               c_.variable(b_.getInt32Ty()),
-               c_.variable(b_.getInt32Ty()),
-               c_.new_block(),
-               c_.new_block(),
-               c_.new_block()} {}
+        services_{Addressing(c_), Outliner(c_)},
+        regions_(c_.plan.regions().all()) {
+    uint32_t size = ir::kMaxFunctionSize;
+    for (uint32_t number = 0; number < regions_.size(); ++number) {
+      size += regions_[number].size;
+      if (size > ir::kMaxFunctionSize) {
+        starts_.push_back(number);
+        size = regions_[number].size;
+      }
+    }
+    starts_.push_back(regions_.size());
+  }
 
   void run() {
-    b_.Insert(stride_);
+    // The code is entered at its first byte, so this function comes first.
+    llvm::Function* entry = begin_function();
+    entry->setLinkage(llvm::Function::ExternalLinkage);
+    std::vector<llvm::Function*> parts;
+    for (uint32_t part = 0; part < part_count(); ++part) parts.push_back(emit_part(part));
+    if (parts.size() == 1) parts[0]->addFnAttr(llvm::Attribute::AlwaysInline);
+
+    b_.SetInsertPoint(&entry->getEntryBlock());
+    c_.frame = entry->getArg(0);
+    c_.state = entry->getArg(1);
     BasicBlock* query = c_.new_block();
     c_.expect(b_.CreateIsNotNull(c_.frame), query);
-    emit_blocks();
-    b_.SetInsertPoint(exits_.abandoned);
-    b_.CreateRet(b_.getInt64(0));
-    emit_deoptimisation();
-
-    // Only now is it known how much each warp saves.
-    const uint32_t stride = align_up(warp_.state_bytes(), 64);
-    stride_->setOperand(0, b_.getInt32(stride));
+    emit_blocks(parts);
     b_.SetInsertPoint(query);
-    b_.CreateRet(
-        b_.getInt64(std::bit_cast<uint64_t>(MemoryNeeds{c_.sites, kPointBytes + warps_ * stride})));
+    c_.store(c_.words({services_.addressing.sites(), c_.layout.control_bytes(), c_.layout.bytes(),
+                       c_.request.resumable ? 1U : 0U}),
+             c_.state);
+    b_.CreateRet(b_.getInt32(0));
   }
 
  private:
-  static constexpr uint32_t kPointBytes = 4 * 32;
+  // A part returns the number of the part to go on with, or one of these.
+  static constexpr uint32_t kDeoptimised = ~0U;
+  static constexpr uint32_t kAbandoned = ~1U;
 
-  Value* point_of(Value* warp) { return b_.CreateGEP(b_.getInt32Ty(), c_.state, warp); }
-
-  Value* state_of(Value* warp) {
-    return c_.at(c_.at(c_.state, kPointBytes),
-                 b_.CreateZExt(b_.CreateMul(warp, stride_), b_.getInt64Ty()));
+  [[nodiscard]] uint32_t part_count() const { return starts_.size() - 1; }
+  [[nodiscard]] uint32_t part_of(uint32_t region) const {
+    return std::ranges::upper_bound(starts_, region) - starts_.begin() - 1;
   }
 
-  BasicBlock* begin_loop() {
-    BasicBlock* head = c_.new_block();
-    b_.CreateBr(head);
-    b_.SetInsertPoint(head);
-    return head;
+  llvm::Function* begin_function() {
+    llvm::Function* function = c_.begin_function(b_.getInt32Ty(), {b_.getPtrTy(), b_.getPtrTy()});
+    function->addParamAttr(1, llvm::Attribute::NoAlias);
+    function->addParamAttr(1, llvm::Attribute::getWithAlignment(b_.getContext(), llvm::Align(64)));
+    c_.frame = function->getArg(0);
+    c_.state = function->getArg(1);
+    return function;
   }
 
-  void end_loop(Value* again, BasicBlock* head) {
-    BasicBlock* after = c_.new_block();
-    b_.CreateCondBr(again, head, after);
-    b_.SetInsertPoint(after);
+  BasicBlock* returning(uint32_t value) {
+    const Builder::InsertPointGuard restore(b_);
+    b_.SetInsertPoint(c_.new_block());
+    b_.CreateRet(b_.getInt32(value));
+    return b_.GetInsertBlock();
   }
 
-  void for_each_warp(llvm::function_ref<void()> body) {
-    llvm::AllocaInst* counter = c_.variable(b_.getInt32Ty());
-    b_.CreateStore(b_.getInt32(0), counter);
-    BasicBlock* head = begin_loop();
-    c_.warp = c_.get(counter);
-    body();
-    Value* next = b_.CreateAdd(c_.warp, b_.getInt32(1));
-    b_.CreateStore(next, counter);
-    end_loop(b_.CreateICmpULT(next, b_.getInt32(warps_)), head);
-  }
-
-  Value* position_field(uint32_t axis) { return c_.field(offsetof(Frame, position) + axis * 4); }
-
-  void emit_blocks() {
-    BasicBlock* next_block = begin_loop();
-    for (uint32_t axis = 0; axis < 3; ++axis) {
-      c_.block_position[axis] = c_.load(b_.getInt32Ty(), position_field(axis));
+  llvm::Function* emit_part(uint32_t part) {
+    llvm::Function* function = begin_function();
+    const uint32_t first = starts_[part];
+    const uint32_t end = starts_[part + 1];
+    std::map<uint32_t, BasicBlock*> tests;
+    std::map<uint32_t, BasicBlock*> bodies;
+    for (uint32_t number = first; number < end; ++number) {
+      tests[number] = c_.new_block();
+      bodies[number] = c_.new_block();
     }
+    const auto test_of = [&](uint32_t number) {
+      return tests.contains(number) ? tests[number] : returning(part_of(number));
+    };
+    const RegionExits exits{returning(kDeoptimised), returning(kAbandoned)};
+    b_.CreateBr(tests[first]);
+    for (uint32_t number = first; number < end; ++number) {
+      b_.SetInsertPoint(tests[number]);
+      b_.CreateCondBr(b_.CreateIsNotNull(c_.load_control(StateLayout::pending(number))),
+                      bodies[number], test_of(number + 1));
+      b_.SetInsertPoint(bodies[number]);
+      emit_region(c_, services_, number, exits, budget_);
+
+      // Testing the region's own targets first keeps loops apart from the chain of all tests.
+      const ir::IdSet targets = targets_of(c_.plan, regions_[number]);
+      const bool is_alone = !c_.divergence.has_independent_warps() &&
+                            c_.divergence[regions_[number].first].block.waiting.empty();
+      if (!is_alone) {
+        b_.CreateBr(test_of(std::min(number + 1, targets.empty() ? end : targets.front())));
+        continue;
+      }
+      for (const uint32_t target : targets) {
+        BasicBlock* otherwise = c_.new_block();
+        b_.CreateCondBr(b_.CreateIsNotNull(c_.load_control(StateLayout::pending(target))),
+                        bodies.contains(target) ? bodies[target] : test_of(target), otherwise);
+        b_.SetInsertPoint(otherwise);
+      }
+      b_.CreateRet(b_.getInt32(part_count()));
+    }
+    return function;
+  }
+
+  Value* frame_field(size_t offset) { return c_.at(c_.frame, offset); }
+
+  void start_block() {
+    const auto all_warps = static_cast<uint32_t>(ir::low_mask(c_.plan.warps()));
+    const uint32_t entry = c_.plan.regions().of(c_.plan.kernel().entry);
     c_.store(
-        llvm::Constant::getNullValue(Context::lanes_of(b_.getInt8Ty(), ir::kZeroedSharedBytes)),
-        c_.frame_pointer(offsetof(Frame, shared)), ir::Space::Shared);
-    emit_rounds();
+        llvm::Constant::getNullValue(Context::vector_of(b_.getInt8Ty(), ir::kZeroedSharedBytes)),
+        c_.frame_pointer(offsetof(Frame, shared)), Memory::Shared);
+    c_.store_control(b_.getInt32(all_warps), StateLayout::pending(entry));
+    for (uint32_t warp = 0; regions_[entry].keeps_lanes && warp < c_.plan.warps(); ++warp) {
+      c_.store_control(b_.getInt32(c_.plan.all_threads()[warp]), c_.layout.lanes(entry) + 4 * warp);
+    }
+  }
+
+  /// When no warp can run, the barrier that they are parked at is complete.
+  void release_barrier(BasicBlock* restart) {
+    BasicBlock* done = c_.new_block();
+    c_.expect(b_.CreateIsNotNull(c_.load_control(StateLayout::kAnyParked)), done);
+    const auto move = [&](uint32_t from, uint32_t to) {
+      c_.store_control(c_.load_control(from), to);
+      c_.store_control(b_.getInt32(0), from);
+    };
+    for (uint32_t number = 0; number < regions_.size(); ++number) {
+      if (regions_[number].at_barrier) move(c_.layout.parked(number), StateLayout::pending(number));
+    }
+    move(StateLayout::kVotes, StateLayout::kLastVotes);
+    c_.store_control(b_.getInt32(0), StateLayout::kAnyParked);
+    b_.CreateBr(restart);
+    b_.SetInsertPoint(done);
+  }
+
+  void run_block(const std::vector<llvm::Function*>& parts) {
+    c_.store_control(c_.frame_constant(offsetof(Frame, spin_budget), b_.getInt32Ty()),
+                     StateLayout::kSpinBudget);
+    BasicBlock* restart = c_.begin_block();
+    llvm::AllocaInst* next = c_.variable(b_.getInt32Ty());
+    b_.CreateStore(b_.getInt32(0), next);
+    std::vector<BasicBlock*> calls{c_.begin_block()};
+    while (calls.size() < parts.size()) calls.push_back(c_.new_block());
+    BasicBlock* choose = c_.new_block();
+    for (uint32_t part = 0; part < parts.size(); ++part) {
+      b_.SetInsertPoint(calls[part]);
+      b_.CreateStore(b_.CreateCall(parts[part], {c_.frame, c_.state}), next);
+      b_.CreateBr(choose);
+    }
+    b_.SetInsertPoint(choose);
+    BasicBlock* done = c_.new_block();
+    llvm::SwitchInst* choice = b_.CreateSwitch(c_.get(next), done);
+    choice->addCase(b_.getInt32(kDeoptimised), returning(1));
+    choice->addCase(b_.getInt32(kAbandoned), returning(0));
+    for (uint32_t part = 0; parts.size() > 1 && part < parts.size(); ++part)
+      choice->addCase(b_.getInt32(part), calls[part]);
+    b_.SetInsertPoint(done);
+    if (c_.divergence.has_independent_warps()) release_barrier(restart);
+  }
+
+  void emit_blocks(const std::vector<llvm::Function*>& parts) {
+    BasicBlock* start = c_.new_block();
+    BasicBlock* go_on = c_.new_block();
+    b_.CreateCondBr(b_.CreateIsNull(c_.frame_constant(offsetof(Frame, resumes), b_.getInt32Ty())),
+                    start, go_on);
+    b_.SetInsertPoint(start);
+    start_block();
+    b_.CreateBr(go_on);
+    b_.SetInsertPoint(go_on);
+    run_block(parts);
 
     Value* carry = b_.getTrue();
-    for (uint32_t axis = 0; axis < 3; ++axis) {
-      Value* next = b_.CreateAdd(c_.block_position[axis], b_.CreateZExt(carry, b_.getInt32Ty()));
+    for (size_t axis = 0; axis < 3; ++axis) {
+      Value* field = frame_field(offsetof(Frame, position) + 4 * axis);
+      Value* next = b_.CreateAdd(c_.load(b_.getInt32Ty(), field, Memory::Frame),
+                                 b_.CreateZExt(carry, b_.getInt32Ty()));
       carry = b_.CreateICmpEQ(next,
-                              c_.frame_constant(offsetof(Frame, grid) + axis * 4, b_.getInt32Ty()));
-      c_.store(b_.CreateSelect(carry, b_.getInt32(0), next), position_field(axis));
+                              c_.frame_constant(offsetof(Frame, grid) + 4 * axis, b_.getInt32Ty()));
+      c_.store(b_.CreateSelect(carry, b_.getInt32(0), next), field, Memory::Frame);
     }
-    Value* index =
-        b_.CreateAdd(c_.load(b_.getInt64Ty(), c_.field(offsetof(Frame, index))), b_.getInt64(1));
-    c_.store(index, c_.field(offsetof(Frame, index)));
-    end_loop(b_.CreateICmpULT(index, c_.frame_constant(offsetof(Frame, end), b_.getInt64Ty())),
-             next_block);
-    b_.CreateRet(b_.getInt64(0));
-  }
-
-  /// In a round every warp runs to a barrier or to its end, which is what completes the barrier.
-  void emit_rounds() {
-    const bool resumes = divergence_.has_syncthreads();
-    Value* at_start = b_.getInt32(WarpEmitter::kAtEntry);
-    for (uint32_t warp = 0; resumes && warp < warps_; ++warp)
-      c_.store(at_start, point_of(b_.getInt32(warp)));
-    llvm::AllocaInst* waiting = c_.variable(b_.getInt1Ty());
-    b_.CreateStore(b_.getInt32(0), exits_.votes);
-    BasicBlock* next_round = begin_loop();
-    b_.CreateStore(c_.get(exits_.votes), exits_.last_votes);
-    b_.CreateStore(b_.getInt32(0), exits_.votes);
-    b_.CreateStore(b_.getFalse(), waiting);
-    for_each_warp([&] {
-      warp_.emit_run(resumes ? c_.load(b_.getInt32Ty(), point_of(c_.warp)) : at_start,
-                     state_of(c_.warp), exits_);
-      b_.SetInsertPoint(exits_.stopped);
-      if (!resumes) return;
-      Value* point = c_.get(exits_.point);
-      c_.store(point, point_of(c_.warp));
-      b_.CreateStore(
-          b_.CreateOr(c_.get(waiting), b_.CreateICmpNE(point, b_.getInt32(WarpEmitter::kExited))),
-          waiting);
-    });
-    end_loop(c_.get(waiting), next_round);
-  }
-
-  /// One warp has deoptimised, so all others of the block must too.
-  void emit_deoptimisation() {
-    b_.SetInsertPoint(exits_.deoptimised);
-    Value* first = c_.warp;
-    if (llvm::pred_empty(exits_.deoptimised)) {
-      b_.CreateUnreachable();
-      return;
-    }
-    for_each_warp([&] {
-      Value* later = b_.CreateICmpUGT(c_.warp, first);
-      Value* exited = b_.getInt32(WarpEmitter::kExited);
-      Value* point = divergence_.has_syncthreads()
-                         ? c_.load(b_.getInt32Ty(), point_of(c_.warp))
-                         : b_.CreateSelect(later, b_.getInt32(WarpEmitter::kAtEntry), exited);
-      BasicBlock* done = c_.new_block();
-      warp_.emit_deoptimise_suspended(
-          b_.CreateSelect(b_.CreateICmpEQ(c_.warp, first), exited, point), state_of(c_.warp), later,
-          done);
-      b_.SetInsertPoint(done);
-    });
-    b_.CreateRet(b_.getInt64(1));
+    Value* field = frame_field(offsetof(Frame, index));
+    Value* index = c_.plus(c_.load(b_.getInt64Ty(), field, Memory::Frame), 1);
+    c_.store(index, field, Memory::Frame);
+    BasicBlock* again = c_.new_block();
+    b_.CreateCondBr(
+        b_.CreateICmpULT(index, c_.frame_constant(offsetof(Frame, end), b_.getInt64Ty())), again,
+        returning(0));
+    b_.SetInsertPoint(again);
+    start_block();
+    b_.CreateBr(go_on);
   }
 
   Context c_;
-  llvm::IRBuilder<>& b_;
-  const ir::Divergence divergence_;
-  WarpEmitter warp_;
-  const uint32_t warps_;
-  llvm::Instruction* stride_;  ///< Of the warps' states.
-  const WarpEmitter::Exits exits_;
+  Builder& b_;
+  Services services_;
+  const std::vector<ir::Region>& regions_;
+  std::vector<uint32_t>
+      starts_;  ///< The first region of each part, and then the number of regions.
+  int64_t budget_ = kVersionBudget;
 };
 
 }  // namespace
 
-void emit_entry(const Request& request, llvm::Module& module) {
-  GridEmitter(request, module).run();
+void emit_entry(const Request& request, const Target& target, llvm::Module& module) {
+  GridEmitter(request, target, module).run();
 }
 
 }  // namespace softwarp::engine::jit

@@ -8,7 +8,7 @@
 #include <string_view>
 
 #include "engine/jit/compiler/backend.h"
-#include "ir/analysis/describe.h"
+#include "ir/plan/describe.h"
 #include "ir/print.h"
 #include "support/error.h"
 #include "support/flags.h"
@@ -29,7 +29,10 @@ Stage chosen_stage(std::span<char*> arguments) {
   };
   const std::vector<Flag> flags{
       flag("--ir", [](const Request& r) { return ir::to_string(r.kernel); }),
-      flag("--analysis", [](const Request& r) { return ir::describe_analyses(r.kernel, r.block); }),
+      flag("--analysis",
+           [](const Request& r) {
+             return ir::describe(ir::Plan(r.kernel, r.options.assumptions, r.resumable));
+           }),
       flag("--llvm", [](const Request& r) { return compile(r, Output::Llvm); }),
       flag("--assembly", [](const Request& r) { return compile(r, Output::Assembly); })};
   require(parse_flags(arguments, flags, softwarp::Operands::EndFlags, usage).empty(), "{}",

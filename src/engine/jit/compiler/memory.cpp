@@ -1,5 +1,9 @@
 #include "engine/jit/compiler/memory.h"
 
+#include <algorithm>
+#include <map>
+#include <set>
+
 #include "engine/jit/compiler/transfers.h"
 
 namespace softwarp::engine::jit {
@@ -11,95 +15,303 @@ using BranchHint = Context::BranchHint;
 
 /// Larger constant offsets are left to the interpreter.
 constexpr int64_t kLargestOffset = 1 << 30;
+/// The values of a batch are all live at once.
+constexpr uint32_t kMaxCheckedValues = 8;
+constexpr uint32_t kMaxUnitBytes = 16;
+
+constexpr int64_t kCacheLine = 64;
+constexpr int64_t kPrefetchBlocks = 2;
+constexpr int64_t kMinPrefetchBytes = 256;
+constexpr size_t kMaxPrefetches = 8;
+constexpr int kHighestLocality = 3;
+
+AccessGroup extent_of(const Operation& access) {
+  return AccessGroup::of(*access.instruction, access.operands[0]);
+}
+
+bool fails_at_edges(const Operation& access) {
+  return access.operands[0]->shape.guess == ir::Shape::Guess::Interior;
+}
+
+bool is_emitted(const Context& c, const ir::Instruction& access) {
+  // Others can observe an ordered access, so each lane's must be one access on the host too.
+  if ((access.ordered && access.space != Space::Shared) || access.immediate < -kLargestOffset ||
+      access.immediate > kLargestOffset) {
+    return false;
+  }
+  return access.op != Op::Atomic || (access.space != Space::Local && access.results.size() == 1 &&
+                                     c.semantics.can_emit(access.combine, access.results[0].type));
+}
+
+/// From their width in memory to that of their registers.
+Values widened(Context& c, Values elements) {
+  for (Value*& element : elements) {
+    llvm::Type* type = element->getType();
+    element = c.b.CreateZExt(element,
+                             type->getWithNewBitWidth(std::max(type->getScalarSizeInBits(), 32U)));
+  }
+  return elements;
+}
 
 }  // namespace
 
-struct MemoryEmitter::Access {
-  const ir::Instruction& instruction;
-  Operands operands;
-  const ir::Shape& shape;
-  Values data;  ///< What it writes.
-};
-
-Values MemoryEmitter::interpret(const Access& access, Fallback::SiteUpdate update) {
-  return fallback_.interpret(access.instruction, access.operands, access.shape, update);
+bool MemoryEmitter::is_batched(const ir::Instruction& access) const {
+  return access.op != Op::Atomic && access.space != Space::Local && is_emitted(c_, access);
 }
 
-Values MemoryEmitter::emit_placed(const Access& access, const Placement& placement,
-                                  llvm::function_ref<Values()> otherwise) {
-  const ir::Instruction& instruction = access.instruction;
+bool MemoryEmitter::fits(const Operation& access) const {
+  if (batch_.empty()) return true;
+  const Operation& last = batch_.back();
+  const ir::Instruction& instruction = *access.instruction;
+  if (!is_batched(instruction) || instruction.op != last.instruction->op) return false;
+  if (instruction.op == Op::Store) {
+    AccessGroup both = extent_of(last);
+    return access.instruction->immediate == both.end && both.absorb(extent_of(access)) &&
+           instruction.element_bytes == last.instruction->element_bytes &&
+           both.end - batch_.front().instruction->immediate <= kMaxUnitBytes;
+  }
+  // One guess that fails sends the whole batch down the slow path.
+  if (access.operands[0]->batch == batch_number_ ||
+      (access.operands[0] != last.operands[0] &&
+       (fails_at_edges(access) || fails_at_edges(last)))) {
+    return false;
+  }
+  return checked_values_ == 0 ? addressing_.is_proven(extent_of(access))
+                              : checked_values_ + access.results.size() <= kMaxCheckedValues;
+}
+
+void MemoryEmitter::add(const Operation& access) {
+  if (access.instruction->op != Op::Load) finish_loads();
+  if (!is_batched(*access.instruction)) return emit_alone(access);
+  if (checked_values_ != 0 || !addressing_.is_proven(extent_of(access)))
+    checked_values_ += access.results.size();
+  for (Node* result : access.results) result->batch = batch_number_;
+  batch_.push_back(access);
+}
+
+Values MemoryEmitter::data_of(llvm::ArrayRef<Node*> nodes, uint32_t element_bytes) {
+  Values data;
+  for (Node* node : nodes) {
+    Value* whole = graph_.scalar_or_lanes(node);
+    data.push_back(
+        c_.b.CreateTrunc(whole, whole->getType()->getWithNewBitWidth(8 * element_bytes)));
+  }
+  return data;
+}
+
+void MemoryEmitter::emit_alone(const Operation& access) {
+  const ir::Instruction& instruction = *access.instruction;
+  if (!is_emitted(c_, instruction)) return fallback_.interpret(access);
+  const Values data =
+      data_of(llvm::ArrayRef(access.operands).drop_front(), instruction.element_bytes);
+  const Placement placement = instruction.op == Op::Atomic
+                                  ? addressing_.place(graph_, extent_of(access))
+                                  : addressing_.place_local(graph_, extent_of(access));
   const auto directly = [&] {
-    Values results;
-    const bool in_words = instruction.space == Space::Local && instruction.element_bytes >= 4;
-    if (in_words && instruction.op == Op::Load) {
-      results = emit_local_load(c_, instruction, placement);
-    } else if (in_words) {
-      emit_local_store(c_, placement, access.data);
-    } else if (instruction.op == Op::Load) {
-      results = emit_load(c_, instruction, placement, access.shape.is_uniform());
-    } else if (instruction.op == Op::Store) {
-      emit_store(c_, instruction, placement, access.data);
-    } else {
-      results = {emit_atomic(c_, instruction, placement, access.data)};
+    if (instruction.op == Op::Atomic) {
+      return widened(
+          c_, {emit_atomic(c_, instruction, advanced(c_, placement, instruction.immediate), data)});
     }
-    for (Value*& result : results) {
-      result = c_.b.CreateZExt(
-          result, result->getType()->getWithNewType(c_.scalar_type(access.shape.type)));
+    if (instruction.op == Op::Load) {
+      return widened(
+          c_, emit_local_load(c_, placement, instruction.element_bytes, access.results.size()));
     }
-    return results;
+    emit_local_store(c_, placement, data);
+    return Values();
   };
-  return c_.if_else(placement.valid, BranchHint::Likely, directly, otherwise);
+  set_results(access.results, placement.valid == c_.b.getTrue()
+                                  ? directly()
+                                  : c_.if_else(placement.valid, BranchHint::Likely, directly,
+                                               fallback_.prepare(access, placement.site)));
 }
 
-Values MemoryEmitter::emit(std::span<const ir::Instruction> rest, Operands operands,
-                           const ir::Shape& shape) {
-  const ir::Instruction& instruction = rest.front();
-  Access access{instruction, operands, shape, {}};
-  // Others can observe an ordered access, so each lane's must be one access on the host too.
-  if ((instruction.ordered && instruction.space != Space::Shared) ||
-      instruction.immediate < -kLargestOffset || instruction.immediate > kLargestOffset ||
-      (instruction.op == Op::Atomic && (instruction.results.size() != 1 ||
-                                        !c_.semantics.can_emit(instruction.combine, shape.type)))) {
-    return interpret(access, {});
+std::vector<MemoryEmitter::Group> MemoryEmitter::place_groups() {
+  std::vector<Group> groups;
+  for (const Operation& access : batch_) {
+    const AccessGroup own = extent_of(access);
+    auto group = std::ranges::find_if(groups, [&](Group& each) { return each.extent.absorb(own); });
+    if (group == groups.end()) group = groups.insert(group, Group{own});
+    group->members.push_back(&access);
   }
-  for (const Lanes& operand : operands.drop_front()) {
-    Value* whole = materialise(c_, with_exact_bits(c_, operand));
-    access.data.push_back(c_.b.CreateTrunc(
-        whole, whole->getType()->getWithNewBitWidth(instruction.element_bytes * 8)));
-  }
+  for (Group& group : groups) group.placement = addressing_.place(graph_, group.extent);
+  return groups;
+}
 
-  const Lanes address = with_exact_bits(c_, operands[0]);
-  const AccessGroup alone = find_group(rest.first(1)).first;
-  if (instruction.space == Space::Local) {
-    const auto slowly = [&] { return interpret(access, {}); };
-    if (instruction.op == Op::Atomic || (instruction.element_bytes < 4 && alone.bytes > 4))
-      return slowly();
-    return emit_placed(access, place_local(c_, alone, address), slowly);
+std::vector<MemoryEmitter::Unit> MemoryEmitter::find_units(const Group& group) {
+  // Elements are joined only if the lanes are far enough apart to gain from it.
+  const LanePattern* pattern = group.placement.pattern;
+  int64_t room = group.placement.scale > 1 ? group.placement.scale : kMaxUnitBytes;
+  if (pattern != nullptr) {
+    const bool is_scattered = pattern->is_regular() && find_runs(pattern->common(), 0).size() > 4;
+    room = is_scattered ? least_gap(pattern->common()) : 0;
   }
-  const auto emit_checked = [&](const Placement& placement, uint32_t site) {
-    c_.site_of[&instruction] = site;
-    return emit_placed(access, placement, [&] { return interpret(access, placement.update); });
+  std::map<std::pair<uint32_t, int64_t>, Nodes> elements;
+  for (const Operation* access : group.members) {
+    const ir::Instruction& instruction = *access->instruction;
+    const uint32_t size = instruction.element_bytes;
+    const llvm::ArrayRef<Node*> nodes = instruction.op == Op::Load
+                                            ? llvm::ArrayRef(access->results)
+                                            : llvm::ArrayRef(access->operands).drop_front();
+    for (size_t k = 0; k < nodes.size(); ++k)
+      elements[{size, instruction.immediate + k * size}].push_back(nodes[k]);
+  }
+  room = std::max<int64_t>(std::min<int64_t>(room, kMaxUnitBytes), group.extent.alignment);
+  // A gather of narrow elements reads aligned words, so its unit must not straddle two.
+  const auto is_gatherable = [&](uint32_t bytes) {
+    return bytes != 2 || group.extent.alignment >= 2;
   };
-  const auto emit_alone = [&](const Lanes& at) {
-    const uint32_t site = c_.sites;
-    return emit_checked(place(c_, alone, at), site);
+
+  std::vector<Unit> units;
+  for (auto at = elements.begin(); at != elements.end();) {
+    const auto [size, offset] = at->first;
+    uint32_t count = 1;
+    while (count * size < room && elements.contains({size, offset + int64_t{count} * size}))
+      ++count;
+    count = std::bit_floor(std::min<uint32_t>(count, room / size));
+    if (!is_gatherable(count * size)) count = 1;
+    Unit& unit = units.emplace_back(Unit{offset, size, {}});
+    for (; count != 0; --count) unit.elements.push_back((at++)->second);
+  }
+  return units;
+}
+
+Values MemoryEmitter::load_unit(const Placement& placement, const Unit& unit) {
+  const uint32_t size = unit.element_bytes;
+  if (unit.elements[0][0]->shape.varies()) {
+    return widened(c_,
+                   emit_load(c_, advanced(c_, placement, unit.offset), size, unit.elements.size()));
+  }
+  Values elements;
+  for (size_t k = 0; k < unit.elements.size(); ++k) {
+    elements.push_back(
+        emit_uniform_load(c_, advanced(c_, placement, unit.offset + k * size), size));
+  }
+  return widened(c_, elements);
+}
+
+void MemoryEmitter::load_later(const Placement& placement, const Unit& unit) {
+  const auto produce = [this, placement, unit] {
+    const Values values = load_unit(placement, unit);
+    for (size_t k = 0; k < values.size(); ++k) {
+      set_results(unit.elements[k], Values(unit.elements[k].size(), values[k]));
+    }
   };
-  if (instruction.op != Op::Atomic) {
-    if (const auto guess = guess_contiguous(c_, address, alone.bytes)) {
-      return c_.if_else(
-          guess->first, BranchHint::None, [&] { return emit_alone(guess->second); },
-          [&] { return emit_alone(address); });
+  for (const Nodes& nodes : unit.elements) {
+    for (Node* node : nodes) unemitted_.emplace_back(node)->produce = produce;
+  }
+}
+
+void MemoryEmitter::finish_loads() {
+  for (Node* node : std::exchange(unemitted_, {})) {
+    if (node->base == nullptr && node->lanes == nullptr) node->produce();
+  }
+}
+
+/// Blocks run in order, and a later one most likely continues where this one's rows end. The
+/// hardware prefetcher misses that when a block touches many rows, or computes for long between
+/// accesses.
+void MemoryEmitter::prefetch(const Group& group) {
+  const LanePattern* pattern = group.placement.pattern;
+  if (group.placement.memory != Memory::Global || pattern == nullptr || !pattern->is_regular())
+    return;
+  const int64_t stride = least_gap(pattern->common());
+  if (stride == 0 || stride > kMaxUnitBytes) return;
+  std::set<int64_t> lines;
+  for (const Operation* access : group.members) {
+    for (const std::optional<int64_t>& offset : pattern->common()) {
+      if (!offset) continue;
+      const int64_t at = *offset + access->instruction->immediate;
+      const auto near = lines.lower_bound(at - kCacheLine + 1);
+      if (near == lines.end() || *near >= at + kCacheLine) lines.insert(at);
     }
   }
-
-  if (!checked_.contains(&instruction)) {
-    const auto [group, members] = find_group(rest);
-    const Checked checked{c_.sites, place(c_, group, address), group.lowest};
-    for (const ir::Instruction* member : members) checked_.emplace(member, checked);
+  if (lines.size() > kMaxPrefetches) return;
+  const int64_t ahead =
+      std::max(kPrefetchBlocks * c_.plan.assumptions().block.x * stride, kMinPrefetchBytes);
+  Builder& b = c_.b;
+  for (const int64_t line : lines) {
+    b.CreateIntrinsic(llvm::Intrinsic::prefetch, b.getPtrTy(),
+                      {c_.at(group.placement.pointer, line + ahead),
+                       b.getInt32(group.extent.first->op == Op::Store ? 1 : 0),
+                       b.getInt32(kHighestLocality), b.getInt32(1)});
   }
-  const Checked& checked = checked_.at(&instruction);
-  return emit_checked(advanced(c_, checked.placement, instruction.immediate - checked.lowest),
-                      checked.site);
+}
+
+/// The interpreter makes the accesses in their order, so the first fault is the same in both tiers.
+Fallback::Call MemoryEmitter::prepare_slow_path(const std::vector<Group>& groups) {
+  std::vector<Fallback::Call> calls(batch_.size());
+  for (const Group& group : groups) {
+    for (const Operation* access : group.members)
+      calls[access - batch_.data()] = fallback_.prepare(*access, group.placement.site);
+  }
+  return [calls] {
+    Values all;
+    for (const Fallback::Call& call : calls) all.append(call());
+    return all;
+  };
+}
+
+void MemoryEmitter::flush_loads(const std::vector<Group>& groups) {
+  Value* valid = c_.b.getTrue();
+  for (const Group& group : groups) valid = c_.b.CreateAnd(valid, group.placement.valid);
+  if (valid == c_.b.getTrue()) {
+    for (const Group& group : groups) {
+      prefetch(group);
+      for (const Unit& unit : find_units(group)) load_later(group.placement, unit);
+    }
+    return;
+  }
+  Nodes results;
+  for (const Operation& load : batch_) results.append(load.results);
+  const auto directly = [&] {
+    Values all(results.size());
+    for (const Group& group : groups) {
+      prefetch(group);
+      for (const Unit& unit : find_units(group)) {
+        const Values values = load_unit(group.placement, unit);
+        for (size_t k = 0; k < values.size(); ++k) {
+          for (const Node* node : unit.elements[k])
+            all[llvm::find(results, node) - results.begin()] = values[k];
+        }
+      }
+    }
+    return all;
+  };
+  set_results(results, c_.if_else(valid, BranchHint::Likely, directly, prepare_slow_path(groups)));
+}
+
+void MemoryEmitter::flush_stores(const std::vector<Group>& groups) {
+  const Group& group = groups[0];
+  std::vector<std::pair<int64_t, Values>> units;
+  for (const Unit& unit : find_units(group)) {
+    Nodes nodes;
+    for (const Nodes& element : unit.elements) nodes.push_back(element[0]);
+    units.emplace_back(unit.offset, data_of(nodes, unit.element_bytes));
+  }
+  const auto directly = [&] {
+    prefetch(group);
+    for (const auto& [offset, data] : units)
+      emit_store(c_, advanced(c_, group.placement, offset), data);
+    return Values();
+  };
+  if (group.placement.valid == c_.b.getTrue()) {
+    directly();
+  } else {
+    c_.if_else(group.placement.valid, BranchHint::Likely, directly, prepare_slow_path(groups));
+  }
+}
+
+void MemoryEmitter::flush() {
+  if (batch_.empty()) return;
+  const std::vector<Group> groups = place_groups();
+  if (batch_[0].instruction->op == Op::Load) {
+    flush_loads(groups);
+  } else {
+    flush_stores(groups);
+  }
+  batch_.clear();
+  checked_values_ = 0;
+  ++batch_number_;
 }
 
 }  // namespace softwarp::engine::jit

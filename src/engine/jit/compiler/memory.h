@@ -1,36 +1,65 @@
 #pragma once
 
-#include <map>
-#include <span>
+#include <memory>
+#include <vector>
 
 #include "engine/jit/compiler/addressing.h"
+#include "engine/jit/compiler/fallback.h"
 
 namespace softwarp::engine::jit {
 
 /// Emits the loads, stores and atomics of one basic block.
+///
+/// Consecutive loads, or consecutive stores, wait in a batch. A batch has one branch to the slow
+/// path, accesses through one address share a check, and a lane's neighbouring elements move as
+/// one.
 class MemoryEmitter {
  public:
-  MemoryEmitter(Context& context, Fallback& fallback) : c_(context), fallback_(fallback) {}
+  MemoryEmitter(Context& context, Graph& graph, Addressing& addressing, Fallback& fallback)
+      : c_(context), graph_(graph), addressing_(addressing), fallback_(fallback) {}
 
-  /// Emits the first of `rest`, and returns each result as a scalar if uniform, else as a vector.
-  /// Later accesses through the same address will share its bounds check.
-  Values emit(std::span<const ir::Instruction> rest, Operands operands, const ir::Shape& shape);
+  /// Whether the access can join the batch. If not, flush() must come first.
+  [[nodiscard]] bool fits(const Operation& access) const;
+  void add(const Operation& access);
+  [[nodiscard]] bool has_batch() const { return !batch_.empty(); }
+  /// Emits the batch. Loads that need no check are emitted only when their values are asked for.
+  void flush();
+  /// Emits those too, as is necessary before memory changes.
+  void finish_loads();
 
  private:
-  struct Access;
-  struct Checked {
-    uint32_t site;
-    Placement placement;
-    int64_t lowest;
+  struct Group {
+    AccessGroup extent;
+    Placement placement{};
+    std::vector<const Operation*> members{};
+  };
+  /// Elements that neighbour each other in each lane, and the nodes that they are.
+  struct Unit {
+    int64_t offset;
+    uint32_t element_bytes;
+    std::vector<Nodes> elements;
   };
 
-  Values emit_placed(const Access& access, const Placement& placement,
-                     llvm::function_ref<Values()> otherwise);
-  Values interpret(const Access& access, Fallback::SiteUpdate update);
+  [[nodiscard]] bool is_batched(const ir::Instruction& access) const;
+  void emit_alone(const Operation& access);
+  Values data_of(llvm::ArrayRef<Node*> nodes, uint32_t element_bytes);
+  std::vector<Group> place_groups();
+  std::vector<Unit> find_units(const Group& group);
+  Values load_unit(const Placement& placement, const Unit& unit);
+  void load_later(const Placement& placement, const Unit& unit);
+  void flush_loads(const std::vector<Group>& groups);
+  void flush_stores(const std::vector<Group>& groups);
+  void prefetch(const Group& group);
+  Fallback::Call prepare_slow_path(const std::vector<Group>& groups);
 
   Context& c_;
+  Graph& graph_;
+  Addressing& addressing_;
   Fallback& fallback_;
-  std::map<const ir::Instruction*, Checked> checked_;
+  std::vector<Operation> batch_;
+  uint32_t batch_number_ = 1;
+  uint32_t checked_values_ = 0;  ///< How many values the batch's checked loads give.
+  Nodes unemitted_;
 };
 
 }  // namespace softwarp::engine::jit

@@ -2,7 +2,6 @@
 
 #include <llvm/Object/ELFObjectFile.h>
 
-#include <cstring>
 #include <map>
 
 #include "support/align.h"
@@ -10,7 +9,7 @@
 
 namespace softwarp::engine::jit {
 
-std::string flatten_object(const std::string& object) {
+std::string flatten_object(const std::string& object, const Target& target) {
   using namespace llvm::object;
   using llvm::cantFail;
   const auto file = cantFail(ObjectFile::createELFObjectFile({object, "kernel"}));
@@ -30,17 +29,18 @@ std::string flatten_object(const std::string& object) {
     for (const ELFRelocationRef relocation : section.relocations()) {
       const SymbolRef symbol = *relocation.getSymbol();
       const section_iterator defining_section = cantFail(symbol.getSection());
-      const bool is_relative = relocation.getType() == llvm::ELF::R_X86_64_PC32 ||
-                               relocation.getType() == llvm::ELF::R_X86_64_PLT32;
-      if (defining_section == file->section_end() || !is_relative) {
+      const auto is_resolved = [&] {
+        const size_t place =
+            starts.at(cantFail(section.getRelocatedSection())->getIndex()) + relocation.getOffset();
+        const size_t address =
+            starts.at(defining_section->getIndex()) + cantFail(symbol.getValue());
+        return target.relocate(
+            relocation.getType(), &image[place],
+            static_cast<int64_t>(address - place) + cantFail(relocation.getAddend()));
+      };
+      if (defining_section == file->section_end() || !is_resolved()) {
         throw Error(Status::NotSupported, "the code needs '{}'", cantFail(symbol.getName()).str());
       }
-      const size_t place =
-          starts.at(cantFail(section.getRelocatedSection())->getIndex()) + relocation.getOffset();
-      const size_t target = starts.at(defining_section->getIndex()) + cantFail(symbol.getValue());
-      const auto distance =
-          static_cast<uint32_t>(target + cantFail(relocation.getAddend()) - place);
-      std::memcpy(&image[place], &distance, sizeof(distance));
     }
   }
   return image;

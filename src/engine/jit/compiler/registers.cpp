@@ -1,135 +1,265 @@
 #include "engine/jit/compiler/registers.h"
 
 #include <algorithm>
-
-#include "engine/jit/compiler/instructions.h"
-#include "support/align.h"
+#include <utility>
 
 namespace softwarp::engine::jit {
 
-Registers::Registers(Context& context, const ir::Divergence& divergence, Fallback& fallback)
-    : c_(context), divergence_(divergence), fallback_(fallback) {}
-
-Registers::Storage& Registers::storage(uint32_t number) {
-  const auto [entry, is_new] = storage_.try_emplace(number);
-  if (is_new) {
-    for (llvm::Type* type : part_types(c_, divergence_.shape(number))) {
-      entry->second.variables.push_back(c_.variable(type));
+Registers::Registers(Context& context, const ir::Region& region, Value* homes)
+    : c_(context), region_(region) {
+  struct Usage {
+    bool in_loop = false;
+    uint32_t writes = 0;
+  };
+  const ir::Divergence& divergence = c_.divergence;
+  std::map<uint32_t, Usage> used;
+  ir::BlockId loop_start = region.last + 1;
+  for (ir::BlockId id = region.last + 1; id-- > region.first;) {
+    if (!divergence[id].reached) continue;
+    for (const ir::BlockId next : divergence[id].targets) {
+      if (next <= id && !c_.plan.regions().leaves(id, next))
+        loop_start = std::min(loop_start, next);
+    }
+    const auto note = [&](ir::Value value, uint32_t writes) {
+      if (!value.is_register || !divergence.needs_storage(value.bits)) return;
+      Usage& usage = used[value.bits];
+      usage = {usage.in_loop || loop_start <= id, usage.writes + writes};
+    };
+    for (const ir::Instruction& instruction : c_.plan.kernel().blocks[id].instructions) {
+      for (const ir::Value operand : instruction.operands) note(operand, 0);
+      for (const ir::Value result : instruction.results) note(result, 1);
     }
   }
-  return entry->second;
-}
 
-void Registers::assign(uint32_t number, const Values& parts) {
-  for (size_t i = 0; i < parts.size(); ++i)
-    c_.b.CreateStore(parts[i], storage(number).variables[i]);
-}
-
-Lanes Registers::read(ir::Value value) {
-  if (!value.is_register) return from_constant(c_, value);
-  const auto found = latest_.find(value.bits);
-  return found != latest_.end() ? found->second : read_all_lanes(value.bits);
-}
-
-Lanes Registers::read_all_lanes(uint32_t number) {
-  Values parts;
-  for (llvm::AllocaInst* variable : storage(number).variables) parts.push_back(c_.get(variable));
-  return from_parts(c_, divergence_.shape(number), parts);
-}
-
-void Registers::write(ir::BlockId block, uint32_t number, const Lanes& value) {
-  latest_.insert_or_assign(number, value);
-  if (!divergence_.crosses_blocks(number)) return;
-  llvm::IRBuilder<>& b = c_.b;
-  Values parts = convert(c_, value, divergence_.shape(number)).parts();
-  if (divergence_.needs_masked_write(block, number)) {
-    Value* old = c_.get(storage(number).variables[0]);
-    parts[0] =
-        value.shape.type == ir::Type::Pred
-            ? b.CreateOr(b.CreateAnd(parts[0], c_.active), b.CreateAnd(old, b.CreateNot(c_.active)))
-            : b.CreateSelect(c_.to_bits(c_.active), parts[0], old);
-  }
-  assign(number, parts);
-}
-
-void Registers::initialise(uint32_t number) {
-  // Bounds checks rely on the range of the shape, so the lowest lane must be at its lower end.
-  const ir::AffineForm form = divergence_.shape(number).word;
-  const auto least = std::ranges::min(form.offsets, {},
-                                      [](uint32_t offset) { return static_cast<int32_t>(offset); });
-  Values parts;
-  for (const llvm::AllocaInst* variable : storage(number).variables) {
-    llvm::Type* type = variable->getAllocatedType();
-    const bool is_bounded = type->getScalarSizeInBits() == 32 && form.low != ir::AffineForm().low;
-    parts.push_back(
-        llvm::ConstantInt::get(type, is_bounded ? static_cast<uint32_t>(form.low - least) : 0));
-  }
-  assign(number, parts);
-}
-
-void Registers::discard(uint32_t number) {
-  for (llvm::AllocaInst* variable : storage(number).variables) {
-    c_.b.CreateStore(llvm::UndefValue::get(variable->getAllocatedType()), variable);
-  }
-}
-
-uint32_t Registers::reserve_state(uint32_t bytes) {
-  const uint32_t offset = align_up(state_bytes_, std::min(bytes, 64U));
-  state_bytes_ = offset + bytes;
-  return offset;
-}
-
-const std::vector<uint32_t>& Registers::state_offsets(uint32_t number) {
-  Storage& place = storage(number);
-  while (place.state_offsets.size() < place.variables.size()) {
-    llvm::Type* type = place.variables[place.state_offsets.size()]->getAllocatedType();
-    place.state_offsets.push_back(reserve_state(c_.module.getDataLayout().getTypeStoreSize(type)));
-  }
-  return place.state_offsets;
-}
-
-bool Registers::is_rematerialised(uint32_t number) const {
-  return divergence_.remat_instruction(number) != nullptr &&
-         !divergence_.shape(number).has_vector();
-}
-
-void Registers::save(uint32_t number, Value* state) {
-  if (is_rematerialised(number)) return;
-  const std::vector<uint32_t>& offsets = state_offsets(number);
-  for (size_t i = 0; i < offsets.size(); ++i) {
-    c_.store(c_.get(storage(number).variables[i]), c_.at(state, offsets[i]));
-  }
-}
-
-Lanes Registers::rematerialise(ir::Value value) {
-  if (!value.is_register) return from_constant(c_, value);
-  if (!latest_.contains(value.bits)) {
-    const ir::Instruction& definition = *divergence_.remat_instruction(value.bits);
-    llvm::SmallVector<Lanes, 3> operands;
-    for (const ir::Value operand : definition.operands) operands.push_back(rematerialise(operand));
-    const Results results = InstructionEmitter(c_, fallback_).emit({&definition, 1}, operands);
-    for (size_t i = 0; i < results.size(); ++i)
-      latest_.emplace(definition.results[i].bits, results[i]);
-  }
-  return latest_.at(value.bits);
-}
-
-void Registers::restore(const ir::IdSet& numbers, Value* state) {
-  begin_block();
-  for (const uint32_t number : numbers) {
-    Values parts;
-    if (is_rematerialised(number)) {
-      const Lanes value = rematerialise(c_.request.kernel.registers[number]);
-      parts = convert(c_, value, divergence_.shape(number)).parts();
-    } else {
-      for (const uint32_t offset : state_offsets(number)) {
-        parts.push_back(c_.load(storage(number).variables[parts.size()]->getAllocatedType(),
-                                c_.at(state, offset)));
-      }
+  for (const auto& [number, usage] : used) {
+    const ir::Shape shape = divergence.shape(number);
+    const StateLayout::Home& home = c_.layout.home(number);
+    if (stored_type(number)->isVectorTy() && home.crosses_regions && !usage.in_loop) continue;
+    index_[number] = variables_.size();
+    Variable& variable = variables_.emplace_back(
+        Variable{number, c_.variable(stored_type(number)),
+                 shape.is_guessed() ? c_.variable(c_.b.getInt1Ty()) : nullptr});
+    variable.writes = usage.writes;
+    const bool is_needed = ir::contains(divergence.live_in(region.first), number);
+    variable.is_live_in =
+        home.crosses_regions && (is_needed || divergence.needs_masked_write(region.first, number));
+    if (is_needed && shape.scope == ir::Shape::Scope::Block) {
+      variable.shared =
+          c_.hoist({}, [&] { return load_home(stored_type(number), homes, home.value); });
     }
-    assign(number, parts);
   }
-  begin_block();
+}
+
+llvm::Type* Registers::stored_type(uint32_t number) const {
+  const ir::Shape shape = c_.divergence.shape(number);
+  llvm::Type* scalar = c_.scalar_type(shape.type());
+  if (!shape.varies()) return scalar;
+  return shape.type() == ir::Type::Pred ? c_.b.getInt32Ty() : c_.lanes_of(scalar);
+}
+
+Registers::Variable* Registers::find(uint32_t number) {
+  const auto found = index_.find(number);
+  return found != index_.end() ? &variables_[found->second] : nullptr;
+}
+
+Value* Registers::load_home(llvm::Type* type, Value* homes, uint32_t offset) {
+  Value* stored =
+      c_.load(type->isIntegerTy(1) ? c_.b.getInt32Ty() : type, c_.at(homes, offset), Memory::State);
+  return c_.b.CreateTrunc(stored, type);
+}
+
+void Registers::store_home(Value* value, uint32_t offset) {
+  if (value->getType()->isIntegerTy(1)) value = c_.b.CreateZExt(value, c_.b.getInt32Ty());
+  c_.store(value, c_.at(c_.homes, offset), Memory::State);
+}
+
+void Registers::begin_warp() {
+  hoisted_.clear();
+  for (const Variable& variable : variables_) {
+    const StateLayout::Home& home = c_.layout.home(variable.number);
+    const auto initialise = [&](llvm::AllocaInst* part, uint32_t offset, Value* value) {
+      llvm::Type* type = part->getAllocatedType();
+      if (value == nullptr && variable.is_live_in) value = load_home(type, c_.homes, offset);
+      // LLVM may do anything with an undefined value, so one that can be read is zero.
+      if (value == nullptr && c_.divergence.may_be_undefined(variable.number))
+        value = llvm::Constant::getNullValue(type);
+      c_.b.CreateStore(value != nullptr ? value : llvm::UndefValue::get(type), part);
+    };
+    initialise(variable.value, home.value, variable.shared);
+    if (variable.holds != nullptr) initialise(variable.holds, home.holds, nullptr);
+    if (variable.shared != nullptr) hoisted_[variable.number] = {variable.shared, false};
+  }
+}
+
+void Registers::save(const Variable& variable) {
+  const StateLayout::Home& home = c_.layout.home(variable.number);
+  store_home(c_.get(variable.value), home.value);
+  if (variable.holds != nullptr) store_home(c_.get(variable.holds), home.holds);
+}
+
+void Registers::end_warp() {
+  for (const Variable& variable : variables_) {
+    if (variable.writes != 0 && c_.layout.home(variable.number).crosses_regions) save(variable);
+  }
+}
+
+void Registers::save_for(ir::BlockId id) {
+  for (const uint32_t number : c_.divergence.live_in(id)) {
+    const Variable* variable = find(number);
+    if (variable != nullptr && !c_.layout.home(number).crosses_regions) save(*variable);
+  }
+}
+
+llvm::BitVector Registers::live_at(const ir::IdSet& blocks) {
+  llvm::BitVector all(variables_.size());
+  for (const ir::BlockId id : blocks) {
+    const auto [entry, is_new] = live_.try_emplace(id, variables_.size());
+    for (const uint32_t number : is_new ? c_.divergence.live_in(id) : ir::IdSet()) {
+      if (const auto found = index_.find(number); found != index_.end())
+        entry->second.set(found->second);
+    }
+    all |= entry->second;
+  }
+  return all;
+}
+
+void Registers::discard(const llvm::BitVector& variables) {
+  for (const unsigned index : variables.set_bits()) {
+    const Variable& variable = variables_[index];
+    if (c_.divergence.may_be_undefined(variable.number)) continue;
+    for (llvm::AllocaInst* part : {variable.value, variable.holds}) {
+      if (part != nullptr) c_.b.CreateStore(llvm::UndefValue::get(part->getAllocatedType()), part);
+    }
+  }
+}
+
+void Registers::begin_block(bool is_loop_header) {
+  read_.clear();
+  rematerialised_.clear();
+  for (const Variable& variable :
+       is_loop_header ? llvm::ArrayRef(variables_) : llvm::ArrayRef<Variable>()) {
+    if (variable.shared != nullptr && variable.writes != 0) hoisted_.erase(variable.number);
+  }
+}
+
+Node* Registers::rematerialise(Graph& graph, uint32_t number) {
+  if (Node* known = rematerialised_.lookup(number)) return known;
+  const auto& invariant = c_.divergence.invariant(number);
+  const ir::Shape shape = c_.divergence.shape(number);
+  if (!invariant || shape.scope == ir::Shape::Scope::Constant) return graph.add({.shape = shape});
+  const ir::Instruction& instruction = *invariant->instruction;
+  Nodes operands;
+  for (const ir::Value operand : instruction.operands) {
+    operands.push_back(operand.is_register ? rematerialise(graph, operand.bits)
+                                           : graph.constant(operand));
+  }
+  const ir::Divergence::BlockFacts& facts = c_.divergence[invariant->block];
+  const size_t result = std::ranges::find(instruction.results, number, &ir::Value::bits) -
+                        instruction.results.begin();
+  Node* node =
+      graph.apply(instruction, facts.results[invariant->result], result, facts.threads, operands);
+  return rematerialised_[number] = node;
+}
+
+Node* Registers::read(Graph& graph, uint32_t number) {
+  if (!c_.divergence.needs_storage(number)) {
+    if (c_.divergence.is_rematerialised(number)) return rematerialise(graph, number);
+    // Any other is a constant, or is read before any write can have come.
+    const ir::Shape shape = c_.divergence.shape(number);
+    if (shape.scope == ir::Shape::Scope::Constant) return graph.add({.shape = shape});
+    return undefined(graph, shape);
+  }
+  Node*& node = read_[number];
+  if (node != nullptr) return node;
+  node = graph.add({.shape = c_.divergence.shape(number)});
+  const StateLayout::Home& home = c_.layout.home(number);
+  const Variable* variable = find(number);
+  if (variable == nullptr) {
+    node->produce = [this, own = node, number, home] {
+      own->lanes = load_home(stored_type(number), c_.homes, home.value);
+    };
+  } else if (node->shape.varies()) {
+    Value* stored = c_.get(variable->value);
+    node->lanes = node->shape.type() == ir::Type::Pred ? c_.to_bits(stored) : stored;
+  } else {
+    const auto [base, holds] = hoisted_.lookup(number);
+    node->base = base != nullptr ? base : c_.get(variable->value);
+    if (variable->holds != nullptr) {
+      node->holds = holds ? c_.b.getTrue() : c_.get(variable->holds);
+      node->saved_lanes = c_.at(c_.homes, home.lanes);
+    }
+  }
+  return node;
+}
+
+/// Zero, in the representation that the analysis has assumed.
+Node* Registers::undefined(Graph& graph, const ir::Shape& shape) {
+  llvm::Type* scalar = c_.scalar_type(shape.type());
+  Node* node = graph.add({.shape = shape});
+  node->shape.guess = ir::Shape::Guess::None;
+  (shape.varies() ? node->lanes : node->base) =
+      llvm::Constant::getNullValue(shape.varies() ? c_.lanes_of(scalar) : scalar);
+  return node;
+}
+
+void Registers::write_varying(Graph& graph, ir::BlockId id, uint32_t number, Node* node) {
+  Builder& b = c_.b;
+  const ir::Shape shape = c_.divergence.shape(number);
+  const bool is_mask = shape.type() == ir::Type::Pred;
+  Value* value = is_mask ? graph.mask(node) : graph.lanes(node);
+  if (shape.nan == ir::Shape::Nan::Exact) value = graph.exact(node, value);
+  if (c_.divergence.needs_masked_write(id, number)) {
+    Node* old = read(graph, number);
+    value = is_mask ? b.CreateOr(b.CreateAnd(value, c_.active),
+                                 b.CreateAnd(graph.mask(old), b.CreateNot(c_.active)))
+                    : b.CreateSelect(c_.to_bits(c_.active), value, graph.lanes(old));
+  }
+  if (const Variable* variable = find(number)) {
+    b.CreateStore(value, variable->value);
+    return;
+  }
+  // Another value may still need the old one.
+  if (Node* old = read_.lookup(number)) graph.lanes(old);
+  store_home(value, c_.layout.home(number).value);
+}
+
+void Registers::commit(Graph& graph, Outliner& outliner, ir::BlockId id,
+                       llvm::ArrayRef<std::pair<uint32_t, Node*>> values) {
+  Builder& b = c_.b;
+  Value* all_hold = b.getTrue();
+  std::vector<std::pair<uint32_t, Outliner::Writer>> writers;
+  for (const auto& [number, node] : values) {
+    const ir::Shape shape = c_.divergence.shape(number);
+    if (shape.varies()) {
+      write_varying(graph, id, number, node);
+      continue;
+    }
+    const Variable& variable = *find(number);
+    Value* base = graph.base_in(node, shape.scope);
+    if (shape.nan == ir::Shape::Nan::Exact) base = graph.exact(node, base);
+    b.CreateStore(base, variable.value);
+    Value* holds = graph.holds(node);
+    if (variable.holds != nullptr) b.CreateStore(holds, variable.holds);
+    if (holds != b.getTrue()) {
+      all_hold = b.CreateAnd(all_hold, holds);
+      writers.emplace_back(number, outliner.prepare(graph, node));
+    }
+    hoisted_.erase(number);
+    if (variable.writes == 1 && !variable.is_live_in && c_.is_hoisted(base) &&
+        !c_.divergence.may_be_undefined(number)) {
+      hoisted_[number] = {base, holds == b.getTrue()};
+    }
+  }
+  // One register's new lanes may come from another's old ones, so all are computed before any
+  // moves.
+  c_.unless(all_hold, [&] {
+    for (size_t i = 0; i < writers.size(); ++i) writers[i].second(c_.scratch(i));
+    for (size_t i = 0; i < writers.size(); ++i) {
+      const uint32_t number = writers[i].first;
+      store_home(c_.load(c_.lanes_of(stored_type(number)), c_.scratch(i)),
+                 c_.layout.home(number).lanes);
+    }
+  });
 }
 
 }  // namespace softwarp::engine::jit

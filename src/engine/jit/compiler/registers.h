@@ -1,61 +1,71 @@
 #pragma once
 
-#include <unordered_map>
+#include <llvm/ADT/BitVector.h>
+
+#include <map>
 #include <vector>
 
-#include "engine/jit/compiler/fallback.h"
-#include "engine/jit/compiler/lanes.h"
-#include "ir/analysis/divergence.h"
+#include "engine/jit/compiler/outliner.h"
 
 namespace softwarp::engine::jit {
 
-/// A warp's registers: allocas that LLVM promotes to SSA values, and their saved copies across a
-/// barrier.
+/// The registers that are live from one basic block to another, in one region.
+///
+/// A vector that other regions need stays in its home, unless a loop uses it: loading all of a big
+/// register tile at the region's start would only spill it again. The others are variables, which
+/// LLVM promotes to SSA values.
 class Registers {
  public:
-  Registers(Context& context, const ir::Divergence& divergence, Fallback& fallback);
+  /// Emits into the preheader the loads of what all warps share. `homes` are those of a warp that
+  /// runs the region.
+  Registers(Context& context, const ir::Region& region, Value* homes);
 
-  /// Forgets the values of the previous block, which may not have run.
-  void begin_block() {
-    latest_.clear();
-    fallback_.forget_slots();
-  }
-  Lanes read(ir::Value value);
-  /// The value in the register's alloca, which is valid for inactive lanes too.
-  Lanes read_all_lanes(uint32_t number);
-  void write(ir::BlockId block, uint32_t number, const Lanes& value);
+  void begin_warp();
+  /// Stores the variables that the region has changed and other regions need.
+  void end_warp();
+  /// Stores the variables that are live into a block.
+  void save_for(ir::BlockId id);
 
-  /// Gives a register that is read before it is written some value that fits its shape.
-  void initialise(uint32_t number);
-  /// Says that no lane needs the value, so that LLVM keeps nothing for it.
-  void discard(uint32_t number);
+  void begin_block(bool is_loop_header);
+  /// The register's value at the start of the block.
+  Node* read(Graph& graph, uint32_t number);
+  /// Writes the last value of each register that the block has assigned, in the order given.
+  void commit(Graph& graph, Outliner& outliner, ir::BlockId id,
+              llvm::ArrayRef<std::pair<uint32_t, Node*>> values);
 
-  /// Saves a register before a barrier, unless it is rematerialisable. `state` is this warp's part.
-  void save(uint32_t number, Value* state);
-  /// Reloads or rematerialises registers after a barrier.
-  void restore(const ir::IdSet& numbers, Value* state);
-  /// Reserves bytes in each warp's state, and returns their offset.
-  uint32_t reserve_state(uint32_t bytes);
-  [[nodiscard]] uint32_t state_bytes() const { return state_bytes_; }
+  /// The variables that any lane needs while lanes are at these blocks.
+  [[nodiscard]] llvm::BitVector live_at(const ir::IdSet& blocks);
+  /// Says that no lane needs these variables, so that LLVM keeps nothing for them.
+  void discard(const llvm::BitVector& variables);
 
  private:
-  struct Storage {
-    std::vector<llvm::AllocaInst*> variables;
-    std::vector<uint32_t> state_offsets;
+  struct Variable {
+    uint32_t number;
+    llvm::AllocaInst* value;
+    llvm::AllocaInst* holds;  ///< For a guessed shape.
+    Value* shared = nullptr;  ///< The base that all warps have at the region's start.
+    bool is_live_in = false;
+    uint32_t writes = 0;
   };
 
-  Storage& storage(uint32_t number);
-  const std::vector<uint32_t>& state_offsets(uint32_t number);
-  void assign(uint32_t number, const Values& parts);
-  [[nodiscard]] bool is_rematerialised(uint32_t number) const;
-  Lanes rematerialise(ir::Value value);
+  [[nodiscard]] llvm::Type* stored_type(uint32_t number) const;
+  [[nodiscard]] Variable* find(uint32_t number);
+  Value* load_home(llvm::Type* type, Value* homes, uint32_t offset);
+  void store_home(Value* value, uint32_t offset);
+  void save(const Variable& variable);
+  Node* rematerialise(Graph& graph, uint32_t number);
+  Node* undefined(Graph& graph, const ir::Shape& shape);
+  void write_varying(Graph& graph, ir::BlockId id, uint32_t number, Node* node);
 
   Context& c_;
-  const ir::Divergence& divergence_;
-  Fallback& fallback_;
-  std::unordered_map<uint32_t, Storage> storage_;
-  std::unordered_map<uint32_t, Lanes> latest_;
-  uint32_t state_bytes_ = 0;
+  const ir::Region& region_;
+  std::vector<Variable> variables_;
+  llvm::DenseMap<uint32_t, uint32_t> index_;
+  std::map<ir::BlockId, llvm::BitVector> live_;
+  /// Bases that are in the preheader, and whether the register's guess is assumed there.
+  llvm::DenseMap<uint32_t, std::pair<Value*, bool>> hoisted_;
+  llvm::DenseMap<uint32_t, Node*> read_;
+  llvm::DenseMap<uint32_t, Node*> rematerialised_;
 };
 
 }  // namespace softwarp::engine::jit

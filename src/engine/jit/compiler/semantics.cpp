@@ -46,14 +46,14 @@ bool can_widen(const llvm::Instruction& instruction) {
 /// taken.
 class Widener {
  public:
-  Widener(llvm::IRBuilder<>& builder, llvm::Type* like) : b_(builder), like_(like) {}
+  Widener(llvm::IRBuilderBase& builder, llvm::Type* like) : b_(builder), like_(like) {}
 
-  Value* run(llvm::Function& function, llvm::ArrayRef<Value*> operands) {
-    for (llvm::Argument& parameter : function.args()) {
+  Value* run(llvm::ArrayRef<BasicBlock*> blocks, llvm::ArrayRef<Value*> operands) {
+    for (llvm::Argument& parameter : blocks[0]->getParent()->args()) {
       values_[&parameter] =
           b_.CreateBitCast(operands[parameter.getArgNo()], widen(parameter.getType()));
     }
-    for (BasicBlock* block : Order(&function)) {
+    for (BasicBlock* block : blocks) {
       for (llvm::Instruction& instruction : *block) {
         if (const auto* branch = dyn_cast<llvm::BranchInst>(&instruction)) {
           follow(*branch);
@@ -142,7 +142,7 @@ class Widener {
     return b_.CreateIntrinsic(widen(call.getType()), id, arguments);
   }
 
-  llvm::IRBuilder<>& b_;
+  llvm::IRBuilderBase& b_;
   llvm::Type* like_;
   llvm::DenseMap<Value*, Value*> values_;
   std::map<std::pair<const BasicBlock*, const BasicBlock*>, Value*> edges_;
@@ -157,27 +157,30 @@ Semantics::Semantics(llvm::LLVMContext& context)
 
 Semantics::~Semantics() = default;
 
-llvm::Function& Semantics::function(ir::Op op, bool wide) const {
+const std::vector<BasicBlock*>& Semantics::blocks(ir::Op op, bool wide) const {
+  const auto [entry, is_new] = blocks_.try_emplace({op, wide});
+  if (!is_new) return entry->second;
   const llvm::Constant* table = module_->getNamedGlobal("lane_ops")->getInitializer();
-  return *llvm::cast<llvm::Function>(
+  auto* function = llvm::cast<llvm::Function>(
       table->getAggregateElement(static_cast<unsigned>(op))->getAggregateElement(wide ? 1U : 0U));
+  std::vector<BasicBlock*> seen;
+  for (BasicBlock* block : Order(function)) {
+    seen.push_back(block);
+    const auto goes_back = [&](const BasicBlock* next) { return llvm::is_contained(seen, next); };
+    if (!llvm::all_of(*block, can_widen) || llvm::any_of(successors(block), goes_back))
+      return entry->second;
+  }
+  return entry->second = seen;
 }
 
 bool Semantics::can_emit(ir::Op op, ir::Type first) const {
-  llvm::SmallPtrSet<const BasicBlock*, 8> seen;
-  for (const BasicBlock* block : Order(&function(op, first == ir::Type::B64))) {
-    seen.insert(block);
-    const auto goes_back = [&](const BasicBlock* next) { return seen.contains(next); };
-    if (!llvm::all_of(*block, can_widen) || llvm::any_of(successors(block), goes_back))
-      return false;
-  }
-  return true;
+  return !blocks(op, first == ir::Type::B64).empty();
 }
 
-Value* Semantics::emit(llvm::IRBuilder<>& builder, ir::Op op,
+Value* Semantics::emit(llvm::IRBuilderBase& builder, ir::Op op,
                        llvm::ArrayRef<Value*> operands) const {
   llvm::Type* first = operands[0]->getType();
-  return Widener(builder, first).run(function(op, first->getScalarSizeInBits() == 64), operands);
+  return Widener(builder, first).run(blocks(op, first->getScalarSizeInBits() == 64), operands);
 }
 
 }  // namespace softwarp::engine::jit

@@ -2,8 +2,11 @@
 
 #include <llvm/IR/IRBuilder.h>
 
+#include <map>
 #include <memory>
 #include <string_view>
+#include <utility>
+#include <vector>
 
 #include "ir/opcode.h"
 #include "ir/value.h"
@@ -22,13 +25,15 @@ class Semantics {
   /// False if the function has a loop, a call or a table.
   [[nodiscard]] bool can_emit(ir::Op op, ir::Type first) const;
   /// The operands are all scalars or all vectors, of integers whatever their bits mean.
-  llvm::Value* emit(llvm::IRBuilder<>& builder, ir::Op op,
+  llvm::Value* emit(llvm::IRBuilderBase& builder, ir::Op op,
                     llvm::ArrayRef<llvm::Value*> operands) const;
 
  private:
-  [[nodiscard]] llvm::Function& function(ir::Op op, bool wide) const;
+  /// The function's blocks in topological order, or none if it cannot be widened.
+  [[nodiscard]] const std::vector<llvm::BasicBlock*>& blocks(ir::Op op, bool wide) const;
 
   std::unique_ptr<llvm::Module> module_;
+  mutable std::map<std::pair<ir::Op, bool>, std::vector<llvm::BasicBlock*>> blocks_;
 };
 
 }  // namespace softwarp::engine::jit

@@ -1,11 +1,6 @@
 #include "engine/jit/compiler/warp.h"
 
 #include <algorithm>
-#include <iterator>
-#include <optional>
-
-#include "engine/jit/compiler/serial_loop.h"
-#include "engine/launch/grid.h"
 
 // The part of WarpEmitter that follows branches.
 
@@ -13,231 +8,280 @@ namespace softwarp::engine::jit {
 
 using ir::BlockId;
 using ir::IdSet;
-using ir::Op;
 
-WarpEmitter::WarpEmitter(Context& context, const ir::Divergence& divergence)
+WarpEmitter::WarpEmitter(Context& context, Services& services, const ir::Region& region,
+                         Registers& registers, const Exits& exits)
     : c_(context),
       b_(context.b),
-      kernel_(context.request.kernel),
-      divergence_(divergence),
-      fallback_(context),
-      registers_(context, divergence, fallback_),
-      serial_loops_(ir::find_serial_loops(kernel_, divergence)),
-      alive_(context.variable(b_.getInt32Ty())),
-      spin_budget_(context.variable(b_.getInt32Ty())),
-      alive_offset_(registers_.reserve_state(4)) {
-  uint32_t step = 0;
-  for (BlockId id = 0; id < kernel_.blocks.size(); ++id) {
-    labels_.push_back(divergence[id].reached ? Labels{c_.new_block(), c_.new_block(), nullptr,
-                                                      c_.variable(b_.getInt32Ty()), step}
-                                             : Labels{nullptr, nullptr, nullptr, nullptr, step});
-    step += static_cast<uint32_t>(kernel_.blocks[id].instructions.size());
-  }
-  for (const ir::SerialLoop& loop : serial_loops_) labels_[loop.first].serial = c_.new_block();
+      services_(services),
+      region_(region),
+      registers_(registers),
+      exits_(exits),
+      divergence_(context.divergence) {}
+
+bool WarpEmitter::is_possible(BlockId id) const {
+  const std::optional<uint32_t> warp = c_.fixed_warp();
+  return divergence_[id].reached && (!warp || divergence_[id].threads[*warp] != 0);
 }
 
-const ir::Instruction& WarpEmitter::instruction_at(Position place) const {
-  return kernel_.blocks[place.block].instructions[place.position];
+IdSet WarpEmitter::waiting_at(BlockId id) const {
+  IdSet waiting = divergence_[id].warp.waiting;
+  std::erase_if(waiting, [&](BlockId other) { return !is_possible(other); });
+  return waiting;
 }
 
-uint32_t WarpEmitter::step_of(Position place) const {
-  return labels_[place.block].first_step + static_cast<uint32_t>(place.position);
-}
+bool WarpEmitter::is_inside(BlockId id) const { return id > region_.first && id <= region_.last; }
 
 /// The lanes that the warp starts with.
 Value* WarpEmitter::all_lanes() {
-  const uint64_t threads = c_.request.block.volume();
-  Value* full = b_.getInt32(~0U);
-  if (threads % kWarpSize == 0) return full;
-  return b_.CreateSelect(b_.CreateICmpEQ(c_.warp, b_.getInt32(threads / kWarpSize)),
-                         b_.getInt32((1U << threads % kWarpSize) - 1), full);
+  const ir::ThreadSet& all = c_.plan.all_threads();
+  return c_.per_warp(b_.getInt32Ty(), all, [&](uint32_t warp) { return all[warp]; });
 }
 
-void WarpEmitter::emit_run(Value* point, Value* state, const Exits& exits) {
-  exits_ = exits;
-  state_ = state;
-  b_.CreateStore(b_.getInt32(kExited), exits.point);
-  b_.CreateStore(c_.frame_constant(offsetof(Frame, spin_budget), b_.getInt32Ty()), spin_budget_);
-  BasicBlock* start = c_.new_block();
-  resumption_ = b_.CreateSwitch(point, exits.stopped);
-  resumption_->addCase(b_.getInt32(kAtEntry), start);
+Value* WarpEmitter::kept_lanes(uint32_t region) {
+  return b_.CreateGEP(b_.getInt32Ty(), c_.at(c_.state, c_.layout.lanes(region)),
+                      b_.CreateZExt(c_.warp, b_.getInt64Ty()));
+}
 
-  b_.SetInsertPoint(start);
-  const ir::Divergence::BlockFacts& entry = divergence_[kernel_.entry];
-  for (const uint32_t number : entry.live_in) registers_.initialise(number);
-  for (const BlockId id : entry.waiting) b_.CreateStore(b_.getInt32(0), labels_[id].lanes);
-  b_.CreateStore(all_lanes(), alive_);
-  b_.CreateStore(all_lanes(), labels_[kernel_.entry].lanes);
-  b_.CreateBr(labels_[kernel_.entry].body);
-
-  for (BlockId id = 0; id < labels_.size(); ++id) {
-    if (divergence_[id].reached) emit_block(id);
+void WarpEmitter::emit() {
+  c_.homes = c_.at(
+      c_.at(c_.state, c_.layout.control_bytes()),
+      b_.CreateMul(b_.CreateZExt(c_.warp, b_.getInt64Ty()), b_.getInt64(c_.layout.warp_bytes())));
+  const auto new_mask = [&] {
+    llvm::AllocaInst* lanes = c_.variable(b_.getInt32Ty());
+    b_.CreateStore(b_.getInt32(0), lanes);
+    return lanes;
+  };
+  for (BlockId id = region_.first; id <= region_.last; ++id) {
+    if (!is_possible(id)) continue;
+    inside_[id] = {new_mask(), c_.new_block(), c_.new_block()};
+    for (const BlockId next : divergence_[id].targets) {
+      if (c_.plan.regions().leaves(id, next)) {
+        if (!outside_.contains(next)) outside_[next] = new_mask();
+      } else if (next <= id) {
+        latches_[next] = id;
+      }
+    }
   }
-  for (const ir::SerialLoop& loop : serial_loops_) emit_serial(loop);
+  registers_.begin_warp();
+  Value* lanes = all_lanes();
+  if (region_.keeps_lanes) {
+    Value* kept = kept_lanes(c_.plan.regions().of(region_.first));
+    if (!divergence_[region_.first].warp.has_all())
+      lanes = c_.load(b_.getInt32Ty(), kept, Memory::State);
+    c_.store(b_.getInt32(0), kept, Memory::State);
+  }
+  Label& first = inside_[region_.first];
+  b_.CreateStore(lanes, first.lanes);
+  first.arrivals = {lanes};
+  b_.CreateBr(first.body);
+
+  done_ = c_.new_block();
+  for (const auto& [id, label] : inside_) emit_block(id);
+  if (stopped_ != nullptr) {
+    b_.SetInsertPoint(stopped_);
+    end_turn();
+    b_.CreateStore(c_.warp, exits_.stopped_warp);
+    b_.CreateBr(exits_.deoptimised);
+  }
+  b_.SetInsertPoint(done_);
+  end_turn();
 }
 
-void WarpEmitter::begin_block(BlockId id) {
-  const ir::Divergence::BlockFacts& facts = divergence_[id];
-  has_all_lanes_ = facts.waiting.empty();
-  if (!facts.some_exited) b_.CreateStore(all_lanes(), alive_);
-  c_.active = has_all_lanes_ && !facts.some_exited ? all_lanes() : c_.get(labels_[id].lanes);
-  registers_.begin_block();
-}
-
-void WarpEmitter::emit_serial(const ir::SerialLoop& loop) {
-  b_.SetInsertPoint(labels_[loop.first].serial);
-  begin_block(loop.first);
-  emit_serial_loop(c_, divergence_, registers_, loop, labels_[loop.first].body, exits_.abandoned);
-  go_to(loop.first, loop.exit);
+void WarpEmitter::end_turn() {
+  registers_.end_warp();
+  for (const auto& [id, variable] : outside_) {
+    const uint32_t region = c_.plan.regions().of(id);
+    Value* lanes = c_.get(variable);
+    if (c_.plan.regions().all()[region].keeps_lanes) {
+      Value* kept = kept_lanes(region);
+      c_.store(b_.CreateOr(c_.load(b_.getInt32Ty(), kept, Memory::State), lanes), kept,
+               Memory::State);
+    }
+    if (llvm::AllocaInst* warps = exits_.arrivals.at(region)) {
+      Value* bit = b_.CreateShl(b_.CreateZExt(b_.CreateIsNotNull(lanes), b_.getInt32Ty()), c_.warp);
+      b_.CreateStore(b_.CreateOr(c_.get(warps), bit), warps);
+    }
+  }
 }
 
 void WarpEmitter::emit_block(BlockId id) {
-  const Labels& labels = labels_[id];
+  Label& label = inside_[id];
   BasicBlock* skip = c_.new_block();
-  b_.SetInsertPoint(labels.test);
-  b_.CreateCondBr(b_.CreateIsNotNull(c_.get(labels.lanes)),
-                  labels.serial != nullptr ? labels.serial : labels.body, skip);
+  b_.SetInsertPoint(label.test);
+  b_.CreateCondBr(b_.CreateIsNotNull(c_.get(label.lanes)), label.body, skip);
   b_.SetInsertPoint(skip);
   leave_block(id, {}, false);
 
-  b_.SetInsertPoint(labels.body);
-  begin_block(id);
-  std::optional<InstructionEmitter> emitter;
-  const size_t last = kernel_.blocks[id].instructions.size() - 1;
-  for (size_t position = 0; position < last; ++position) {
-    if (!emitter) emitter.emplace(c_, fallback_);
-    emit_instruction({id, position}, *emitter);
-    // Cached bounds checks do not survive a barrier, since the warp resumes from memory.
-    if (instruction_at({id, position}).op == Op::BarrierSync) emitter.reset();
+  b_.SetInsertPoint(label.body);
+  const ir::Divergence::BlockFacts& facts = divergence_[id];
+  const bool is_header = latches_.contains(id);
+  c_.threads = &facts.threads;
+  c_.active = c_.get(label.lanes);
+  if (facts.warp.has_all()) {
+    c_.active = all_lanes();
+  } else if (!is_header && label.arrivals.size() == 1 &&
+             llvm::isa<llvm::ConstantInt>(label.arrivals[0]) &&
+             label.arrivals[0] != b_.getInt32(0)) {
+    c_.active = label.arrivals[0];
   }
-  emit_terminator({id, last});
+  b_.CreateStore(b_.getInt32(0), label.lanes);
+  // A loop that is entered in the middle reaches its header only by way of the latch.
+  for (BlockId inner = id + 1; is_header && inner <= latches_[id]; ++inner) {
+    if (inside_.contains(inner) && !inside_[inner].arrivals.empty()) label.is_imprecise = true;
+  }
+  // A block that no edge has jumped over runs whenever the region does.
+  c_.reached = furthest_target_ <= id ? b_.getTrue() : label.is_imprecise ? nullptr : label.reached;
+  for (const BlockId next : facts.successors) {
+    furthest_target_ = std::max(furthest_target_, divergence_.only_exits(next) ? UINT32_MAX : next);
+  }
+
+  registers_.begin_block(is_header);
+  BlockEmitter block(c_, services_, registers_, id);
+  emit_wait(id, block);
+  block.emit_instructions();
+  emit_terminator(id, block);
 }
 
-void WarpEmitter::emit_instruction(Position place, InstructionEmitter& emitter) {
-  const ir::Instruction& instruction = instruction_at(place);
-  c_.step = step_of(place);
-  llvm::SmallVector<Lanes, 3> operands;
-  for (const ir::Value operand : instruction.operands) operands.push_back(registers_.read(operand));
-  switch (instruction.op) {
-    case Op::Poll: return spend_spin_budget(place);
-    case Op::Sleep: {
-      Value* duration = b_.CreateExtractElement(vector_of(c_, with_exact_bits(c_, operands[0])),
-                                                c_.first_active());
-      deoptimise_unless(place, b_.CreateICmpULT(duration, b_.getInt32(kShortestSleep)));
-      return spend_spin_budget(place);
-    }
-    case Op::BarrierSync:
-      if (ir::is_syncthreads(instruction)) return emit_barrier(place, operands);
-      [[fallthrough]];
-    case Op::BarrierArrive: deoptimise_unless(place, b_.getFalse()); break;
-    default:
-      if (ir::is_collective(instruction.op)) deoptimise_unless_converged(place, operands[1]);
+void WarpEmitter::note_reach(BlockId to, Value* condition) {
+  const auto found = inside_.find(to);
+  if (c_.guard == nullptr || found == inside_.end()) return;
+  Label& label = found->second;
+  if (c_.reached == nullptr || condition == nullptr || !c_.is_hoisted(condition)) {
+    label.is_imprecise = true;
+    return;
   }
-  const Results results = emitter.emit(
-      std::span(kernel_.blocks[place.block].instructions).subspan(place.position), operands);
-  for (size_t i = 0; i < results.size(); ++i) {
-    registers_.write(place.block, instruction.results[i].bits, results[i]);
-  }
+  label.reached = c_.hoist({}, [&] {
+    Value* here = b_.CreateAnd(c_.reached, condition);
+    return label.reached != nullptr ? b_.CreateOr(label.reached, here) : here;
+  });
 }
 
-void WarpEmitter::emit_terminator(Position place) {
-  const ir::Instruction& terminator = instruction_at(place);
-  const BlockId id = place.block;
-  const std::vector<BlockId>& successors = kernel_.blocks[id].successors;
-  c_.step = step_of(place);
-  if (terminator.op == Op::Jump) {
-    if (successors[0] <= id) c_.leave_if_failed(exits_.abandoned);
-    return go_to(id, successors[0]);
-  }
-  if (terminator.op == Op::Exit) {
-    b_.CreateStore(b_.CreateAnd(c_.get(alive_), b_.CreateNot(c_.active)), alive_);
-    return leave_block(id, {}, false);
-  }
-  if (terminator.op == Op::Trap) {
-    fallback_.interpret(terminator, {}, {});
+void WarpEmitter::emit_terminator(BlockId id, BlockEmitter& block) {
+  const ir::Instruction& terminator = c_.plan.kernel().blocks[id].instructions.back();
+  const IdSet& successors = divergence_[id].successors;
+  if (terminator.op == ir::Op::Trap) {
+    block.fallback().interpret({&terminator, {}, {}});
     b_.CreateUnreachable();
     return;
   }
+  if (terminator.op == ir::Op::Exit) return leave_block(id, {}, false);
+  if (terminator.op == ir::Op::Dispatch) return emit_dispatch(id, block);
+  if (successors.size() > 1) return emit_branch(id, block);
 
-  const Lanes value = registers_.read(terminator.operands[0]);
-  if (terminator.op == Op::Dispatch) return emit_dispatch(place, value);
-  if (successors[0] == successors[1] && !divergence_[id].diverges) return go_to(id, successors[0]);
-  if (divergence_[id].diverges) {
-    Value* taken = b_.CreateAnd(mask_of(c_, value), c_.active);
-    EdgeMasks edges{{successors[1], b_.CreateXor(c_.active, taken)}};
-    if (!edges.emplace(successors[0], taken).second) edges[successors[0]] = c_.active;
-    return leave_block(id, edges, false);
+  const BlockId next = successors[0];
+  const ir::Instruction& following = c_.plan.kernel().blocks[next].instructions.front();
+  const bool is_barrier = ir::is_syncthreads(following);
+  Value* votes = is_barrier && !following.results.empty()
+                     ? block.graph().mask(block.read(following.operands[2]))
+                     : nullptr;
+  block.commit();
+  if (is_barrier) arrive_at_barrier(next, votes);
+  if (next <= id) {
+    // Another block's fault must end even an endless loop.
+    Value* failed = b_.CreateLoad(b_.getInt8Ty(), c_.frame_pointer(offsetof(Frame, failed)), true);
+    c_.set_memory(llvm::cast<llvm::Instruction>(failed), Memory::Frame);
+    c_.expect(b_.CreateIsNull(failed), exits_.abandoned);
+  }
+  note_reach(next, b_.getTrue());
+  leave_block(id, {{next, c_.active}}, true);
+}
+
+void WarpEmitter::emit_branch(BlockId id, BlockEmitter& block) {
+  const ir::Block& code = c_.plan.kernel().blocks[id];
+  Graph& graph = block.graph();
+  Node* predicate = block.read(code.instructions.back().operands[0]);
+  Value* same = graph.bit(predicate);
+  if (same == nullptr && !divergence_[id].warp.diverges)
+    same = graph.first_of(predicate, *c_.threads);
+  Value* taken = same == nullptr ? b_.CreateAnd(graph.mask(predicate), c_.active) : nullptr;
+  block.commit();
+
+  const bool is_constant = predicate->shape.scope == ir::Shape::Scope::Constant;
+  for (size_t side = 0; side < 2; ++side) {
+    Value* condition = is_constant ? b_.getTrue() : same;
+    if (!is_constant && same != nullptr && side == 1)
+      condition = c_.hoist(same, [&] { return b_.CreateNot(same); });
+    note_reach(code.successors[side], condition);
+  }
+  if (same == nullptr) {
+    return leave_block(
+        id, {{code.successors[0], taken}, {code.successors[1], b_.CreateXor(c_.active, taken)}},
+        false);
   }
   const std::array sides{c_.new_block(), c_.new_block()};
-  b_.CreateCondBr(value.word[0], sides[0], sides[1]);
+  b_.CreateCondBr(same, sides[0], sides[1]);
   for (size_t side = 0; side < 2; ++side) {
     b_.SetInsertPoint(sides[side]);
-    go_to(id, successors[side]);
+    leave_block(id, {{code.successors[side], c_.active}}, true);
   }
 }
 
-// The interpreter reports a value that leads nowhere.
-void WarpEmitter::emit_dispatch(Position place, const Lanes& value) {
-  const ir::Block& block = kernel_.blocks[place.block];
+void WarpEmitter::emit_dispatch(BlockId id, BlockEmitter& block) {
+  const ir::Block& code = c_.plan.kernel().blocks[id];
+  Node* selector = block.read(code.instructions.back().operands[0]);
+  Value* keys = block.graph().scalar_or_lanes(selector);
   std::map<uint64_t, BlockId> targets;
-  for (size_t i = 0; i < block.cases.size(); ++i)
-    targets.emplace(block.cases[i], block.successors[i]);
-  if (!divergence_[place.block].diverges && value.shape.is_uniform()) {
-    BasicBlock* nowhere = c_.new_block();
-    llvm::SwitchInst* choice = b_.CreateSwitch(materialise(c_, value), nowhere);
-    for (const auto& [key, target] : targets) {
-      b_.SetInsertPoint(c_.new_block());
-      choice->addCase(b_.getInt64(key), b_.GetInsertBlock());
-      go_to(place.block, target);
-    }
-    b_.SetInsertPoint(nowhere);
-    return deoptimise(place);
-  }
-  Value* keys = vector_of(c_, value);
+  for (size_t i = 0; i < code.cases.size(); ++i) targets.emplace(code.cases[i], code.successors[i]);
   Value* placed = b_.getInt32(0);
-  EdgeMasks edges;
+  Edges edges;
   for (const auto& [key, target] : targets) {
+    if (!ir::contains(divergence_[id].successors, target)) continue;
+    Value* equal = b_.CreateICmpEQ(keys, llvm::ConstantInt::get(keys->getType(), key));
     Value* lanes = b_.CreateAnd(
-        c_.to_mask(b_.CreateICmpEQ(keys, llvm::ConstantInt::get(keys->getType(), key))), c_.active);
+        keys->getType()->isVectorTy() ? c_.to_mask(equal) : b_.CreateSExt(equal, b_.getInt32Ty()),
+        c_.active);
     Value*& edge = edges[target];
     edge = edge != nullptr ? b_.CreateOr(edge, lanes) : lanes;
     placed = b_.CreateOr(lanes, placed);
+    note_reach(target, nullptr);
   }
-  deoptimise_unless(place, b_.CreateICmpEQ(placed, c_.active));
-  leave_block(place.block, edges, false);
+  // The interpreter reports a value that leads nowhere.
+  const Fallback::Call fault =
+      block.fallback().prepare({&code.instructions.back(), {selector}, {}});
+  c_.unless(b_.CreateICmpEQ(placed, c_.active), [&] { fault(); });
+  block.commit();
+  if (divergence_[id].warp.diverges) return leave_block(id, edges, false);
+  for (const auto& [target, lanes] : edges) {
+    const std::array sides{c_.new_block(), c_.new_block()};
+    b_.CreateCondBr(b_.CreateIsNotNull(lanes), sides[0], sides[1]);
+    b_.SetInsertPoint(sides[0]);
+    leave_block(id, {{target, c_.active}}, true);
+    b_.SetInsertPoint(sides[1]);
+  }
+  b_.CreateUnreachable();
 }
 
-void WarpEmitter::leave_block(BlockId from, const EdgeMasks& edges, bool certain) {
-  const ir::Divergence::BlockFacts& facts = divergence_[from];
-  EdgeMasks masks;
-  IdSet live = facts.live_for_waiting;
-  for (const BlockId id : facts.waiting) masks[id] = c_.get(labels_[id].lanes);
+void WarpEmitter::leave_block(BlockId from, const Edges& edges, bool certain) {
+  IdSet occupied = waiting_at(from);
+  IdSet candidates = occupied;
+  std::erase_if(candidates, [&](BlockId id) { return !is_inside(id); });
   for (const auto& [id, lanes] : edges) {
-    if (divergence_.only_exits(id)) {
-      b_.CreateStore(b_.CreateAnd(c_.get(alive_), b_.CreateNot(lanes)), alive_);
-      continue;
-    }
-    Value*& mask = masks[id];
-    mask = mask != nullptr ? b_.CreateOr(mask, lanes) : lanes;
-    live = ir::union_of(live, divergence_[id].live_in);
+    if (divergence_.only_exits(id) || !is_possible(id)) continue;
+    const bool leaves = c_.plan.regions().leaves(from, id);
+    llvm::AllocaInst* waiting = leaves ? outside_.at(id) : inside_.at(id).lanes;
+    const bool joins = ir::contains(divergence_[from].warp.waiting, id);
+    b_.CreateStore(joins ? b_.CreateOr(c_.get(waiting), lanes) : lanes, waiting);
+    occupied = ir::union_of(occupied, {id});
+    if (leaves) continue;
+    inside_[id].arrivals.push_back(lanes);
+    candidates = ir::union_of(candidates, {id});
   }
-  if (masks.empty()) {
-    b_.CreateBr(exits_.stopped);
+  if (candidates.empty()) {
+    b_.CreateBr(done_);
     return;
   }
 
   // The next block may be reached in other ways, with more lanes waiting and more registers live.
-  const BlockId next = masks.begin()->first;
-  for (const BlockId id : divergence_[next].waiting) masks.emplace(id, b_.getInt32(0));
-  for (const auto& [id, mask] : masks) b_.CreateStore(mask, labels_[id].lanes);
-  IdSet dead;
-  std::ranges::set_difference(
-      ir::union_of(divergence_[next].live_in, divergence_[next].live_for_waiting), live,
-      std::back_inserter(dead));
-  for (const uint32_t number : dead) registers_.discard(number);
-  const bool enters_serial_loop = next > from && labels_[next].serial != nullptr;
-  b_.CreateBr(certain && edges.contains(next) && !enters_serial_loop ? labels_[next].body
-                                                                     : labels_[next].test);
+  const BlockId next = candidates.front();
+  const IdSet all = ir::union_of(waiting_at(next), {next});
+  for (const BlockId id : all) {
+    if (ir::contains(occupied, id)) continue;
+    if (is_inside(id)) b_.CreateStore(b_.getInt32(0), inside_.at(id).lanes);
+  }
+  llvm::BitVector dead = registers_.live_at(all);
+  registers_.discard(dead.reset(registers_.live_at(occupied)));
+  b_.CreateBr(certain && edges.contains(next) ? inside_[next].body : inside_[next].test);
 }
 
 }  // namespace softwarp::engine::jit

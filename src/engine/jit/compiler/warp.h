@@ -3,102 +3,83 @@
 #include <map>
 #include <vector>
 
-#include "engine/jit/compiler/instructions.h"
-#include "engine/jit/compiler/registers.h"
-#include "ir/analysis/divergence.h"
-#include "ir/analysis/serial_loops.h"
+#include "engine/jit/compiler/basic_block.h"
 
 namespace softwarp::engine::jit {
 
-/// Emits a kernel's control flow for one warp, from its start or a barrier to the next or its end.
+/// Emits one warp's turn in a region.
 ///
 /// Blocks run in the interpreter's order, each under the mask of the lanes that wait for it. If
-/// lanes have to wait in any other way, the code deoptimises: it copies the live registers to the
-/// interpreter, which finishes the thread block.
+/// lanes have to wait in any other way, the code deoptimises: it saves the live registers, and the
+/// interpreter takes over the thread block.
 class WarpEmitter {
  public:
-  /// A warp's resume point is one of these, or a higher number for each barrier.
-  static constexpr uint32_t kAtEntry = 0;
-  static constexpr uint32_t kExited = 1;
-
-  /// Where the code goes when the warp stops. `point` then holds its resume point.
+  /// How a turn ends, apart from simply going on.
   struct Exits {
-    llvm::AllocaInst* point;
-    llvm::AllocaInst* votes;       ///< For the barrier that warps are arriving at.
-    llvm::AllocaInst* last_votes;  ///< Of the one that has completed.
-    BasicBlock* stopped;
+    /// For each region that an edge leads to, the warps that have gone there. A null variable says
+    /// that all do.
+    std::map<uint32_t, llvm::AllocaInst*> arrivals;
+    llvm::AllocaInst* stopped_warp;
     BasicBlock* deoptimised;
     BasicBlock* abandoned;  ///< Another block has faulted.
   };
 
-  WarpEmitter(Context& context, const ir::Divergence& divergence);
+  WarpEmitter(Context& context, Services& services, const ir::Region& region, Registers& registers,
+              const Exits& exits);
 
-  /// Emits the code that resumes a warp at `point`. `state` is this warp's part.
-  void emit_run(Value* point, Value* state, const Exits& exits);
-  /// After emit_run: emits the code that passes a warp that is suspended at `point` to the
-  /// interpreter, and then goes to `done`. `released` says whether its barrier has completed.
-  void emit_deoptimise_suspended(Value* point, Value* state, Value* released, BasicBlock* done);
-
-  [[nodiscard]] uint32_t state_bytes() const { return registers_.state_bytes(); }
+  /// For the warp that the context names.
+  void emit();
 
  private:
-  struct Position {
-    ir::BlockId block;
-    size_t position;
-  };
-  struct Labels {
-    BasicBlock* test;  ///< Goes on to a later block if no lane waits for this one.
-    BasicBlock* body;
-    BasicBlock* serial;  ///< If not null, tried before the body on entering its loop.
-    llvm::AllocaInst* lanes;
-    uint32_t first_step;
+  /// A block that lanes can wait at: one of the region's, or the start of a region.
+  struct Label {
+    llvm::AllocaInst* lanes = nullptr;
+    BasicBlock* test = nullptr;  ///< Goes on to a later block if no lane waits for this one.
+    BasicBlock* body = nullptr;
+    Values arrivals{};         ///< The mask of each edge so far.
+    Value* reached = nullptr;  ///< As Position::reached.
+    bool is_imprecise = false;
   };
   /// For each successor, the mask of the lanes that branch to it.
-  using EdgeMasks = std::map<ir::BlockId, Value*>;
+  using Edges = std::map<ir::BlockId, Value*>;
 
-  [[nodiscard]] const ir::Instruction& instruction_at(Position place) const;
-  [[nodiscard]] uint32_t step_of(Position place) const;
+  [[nodiscard]] bool is_possible(ir::BlockId id) const;
+  [[nodiscard]] ir::IdSet waiting_at(ir::BlockId id) const;
+  [[nodiscard]] bool is_inside(ir::BlockId id) const;
   Value* all_lanes();
+  Value* kept_lanes(uint32_t region);
 
-  void begin_block(ir::BlockId id);
   void emit_block(ir::BlockId id);
-  void emit_serial(const ir::SerialLoop& loop);
-  void emit_instruction(Position place, InstructionEmitter& emitter);
-  void emit_terminator(Position place);
-  void emit_dispatch(Position place, const Lanes& value);
+  void emit_wait(ir::BlockId id, BlockEmitter& block);
+  void emit_terminator(ir::BlockId id, BlockEmitter& block);
+  void emit_branch(ir::BlockId id, BlockEmitter& block);
+  void emit_dispatch(ir::BlockId id, BlockEmitter& block);
+  void arrive_at_barrier(ir::BlockId barrier, Value* votes);
+  /// Notes for the interior version that `to` runs if `from` does and `condition` holds.
+  void note_reach(ir::BlockId to, Value* condition);
   /// Leaves a block for the earliest one at which lanes wait. `certain` says that there is one
   /// edge, and that its mask is not empty.
-  void leave_block(ir::BlockId from, const EdgeMasks& edges, bool certain);
-  void go_to(ir::BlockId from, ir::BlockId target) {
-    leave_block(from, {{target, c_.active}}, true);
-  }
+  void leave_block(ir::BlockId from, const Edges& edges, bool certain);
+  void end_turn();
 
-  void emit_barrier(Position place, Operands operands);
-  Lanes last_votes();
-  void restore(Position barrier, Value* state);
-  void deoptimise_unless_converged(Position place, const Lanes& members);
-  void spend_spin_budget(Position place);
-  /// Deoptimises unless `condition` holds.
-  void deoptimise_unless(Position place, Value* condition);
-  void deoptimise(Position place);
+  /// The lanes of the warp that wait at other blocks.
+  Value* other_lanes(ir::BlockId id);
+  /// Unless `condition` holds, deoptimises with the active lanes at the start of a block.
+  void deoptimise_unless(ir::BlockId id, Value* condition);
 
   Context& c_;
-  llvm::IRBuilder<>& b_;
-  const ir::Kernel& kernel_;
+  Builder& b_;
+  Services& services_;
+  const ir::Region& region_;
+  Registers& registers_;
+  const Exits& exits_;
   const ir::Divergence& divergence_;
-  Fallback fallback_;
-  Registers registers_;
-  const std::vector<ir::SerialLoop> serial_loops_;
-  std::vector<Labels> labels_;
-  llvm::AllocaInst* alive_;
-  llvm::AllocaInst* spin_budget_;
-  uint32_t alive_offset_;
-
-  Exits exits_{};
-  Value* state_ = nullptr;
-  llvm::SwitchInst* resumption_ = nullptr;
-  std::vector<Position> barriers_;
-  bool has_all_lanes_ = false;  ///< Whether all live lanes are known to be active here.
+  std::map<ir::BlockId, Label> inside_;
+  std::map<ir::BlockId, llvm::AllocaInst*> outside_;
+  std::map<ir::BlockId, ir::BlockId> latches_;  ///< By header.
+  ir::BlockId furthest_target_ = 0;
+  BasicBlock* done_ = nullptr;
+  BasicBlock* stopped_ = nullptr;
 };
 
 }  // namespace softwarp::engine::jit

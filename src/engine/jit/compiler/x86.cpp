@@ -1,10 +1,14 @@
-#include "engine/jit/compiler/x86.h"
+// The target for x86-64, with AVX2 or AVX-512.
 
 #include <fmt/core.h>
+#include <llvm/BinaryFormat/ELF.h>
 #include <llvm/IR/InlineAsm.h>
 #include <llvm/IR/IntrinsicsX86.h>
 
+#include <cstring>
 #include <string>
+
+#include "engine/jit/compiler/context.h"
 
 namespace softwarp::engine::jit {
 namespace {
@@ -16,7 +20,7 @@ uint32_t rounding_control(ir::Rounding rounding) {
 }
 
 /// AVX2 has to switch modes, and only assembly keeps the arithmetic between the switches.
-Values fma_between_switches(Context& c, const Values& x, uint32_t first, uint32_t length,
+Values fma_between_switches(Context& c, llvm::ArrayRef<Value*> x, uint32_t first, uint32_t length,
                             ir::Rounding rounding) {
   constexpr uint32_t kRegisters = 4;
   constexpr uint32_t kDefaultControl = 0x1f80;
@@ -48,50 +52,89 @@ Values fma_between_switches(Context& c, const Values& x, uint32_t first, uint32_
   return results;
 }
 
+class X86 : public Target {
+ public:
+  explicit X86(bool avx512)
+      : Target({.cpu = avx512 ? "x86-64-v4" : "x86-64-v3",
+                .features = "+fast-gather",
+                .vector_bytes = avx512 ? 64U : 32U,
+                .vector_registers = avx512 ? 32U : 16U,
+                .least_masked_bytes = avx512 ? 1U : 4U,
+                .has_predication = avx512,
+                .has_scatter = avx512,
+                .has_wide_shuffles = avx512}),
+        avx512_(avx512) {}
+
+  Value* rounded_fma(Context& c, llvm::ArrayRef<Value*> x, ir::Rounding rounding) const override {
+    constexpr uint32_t kNoExceptions = 8;
+    const uint32_t bits = x[0]->getType()->getScalarSizeInBits();
+    const uint32_t length = traits.vector_bytes * 8 / bits;
+    Values pieces;
+    while (pieces.size() * length < kWarpSize) {
+      const auto first = static_cast<uint32_t>(pieces.size() * length);
+      if (!avx512_) {
+        pieces.append(fma_between_switches(c, x, first, length, rounding));
+        continue;
+      }
+      Values arguments;
+      for (Value* operand : x) arguments.push_back(c.slice(operand, first, length));
+      arguments.push_back(c.b.getInt32(rounding_control(rounding) | kNoExceptions));
+      pieces.push_back(c.b.CreateIntrinsic(bits == 64 ? llvm::Intrinsic::x86_avx512_vfmadd_pd_512
+                                                      : llvm::Intrinsic::x86_avx512_vfmadd_ps_512,
+                                           {}, arguments));
+    }
+    return c.concatenate(pieces);
+  }
+
+  Value* permute(Context& c, Value* values, Value* sources) const override {
+    Builder& b = c.b;
+    const uint32_t length = traits.vector_bytes / 4;
+    const auto part = [&](uint32_t i) { return c.slice(values, i * length, length); };
+    Values pieces;
+    for (uint32_t first = 0; first < kWarpSize; first += length) {
+      Value* indices = c.slice(sources, first, length);
+      if (avx512_) {
+        pieces.push_back(b.CreateIntrinsic(llvm::Intrinsic::x86_avx512_vpermi2var_d_512, {},
+                                           {part(0), indices, part(1)}));
+        continue;
+      }
+      const auto from = [&](uint32_t i) {
+        return b.CreateIntrinsic(llvm::Intrinsic::x86_avx2_permd, {}, {part(i), indices});
+      };
+      Value* odd = b.CreateIsNotNull(b.CreateAnd(indices, 8));
+      pieces.push_back(b.CreateSelect(b.CreateIsNotNull(b.CreateAnd(indices, 16)),
+                                      b.CreateSelect(odd, from(3), from(2)),
+                                      b.CreateSelect(odd, from(1), from(0))));
+    }
+    return c.concatenate(pieces);
+  }
+
+  Value* multiply_pairs(Context& c, Value* a, Value* b) const override {
+    const uint32_t length = traits.vector_bytes / 2;
+    Values pieces;
+    for (uint32_t first = 0; first < 2 * kWarpSize; first += length) {
+      pieces.push_back(c.b.CreateIntrinsic(
+          avx512_ ? llvm::Intrinsic::x86_avx512_pmaddw_d_512 : llvm::Intrinsic::x86_avx2_pmadd_wd,
+          {}, {c.slice(a, first, length), c.slice(b, first, length)}));
+    }
+    return c.concatenate(pieces);
+  }
+
+  bool relocate(uint64_t type, char* place, int64_t distance) const override {
+    if (type != llvm::ELF::R_X86_64_PC32 && type != llvm::ELF::R_X86_64_PLT32) return false;
+    const auto word = static_cast<int32_t>(distance);
+    std::memcpy(place, &word, sizeof(word));
+    return true;
+  }
+
+ private:
+  bool avx512_;
+};
+
 }  // namespace
 
-Value* emit_rounded_fma(Context& c, const Values& x, ir::Rounding rounding) {
-  constexpr uint32_t kNoExceptions = 8;
-  const uint32_t bits = x[0]->getType()->getScalarSizeInBits();
-  const uint32_t length = (c.request.avx512 ? 512 : 256) / bits;
-  Values pieces;
-  while (pieces.size() * length < kWarpSize) {
-    const auto first = static_cast<uint32_t>(pieces.size() * length);
-    if (!c.request.avx512) {
-      pieces.append(fma_between_switches(c, x, first, length, rounding));
-      continue;
-    }
-    Values arguments;
-    for (Value* operand : x) arguments.push_back(c.slice(operand, first, length));
-    arguments.push_back(c.b.getInt32(rounding_control(rounding) | kNoExceptions));
-    pieces.push_back(c.b.CreateIntrinsic(bits == 64 ? llvm::Intrinsic::x86_avx512_vfmadd_pd_512
-                                                    : llvm::Intrinsic::x86_avx512_vfmadd_ps_512,
-                                         {}, arguments));
-  }
-  return c.concatenate(pieces);
-}
-
-Value* emit_permutation(Context& c, Value* values, Value* sources) {
-  llvm::IRBuilder<>& b = c.b;
-  const uint32_t length = c.request.avx512 ? 16 : 8;
-  const auto part = [&](uint32_t i) { return c.slice(values, i * length, length); };
-  Values pieces;
-  for (uint32_t first = 0; first < kWarpSize; first += length) {
-    Value* indices = c.slice(sources, first, length);
-    if (c.request.avx512) {
-      pieces.push_back(b.CreateIntrinsic(llvm::Intrinsic::x86_avx512_vpermi2var_d_512, {},
-                                         {part(0), indices, part(1)}));
-      continue;
-    }
-    const auto from = [&](uint32_t i) {
-      return b.CreateIntrinsic(llvm::Intrinsic::x86_avx2_permd, {}, {part(i), indices});
-    };
-    Value* odd = b.CreateIsNotNull(b.CreateAnd(indices, 8));
-    pieces.push_back(b.CreateSelect(b.CreateIsNotNull(b.CreateAnd(indices, 16)),
-                                    b.CreateSelect(odd, from(3), from(2)),
-                                    b.CreateSelect(odd, from(1), from(0))));
-  }
-  return c.concatenate(pieces);
+std::unique_ptr<Target> Target::create(const Request& request) {
+  return std::make_unique<X86>(request.options.vector_bits == 512);
 }
 
 }  // namespace softwarp::engine::jit

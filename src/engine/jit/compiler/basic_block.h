@@ -1,0 +1,49 @@
+#pragma once
+
+#include <vector>
+
+#include "engine/jit/compiler/memory.h"
+#include "engine/jit/compiler/registers.h"
+
+namespace softwarp::engine::jit {
+
+/// What the code of all regions shares.
+struct Services {
+  Addressing addressing;
+  Outliner outliner;
+};
+
+/// Emits the instructions of one basic block, for one warp, but not its control flow.
+class BlockEmitter {
+ public:
+  BlockEmitter(Context& context, Services& services, Registers& registers, ir::BlockId id);
+
+  [[nodiscard]] Graph& graph() { return graph_; }
+  [[nodiscard]] Fallback& fallback() { return fallback_; }
+  Node* read(ir::Value value);
+
+  /// Emits all but the terminator. For a collective, all live members must be active.
+  void emit_instructions();
+  /// Writes the registers that other blocks need. Nothing may be evaluated afterwards.
+  void commit();
+
+ private:
+  void emit(const Operation& operation);
+  Value* emit_collective(const Operation& operation);
+  /// Emits what has been put off.
+  void flush();
+
+  Context& c_;
+  Services& services_;
+  Registers& registers_;
+  const ir::BlockId id_;
+  Graph graph_;
+  Fallback fallback_;
+  MemoryEmitter memory_;
+  llvm::DenseMap<uint32_t, Node*> latest_;
+  std::vector<std::pair<uint32_t, Node*>> written_;
+  Nodes deferred_;
+  bool has_register_tile_ = false;
+};
+
+}  // namespace softwarp::engine::jit

@@ -1,0 +1,123 @@
+// Loads whose lanes may be anywhere.
+
+#include <algorithm>
+#include <bit>
+
+#include "engine/jit/compiler/transfers.h"
+
+namespace softwarp::engine::jit {
+namespace {
+
+Value* gather(Context& c, const Placement& placement, llvm::Type* element) {
+  Builder& b = c.b;
+  llvm::Type* type = c.lanes_of(element);
+  llvm::CallInst* all =
+      b.CreateMaskedGather(type, lane_pointers(c, placement), llvm::Align(1), c.to_bits(c.active),
+                           llvm::Constant::getNullValue(type));
+  c.set_memory(all, placement.memory);
+  return all;
+}
+
+/// CPUs gather only words. The aligned word around a valid byte is on the same page.
+Value* gather_narrow(Context& c, Placement placement, uint32_t size) {
+  Builder& b = c.b;
+  llvm::Type* type = placement.indices->getType();
+  Value* skew = b.CreateAnd(b.CreatePtrToInt(placement.pointer, b.getInt64Ty()), 3);
+  Value* offsets =
+      b.CreateAdd(b.CreateMul(placement.indices, llvm::ConstantInt::get(type, placement.scale)),
+                  c.splat(b.CreateTrunc(skew, type->getScalarType())));
+  placement.pointer = c.at(placement.pointer, b.CreateNeg(skew));
+  placement.indices = b.CreateAnd(offsets, llvm::ConstantInt::get(type, -4, true));
+  placement.scale = 1;
+  Value* words = gather(c, placement, b.getInt32Ty());
+  Value* shifts = b.CreateShl(b.CreateAnd(b.CreateTrunc(offsets, words->getType()), 3), 3);
+  return b.CreateTrunc(b.CreateLShr(words, shifts), c.lanes_of(b.getIntNTy(8 * size)));
+}
+
+Values gather_quads(Context& c, Placement placement) {
+  Builder& b = c.b;
+  // Inactive lanes read what the first active one does.
+  Value* any = c.splat(b.CreateExtractElement(placement.indices, c.first_active()));
+  placement.indices = b.CreateSelect(c.to_bits(c.active), placement.indices, any);
+  const auto locate = locate_lanes(c, placement);
+  const uint32_t length = std::min(c.width, c.target.traits.vector_bytes / 4);
+  std::array<Values, 4> pieces;
+  for (uint32_t first = 0; first < c.width; first += length) {
+    const Values words = load_quads(c, placement.memory, length, [&](uint32_t lane) {
+      return locate(b.getInt32(first + lane));
+    });
+    for (size_t k = 0; k < 4; ++k) pieces[k].push_back(words[k]);
+  }
+  Values elements;
+  for (const Values& each : pieces) elements.push_back(c.concatenate(each));
+  return elements;
+}
+
+Values gather_unit(Context& c, const Placement& placement, uint32_t size, uint32_t count) {
+  if (size == 4 && count == 4) return gather_quads(c, placement);
+  if (size < 4) return {gather_narrow(c, placement, size)};
+  if (size == 4 && count == 2) return unpack_words(c, {gather(c, placement, c.b.getInt64Ty())}, 4);
+  Values elements;
+  for (uint32_t k = 0; k < count; ++k) {
+    elements.push_back(
+        gather(c, advanced(c, placement, int64_t{k} * size), c.b.getIntNTy(8 * size)));
+  }
+  return elements;
+}
+
+}  // namespace
+
+Values emit_gather(Context& c, const Placement& placement, uint32_t size, uint32_t count) {
+  const auto in_general = [&] { return gather_unit(c, scattered(c, placement), size, count); };
+  if (placement.pattern != nullptr || placement.memory == Memory::Local || count != 1)
+    return in_general();
+  const std::optional<Rows> rows = find_rows(c, placement, size);
+  if (!rows) return in_general();
+  const auto by_rows = [&] {
+    Values pieces;
+    llvm::Type* type = Context::vector_of(c.b.getIntNTy(8 * size), rows->length);
+    for (Value* pointer : rows->pointers) {
+      if (size < c.target.traits.least_masked_bytes) {
+        pieces.push_back(c.load(type, pointer, placement.memory));
+        continue;
+      }
+      Value* bits = c.slice(c.to_bits(c.active), pieces.size() * rows->length, rows->length);
+      llvm::CallInst* row = c.b.CreateMaskedLoad(type, pointer, llvm::Align(1), bits,
+                                                 llvm::Constant::getNullValue(type));
+      c.set_memory(row, placement.memory);
+      pieces.push_back(row);
+    }
+    return Values{c.concatenate(pieces)};
+  };
+  return c.if_else(rows->are_contiguous, Context::BranchHint::None, by_rows, in_general);
+}
+
+std::optional<Rows> find_rows(Context& c, const Placement& placement, uint32_t size) {
+  constexpr uint32_t kShortestRow = 8;
+  if (size % placement.scale != 0) return std::nullopt;
+  Builder& b = c.b;
+  const uint32_t x = c.plan.assumptions().block.x;
+  Rows rows{std::has_single_bit(x) && x >= kShortestRow ? std::min(x, c.width) : c.width};
+  llvm::Type* type = placement.indices->getType()->getScalarType();
+  llvm::SmallVector<int, kWarpSize> starts;
+  llvm::SmallVector<llvm::Constant*, kWarpSize> steps;
+  for (uint32_t lane = 0; lane < c.width; ++lane) {
+    starts.push_back(static_cast<int>(lane - lane % rows.length));
+    steps.push_back(llvm::ConstantInt::get(type, lane % rows.length * size / placement.scale));
+    if (lane % rows.length != 0) continue;
+    Value* index = b.CreateSExt(b.CreateExtractElement(placement.indices, lane), b.getInt64Ty());
+    rows.pointers.push_back(
+        c.at(placement.pointer, b.CreateMul(index, b.getInt64(placement.scale))));
+  }
+  // A row's first lane may be inactive, and its index anything. A valid index is too far from where
+  // 32 bits wrap around to be mistaken for its neighbour.
+  Value* expected = b.CreateAdd(b.CreateShuffleVector(placement.indices, starts),
+                                llvm::ConstantVector::get(steps));
+  Value* differing = c.to_mask(b.CreateICmpNE(placement.indices, expected));
+  rows.are_contiguous = b.CreateIsNull(b.CreateAnd(differing, c.active));
+  if (size < c.target.traits.least_masked_bytes)
+    rows.are_contiguous = b.CreateAnd(rows.are_contiguous, c.is_full());
+  return rows;
+}
+
+}  // namespace softwarp::engine::jit

@@ -1,0 +1,227 @@
+// Loads whose lanes have a pattern that is known at compile time.
+
+#include <algorithm>
+#include <bit>
+
+#include "engine/jit/compiler/transfers.h"
+
+namespace softwarp::engine::jit {
+namespace {
+
+/// Loading this many times the bytes that are needed, and shuffling, still beats a gather.
+constexpr int64_t kMaxOverfetch = 4;
+/// So do this many loads for each vector.
+constexpr size_t kMaxPieces = 4;
+
+/// Plans each vector of the CPU by itself, as the cheapest of several ways that fits its lanes.
+class PatternLoad {
+ public:
+  PatternLoad(Context& context, const Placement& placement, uint32_t size, uint32_t count)
+      : c_(context),
+        b_(context.b),
+        placement_(placement),
+        size_(size),
+        count_(count),
+        length_(std::min(c_.width, c_.target.traits.vector_bytes / std::max(size, 4U))),
+        element_(b_.getIntNTy(8 * size)) {}
+
+  /// Nothing, if a gather is better.
+  Values emit() {
+    const LanePattern& pattern = *placement_.pattern;
+    const LaneOffsets all = pattern.common().first(c_.width);
+    if (pattern.is_regular() && is_plain(all)) return load_plain(all);
+    llvm::SmallVector<Values, 4> parts;
+    for (uint32_t first = 0; first < c_.width; first += length_) {
+      parts.push_back(pattern.is_regular() ? load_regular(all.subspan(first, length_))
+                                           : load_irregular(first));
+      if (parts.back().empty()) return {};
+    }
+    return joined(parts);
+  }
+
+ private:
+  [[nodiscard]] int64_t unit() const { return int64_t{size_} * count_; }
+  [[nodiscard]] bool can_mask() const {
+    return count_ == 1 && size_ >= c_.target.traits.least_masked_bytes;
+  }
+
+  Value* load(llvm::Type* type, int64_t offset) {
+    return c_.load(type, c_.at(placement_.pointer, offset), placement_.memory);
+  }
+
+  Values joined(llvm::ArrayRef<Values> parts) {
+    Values elements;
+    for (uint32_t k = 0; k < count_; ++k) {
+      Values pieces;
+      for (const Values& part : parts) pieces.push_back(part[k]);
+      elements.push_back(c_.concatenate(pieces));
+    }
+    return elements;
+  }
+
+  [[nodiscard]] bool is_contiguous(LaneOffsets lanes) const {
+    return count_ == 1 && lanes.front() && lanes.back() && find_runs(lanes, size_).size() == 1;
+  }
+
+  /// Whether the lanes are made of a few broadcasts and whole vectors.
+  [[nodiscard]] bool is_plain(LaneOffsets lanes) const {
+    if (extent_of(lanes).span() == 0 || is_contiguous(lanes)) return true;
+    const size_t half = lanes.size() / 2;
+    return half * kMaxPieces >= length_ && half * size_ >= 8 && is_plain(lanes.first(half)) &&
+           is_plain(lanes.last(half));
+  }
+
+  Values load_plain(LaneOffsets lanes) {
+    llvm::Type* type = Context::vector_of(element_, lanes.size());
+    if (std::ranges::none_of(lanes, [](const auto& offset) { return offset.has_value(); }))
+      return Values(count_, llvm::Constant::getNullValue(type));
+    const ir::Extent extent = extent_of(lanes);
+    if (extent.span() == 0) {
+      Values elements;
+      for (uint32_t k = 0; k < count_; ++k) {
+        elements.push_back(
+            b_.CreateVectorSplat(lanes.size(), load(element_, extent.least + int64_t{k} * size_)));
+      }
+      return elements;
+    }
+    if (is_contiguous(lanes)) return {load(type, extent.least)};
+    const size_t half = lanes.size() / 2;
+    return joined({load_plain(lanes.first(half)), load_plain(lanes.last(half))});
+  }
+
+  /// Loads one run's lanes, and keeps `others` in the rest.
+  Value* merge_run(Value* start, Value* lanes, int64_t stride, Value* others) {
+    Value* bits = b_.CreateBitCast(lanes, Context::vector_of(b_.getInt1Ty(), length_));
+    Value* pointer = c_.at(placement_.pointer, start);
+    if (stride == 0) {
+      Value* same = b_.CreateVectorSplat(length_, c_.load(element_, pointer, placement_.memory));
+      return b_.CreateSelect(bits, same, others);
+    }
+    llvm::CallInst* all =
+        b_.CreateMaskedLoad(others->getType(), pointer, llvm::Align(1), bits, others);
+    c_.set_memory(all, placement_.memory);
+    return all;
+  }
+
+  /// Where rows do not divide warps, each warp looks up its runs in a table.
+  Values load_irregular(uint32_t first) {
+    const LanePattern& pattern = *placement_.pattern;
+    for (const int64_t stride : {int64_t{0}, unit()}) {
+      if (stride == 0 ? count_ != 1 : !can_mask()) continue;
+      std::array<std::vector<Run>, ir::kMaxWarps> runs;
+      size_t most = 0;
+      for (const uint32_t warp : c_.warps_among(*c_.threads)) {
+        runs[warp] = find_runs(pattern.of(warp).subspan(first, length_), stride);
+        most = std::max(most, runs[warp].size());
+      }
+      if (most > kMaxPieces) continue;
+      Value* all = llvm::Constant::getNullValue(Context::vector_of(element_, length_));
+      for (size_t k = 0; k < most; ++k) {
+        const auto run = [&](uint32_t warp) {
+          return k < runs[warp].size() ? runs[warp][k] : Run{extent_of(pattern.of(warp)).least, 0};
+        };
+        all = merge_run(
+            c_.per_warp(b_.getInt64Ty(), *c_.threads, [&](uint32_t w) { return run(w).start; }),
+            c_.per_warp(b_.getIntNTy(length_), *c_.threads,
+                        [&](uint32_t w) { return run(w).lanes; }),
+            stride, all);
+      }
+      return {all};
+    }
+    return {};
+  }
+
+  /// Covers the lanes with extents of at most `span` bytes.
+  [[nodiscard]] std::vector<ir::Extent> find_windows(LaneOffsets lanes, int64_t span) const {
+    std::vector<int64_t> offsets;
+    for (const std::optional<int64_t>& offset : lanes) {
+      if (offset) offsets.push_back(*offset);
+    }
+    std::ranges::sort(offsets);
+    std::vector<ir::Extent> windows;
+    for (const int64_t offset : offsets) {
+      if (windows.empty() || offset + unit() - windows.back().least > span ||
+          (offset - windows.back().least) % size_ != 0) {
+        windows.push_back({offset, offset});
+      }
+      windows.back().most = offset;
+    }
+    return windows;
+  }
+
+  /// Loads each window whole, and shuffles its elements to their lanes.
+  Values load_windows(LaneOffsets lanes, const std::vector<ir::Extent>& windows) {
+    Values elements(count_, nullptr);
+    for (const ir::Extent& window : windows) {
+      Value* all =
+          load(Context::vector_of(element_, (window.span() + unit()) / size_), window.least);
+      llvm::SmallVector<int, kWarpSize> picks;
+      llvm::SmallVector<int, kWarpSize> blend;
+      for (const std::optional<int64_t>& offset : lanes) {
+        const bool is_inside = offset && *offset >= window.least && *offset <= window.most;
+        blend.push_back(static_cast<int>(picks.size() + (is_inside ? length_ : 0)));
+        picks.push_back(is_inside ? static_cast<int>((*offset - window.least) / size_) : 0);
+      }
+      for (Value*& element : elements) {
+        Value* own = b_.CreateShuffleVector(all, picks);
+        element = element != nullptr ? b_.CreateShuffleVector(element, own, blend) : own;
+        for (int& pick : picks) ++pick;
+      }
+    }
+    return elements;
+  }
+
+  Values load_regular(LaneOffsets lanes) {
+    if (is_plain(lanes)) return load_plain(lanes);
+    const std::vector<Run> runs = find_runs(lanes, size_);
+    const std::vector<ir::Extent> narrow = find_windows(lanes, int64_t{length_} * size_);
+    if (can_mask() && runs.size() <= std::min(kMaxPieces, narrow.size() + 1)) {
+      Value* all = llvm::Constant::getNullValue(Context::vector_of(element_, length_));
+      for (const Run& run : runs)
+        all = merge_run(b_.getInt64(run.start), b_.getIntN(length_, run.lanes), size_, all);
+      return {all};
+    }
+    const std::vector<ir::Extent> wide = find_windows(lanes, kMaxOverfetch * length_ * size_);
+    const bool shuffles_well = c_.target.traits.has_wide_shuffles && wide.size() == 1;
+    if (size_ == 4 && count_ == 4 && !shuffles_well) {
+      const int64_t any = extent_of(lanes).least;
+      return load_quads(c_, placement_.memory, length_, [&](uint32_t lane) {
+        return c_.at(placement_.pointer, lanes[lane].value_or(any));
+      });
+    }
+    if (wide.size() == 1 && extent_of(lanes).span() <= 2 * narrow.size() * length_ * size_)
+      return load_windows(lanes, wide);
+    return narrow.size() <= kMaxPieces ? load_windows(lanes, narrow) : Values();
+  }
+
+  Context& c_;
+  Builder& b_;
+  const Placement& placement_;
+  uint32_t size_;
+  uint32_t count_;
+  uint32_t length_;  ///< The lanes in one of the CPU's vectors.
+  llvm::Type* element_;
+};
+
+}  // namespace
+
+Values emit_load(Context& c, const Placement& placement, uint32_t element_bytes, uint32_t count) {
+  if (element_bytes < 4 && count > 1) {
+    const uint32_t word = std::min(element_bytes * count, 4U);
+    return unpack_words(c, emit_load(c, placement, word, element_bytes * count / word),
+                        element_bytes);
+  }
+  if (placement.pattern != nullptr) {
+    Values elements = PatternLoad(c, placement, element_bytes, count).emit();
+    if (!elements.empty()) return elements;
+  }
+  return emit_gather(c, placement, element_bytes, count);
+}
+
+Value* emit_uniform_load(Context& c, const Placement& placement, uint32_t element_bytes) {
+  Value* pointer = common_pointer(c, placement);
+  if (pointer == nullptr) pointer = locate_lanes(c, placement)(c.first_active());
+  return c.load(c.b.getIntNTy(8 * element_bytes), pointer, placement.memory);
+}
+
+}  // namespace softwarp::engine::jit

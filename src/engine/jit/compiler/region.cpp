@@ -1,0 +1,216 @@
+#include "engine/jit/compiler/region.h"
+
+#include <algorithm>
+
+#include "engine/jit/compiler/warp.h"
+#include "ir/analysis/cost.h"
+
+namespace softwarp::engine::jit {
+namespace {
+
+/// Unrolling is for regions in which many warps are idle, as in the steps of a tree reduction.
+constexpr int64_t kMaxUnrolledSize = 400;
+constexpr int64_t kMaxInteriorSize = 1000;
+
+class RegionEmitter {
+ public:
+  RegionEmitter(Context& context, Services& services, uint32_t number, const RegionExits& exits)
+      : c_(context),
+        b_(context.b),
+        services_(services),
+        number_(number),
+        region_(context.plan.regions().all()[number]),
+        outer_exits_(exits),
+        is_whole_(has_whole_block(context.plan, region_)) {}
+
+  void emit(int64_t& budget) {
+    const auto all_warps = static_cast<uint32_t>(ir::low_mask(c_.plan.warps()));
+    pending_ = is_whole_ ? b_.getInt32(all_warps) : c_.load_control(StateLayout::pending(number_));
+    c_.store_control(b_.getInt32(0), StateLayout::pending(number_));
+    if (region_.at_barrier && !c_.divergence.has_independent_warps() &&
+        !c_.plan.kernel().blocks[region_.first].instructions.front().results.empty()) {
+      c_.store_control(c_.load_control(StateLayout::kVotes), StateLayout::kLastVotes);
+      c_.store_control(b_.getInt32(0), StateLayout::kVotes);
+    }
+    prepare_exits();
+    Value* first = b_.CreateBinaryIntrinsic(llvm::Intrinsic::cttz, pending_, b_.getTrue());
+    Value* homes = c_.at(
+        c_.at(c_.state, c_.layout.control_bytes()),
+        b_.CreateMul(b_.CreateZExt(first, b_.getInt64Ty()), b_.getInt64(c_.layout.warp_bytes())));
+
+    c_.preheader = c_.begin_block();
+    llvm::Instruction* placeholder = b_.CreateUnreachable();
+    Registers registers(c_, region_, homes);
+    const int64_t size = choose_unrolling(budget);
+    BasicBlock* after = c_.new_block();
+    const auto emit_version = [&](bool interior) {
+      BasicBlock* start = c_.new_block();
+      b_.SetInsertPoint(start);
+      c_.guard = interior ? b_.getTrue() : nullptr;
+      emit_warps(registers);
+      b_.CreateBr(after);
+      return start;
+    };
+    BasicBlock* interior = emit_version(size <= std::min(budget, kMaxInteriorSize));
+    Value* guard = c_.guard != nullptr ? c_.guard : b_.getTrue();
+    BasicBlock* general = interior;
+    if (guard != b_.getTrue()) {
+      budget -= size;
+      general = emit_version(false);
+    }
+    b_.SetInsertPoint(placeholder);
+    b_.CreateCondBr(guard, interior, general);
+    placeholder->eraseFromParent();
+    c_.preheader = nullptr;
+
+    emit_deoptimisation();
+    b_.SetInsertPoint(after);
+    record_arrivals(c_.divergence.has_independent_warps());
+  }
+
+ private:
+  void prepare_exits() {
+    const ir::IdSet targets = targets_of(c_.plan, region_);
+    bool all_go_on = targets.size() == 1;
+    for (ir::BlockId id = region_.first; id <= region_.last; ++id) {
+      const ir::Divergence::BlockFacts& facts = c_.divergence[id];
+      const auto may_stop = [&](ir::BlockId next) { return c_.plan.may_deoptimise(next); };
+      if (facts.reached &&
+          (facts.exits() || may_stop(id) || std::ranges::any_of(facts.targets, may_stop)))
+        all_go_on = false;
+    }
+    for (const uint32_t target : targets) {
+      llvm::AllocaInst* warps = all_go_on ? nullptr : c_.variable(b_.getInt32Ty());
+      if (warps != nullptr) b_.CreateStore(b_.getInt32(0), warps);
+      exits_.arrivals[target] = warps;
+    }
+    exits_.stopped_warp = c_.variable(b_.getInt32Ty());
+    exits_.deoptimised = c_.new_block();
+    exits_.abandoned = outer_exits_.abandoned;
+  }
+
+  /// Returns the size of one version.
+  int64_t choose_unrolling(int64_t& budget) {
+    int64_t size = 0;
+    bool has_loop = false;
+    bool has_idle_warps = false;
+    for (ir::BlockId id = region_.first; id <= region_.last; ++id) {
+      const ir::Divergence::BlockFacts& facts = c_.divergence[id];
+      if (!facts.reached) continue;
+      const auto busy =
+          static_cast<uint32_t>(ir::kMaxWarps - std::ranges::count(facts.threads, 0U));
+      has_idle_warps = has_idle_warps || busy < c_.plan.warps();
+      has_loop = has_loop || (!facts.targets.empty() && facts.targets.front() <= id &&
+                              !c_.plan.regions().leaves(id, facts.targets.front()));
+      size += int64_t{busy} * emitted_size(id);
+    }
+    unrolls_ = c_.plan.warps() == 1 ||
+               (has_idle_warps && !has_loop && size <= std::min(kMaxUnrolledSize, budget));
+    if (!unrolls_ || c_.plan.warps() == 1) return region_.size;
+    budget -= size;
+    return size;
+  }
+
+  /// Constants and control flow leave no code, once the warp is known.
+  [[nodiscard]] uint32_t emitted_size(ir::BlockId id) const {
+    uint32_t size = 0;
+    const ir::Inference* result = c_.divergence[id].results.data();
+    for (const ir::Instruction& instruction : c_.plan.kernel().blocks[id].instructions) {
+      const bool is_free =
+          instruction.results.empty()
+              ? ir::is_terminator(instruction.op) || ir::is_syncthreads(instruction)
+              : result->shape.scope <= ir::Shape::Scope::Block;
+      size += is_free ? 0 : ir::code_size(instruction);
+      result += instruction.results.size();
+    }
+    return size;
+  }
+
+  void emit_warps(Registers& registers) {
+    const auto turn = [&](Value* warp) {
+      c_.warp = warp;
+      WarpEmitter(c_, services_, region_, registers, exits_).emit();
+      return Values();
+    };
+    if (unrolls_) {
+      for (uint32_t warp = 0; warp < c_.plan.warps(); ++warp) {
+        if (c_.divergence[region_.first].threads[warp] == 0) continue;
+        c_.if_else(
+            b_.CreateIsNotNull(b_.CreateAnd(pending_, 1U << warp)), Context::BranchHint::None,
+            [&] { return turn(b_.getInt32(warp)); }, [] { return Values(); });
+      }
+    } else if (is_whole_) {
+      llvm::AllocaInst* counter = c_.variable(b_.getInt64Ty());
+      b_.CreateStore(b_.getInt64(0), counter);
+      BasicBlock* head = c_.begin_block();
+      Value* warp = c_.get(counter);
+      turn(b_.CreateTrunc(warp, b_.getInt32Ty(), "", true, true));
+      Value* next = b_.CreateAdd(warp, b_.getInt64(1), "", true, true);
+      b_.CreateStore(next, counter);
+      c_.end_loop(b_.CreateICmpULT(next, b_.getInt64(c_.plan.warps())), head);
+    } else {
+      c_.for_each_bit(pending_, [&](Value* warp) { turn(warp); });
+    }
+  }
+
+  /// With `parks`, warps that have reached a barrier wait until no other warp can run.
+  void record_arrivals(bool parks) {
+    for (const auto& [target, variable] : exits_.arrivals) {
+      Value* warps = variable != nullptr ? c_.get(variable) : pending_;
+      const auto add_to = [&](uint32_t offset) {
+        c_.store_control(b_.CreateOr(c_.load_control(offset), warps), offset);
+      };
+      if (parks && c_.plan.regions().all()[target].at_barrier) {
+        add_to(c_.layout.parked(target));
+        add_to(StateLayout::kAnyParked);
+      } else {
+        add_to(StateLayout::pending(target));
+      }
+    }
+  }
+
+  void emit_deoptimisation() {
+    b_.SetInsertPoint(exits_.deoptimised);
+    Value* later = b_.CreateShl(b_.getInt32(~1U), c_.get(exits_.stopped_warp));
+    c_.store_control(b_.CreateAnd(pending_, later), StateLayout::pending(number_));
+    record_arrivals(true);
+    b_.CreateBr(outer_exits_.deoptimised);
+  }
+
+  Context& c_;
+  Builder& b_;
+  Services& services_;
+  const uint32_t number_;
+  const ir::Region& region_;
+  const RegionExits& outer_exits_;
+  const bool is_whole_;
+  bool unrolls_ = false;
+  Value* pending_ = nullptr;
+  WarpEmitter::Exits exits_{};
+};
+
+}  // namespace
+
+ir::IdSet targets_of(const ir::Plan& plan, const ir::Region& region) {
+  ir::IdSet targets;
+  for (ir::BlockId id = region.first; id <= region.last; ++id) {
+    for (const ir::BlockId next : plan.divergence()[id].targets) {
+      if (plan.regions().leaves(id, next))
+        targets = ir::union_of(targets, {plan.regions().of(next)});
+    }
+  }
+  return targets;
+}
+
+bool has_whole_block(const ir::Plan& plan, const ir::Region& region) {
+  const ir::Divergence& divergence = plan.divergence();
+  return plan.warps() == 1 ||
+         (!divergence.has_independent_warps() && divergence[region.first].block.has_all());
+}
+
+void emit_region(Context& c, Services& services, uint32_t number, const RegionExits& exits,
+                 int64_t& budget) {
+  RegionEmitter(c, services, number, exits).emit(budget);
+}
+
+}  // namespace softwarp::engine::jit

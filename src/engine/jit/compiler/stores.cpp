@@ -1,0 +1,191 @@
+#include <llvm/Analysis/VectorUtils.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "engine/jit/compiler/transfers.h"
+
+namespace softwarp::engine::jit {
+namespace {
+
+/// This many stores for each vector still beat a scatter.
+constexpr size_t kMaxRuns = 4;
+
+class Store {
+ public:
+  Store(Context& context, const Placement& placement, Values data)
+      : c_(context),
+        b_(context.b),
+        placement_(placement),
+        data_(std::move(data)),
+        size_(data_[0]->getType()->getScalarSizeInBits() / 8),
+        length_(std::min(c_.width, c_.target.traits.vector_bytes / std::max(size_, 4U))) {}
+
+  void emit() {
+    if (placement_.pattern == nullptr) return store_varying();
+    llvm::SmallVector<Runs, 4> all;
+    bool is_whole = placement_.pattern->is_regular();
+    for (uint32_t first = 0; first < c_.width; first += length_) {
+      all.push_back(find_runs_at(first));
+      if (all.back().most > kMaxRuns) return scatter();
+      is_whole =
+          is_whole &&
+          find_runs(placement_.pattern->common().subspan(first, length_), unit()).size() == 1;
+    }
+    const auto masked = [&] {
+      if (size_ < c_.target.traits.least_masked_bytes) {
+        scatter();
+      } else {
+        for (uint32_t i = 0; i < all.size(); ++i) store_runs(all[i], i * length_);
+      }
+      return Values();
+    };
+    const auto unmasked = [&] {
+      for (uint32_t first = 0; first < c_.width; first += length_) {
+        const LaneOffsets lanes = placement_.pattern->common().subspan(first, length_);
+        store_whole(c_.at(placement_.pointer, find_runs(lanes, unit())[0].start), first, length_);
+      }
+      return Values();
+    };
+    const bool masks_freely = c_.target.traits.has_predication && data_.size() == 1;
+    c_.if_else(is_whole && !masks_freely ? c_.is_full() : b_.getFalse(), Context::BranchHint::None,
+               unmasked, masked);
+  }
+
+ private:
+  /// The runs in one of the CPU's vectors, for each warp.
+  struct Runs {
+    std::array<std::vector<Run>, ir::kMaxWarps> of;
+    size_t most = 0;
+  };
+
+  [[nodiscard]] int64_t unit() const { return static_cast<int64_t>(size_ * data_.size()); }
+
+  [[nodiscard]] Runs find_runs_at(uint32_t first) const {
+    const LanePattern& pattern = *placement_.pattern;
+    Runs runs;
+    for (const uint32_t warp : c_.warps_among(*c_.threads)) {
+      const LaneOffsets lanes = pattern.is_regular() ? pattern.common() : pattern.of(warp);
+      runs.of[warp] = find_runs(lanes.subspan(first, length_), unit());
+      runs.most = std::max(runs.most, runs.of[warp].size());
+    }
+    return runs;
+  }
+
+  /// Some lanes' units, one after another.
+  Value* interleaved(uint32_t first, uint32_t length) {
+    Values pieces;
+    for (Value* element : data_) pieces.push_back(c_.slice(element, first, length));
+    return b_.CreateShuffleVector(c_.concatenate(pieces),
+                                  llvm::createInterleaveMask(length, data_.size()));
+  }
+
+  void store_whole(Value* pointer, uint32_t first, uint32_t length) {
+    if (size_ != 4 || data_.size() != 4 || c_.target.traits.has_wide_shuffles)
+      return c_.store(interleaved(first, length), pointer, placement_.memory);
+    Values columns;
+    for (Value* element : data_) columns.push_back(c_.slice(element, first, length));
+    const Values rows = transpose_quads(c_, columns);
+    for (uint32_t lane = 0; lane < length; ++lane) {
+      c_.store(c_.slice(rows[lane % 4], lane / 4 * 4, 4), c_.at(pointer, lane * unit()),
+               placement_.memory);
+    }
+  }
+
+  /// `lanes` is a mask whose lowest bit stands for lane `first`.
+  void store_masked(Value* pointer, uint32_t first, uint32_t length, Value* lanes) {
+    Value* bits = b_.CreateBitCast(b_.CreateTrunc(lanes, b_.getIntNTy(length)),
+                                   Context::vector_of(b_.getInt1Ty(), length));
+    bits = b_.CreateShuffleVector(bits, llvm::createReplicatedMask(data_.size(), length));
+    c_.set_memory(b_.CreateMaskedStore(interleaved(first, length), pointer, llvm::Align(1), bits),
+                  placement_.memory);
+  }
+
+  void store_runs(const Runs& runs, uint32_t first) {
+    for (size_t k = 0; k < runs.most; ++k) {
+      const auto run = [&](uint32_t warp) {
+        return k < runs.of[warp].size() ? runs.of[warp][k] : Run{};
+      };
+      Value* start =
+          c_.per_warp(b_.getInt64Ty(), *c_.threads, [&](uint32_t w) { return run(w).start; });
+      Value* lanes = b_.CreateLShr(c_.active, first);
+      if (runs.most > 1) {
+        lanes = b_.CreateAnd(lanes, c_.per_warp(b_.getInt32Ty(), *c_.threads,
+                                                [&](uint32_t w) { return run(w).lanes; }));
+      }
+      store_masked(c_.at(placement_.pointer, start), first, length_, lanes);
+    }
+  }
+
+  void store_varying() {
+    const std::optional<Rows> rows = data_.size() == 1 && placement_.memory != Memory::Local
+                                         ? find_rows(c_, placement_, size_)
+                                         : std::nullopt;
+    if (!rows) return scatter();
+    const auto by_rows = [&] {
+      for (uint32_t row = 0; row < rows->pointers.size(); ++row) {
+        const uint32_t first = row * rows->length;
+        if (size_ < c_.target.traits.least_masked_bytes) {
+          store_whole(rows->pointers[row], first, rows->length);
+        } else {
+          store_masked(rows->pointers[row], first, rows->length, b_.CreateLShr(c_.active, first));
+        }
+      }
+      return Values();
+    };
+    c_.if_else(rows->are_contiguous, Context::BranchHint::None, by_rows, [&] {
+      scatter();
+      return Values();
+    });
+  }
+
+  void scatter() {
+    if (c_.target.traits.has_scatter && size_ >= 4 && data_.size() == 1) {
+      c_.set_memory(b_.CreateMaskedScatter(data_[0], lane_pointers(c_, scattered(c_, placement_)),
+                                           llvm::Align(1), c_.to_bits(c_.active)),
+                    placement_.memory);
+      return;
+    }
+    const auto locate = locate_lanes(c_, placement_);
+    Placement buffer = placement_;
+    buffer.memory = Memory::Any;
+    for (uint32_t first = 0; first < c_.width; first += length_) {
+      Store(c_, buffer, data_).store_whole(c_.at(c_.scratch(1), first * unit()), first, length_);
+    }
+    llvm::Type* type =
+        unit() <= 8 ? b_.getIntNTy(8 * unit()) : Context::vector_of(b_.getInt32Ty(), unit() / 4);
+    c_.for_each_bit(c_.active, [&](Value* lane) {
+      Value* own = b_.CreateGEP(type, c_.scratch(1), b_.CreateZExt(lane, b_.getInt64Ty()));
+      c_.store(c_.load(type, own), locate(lane), placement_.memory);
+    });
+  }
+
+  Context& c_;
+  Builder& b_;
+  const Placement& placement_;
+  const Values data_;
+  uint32_t size_;
+  uint32_t length_;  ///< The lanes in one of the CPU's vectors.
+};
+
+}  // namespace
+
+void emit_store(Context& c, const Placement& placement, Values data) {
+  Builder& b = c.b;
+  if (Value* pointer = common_pointer(c, placement)) {
+    Value* last = b.CreateXor(b.CreateBinaryIntrinsic(llvm::Intrinsic::ctlz, c.active, b.getTrue()),
+                              kWarpSize - 1);
+    for (Value* element : data) {
+      c.store(element->getType()->isVectorTy() ? b.CreateExtractElement(element, last) : element,
+              pointer, placement.memory);
+      pointer = c.at(pointer, element->getType()->getScalarSizeInBits() / 8);
+    }
+    return;
+  }
+  for (Value*& element : data) {
+    if (!element->getType()->isVectorTy()) element = c.splat(element);
+  }
+  Store(c, placement, pack_words(c, data)).emit();
+}
+
+}  // namespace softwarp::engine::jit

@@ -1,0 +1,82 @@
+#include "engine/jit/tier_switch.h"
+
+#include <algorithm>
+
+namespace softwarp::engine::jit {
+namespace {
+
+/// Without code, a block pauses this often to count its time.
+constexpr uint64_t kJumpsPerPause = 1024;
+/// After deoptimising, the interpreter runs long enough to find out whether a loop really waits.
+constexpr uint64_t kJumpsToObserve = 64;
+constexpr uint64_t kMaxBackOff = 1 << 12;
+constexpr uint64_t kLongLoopNanoseconds = 5'000'000;
+
+}  // namespace
+
+bool TierSwitch::has_code() {
+  for (Variant* variant : {variants_.specialised, variants_.general}) {
+    if (!runner_ && variant != nullptr && variant->entry() != nullptr)
+      runner_.emplace(grid_, *variant);
+  }
+  return runner_.has_value();
+}
+
+void TierSwitch::add_time(uint64_t nanoseconds, bool in_long_loop) const {
+  for (Variant* variant : {variants_.specialised, variants_.general}) {
+    if (variant == nullptr) continue;
+    if (runner_ && variant == &runner_->variant()) return;
+    variant->add_time(nanoseconds, in_long_loop);
+  }
+}
+
+bool TierSwitch::run_compiled(interpreter::Block& block, uint64_t& next, uint64_t last) {
+  const bool is_best =
+      variants_.specialised == nullptr || variants_.specialised == &runner_->variant();
+  const uint64_t start = is_best ? 0 : monotonic_time();
+  const bool ended = runner_->run(block, next, last);
+  if (!is_best) add_time(monotonic_time() - start, false);
+  if (ended) runner_->adapt_spin_budget(false);
+  return ended;
+}
+
+/// Moving a block costs about as much as interpreting a few hundred instructions of each warp. If
+/// compiled code gives it back sooner, the next attempts are fewer.
+void TierSwitch::try_compiled(interpreter::Block& block) {
+  const uint64_t start = monotonic_time();
+  bool has_paid = false;
+  if (runner_->take(block)) {
+    const uint64_t taken = monotonic_time();
+    has_paid = runner_->resume() || monotonic_time() - taken > 2 * (taken - start);
+  }
+  back_off_ = has_paid ? 0 : std::min(2 * back_off_ + 1, kMaxBackOff);
+}
+
+bool TierSwitch::interpret(interpreter::Cluster& cluster) {
+  if (variants_.specialised == nullptr && variants_.general == nullptr) return cluster.run();
+  interpreter::Block& block = cluster.first();
+  interpreter::Pausing& pausing = block.state().pausing;
+  for (uint64_t since_barrier = 0;;) {
+    const bool can_enter = runner_.has_value();
+    pausing = can_enter ? interpreter::Pausing{kJumpsToObserve + back_off_, 1 + back_off_,
+                                               &runner_->variant().handover().loop_entries()}
+                        : interpreter::Pausing{kJumpsPerPause};
+    const uint64_t start = monotonic_time();
+    const bool ended = cluster.run();
+    const uint64_t time = monotonic_time() - start;
+    // In a block of one warp, compiled code has no entries at barriers.
+    const bool passed_barrier = pausing.barriers != UINT64_MAX && grid_.warps_per_block > 1;
+    since_barrier = passed_barrier || !pausing.paused ? 0 : since_barrier + time;
+    add_time(time, since_barrier >= kLongLoopNanoseconds);
+    if (can_enter) runner_->adapt_spin_budget(pausing.yielded);
+    if (!pausing.paused) return ended;
+    pausing.paused = false;
+    if (can_enter) {
+      try_compiled(block);
+    } else {
+      has_code();
+    }
+  }
+}
+
+}  // namespace softwarp::engine::jit

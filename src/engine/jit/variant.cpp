@@ -1,0 +1,73 @@
+#include "engine/jit/variant.h"
+
+#include <utility>
+
+#include "engine/jit/cache.h"
+
+namespace softwarp::engine::jit {
+namespace {
+
+// The time in slower code after which a kernel is compiled: a fixed part, and a part for each
+// instruction. It is about a third of what compiling costs.
+constexpr uint64_t kHotNanoseconds = 20'000'000;
+constexpr uint64_t kHotNanosecondsPerInstruction = 60'000;
+
+constexpr std::chrono::seconds kLongestWait{10};
+
+}  // namespace
+
+Source::Source(const ir::Kernel& lowered) : kernel(lowered) {
+  for (const ir::Block& block : kernel.blocks) instructions += block.instructions.size();
+  Request request{kernel, {}};
+  addresses = take_out_addresses(request.kernel);
+  digest = jit::digest({encode(std::move(request))});
+}
+
+Variant::Variant(const Source& source, Options options, uint32_t threshold_scale)
+    : source_(source),
+      options_(std::move(options)),
+      threshold_(threshold_scale *
+                 (kHotNanoseconds + kHotNanosecondsPerInstruction * source.instructions)),
+      compilation_(source.kernel.name, source.digest + encode(options_)) {}
+
+void Variant::start(bool resumable, bool in_background) {
+  const auto make_request = [&] {
+    Request request{source_.kernel, options_, resumable};
+    take_out_addresses(request.kernel);
+    return request;
+  };
+  compilation_.start(make_request, in_background);
+}
+
+void Variant::add_time(uint64_t nanoseconds, bool in_long_loop) {
+  if (in_long_loop) has_long_loop_ = true;
+  if (time_.fetch_add(nanoseconds, std::memory_order_relaxed) + nanoseconds >= threshold_)
+    start(has_long_loop_, true);
+}
+
+void Variant::compile_now() {
+  if (entry() != nullptr) return;
+  start(false, false);
+  compilation_.wait();
+}
+
+void Variant::finish_interrupted() {
+  const std::optional<bool> resumable = compilation_.interrupted();
+  if (!resumable) return;
+  std::call_once(resumed_, [&] {
+    start(*resumable, false);
+    compilation_.wait(kLongestWait);
+  });
+}
+
+const Handover& Variant::handover() {
+  std::call_once(planned_, [this] {
+    CodeInfo info{};
+    entry()(nullptr, &info);
+    handover_ =
+        std::make_unique<Handover>(source_.kernel, options_.assumptions, info.resumable != 0);
+  });
+  return *handover_;
+}
+
+}  // namespace softwarp::engine::jit

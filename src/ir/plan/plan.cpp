@@ -1,0 +1,77 @@
+#include "ir/plan/plan.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "ir/passes/passes.h"
+#include "support/error.h"
+
+namespace softwarp::ir {
+namespace {
+
+/// The analysis keeps a list of live registers for each block. ptxas has 255 registers to offer, so
+/// only a kernel that it would spill by the thousand comes near these limits.
+constexpr size_t kMaxLiveBlocks = 2048;
+constexpr size_t kMaxLongLivedRegisters = 1024;
+
+void require_bounded_liveness(const Kernel& kernel) {
+  if (kernel.blocks.size() <= kMaxLiveBlocks) return;
+  const Liveness liveness =
+      find_liveness(kernel.blocks, kernel.registers.size(), kernel.entry, kMaxLiveBlocks);
+  if (liveness.incomplete.size() <= kMaxLongLivedRegisters) return;
+  throw Error(Status::NotSupported,
+              "more than {} of its registers are each live in more than {} basic blocks",
+              kMaxLongLivedRegisters, kMaxLiveBlocks);
+}
+
+/// The headers of the outermost loops: all of them, or those in which compiled code gives up when
+/// it has waited for long.
+IdSet find_resume_points(const Kernel& kernel, bool all) {
+  const auto waits = [](const Block& block) {
+    const Op op = block.instructions.front().op;
+    return op == Op::Poll || op == Op::Sleep;
+  };
+  const std::vector<BlockId> latches = find_latches(kernel);
+  IdSet headers;
+  for (BlockId id = 0; id < latches.size(); id = std::max(id, latches[id]) + 1) {
+    const auto blocks = kernel.blocks.begin();
+    if (latches[id] != 0 && (all || std::any_of(blocks + id, blocks + latches[id] + 1, waits)))
+      headers.push_back(id);
+  }
+  return headers;
+}
+
+}  // namespace
+
+Plan::Plan(Kernel original, const Assumptions& assumptions, bool resumable)
+    : kernel_(std::move(original)), rules_(assumptions) {
+  require_bounded_liveness(kernel_);
+  uint32_t step = 0;
+  for (Block& block : kernel_.blocks) {
+    for (Instruction& instruction : block.instructions) instruction.step = step++;
+  }
+  peel_loops(kernel_, assumptions);
+  split_blocks(kernel_);
+  originals_ = rename_registers(kernel_);
+
+  IdSet headers = find_resume_points(kernel_, resumable);
+  divergence_.emplace(kernel_, rules_, !headers.empty() && warps() > 1);
+  // Warps that reach a barrier apart may be in different iterations of a loop when it completes.
+  for (BlockId id = 0; id < kernel_.blocks.size() && warps() > 1; ++id) {
+    if (!divergence().has_independent_warps() && !divergence()[id].block.waiting.empty() &&
+        is_syncthreads(kernel_.blocks[id].instructions.front())) {
+      divergence_.emplace(kernel_, rules_, true);
+    }
+  }
+  std::erase_if(headers, [&](BlockId id) { return !divergence()[id].reached; });
+  regions_.emplace(kernel_, divergence(), warps(), headers);
+}
+
+bool Plan::may_deoptimise(BlockId id) const {
+  const Instruction& first = kernel_.blocks[id].instructions.front();
+  if (!divergence()[id].reached || !may_wait(first.op)) return false;
+  const bool waits_for_lanes = is_collective(first.op) || is_syncthreads(first);
+  return !waits_for_lanes || !divergence()[id].warp.waiting.empty();
+}
+
+}  // namespace softwarp::ir

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "ir/analysis/divergence.h"
+#include "ir/analysis/regions.h"
+#include "ir/assumptions.h"
+#include "ir/kernel.h"
+
+namespace softwarp::ir {
+
+/// A kernel as it is compiled: specialised, analysed and cut into regions.
+///
+/// The result depends on nothing but the arguments. So the compiler and the process that runs its
+/// code can each make the plan, and need not exchange it.
+class Plan {
+ public:
+  /// If `resumable`, a warp can enter compiled code at the header of every outermost loop, and not
+  /// only at barriers.
+  Plan(Kernel original, const Assumptions& assumptions, bool resumable);
+
+  [[nodiscard]] const Kernel& kernel() const { return kernel_; }
+  [[nodiscard]] const Assumptions& assumptions() const { return rules_.assumptions(); }
+  [[nodiscard]] const ThreadSet& all_threads() const { return rules_.all_threads(); }
+  [[nodiscard]] uint32_t warps() const { return rules_.warps(); }
+  [[nodiscard]] const Divergence& divergence() const { return *divergence_; }
+  [[nodiscard]] const Regions& regions() const { return *regions_; }
+  /// A register's number in the original kernel.
+  [[nodiscard]] uint32_t original(uint32_t number) const { return originals_[number]; }
+  /// Whether compiled code may give up at the start of this block, and leave the rest
+  /// to the interpreter.
+  [[nodiscard]] bool may_deoptimise(BlockId id) const;
+
+ private:
+  Kernel kernel_;
+  std::vector<uint32_t> originals_;
+  ShapeRules rules_;
+  std::optional<Divergence> divergence_;
+  std::optional<Regions> regions_;
+};
+
+}  // namespace softwarp::ir
