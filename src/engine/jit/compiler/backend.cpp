@@ -44,6 +44,8 @@ std::unique_ptr<llvm::TargetMachine> make_machine(const Target& target) {
 
 void set_attributes(llvm::Function& function) {
   function.addFnAttr(llvm::Attribute::NoUnwind);
+  // A whole address may serve as an offset from 0.
+  function.addFnAttr(llvm::Attribute::NullPointerIsValid);
   function.addFnAttr("no-builtins");
   function.addFnAttr("no-jump-tables", "true");
   function.addFnAttr("probe-stack", "inline-asm");
