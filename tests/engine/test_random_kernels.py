@@ -4,6 +4,7 @@ SOFTWARP_TEST_SEEDS=FIRST:END chooses other seeds, as `make suite S=fuzz` does.
 """
 
 import os
+import random
 from ctypes import c_size_t, c_uint64, c_void_p
 
 import numpy as np
@@ -36,12 +37,14 @@ def mixed_bytes(rng, size):
     return np.choose(choice, [kind.view(np.uint64) for kind in kinds]).view(np.uint8)
 
 
-def launch(gpu, kernel, seed):
-    """The error's code, or the bytes that the kernel leaves."""
-    rng = np.random.default_rng(seed)
+def launch(gpu, kernel, seed, launches):
+    """The error's code, or the bytes that the launches leave. Each has its own parameters and its
+    own size of shared memory."""
+    rng, parameter_rng = np.random.default_rng(seed), random.Random(seed)
     source, data = mixed_bytes(rng, SOURCE_BYTES), mixed_bytes(rng, kernel.data_bytes)
     for zeros in kernel.zeroed:
         data[zeros] = 0
+    results = [data.copy() for _ in range(launches)]
     with gpu.driver.context():
         module = gpu.load(kernel.text)
         far = gpu.driver.allocate(FAR_BYTES).value
@@ -50,12 +53,15 @@ def launch(gpu, kernel, seed):
         ):
             host = c_void_p(half.ctypes.data)
             gpu.driver.call("cuMemcpyHtoD_v2", c_uint64(far + start), host, c_size_t(half.nbytes))
-        arguments = [source, data, np.uint64(far), np.uint32(0), np.uint32(rng.integers(100))]
-        try:
-            gpu.driver.launch(module, "random", arguments, kernel.grid, kernel.block)
-        except CudaError as error:
-            return error.code
-    return data.tobytes()
+        for number, data in enumerate(results):
+            arguments = [source, data, np.uint64(far), np.uint32(0), np.uint32(rng.integers(100))]
+            arguments += [parameter.argument(parameter_rng) for parameter in kernel.parameters]
+            shared = kernel.dynamic_bytes + 16 * (launches - 1 - number)
+            try:
+                gpu.driver.launch(module, "random", arguments, kernel.grid, kernel.block, shared)
+            except CudaError as error:
+                return error.code
+    return b"".join(data.tobytes() for data in results)
 
 
 def describe_difference(expected, got):
@@ -72,17 +78,17 @@ def describe_difference(expected, got):
 def compare_tiers(any_gpu, use_tier, capfd, tmp_path):
     """Returns the outcome and the messages on which all tiers and levels agree."""
 
-    def run(kernel, seed, tier):
-        use_tier(tier)
-        return launch(any_gpu, kernel, seed), capfd.readouterr().err
+    def compare(seed, launches=1, levels=JIT_LEVELS, **options):
+        def run(tier):
+            use_tier(tier)
+            return launch(any_gpu, kernel, seed, launches), capfd.readouterr().err
 
-    def compare(seed, **options):
         kernel = Kernel(seed, **options)
         path = tmp_path / "kernel.ptx"
         path.write_text(any_gpu.preamble + kernel.text)
-        expected, messages = run(kernel, seed, f"interpreter-{JIT_LEVELS[-1]}")
-        for level in JIT_LEVELS:
-            got, said = run(kernel, seed, f"jit-{level}")
+        expected, messages = run(f"interpreter-{JIT_LEVELS[-1]}")
+        for level in levels:
+            got, said = run(f"jit-{level}")
             where = f"{path}, grid {kernel.grid}, block {kernel.block}, {level}"
             if got != expected:
                 pytest.fail(f"{where}: {describe_difference(expected, got)}\n{said}", pytrace=False)
@@ -95,6 +101,15 @@ def compare_tiers(any_gpu, use_tier, capfd, tmp_path):
 @pytest.mark.parametrize("seed", SEEDS)
 def test_the_tiers_give_the_same_bits(compare_tiers, seed):
     outcome, messages = compare_tiers(seed)
+    assert messages == ""
+    assert isinstance(outcome, bytes)
+
+
+@pytest.mark.parametrize("seed", SEEDS[::10])
+def test_the_general_variant_gives_the_same_bits(compare_tiers, seed):
+    # The first four launches get specialised variants.
+    level = JIT_LEVELS[seed // 10 % len(JIT_LEVELS)]
+    outcome, messages = compare_tiers(-seed % 2**32, launches=6, levels=[level], budgets=[6])
     assert messages == ""
     assert isinstance(outcome, bytes)
 

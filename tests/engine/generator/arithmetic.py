@@ -81,6 +81,14 @@ FLOAT = {
     "fma.rn.{f16,bf16}": "hHHH",
     "fma.rn.{f16x2,bf16x2}": "rRRR",
 }
+PACKED = {
+    "dp4a.{s,u}32.{s,u}32": "rrrr",
+    "dp2a.{lo,hi}.{s,u}32.{s,u}32": "rrrr",
+    "cvt.f32.{f16,f16,bf16}": "fH",
+    f"cvt.{ROUND}.f16.f32": "hf",
+    "cvt.{rn,rz}{,.relu}.f16x2.f32": "rff",
+    "{add,mul}.f16x2": "rRR",
+}
 for width, (pattern, kinds) in itertools.product((16, 32, 64), EVERY_WIDTH.items()):
     own = {16: "h", 32: "r", 64: "q"}[width]
     INTEGER[pattern.replace("N", str(width))] = kinds.replace("i", own)
@@ -109,6 +117,10 @@ def integer(body):
 
 def floating(body):
     apply(body, FLOAT)
+
+
+def packed(body):
+    apply(body, PACKED)
 
 
 def indexing(body):
@@ -164,4 +176,17 @@ def carry_chain(body):
     body.keep(high)
 
 
-STATEMENTS = {integer: 10, floating: 8, indexing: 5, step: 4, carry_chain: 0.5}
+def pad(body):
+    """So much code that the compiler cuts it by size. Nearly all folds, and is quick to compile."""
+    if body.kernel.is_padded:
+        return
+    body.kernel.is_padded = True
+    constant, value = body.let("r", "mov.u32", "%ntid.x"), body.register("r")
+    for count in range(body.pick(900, 1500, 1700, 3300)):
+        body.emit("mad.lo.u32", constant, constant, 3, count)
+        if count % 300 == 0:
+            value = body.let("r", "add.u32", value, constant)
+    body.keep(body.let("r", "xor.b32", value, constant))
+
+
+STATEMENTS = {integer: 10, floating: 8, packed: 2, indexing: 5, step: 4, carry_chain: 0.5, pad: 0.7}

@@ -23,14 +23,38 @@ class Place:
     member_mask: str | None = FULL_WARP  # The mask of the lanes that do, if there is one.
     leave: str | None = None  # A label that any thread may jump to.
     depth: int = 0
+    repeats: int = 1  # The trips of the long loop around it.
+
+
+@dataclass(frozen=True)
+class Parameter:
+    """A kernel parameter, for which each launch picks a value from `low` to `high`."""
+
+    name: str
+    low: int
+    high: int
+    bits: int
+    # Added by the host and subtracted by the kernel. No variant is specialised for a large value.
+    bias: int
+
+    def read(self, body):
+        if self.bits == 64:
+            word = body.let("r", "cvt.u32.u64", body.let("q", "ld.param.u64", f"[{self.name}]"))
+        else:
+            word = body.let("r", f"ld.param.s{self.bits}", f"[{self.name}]")
+        return body.let("r", "sub.u32", word, self.bias) if self.bias else word
+
+    def argument(self, rng):
+        value = rng.randint(self.low, self.high) + self.bias
+        return (value % 2**self.bits).to_bytes(self.bits // 8, "little")
 
 
 class Body:
-    def __init__(self, kernel):
-        self.kernel, self.rng = kernel, kernel.rng
+    def __init__(self, kernel, *, is_entry=False):
+        self.kernel, self.rng, self.is_entry = kernel, kernel.rng, is_entry
         self.counts = dict.fromkeys([*TYPES, "L"], 0)
         self.declarations, self.prologue, self.lines = [], [], []
-        self.place = Place()
+        self.place = Place(member_mask=FULL_WARP if kernel.has_collectives else None)
         # Registers that hold a value here: those assigned once, and those assigned anywhere.
         self.values = {kind: [] for kind in TYPES}
         self.variables = {kind: [] for kind in TYPES}
@@ -40,10 +64,17 @@ class Body:
         with self.at_start():
             self.tid = [self.let("r", "mov.u32", f"%tid.{axis}") for axis in AXES]
             self.thread = self.flatten(self.tid, "%ntid", kernel.block)
-            ctaid = [self.let("r", "mov.u32", f"%ctaid.{axis}") for axis in AXES]
+            self.ctaid = ctaid = [self.let("r", "mov.u32", f"%ctaid.{axis}") for axis in AXES]
             self.block = self.flatten(ctaid, "%nctaid", kernel.grid)
-            self.index = self.let("r", "mad.lo.u32", self.block, kernel.threads, self.thread)
-            self.lane = self.let("r", "mov.u32", "%laneid")
+            rank = self.thread
+            if kernel.by_columns:
+                column = self.let("r", "mad.lo.u32", self.tid[2], kernel.block[0], self.tid[0])
+                rank = self.let("r", "mad.lo.u32", column, kernel.block[1], self.tid[1])
+            self.index = self.let("r", "mad.lo.u32", self.block, kernel.threads, rank)
+            if kernel.has_collectives or self.chance(0.2):
+                self.lane = self.let("r", "mov.u32", "%laneid")
+            else:
+                self.lane = self.let("r", "and.b32", self.thread, 31)
         self.uniforms += [*ctaid, self.block]
 
     @contextlib.contextmanager
@@ -98,6 +129,16 @@ class Body:
         yield
         self.place, self.values, self.uniforms, self.counters = saved
 
+    @contextlib.contextmanager
+    def only_if(self, predicate):
+        """A region that threads branch around. With None, they all run it."""
+        end = self.new("L")
+        if predicate:
+            self.emit(f"@!{predicate} bra", end)
+        with self.inside(whole_block=False, member_mask=None):
+            yield
+        self.label(end)
+
     def literal(self, kind):
         if kind in "fd":
             value = self.pick(self.rng.choice(FLOATS), self.rng.uniform(-9, 9))
@@ -144,6 +185,30 @@ class Body:
         opcode = self.pick("add.u32", "sub.u32", "mul.lo.u32", "xor.b32", "min.s32", "shr.u32")
         return self.let("r", opcode, value, self.pick(self.rng.choice(self.uniforms), 1, 3, 5))
 
+    def scalar(self, low, high):
+        """A word from `low` to `high` for the whole grid: a constant, a parameter, or data."""
+        choice = self.rng.randrange(5)
+        if choice < 2 and self.is_entry:
+            return self.kernel.parameter(low, high).read(self)
+        if choice == 2:
+            word = self.let("r", "ld.global.u32", f"[{self.source}+{4 * self.rng.randrange(999)}]")
+            spread = self.let("r", "rem.u32", word, max(high - low + 1, 2))
+            return self.let("r", "min.s32", self.let("r", "add.s32", spread, low), high)
+        return self.let("r", "mov.b32", self.rng.randint(low, high))
+
+    def coordinate(self, axis):
+        """The thread's position in the grid along one axis, and the grid's extent in threads."""
+        size = self.let("r", "mov.u32", f"%ntid.{AXES[axis]}")
+        position = self.let("r", "mad.lo.s32", self.ctaid[axis], size, self.tid[axis])
+        return position, self.kernel.grid[axis] * self.kernel.block[axis]
+
+    def ramp(self):
+        """A word that counts threads from 0, and the number of its values."""
+        if self.chance(0.3):
+            return self.coordinate(self.pick(0, 0, 1))
+        whole = self.index, self.kernel.total
+        return self.pick(whole, whole, (self.thread, self.kernel.threads))
+
     def linear(self):
         """A word that steps evenly from thread to thread, and may wrap on the way."""
         source = self.pick(*self.tid, self.tid[0], self.thread, self.index, self.lane)
@@ -167,8 +232,25 @@ class Body:
             value = self.let("r", "add.u32", value, self.let("r", "shr.u32", self.index, 20))
         return self.let("p", self.pick("setp.ne.u32", "setp.eq.u32"), self.below(value, 4), 0)
 
+    def bounds_check(self):
+        """Goes the same way in all threads of most blocks, and may wrap around in one."""
+        index, count = self.ramp()
+        start = self.pick(0, 0, 0, -self.rng.randrange(count), 2**31 - self.rng.randint(1, count))
+        sign = self.pick(1, 1, 1, -1)
+        index = self.let("r", "mad.lo.s32", index, sign, start)
+        edge = self.kernel.threads * self.rng.randrange(self.kernel.blocks) + self.pick(-1, 0, 1)
+        bound = self.pick(edge, self.rng.randrange(count), count - 1)
+        operands = [index, self.let("r", "mad.lo.s32", self.scalar(bound, bound), sign, start)]
+        test = self.pick("lt", "lt", "ge", "le", "gt", "eq", "ne")
+        return self.let("p", f"setp.{test}.{self.pick('s', 'u')}32", *operands[:: self.pick(1, -1)])
+
     def condition(self):
-        choice = self.rng.randrange(6)
+        choice = self.rng.randrange(8)
+        if choice == 6:
+            return self.bounds_check()
+        if choice == 7:
+            opcode = self.pick("and.pred", "or.pred", "xor.pred")
+            return self.let("p", opcode, self.bounds_check(), self.bounds_check())
         if choice == 0:
             return self.register("p")
         if choice == 1:

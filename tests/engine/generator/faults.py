@@ -1,7 +1,7 @@
 """Statements that fault, in one warp of one block, so that only one message is right."""
 
-from engine.generator import memory
-from engine.generator.memory import Pointer
+from engine.generator import arrays, memory
+from engine.generator.pointers import Pointer, element, generic, load, load_all, store_all
 
 
 def faulty_threads(body, threads):
@@ -25,12 +25,12 @@ def access(body, pointer, size, guard):
 
 def stray(body):
     """An access that all threads make, and that goes astray in a few."""
-    array = memory.some_array(body)
+    array = arrays.some_array(body)
     pointer, size = array.slot(body, body.tid), min(array.size, 8)
     if body.chance(0.3):
         pointer, size = memory.local_array(body), 4
     if body.chance(0.3):
-        pointer = memory.generic(body, pointer)
+        pointer = generic(body, pointer)
     kind = pointer.register[1]
     bits = 32 if kind == "r" else 64
     distance = 1 << 20 if pointer.space in (".shared", ".local") else 1 << 45
@@ -40,7 +40,7 @@ def stray(body):
     if pointer.space:
         access(body, pointer, size, "")
     else:
-        memory.load(body, pointer, size)
+        load(body, pointer, size)
 
 
 def overrun(body):
@@ -48,10 +48,36 @@ def overrun(body):
     size = body.pick(1, 4, 4, 8)
     inside = size * body.rng.randrange(32)
     end = body.let("q", "add.u64", body.far, memory.FAR_BYTES - inside)
-    pointer = memory.element(body, Pointer(".global", end), body.lane, size)
+    pointer = element(body, Pointer(".global", end), body.lane, size)
     value = body.let("q", "mov.b64", 0)
     body.emit(f"@{faulty_threads(body, 32)} ld.global.u{8 * size}", value, pointer.at())
     body.absorb(value)
+
+
+def overrun_at_the_grids_end(body):
+    """A missing bounds check: only the last few threads of the last block are outside."""
+    kernel, size = body.kernel, body.pick(1, 4, 8, 16)
+    inside = kernel.total - body.rng.randint(1, (kernel.threads - 1) % 32 + 1)
+    index = body.let("r", "mad.lo.u32", body.block, kernel.threads, body.thread)
+    start = body.let("q", "add.u64", body.far, memory.FAR_BYTES - size * inside)
+    pointer = element(body, Pointer(".global", start), index, size)
+    load_all(body, [(pointer, -size * k) for k in range(body.pick(0, 2), -1, -1)], size)
+
+
+def fault_in_a_batch(body):
+    """Of consecutive accesses, several go wrong, each in other lanes or in another way."""
+    size = body.pick(2, 4, 4, 8)
+    with body.only_if(faulty_threads(body, 32)):
+        end = body.let("q", "add.u64", body.far, memory.FAR_BYTES - size * body.pick(1, 2, 3, 9))
+        index = body.let("r", "mul.lo.u32", body.lane, body.pick(0, 1, 4))
+        pointer = element(body, Pointer(".global", end), index, size)
+        if body.chance(0.3):
+            store_all(body, pointer, range(0, 10 * size, size), size)
+            return
+        valid = element(body, Pointer(".global", body.source), body.lane, size)
+        accesses = [(valid, body.pick(0, size, size, 1)) for _ in range(2)]
+        accesses += [(pointer, size * k) for k in (-200, 0, 2, 9)]
+        load_all(body, body.rng.sample(accesses, len(accesses)), size)
 
 
 def wild_uniform(body):
@@ -68,4 +94,14 @@ def fault(body):
     """A kernel has only one."""
     if body.kernel.fault_to_come:
         body.kernel.fault_to_come = False
-        body.pick(stray, stray, stray, overrun, overrun, wild_uniform, trap)(body)
+        body.rng.choices(list(FAULTS), list(FAULTS.values()))[0](body)
+
+
+FAULTS = {
+    stray: 3,
+    overrun: 2,
+    overrun_at_the_grids_end: 2,
+    fault_in_a_batch: 2,
+    wild_uniform: 1,
+    trap: 1,
+}

@@ -3,6 +3,13 @@
 from engine.generator.warp import ballot
 
 MAX_DEPTH = 3
+NESTING = set()
+
+
+def nesting(make):
+    """Marks a statement that holds others."""
+    NESTING.add(make)
+    return make
 
 
 def statements(body, count=None):
@@ -24,6 +31,7 @@ def choose_uniform(body):
     return False, {"whole_block": False, "member_mask": None}
 
 
+@nesting
 def branch(body):
     uniform, changes = choose_uniform(body)
     taken = body.uniform_condition() if uniform else body.condition()
@@ -44,6 +52,7 @@ def branch(body):
     body.label(join)
 
 
+@nesting
 def loop(body):
     uniform, changes = choose_uniform(body)
     source = body.uniform() if uniform else body.pick(body.linear, body.word, body.uniform)()
@@ -80,6 +89,7 @@ def loop(body):
     body.keep(counter)
 
 
+@nesting
 def tangle(body):
     """Blocks that jump to each other at random, which makes loops with several entries."""
     uniform, changes = choose_uniform(body)
@@ -126,5 +136,4 @@ def finish_early(body):
         body.emit(f"@{rarely} bra", body.ending)
 
 
-NESTING = {branch: 4, loop: 3, tangle: 1}
-STATEMENTS = {**NESTING, leave: 2}
+STATEMENTS = {branch: 4, loop: 3, tangle: 1, leave: 2}

@@ -3,29 +3,52 @@
 import math
 import random
 
-from engine.generator import arithmetic, faults, flow, memory, warp
-from engine.generator.body import Body, Place
+from engine.generator import (
+    arithmetic,
+    arrays,
+    atomics,
+    faults,
+    flow,
+    guesses,
+    loops,
+    memory,
+    waits,
+    warp,
+)
+from engine.generator.body import Body, Parameter, Place
+from engine.generator.pointers import Pointer, element
 
 BLOCKS = [(32, 1, 1), (64, 1, 1), (128, 1, 1), (256, 1, 1), (1024, 1, 1), (1, 1, 1), (7, 1, 1)]
 BLOCKS += [(33, 1, 1), (93, 1, 1), (16, 16, 1), (32, 4, 1), (64, 2, 1), (8, 8, 1), (8, 4, 2)]
 BLOCKS += [(10, 6, 1), (48, 2, 1), (4, 4, 4), (3, 5, 7), (1, 40, 1), (2, 1, 33), (16, 3, 1)]
-GRIDS = [(1, 1, 1), (3, 1, 1), (5, 1, 1), (2, 2, 1), (1, 2, 3)]
+BLOCKS += [(2, 1, 1), (4, 2, 1), (16, 1, 1), (17, 1, 1), (20, 12, 1), (4, 32, 1), (2, 64, 1)]
+GRIDS = [(1, 1, 1), (3, 1, 1), (5, 1, 1), (2, 2, 1), (1, 2, 3), (12, 1, 1), (37, 1, 1), (6, 5, 1)]
+GRIDS += [(5, 9, 3), (200, 1, 1)]  # Enough for a worker to take several blocks at a time.
+MAX_THREADS = 10_000
+MAX_SHARED_BYTES = 40_000
 SIGNATURE = "(.param .b32 result) {}(.param .b32 word, .param .b32 depth, .param .b64 source)"
 
 
 class Kernel:
-    """`text` defines the entry `random(source, data, far, zero, word)`; `zero` must be 0."""
+    """`text` defines the entry `random(source, data, far, zero, word, *parameters)`, which needs
+    `dynamic_bytes` of shared memory; `zero` must be 0."""
 
-    def __init__(self, seed, *, faulty=False):
+    def __init__(self, seed, *, faulty=False, budgets=(2, 4, 6, 10, 24)):
         self.rng = random.Random(seed)
-        self.block, self.grid = self.rng.choice(BLOCKS), self.rng.choice(GRIDS)
-        if math.prod(self.block) <= 64 and self.rng.random() < 0.2:
-            self.grid = (5, 9, 3)  # Enough for a worker to take several blocks at a time.
-        self.threads, self.blocks = math.prod(self.block), math.prod(self.grid)
+        self.seed = seed
+        self.by_columns = self.rng.random() < 0.15  # Addresses are contiguous along threadIdx.y.
+        self.has_collectives = self.rng.random() < (0.2 if self.by_columns else 0.75)
+        self.block = self.rng.choice([b for b in BLOCKS if b[1] > 1 or not self.by_columns])
+        self.threads = math.prod(self.block)
+        self.grid = self.rng.choice([g for g in GRIDS if math.prod(g) * self.threads < MAX_THREADS])
+        self.blocks = math.prod(self.grid)
+        self.total = self.threads * self.blocks
         self.exits = self.rng.random() < 0.3
         self.fault_to_come = faulty
-        self.budget = self.rng.choice([4, 8, 16, 32, 48])  # Statements. Small failures read well.
-        self.data_bytes = self.shared_bytes = 0
+        self.budget = self.rng.choice(budgets)  # Statements. Small failures read well.
+        self.is_padded = False
+        self.data_bytes = self.shared_bytes = self.dynamic_bytes = 0
+        self.parameters = []
         self.zeroed = []  # The ranges of `data` that must start as zeros.
         self.arrays = []
         self.function_count = 0
@@ -42,20 +65,36 @@ class Kernel:
             self.zeroed.append(slice(start, self.data_bytes))
         return start
 
+    def has_shared_room(self, size):
+        return self.shared_bytes + size <= MAX_SHARED_BYTES
+
     def reserve_shared(self, size):
+        """A variable's name, and an offset in it."""
         name = f"shared{self.shared_bytes}"
-        self.header.append(f".shared .align 16 .b8 {name}[{size}];")
         self.shared_bytes += size + -size % 16
-        return name
+        if self.rng.random() < 0.7:
+            self.header.append(f".shared .align 16 .b8 {name}[{size}];")
+            return name, 0
+        if not (start := self.dynamic_bytes):
+            self.header.append(".extern .shared .align 16 .b8 dynamic[];")
+        self.dynamic_bytes += size + -size % 16
+        return "dynamic", start
+
+    def parameter(self, low, high):
+        bits = self.rng.choice([32, 32, 32, 64, 16 if max(-low, high) < 2**15 else 32])
+        bias = 1 << 30 if bits > 16 and self.rng.random() < 0.3 else 0
+        self.parameters.append(Parameter(f"extra{len(self.parameters)}", low, high, bits, bias))
+        return self.parameters[-1]
 
     def choose_weights(self, *tables):
         """Each kernel leaves out some kinds of statement, and so goes deeper into the others."""
         weights = {make: weight for table in tables for make, weight in table.items()}
-        kept = {make: weight for make, weight in weights.items() if self.rng.random() < 0.6}
+        share = self.rng.choice([0.25, 0.6])
+        kept = {make: weight for make, weight in weights.items() if self.rng.random() < share}
         return {arithmetic.indexing: 1, **kept}
 
     def entry(self):
-        body = Body(self)
+        body = Body(self, is_entry=True)
         with body.at_start():
             pointers = [body.let("q", "ld.param.u64", f"[{n}]") for n in ("source", "data", "far")]
             body.source, body.data, body.far = pointers
@@ -63,21 +102,27 @@ class Kernel:
             body.uniforms += [body.zero, body.let("r", "ld.param.u32", "[word]")]
         body.make_variables(self.rng.choice([2, 5, 12]))
         body.ending = body.new("L")
-        body.weights = self.choose_weights(
-            *COMMON, memory.KERNEL_STATEMENTS, {flow.finish_early: 2, call: 1.5}
-        )
+        body.weights = self.choose_weights(*COMMON, *ENTRY_ONLY)
+        # Consecutive seeds take turns, so that a short run has every kind of statement.
+        kinds = [make for table in COMMON + ENTRY_ONLY for make in table]
+        featured = kinds[self.seed % len(kinds)]
+        body.weights[featured] = 2 * body.weights.get(featured, 1)
         if self.fault_to_come:
             body.weights[faults.fault] = 2
-        results = self.reserve_data(4 * self.threads * self.blocks)
+        results = self.reserve_data(4 * self.total)
+        flow.statements(body, self.rng.randrange(3))
+        self.budget += 2
+        featured(body)
         flow.statements(body, self.budget)
         faults.fault(body)
         body.label(body.ending)
         body.absorb_variables()
-        own = memory.element(body, memory.Pointer(".global", body.data, results), body.index, 4)
+        own = element(body, Pointer(".global", body.data, results), body.index, 4)
         body.emit("st.global.u32", own.at(), body.checksum)
         body.emit("ret")
-        parameters = ".param .u64 source, .param .u64 data, .param .u64 far"
-        return f".entry random({parameters}, .param .u32 zero, .param .u32 word) {body.text()}"
+        names = [".u64 source", ".u64 data", ".u64 far", ".u32 zero", ".u32 word"]
+        names += [f".u{parameter.bits} {parameter.name}" for parameter in self.parameters]
+        return f".entry random({', '.join(f'.param {name}' for name in names)}) {body.text()}"
 
     def function(self, together):
         """Defines a function and returns its name. One for `together` may hold barriers."""
@@ -90,7 +135,10 @@ class Kernel:
             depth = body.let("r", "ld.param.u32", "[depth]")
         body.make_variables(2)
         ending = body.new("L")
-        body.place = Place(depth=1) if together else Place(False, None, ending, 1)
+        member_mask = body.place.member_mask
+        body.place = (
+            Place(True, member_mask, None, 1) if together else Place(False, None, ending, 1)
+        )
         body.weights = self.choose_weights(*COMMON, {call: 1})
         self.budget += 2
         flow.statements(body)
@@ -123,7 +171,7 @@ def call(body):
             return body.rng.choice(kernel.callees)
         return kernel.function(together=False)
 
-    if kernel.function_count >= 5:
+    if kernel.function_count >= 5 or body.place.repeats > 1:
         return
     depth = body.below(body.pick(body.uniform, body.word)(), 3)
     if body.place.whole_block and body.chance(0.3):
@@ -141,3 +189,5 @@ def call(body):
 
 
 COMMON = [arithmetic.STATEMENTS, memory.STATEMENTS, warp.STATEMENTS, flow.STATEMENTS]
+ENTRY_ONLY = [arrays.STATEMENTS, atomics.STATEMENTS, guesses.STATEMENTS, loops.STATEMENTS]
+ENTRY_ONLY += [waits.STATEMENTS, {flow.finish_early: 2, call: 1.5}]

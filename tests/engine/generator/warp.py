@@ -1,7 +1,7 @@
 """Statements in which threads synchronise: votes, shuffles and barriers."""
 
+from engine.generator.barriers import barrier
 from engine.generator.body import FULL_WARP
-from engine.generator.memory import barrier
 
 
 def ballot(body, predicate, member_mask):
@@ -34,7 +34,7 @@ def source_lane(body, mode, amount, width):
     return body.let("r", "selp.b32", lane, body.lane, valid)
 
 
-def shuffle(body):
+def shuffle(body, *, apart=False):
     if not (member_mask := body.place.member_mask):
         return
     mode, width = body.pick("up", "down", "bfly", "idx"), body.pick(32, 32, 32, 16, 8, 2)
@@ -44,7 +44,7 @@ def shuffle(body):
     clamp = (32 - width) << 8 | (0 if mode == "up" else 31)
     operands = [body.register("r"), amount, clamp, member_mask]
     opcode, result = f"shfl.sync.{mode}.b32", body.new("r")
-    if body.chance(0.15):  # The lanes arrive at two instructions.
+    if apart or body.chance(0.15):  # The lanes arrive at two instructions.
         side, other_value = body.condition(), body.register("r")
         other, join = body.new("L"), body.new("L")
         body.emit(f"@{side} bra", other)
