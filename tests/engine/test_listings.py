@@ -3,6 +3,7 @@
 import re
 import subprocess
 
+import numpy as np
 import pytest
 from instructions.conftest import JIT_LEVELS
 from instructions.harness.gpu import words
@@ -26,13 +27,15 @@ JOIN:
 }
 """
 
-# y * pitch + x, with a pitch that is known only at run time.
+# out[min(y * pitch + x, blockIdx.x)], with a pitch that is known only at the launch.
 PITCHED = """
-.entry k(.param .u64 out) {
-  .reg .b32 x, y, pitch, i; .reg .b64 a;
-  ld.param.u64 a, [out];
-  mov.u32 x, %tid.x; mov.u32 y, %tid.y; mov.u32 pitch, %ctaid.x;
+.entry k(.param .u64 out, .param .u32 pitch_param) {
+  .reg .b32 x, y, pitch, last, i; .reg .b64 a;
+  ld.param.u64 a, [out]; ld.param.u32 pitch, [pitch_param];
+  mov.u32 x, %tid.x; mov.u32 y, %tid.y; mov.u32 last, %ctaid.x;
   mad.lo.u32 i, y, pitch, x;
+  min.u32 i, i, last;
+  mad.wide.u32 a, i, 4, a;
   st.global.u32 [a], i;
   ret;
 }
@@ -41,13 +44,14 @@ PITCHED = """
 
 @pytest.fixture
 def listing(any_gpu, use_tier, build_dir, tmp_path, monkeypatch):
-    """listing(option, text, block) is what the compiler prints, without the registers' numbers."""
+    """listing(option, ...) is what the compiler prints, without the registers' numbers. A kernel
+    in the cache makes no request, so each test has its own kernel or block size."""
     use_tier(f"jit-{JIT_LEVELS[0]}")
     request = tmp_path / "request"
     monkeypatch.setenv("SOFTWARP_JIT_REQUEST", str(request))
 
-    def print_stage(option, text=KERNEL, block=64):
-        any_gpu.driver.launch(any_gpu.load(text), "k", [words(128)], 1, block)
+    def print_stage(option, text=KERNEL, block=64, *scalars):
+        any_gpu.driver.launch(any_gpu.load(text), "k", [words(128), *scalars], 1, block)
         command = [build_dir / "lib/softwarp/compiler", option]
         output = subprocess.check_output(command, input=request.read_bytes()).decode()
         return [" ".join(re.sub(r"(%[a-z]+)\d+", r"\1", x).split()) for x in output.splitlines()]
@@ -56,7 +60,7 @@ def listing(any_gpu, use_tier, build_dir, tmp_path, monkeypatch):
 
 
 def test_the_ir_shows_blocks_operands_and_modifiers(listing):
-    lines = listing("--ir")
+    lines = listing("--ir", block=32)
     assert lines[0] == "b0 (entry):"
     assert "%rd = Load.param.b64 [0]" in lines
     assert "%r = Special ThreadX" in lines
@@ -67,16 +71,18 @@ def test_the_ir_shows_blocks_operands_and_modifiers(listing):
 
 def test_the_analysis_shows_shapes_and_divergence(listing):
     lines = listing("--analysis")
-    # The two warps' first threads are 0 and 32.
-    assert "%r = Special ThreadX ; 32n + lane in [0, 63]" in lines
-    assert "%rd = MulWideU %r, 8 ; base + 8*zext(32n + lane in [0, 63])" in lines
+    assert lines[0] == "b0 (entry): ; starts region 0; converged"
+    assert "%r = Special ThreadX ; thread" in lines
+    assert "%rd = Add %rd, %rd ; block-uniform + 8*thread" in lines
     assert "Branch %p, b2, b1 ; diverges" in lines
-    assert "b1: ; lanes may wait at b2" in lines
+    assert "b1: ; lanes may wait at b2; 59 threads at most" in lines
     assert "%r = FloatAdd.rz.ftz %r, 0x40000000 ; varying, masked write" in lines
     assert "b2: ; converged" in lines
 
 
-def test_a_narrow_block_gives_each_row_its_own_base(listing):
-    lines = listing("--analysis", PITCHED, (16, 4))
-    assert "%r = Special BlockX ; uniform" in lines
-    assert "%r = Mad %r, %r, %r ; n[row] + (lane%16)" in lines
+def test_the_analysis_shows_a_specialised_pitch_and_a_guessed_clamp(listing):
+    lines = listing("--analysis", PITCHED, (16, 2), np.uint32(20))
+    offsets = " ".join(str(20 * y + x) for y in range(2) for x in range(16))
+    assert "%r = Load.param.b32 [0+8] ; 20" in lines
+    assert f"%r = Mad %r, %r, %r ; {{{offsets}}}" in lines
+    assert f"%r = MinU %r, %r ; block-uniform in [0, 0] + {{{offsets}}}, guessed" in lines

@@ -1,4 +1,4 @@
-"""A loop along each thread's own row, which compiled code runs one lane at a time."""
+"""A divergent loop along each thread's own row: gathers, their bounds checks and their faults."""
 
 from functools import reduce
 
