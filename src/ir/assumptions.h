@@ -30,6 +30,7 @@ struct Assumptions {
   uint32_t parameter_bytes = 0;
   uint32_t shared_bytes = 0;  ///< A block has at least these, with the reserved part.
   std::vector<Parameter> parameters{};
+  bool cooperative = false;  ///< Whether blocks are expected to wait for each other.
 
   /// The value of a load's result number `index`, if it is one of the `parameters`.
   [[nodiscard]] std::optional<uint64_t> loaded(const Instruction& load, uint64_t address,

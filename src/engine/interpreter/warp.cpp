@@ -60,11 +60,12 @@ const Step* Warp::next_group() {
 }
 
 Dim3 Warp::thread_position(uint32_t lane) const {
-  return block.grid.launch.block.position(uint64_t{index} * kWarpSize + lane);
+  return block.grid.launch.block.position(block.order.thread_at(index * kWarpSize + lane));
 }
 
 void Warp::fault(const Step* step, uint32_t lane, Status status, std::string_view cause) const {
   if (block.observer) block.observer->on_fault(*this, step, lane, status, cause);
+  block.faulted = step;
   const Dim3 thread = thread_position(lane);
   throw Error(status, "kernel '{}', block ({},{},{}), thread ({},{},{}): {} ({})",
               demangle(block.grid.kernel.name), block.position.x, block.position.y,

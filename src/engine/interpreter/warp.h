@@ -13,6 +13,7 @@
 #include "engine/interpreter/step.h"
 #include "engine/launch/grid.h"
 #include "engine/launch/region_cache.h"
+#include "ir/thread_order.h"
 #include "support/dim3.h"
 #include "support/error.h"
 
@@ -50,6 +51,8 @@ struct BlockState {
   std::shared_ptr<AsyncState> async_state{};  ///< Made on first use.
   std::shared_ptr<BlockObserver> observer{};  ///< Null unless the kernel is instrumented.
   Pausing pausing{};
+  ir::ThreadOrder order{};        ///< The card's, except in a call from compiled code.
+  const Step* faulted = nullptr;  ///< The step of the latest fault.
 };
 
 /// Lanes that are at the same step.

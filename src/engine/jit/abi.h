@@ -1,9 +1,11 @@
 #pragma once
 
+#include <array>
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
 
+#include "ir/thread_order.h"
 #include "support/dim3.h"
 
 /// The binary interface between compiled code and the Runner that calls it.
@@ -17,13 +19,24 @@ struct Site {
   uint64_t to_host;
 };
 
+inline constexpr uint32_t kNoSite = ~0U;
+
+/// The lanes of each operand of an access, and afterwards of each result. The address includes the
+/// instruction's offset.
+struct alignas(64) AccessBuffer {
+  using Row = std::array<uint64_t, 32>;
+  std::array<Row, 5> rows;
+};
+
 /// The argument of compiled code: callbacks, and the launch's data. A step is the index of an
 /// instruction, counted through all the kernel's blocks.
 struct Frame {
   /// Has the interpreter do one step for `lanes` of `warp`, with operands and results in that
-  /// warp's registers. If `site` is not null, it is pointed at the memory that the step accesses.
-  /// After a fault it does not return.
-  void (*interpret)(Frame*, uint32_t warp, uint32_t step, uint32_t lanes, Site* site);
+  /// warp's registers. After a fault it does not return.
+  void (*interpret)(Frame*, uint32_t warp, uint32_t step, uint32_t lanes);
+  /// The same for an access, with operands and results in a buffer. It also points a site at the
+  /// memory that is accessed.
+  void (*access)(Frame*, uint32_t warp, uint32_t step, uint32_t lanes, uint32_t site, AccessBuffer*);
   /// Deoptimisation: records that `lanes` of `warp` are at the start of a block of the plan.
   void (*stop)(Frame*, uint32_t warp, uint32_t block, uint32_t lanes);
 
@@ -49,11 +62,13 @@ struct Frame {
 };
 
 /// What the runner must know of compiled code.
-struct alignas(64) CodeInfo {
+struct CodeInfo {
   uint32_t sites;
   uint32_t control_bytes;  ///< The first bytes of the state, which must start as zeros.
   uint32_t state_bytes;
   uint32_t resumable;  ///< As it was requested.
+  uint32_t reduces_privately;  ///< Whether it heeds Site::to_host in commutative reductions.
+  ir::ThreadOrder order;
 };
 
 /// Returns nonzero if it deoptimised block `index`. `state` is aligned to 64 bytes. With a null

@@ -21,6 +21,8 @@ class Cache {
   /// From SOFTWARP_CACHE_DIR and SOFTWARP_CACHE_SIZE. Throws Error if either is wrong.
   static Cache from_environment();
 
+  [[nodiscard]] bool is_enabled() const { return capacity_ != 0; }
+
   /// Nothing, if the entry is missing, damaged or of another format. `key` is a digest().
   [[nodiscard]] std::optional<std::string> find(const std::string& key) const;
   /// Then removes the entries used longest ago, down to the capacity. Throws Error.

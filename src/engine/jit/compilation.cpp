@@ -8,6 +8,7 @@
 #include <atomic>
 #include <cerrno>
 #include <condition_variable>
+#include <cstdlib>
 #include <deque>
 #include <filesystem>
 #include <fstream>
@@ -32,6 +33,7 @@ namespace softwarp::engine::jit {
 namespace {
 
 constexpr std::chrono::seconds kTimeLimit{300};
+constexpr std::chrono::seconds kWaitAtExit{3};
 /// A cache entry of this size is no code, but a note that a process began to compile it. The byte
 /// is Request::resumable.
 constexpr size_t kNoteBytes = 1;
@@ -104,13 +106,12 @@ class Service {
   /// Runs as many jobs at once as there are workers, on threads that last while there are any jobs.
   /// False if there is no thread.
   [[nodiscard]] bool enqueue(std::function<void()> job) {
+    std::call_once(registered_, [] { std::atexit([] { get().finish_jobs(); }); });
     const std::scoped_lock lock(mutex_);
     if (threads_ < worker_count() && start_thread(kThreadName, [this] { serve(); })) ++threads_;
     if (threads_ != 0) jobs_.push_back(std::move(job));
     return threads_ != 0;
   }
-
-  [[nodiscard]] bool in_forked_child() const { return getpid() != process_; }
 
  private:
   Service() {
@@ -135,6 +136,14 @@ class Service {
       lock.lock();
     }
     --threads_;
+    idle_.notify_all();
+  }
+
+  /// Work that is under way goes into the cache for the next run, unless it takes long.
+  void finish_jobs() {
+    if (getpid() != process_ || !cache_.is_enabled()) return;
+    std::unique_lock lock(mutex_);
+    idle_.wait_for(lock, kWaitAtExit, [this] { return threads_ == 0; });
   }
 
   const pid_t process_ = getpid();
@@ -144,6 +153,8 @@ class Service {
   std::set<std::string> reported_;
   std::deque<std::function<void()>> jobs_;
   uint32_t threads_ = 0;
+  std::condition_variable idle_;
+  std::once_flag registered_;
 };
 
 }  // namespace
@@ -152,25 +163,22 @@ struct Compilation::State {
   std::string kernel_name;
   std::string key;
   std::optional<bool> interrupted;
-  HiddenProcess process;
   std::optional<Executable> executable;
   std::atomic<const void*> entry{nullptr};
 
   std::atomic<bool> started{false};  ///< Whoever sets it goes on to finish().
-  std::atomic<bool> abandoned{false};
   std::mutex mutex;
   std::condition_variable changed;
   bool finished = false;
 
   void compile(const std::string& request, std::optional<bool> note) {
-    if (abandoned) return;
     try {
       Service& service = Service::get();
       // Another process may have compiled it while this one queued.
       std::optional<std::string> code = service.find(key);
       if (!code || code->size() == kNoteBytes) {
         if (note) service.store(key, std::string(kNoteBytes, *note ? '1' : '0'));
-        code = process.run(kCompiler, request, {kTimeLimit});
+        code = HiddenProcess().run(kCompiler, request, {kTimeLimit});
         if (code->size() <= kNoteBytes) throw Error(Status::Unknown, "{} wrote no code", kCompiler);
         service.check_compiler_is_unchanged();
         service.store(key, *code);
@@ -187,10 +195,7 @@ struct Compilation::State {
   }
 
   void fail(const std::string& cause) {
-    if (!abandoned) {
-      Service::get().report(
-          fmt::format("kernel '{}' stays in the interpreter", demangle(kernel_name)), cause);
-    }
+    Service::get().report(fmt::format("kernel '{}' stays in the interpreter", demangle(kernel_name)), cause);
     finish();
   }
 
@@ -217,11 +222,6 @@ Compilation::Compilation(std::string kernel_name, std::string_view identity)
   } catch (const Error& error) {
     state_->fail(error.message());
   }
-}
-
-Compilation::~Compilation() {
-  state_->abandoned = true;
-  if (!Service::get().in_forked_child()) state_->process.cancel();
 }
 
 std::optional<bool> Compilation::interrupted() const { return state_->interrupted; }

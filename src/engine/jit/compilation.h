@@ -14,15 +14,12 @@ namespace softwarp::engine::jit {
 /// The machine code for one kernel and its options, from the disk cache or from the compiler's
 /// process.
 ///
-/// Destruction abandons a compilation in progress, and does not wait for it.
+/// A compilation in progress outlives this object, for the sake of the cache.
 class Compilation {
  public:
   /// Looks in the cache, and no further. `identity` stands for the kernel and the options, and
   /// `kernel_name` is for messages.
   Compilation(std::string kernel_name, std::string_view identity);
-  Compilation(const Compilation&) = delete;
-  Compilation& operator=(const Compilation&) = delete;
-  ~Compilation();
 
   /// If an earlier process began to compile this in the background and did not finish: whether it
   /// had asked for resumable code.

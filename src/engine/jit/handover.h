@@ -38,6 +38,10 @@ class Handover {
   /// says. So compiled code never relies on how the lanes got there.
   bool to_compiled(interpreter::Block& block, std::byte* state) const;
 
+  /// If the code has stopped in a loop that waits for another block: puts the stopped lanes back into
+  /// the state, from which the code can go on later.
+  bool suspend(std::byte* state, std::span<const Place> stopped) const;
+
   /// For each step, whether to_compiled() may accept a warp that has just jumped back to it.
   [[nodiscard]] const std::vector<bool>& loop_entries() const { return loop_entries_; }
 
@@ -64,6 +68,7 @@ class Handover {
   bool write_home(const interpreter::Warp& warp, uint32_t number, uint32_t lanes, std::byte* state,
                   SharedBases& shared) const;
   [[nodiscard]] std::vector<ir::BlockId> candidates(const interpreter::Warp& warp) const;
+  void enqueue(std::byte* state, std::span<const Place> places) const;
   std::vector<Place> enter(interpreter::Block& block, std::byte* state) const;
 
   const ir::Plan plan_;

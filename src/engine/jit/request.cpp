@@ -53,13 +53,13 @@ struct Archive : Transport {
   void field(Options& options) {
     ir::Assumptions& a = options.assumptions;
     (*this)(a.block.x, a.block.y, a.block.z, a.small_grid, a.parameter_bytes, a.shared_bytes,
-            a.parameters, options.vector_bits, options.cpu);
+            a.parameters, a.cooperative, options.vector_bits, options.cpu);
   }
 
   void field(Request& request) {
     ir::Kernel& kernel = request.kernel;
     (*this)(request.options, request.resumable, kernel.registers, kernel.blocks, kernel.entry,
-            kernel.static_shared_bytes, kernel.local_bytes);
+            kernel.static_shared_bytes, kernel.local_bytes, kernel.unbounded_stack);
   }
 };
 

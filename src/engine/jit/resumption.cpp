@@ -84,7 +84,12 @@ bool Handover::write_home(const Warp& warp, uint32_t number, uint32_t lanes, std
                           SharedBases& shared) const {
   const Shape shape = plan_.divergence().shape(number);
   const ir::Type type = shape.type();
-  const auto value = [&](uint32_t lane) { return warp.get(slot_of(number), type, lane); };
+  LaneValues values{};
+  for_each_lane(lanes, [&](uint32_t lane) {
+    const uint32_t thread = plan_.thread_order().thread_at(warp.index * ir::kWarpSize + lane);
+    values[lane] = warp.block.warps[thread / ir::kWarpSize].get(slot_of(number), type, thread % ir::kWarpSize);
+  });
+  const auto value = [&](uint32_t lane) { return values[lane]; };
   if (!plan_.divergence().needs_storage(number)) {
     const LaneValues expected = evaluate_lanes(plan_.kernel().registers[number], warp, lanes);
     return all_lanes(lanes, [&](uint32_t lane) { return value(lane) == expected[lane]; });
@@ -95,7 +100,13 @@ bool Handover::write_home(const Warp& warp, uint32_t number, uint32_t lanes, std
   const StateLayout::Home& home = layout_.home(number);
   std::byte* homes = homes_of(state, warp.index);
   const auto copy_lanes = [&](uint32_t offset) {
-    std::memcpy(homes + offset, warp.at<std::byte>(slot_of(number)), interpreter::slot_bytes(type));
+    uint32_t mask = 0;
+    for (uint32_t lane = 0; lane < ir::kWarpSize; ++lane) {
+      if (type == ir::Type::B64) write_bytes(homes + offset + size_t{8} * lane, values[lane], 8);
+      if (type == ir::Type::B32) write_bytes(homes + offset + size_t{4} * lane, values[lane], 4);
+      mask |= static_cast<uint32_t>(values[lane] & 1) << lane;
+    }
+    if (type == ir::Type::Pred) write_bytes(homes + offset, mask, 4);
   };
   if (shape.varies()) {
     copy_lanes(home.value);
@@ -142,6 +153,10 @@ std::vector<Handover::Place> Handover::enter(interpreter::Block& block, std::byt
     all.insert(all.end(), places.begin(), places.end());
     return true;
   };
+  const auto is_complete = [&](const Warp& warp) {
+    return warp.ready().size() == 1 && warp.alive == plan_.all_threads()[warp.index];
+  };
+  if (plan_.thread_order().is_transposed() && !std::ranges::all_of(block.state().warps, is_complete)) return {};
   if (plan_.warps() == 1 || plan_.divergence().has_independent_warps()) {
     for (const Warp& warp : live) {
       const auto accepts_at = [&](ir::BlockId first) {
@@ -168,20 +183,31 @@ std::vector<Handover::Place> Handover::enter(interpreter::Block& block, std::byt
   return {};
 }
 
-bool Handover::to_compiled(interpreter::Block& block, std::byte* state) const {
-  if (!block.is_settled()) return false;
-  const std::vector<Place> places = enter(block, state);
-  if (places.empty()) return false;
+void Handover::enqueue(std::byte* state, std::span<const Place> places) const {
   auto* control = reinterpret_cast<uint32_t*>(state);
   for (const Place& place : places) {
     const uint32_t number = plan_.regions().of(place.block);
     const ir::Region& region = plan_.regions().all()[number];
     const bool is_parked = region.at_barrier && !place.is_released;
-    control[(is_parked ? layout_.parked(number) : StateLayout::pending(number)) / 4] |=
-        1U << place.warp;
+    control[(is_parked ? layout_.parked(number) : StateLayout::pending(number)) / 4] |= 1U << place.warp;
     control[StateLayout::kAnyParked / 4] |= is_parked ? 1 : 0;
-    if (region.keeps_lanes) control[layout_.lanes(number) / 4 + place.warp] = place.lanes;
+    if (region.keeps_lanes) control[layout_.lanes(number) / 4 + place.warp] |= place.lanes;
   }
+}
+
+bool Handover::suspend(std::byte* state, std::span<const Place> stopped) const {
+  const ir::BlockId id = stopped.front().block;
+  if (!plan_.assumptions().cooperative || plan_.kernel().blocks[id].instructions.front().op != ir::Op::Poll)
+    return false;
+  enqueue(state, stopped);
+  return true;
+}
+
+bool Handover::to_compiled(interpreter::Block& block, std::byte* state) const {
+  if (!block.is_settled()) return false;
+  const std::vector<Place> places = enter(block, state);
+  if (places.empty()) return false;
+  enqueue(state, places);
   block.withdraw();
   return true;
 }

@@ -4,9 +4,13 @@
 #include <csetjmp>
 #include <cstdint>
 #include <exception>
+#include <map>
+#include <optional>
+#include <vector>
 
 #include "engine/interpreter/block.h"
 #include "engine/jit/abi.h"
+#include "engine/jit/private_reductions.h"
 #include "engine/jit/variant.h"
 #include "engine/launch/grid.h"
 
@@ -27,26 +31,49 @@ class Runner : private Frame {
   /// After take(): runs the block. Returns false if the interpreter has it again.
   bool resume() { return execute(); }
 
+  /// Whether the code has put the block aside, because it waits for another. The interpreter does
+  /// not have such a block.
+  [[nodiscard]] bool is_suspended(interpreter::Block& block) const { return suspended_.contains(&block); }
+  /// Runs a suspended block. Returns false if it is suspended again, or the interpreter has it.
+  bool wake(interpreter::Block& block);
+
   /// The spin budget starts large enough for a loop that has an atomic but does not really wait. It
   /// shrinks while loops are found to wait.
   void adapt_spin_budget(bool waited);
   [[nodiscard]] Variant& variant() const { return variant_; }
 
  private:
-  static void interpret_step(Frame* frame, uint32_t warp, uint32_t step, uint32_t lanes,
-                             Site* site);
+  /// Calls `work(warp, step)`, with `lanes` active.
+  template <class Work>
+  static void call_back(Frame* frame, uint32_t warp, uint32_t step, uint32_t lanes, Work work);
+  static void interpret_step(Frame* frame, uint32_t warp, uint32_t step, uint32_t lanes);
+  static void access_memory(Frame* frame, uint32_t warp, uint32_t step, uint32_t lanes, uint32_t site, AccessBuffer* buffer);
   static void stop_lanes(Frame* frame, uint32_t warp, uint32_t block, uint32_t lanes);
 
   void use_memory_of(interpreter::Block& block);
+  /// Sets the frame up to go on with a block that has started.
+  void adopt(interpreter::Block& block);
   void prepare_block();
   /// Returns false if the code has deoptimised.
-  bool execute();
+  bool execute(uint32_t suspensions = 0);
+  void suspend(uint32_t count);
+  [[noreturn]] void report_fault();
+  /// Points a site at what an access is about to use.
+  void update_site(const interpreter::Step* step, const interpreter::Warp& warp, uint32_t site);
+  void forget_sites();
   /// What the code returns, or 0 after a fault.
   uint32_t enter();
 
   Variant& variant_;
   Entry entry_;
+  CodeInfo info_{};
   std::byte* state_;
+  std::optional<PrivateReductions> reductions_;
+  struct Suspended {
+    std::vector<std::byte> state;
+    uint32_t count;  ///< How often it has been suspended since the interpreter last had it.
+  };
+  std::map<interpreter::Block*, Suspended> suspended_;
   interpreter::Block* block_ = nullptr;
   uint64_t prepared_ = ~uint64_t{0};  ///< The block that `block_` was last set up for.
   /// Where the lanes of the warp that has deoptimised are. No lane is in two places.

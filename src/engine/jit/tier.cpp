@@ -78,7 +78,8 @@ Selection Tier::find_variants(const Grid& grid) {
       .block = block,
       .small_grid = uint64_t{launch.grid.x} * block.x <= ir::Assumptions::kSmallGridThreads,
       .parameter_bytes = static_cast<uint32_t>(launch.parameters.size()),
-      .shared_bytes = grid.static_shared_bytes};
+      .shared_bytes = grid.static_shared_bytes,
+      .cooperative = launch.cooperative};
   ir::Assumptions specific = general;
   specific.shared_bytes = grid.shared_bytes;
   std::vector<uint64_t> key{grid.shared_bytes};
@@ -89,7 +90,7 @@ Selection Tier::find_variants(const Grid& grid) {
   }
 
   Family& family =
-      families_[{block.x, block.y, block.z, general.parameter_bytes, general.small_grid ? 1U : 0U}];
+      families_[{block.x, block.y, block.z, general.parameter_bytes, general.small_grid ? 1U : 0U, general.cooperative ? 1U : 0U}];
   const bool is_general = specific == general;
   const size_t count = family.specialised.size();
   Selection selection;

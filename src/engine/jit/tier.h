@@ -50,7 +50,7 @@ class Tier {
   std::mutex mutex_;
   std::optional<Source> source_;
   std::vector<ir::ParameterUse> shaping_parameters_;
-  std::map<std::array<uint64_t, 5>, Family> families_;
+  std::map<std::array<uint64_t, 6>, Family> families_;
 };
 
 }  // namespace softwarp::engine::jit

@@ -47,7 +47,7 @@ void TierSwitch::try_compiled(interpreter::Block& block) {
   bool has_paid = false;
   if (runner_->take(block)) {
     const uint64_t taken = monotonic_time();
-    has_paid = runner_->resume() || monotonic_time() - taken > 2 * (taken - start);
+    has_paid = runner_->resume() || runner_->is_suspended(block) || monotonic_time() - taken > taken - start;
   }
   back_off_ = has_paid ? 0 : std::min(2 * back_off_ + 1, kMaxBackOff);
 }
@@ -58,6 +58,10 @@ bool TierSwitch::interpret(interpreter::Cluster& cluster) {
   interpreter::Pausing& pausing = block.state().pausing;
   for (uint64_t since_barrier = 0;;) {
     const bool can_enter = runner_.has_value();
+    if (can_enter && runner_->is_suspended(block)) {
+      if (runner_->wake(block)) return true;
+      if (runner_->is_suspended(block)) return false;
+    }
     pausing = can_enter ? interpreter::Pausing{kJumpsToObserve + back_off_, 1 + back_off_,
                                                &runner_->variant().handover().loop_entries()}
                         : interpreter::Pausing{kJumpsPerPause};

@@ -19,6 +19,7 @@ struct Source {
 
   const ir::Kernel& kernel;
   size_t instructions = 0;
+  std::vector<uint32_t> reads;  ///< How often each register is read.
   /// What take_out_addresses() removes from the kernel, so that its code can be cached. The code
   /// reads them through Frame::addresses.
   std::vector<uint64_t> addresses;

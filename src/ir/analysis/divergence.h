@@ -66,6 +66,7 @@ class Divergence {
   [[nodiscard]] const std::optional<Invariant>& invariant(uint32_t number) const {
     return invariants_[number];
   }
+  [[nodiscard]] bool feeds_address(uint32_t number) const { return feeds_address_[number]; }
   /// Whether the register is evaluated again wherever it is needed.
   [[nodiscard]] bool is_rematerialised(uint32_t number) const;
   /// Whether it is live from one block to the next, and neither constant nor rematerialised.

@@ -24,32 +24,38 @@ Inference guessed(Shape shape, Rule rule, size_t operand) {
 }
 
 std::optional<Inference> guess_selection(std::span<const Shape> x, const ThreadSet& threads) {
-  if (x[0].varies() || x[1].varies() || x[2].from_memory) return std::nullopt;
+  const bool always_differs = x[2].scope == Scope::Constant && !x[2].is_uniform_in_warps();
+  if (x[0].varies() || x[1].varies() || x[2].from_memory || always_differs) return std::nullopt;
   const auto differs = [&](size_t side) { return widest_span(x[side].offsets, threads) != 0; };
   if (differs(0) != differs(1)) {
     const size_t side = differs(0) ? 0 : 1;
     return guessed(x[side], Rule::Selected, side);
   }
   const Shape either = join(x[0], x[1]).widened(Scope::Warp);
-  if (!differs(0) || either.varies()) return std::nullopt;
+  if (either.varies()) return std::nullopt;
   return guessed(either, Rule::SelectedAlike, 0);
 }
 
 }  // namespace
 
-std::optional<Inference> guess_interior(Op op, std::span<const Shape> x, const ThreadSet& threads) {
+std::optional<Inference> guess_interior(Op op, std::span<const Shape> x, const ThreadSet& threads,
+                                        Scope scope) {
   using enum Op;
-  if (op == Select) return guess_selection(x, threads);
-  if (x.size() != 2 || x[0].varies() || x[1].varies()) return std::nullopt;
-  const size_t side = widest_span(x[0].offsets, threads) != 0 ? 0 : 1;
+  if (op == Select && scope == Scope::Warp) return guess_selection(x, threads);
+  if (x.size() != 2 || x[0].scope > scope || x[1].scope > scope) return std::nullopt;
+  const auto span_of = [&](const Shape& shape) {
+    return scope == Scope::Warp ? widest_span(shape.offsets, threads)
+                                : extent_in_block(shape.offsets, threads).span();
+  };
+  const size_t side = span_of(x[0]) != 0 ? 0 : 1;
   const Shape& other = x[1 - side];
-  if (widest_span(other.offsets, threads) != 0 ||
-      extent_in_block(x[side].offsets, threads).span() > kMaxSpan) {
+  if (span_of(other) != 0 || extent_in_block(x[side].offsets, threads).span() > kMaxSpan ||
+      (scope == Scope::Block && other.offsets != nullptr)) {
     return std::nullopt;
   }
-  const uint64_t span = widest_span(x[side].offsets, threads);
+  const uint64_t span = span_of(x[side]);
   const std::optional<uint64_t> constant = other.constant();
-  Shape result = Shape::any(x[0].type(), Scope::Warp);
+  Shape result = Shape::any(x[0].type(), scope);
   std::optional<uint64_t> period;
   switch (op) {
     case MinU:
@@ -58,7 +64,7 @@ std::optional<Inference> guess_interior(Op op, std::span<const Shape> x, const T
     case MaxS: return guessed(x[side], Rule::Unclamped, side);
     case DivU:
     case DivS:
-      if (side == 0) period = constant.value_or(UINT64_MAX);
+      if (side == 0 && (constant || scope == Scope::Warp)) period = constant.value_or(UINT64_MAX);
       break;
     case ShrU:
     case ShrS:
@@ -68,7 +74,7 @@ std::optional<Inference> guess_interior(Op op, std::span<const Shape> x, const T
       if (!constant) break;
       if (std::has_single_bit(*constant + 1)) {
         period = *constant + 1;
-        result.offsets = x[side].widened(Scope::Warp).offsets;
+        result.offsets = x[side].widened(scope).offsets;
       } else if (const uint64_t step = -*constant & low_mask(bits_of(other.type()));
                  std::has_single_bit(step)) {
         period = step;

@@ -8,8 +8,8 @@
 namespace softwarp::ir {
 
 /// Guesses what a clamp, a wrap-around, a division or a selection gives away from the edges of the
-/// data. Nothing, if the guess would often be wrong.
+/// data, for a warp or for a whole block. Nothing, if the guess would often be wrong.
 std::optional<Inference> guess_interior(Op op, std::span<const Shape> operands,
-                                        const ThreadSet& threads);
+                                        const ThreadSet& threads, Shape::Scope scope);
 
 }  // namespace softwarp::ir

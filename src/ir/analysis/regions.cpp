@@ -16,8 +16,19 @@ std::vector<BlockId> find_latches(const Kernel& kernel) {
   return latches;
 }
 
+std::vector<uint32_t> loop_depths(const Kernel& kernel) {
+  std::vector<uint32_t> depths;
+  std::vector<BlockId> open;
+  for (const BlockId latch : find_latches(kernel)) {
+    if (!open.empty() && open.back() < depths.size()) open.pop_back();
+    if (latch != 0) open.push_back(latch);
+    depths.push_back(open.size());
+  }
+  return depths;
+}
+
 Regions::Regions(const Kernel& kernel, const Divergence& divergence, uint32_t warps,
-                 const IdSet& headers)
+                 const IdSet& cuts)
     : kernel_(kernel),
       divergence_(divergence),
       starts_(kernel.blocks.size()),
@@ -28,9 +39,9 @@ Regions::Regions(const Kernel& kernel, const Divergence& divergence, uint32_t wa
   for (BlockId id = 0; id < starts_.size(); ++id) {
     starts_[id] = divergence[id].reached && (id == kernel.entry || at_barrier(id));
   }
-  for (const BlockId header : headers) {
-    starts_[header] = true;
-    for (const BlockId id : divergence[header].warp.waiting) starts_[id] = true;
+  for (const BlockId cut : cuts) {
+    starts_[cut] = true;
+    for (const BlockId id : divergence[cut].warp.waiting) starts_[id] = true;
   }
   cut_by_size();
   while (cut_at_entries()) {

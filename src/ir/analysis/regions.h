@@ -23,9 +23,9 @@ struct Region {
 /// edge then enters one in the middle.
 class Regions {
  public:
-  /// Each of `headers` begins a loop, and is to start a region too, so that the interpreter can
-  /// hand over a warp that is in that loop.
-  Regions(const Kernel& kernel, const Divergence& divergence, uint32_t warps, const IdSet& headers);
+  /// Each of `cuts` is to start a region too, as is every block at which lanes may wait meanwhile.
+  /// A warp that is there has all its state in memory.
+  Regions(const Kernel& kernel, const Divergence& divergence, uint32_t warps, const IdSet& cuts);
 
   [[nodiscard]] const std::vector<Region>& all() const { return regions_; }
   /// The index of the region that a reachable block is in.
@@ -47,5 +47,7 @@ class Regions {
 
 /// For each block, the latch of the loop that it is the header of, or else 0.
 std::vector<BlockId> find_latches(const Kernel& kernel);
+/// For each block, how many loops it is in.
+std::vector<uint32_t> loop_depths(const Kernel& kernel);
 
 }  // namespace softwarp::ir

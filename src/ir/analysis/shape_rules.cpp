@@ -89,8 +89,8 @@ bool extends_exactly(const Shape& index, bool is_signed) {
 
 }  // namespace
 
-ShapeRules::ShapeRules(Assumptions assumptions)
-    : assumptions_(std::move(assumptions)),
+ShapeRules::ShapeRules(Assumptions assumptions, ThreadOrder order)
+    : assumptions_(std::move(assumptions)), order_(order),
       threads_(static_cast<uint32_t>(assumptions_.block.volume())) {
   for (uint32_t thread = 0; thread < threads_; ++thread) {
     all_threads_[thread / kWarpSize] |= 1U << thread % kWarpSize;
@@ -113,8 +113,10 @@ Shape ShapeRules::special(SpecialRegister which) {
   const Dim3 block = assumptions_.block;
   const auto along = [&](Dim3 v) { return std::array{v.x, v.y, v.z}[number % 3]; };
   const Shape zero{Range::exactly(Type::B32, 0), Scope::Constant};
-  if (which <= ThreadZ)
-    return with_offsets(zero, [&](uint32_t thread) { return along(block.position(thread)); });
+  const auto by_thread = [&](auto value) {
+    return with_offsets(zero, [&](uint32_t lane) { return value(order_.thread_at(lane)); });
+  };
+  if (which <= ThreadZ) return by_thread([&](uint32_t thread) { return along(block.position(thread)); });
   if (which <= BlockSizeZ) return Shape::of(Value::constant(Type::B32, along(block)));
   if (which <= GridSizeZ) {
     const auto small = static_cast<int64_t>(Assumptions::kSmallGridThreads / block.x);
@@ -123,8 +125,8 @@ Shape ShapeRules::special(SpecialRegister which) {
     const int64_t least = which <= BlockZ ? 0 : 1;
     return {Range::between(Type::B32, least, most - 1 + least), Scope::Block};
   }
-  if (which == Lane) return with_offsets(zero, [](uint32_t thread) { return thread % kWarpSize; });
-  if (which == Warp) return with_offsets(zero, [](uint32_t thread) { return thread / kWarpSize; });
+  if (which == Lane) return by_thread([](uint32_t thread) { return thread % kWarpSize; });
+  if (which == Warp) return by_thread([](uint32_t thread) { return thread / kWarpSize; });
   return Shape::any(type_of(which), which >= Clock ? Scope::Warp : Scope::Block);
 }
 
@@ -239,6 +241,9 @@ std::optional<Inference> ShapeRules::integer_op(Op op, Operands operands, const 
     if (!either.varies()) return Inference{either};
   }
   for (const Scope scope : {Scope::Block, Scope::Warp}) {
+    if (scope == Scope::Warp && use.guesses_for_block && use.feeds_address) {
+      if (auto result = guess_interior(op, operands, use.threads, Scope::Block)) return result;
+    }
     if (widest_scope(operands) > scope) continue;
     std::vector<Shape> alike;
     for (const Shape& operand : operands) alike.push_back(operand.widened(scope));
@@ -247,7 +252,7 @@ std::optional<Inference> ShapeRules::integer_op(Op op, Operands operands, const 
   }
   const auto is_uniform = [&](const Shape& x) { return is_uniform_among(x, use.threads); };
   if (!use.feeds_address || std::ranges::all_of(operands, is_uniform)) return std::nullopt;
-  return guess_interior(op, operands, use.threads);
+  return guess_interior(op, operands, use.threads, Scope::Warp);
 }
 
 Inference ShapeRules::lane_op(Op op, Operands operands, const Use& use) {

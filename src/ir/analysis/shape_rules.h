@@ -7,6 +7,7 @@
 #include "ir/analysis/shape.h"
 #include "ir/assumptions.h"
 #include "ir/function.h"
+#include "ir/thread_order.h"
 
 namespace softwarp::ir {
 
@@ -37,15 +38,17 @@ struct Inference {
   uint8_t operand = 0;
 };
 
-/// The transfer functions of the shape analysis.
+/// The transfer functions of the shape analysis. Here and in all that builds on them, threads are
+/// numbered by the lanes that `order` puts them in.
 class ShapeRules {
  public:
-  explicit ShapeRules(Assumptions assumptions);
+  explicit ShapeRules(Assumptions assumptions, ThreadOrder order = {});
   ShapeRules(const ShapeRules&) = delete;
   ShapeRules& operator=(const ShapeRules&) = delete;
   ~ShapeRules() = default;
 
   [[nodiscard]] const Assumptions& assumptions() const { return assumptions_; }
+  [[nodiscard]] const ThreadOrder& order() const { return order_; }
   [[nodiscard]] const ThreadSet& all_threads() const { return all_threads_; }
   [[nodiscard]] uint32_t warps() const { return (threads_ + kWarpSize - 1) / kWarpSize; }
 
@@ -54,6 +57,8 @@ class ShapeRules {
     const ThreadSet& threads;  ///< No other thread executes it.
     bool feeds_address;        ///< Only then is an Interior guess worth its check.
     size_t result = 0;
+    /// Whether a guess may be about the whole block, because it will be tested once for all warps.
+    bool guesses_for_block = false;
   };
   Inference apply(const Instruction& instruction, std::span<const Shape> operands, const Use& use);
 
@@ -72,6 +77,7 @@ class ShapeRules {
   std::optional<Inference> on_low_bits(Op op, Operands operands);
 
   const Assumptions assumptions_;
+  const ThreadOrder order_;
   const uint32_t threads_;
   ThreadSet all_threads_{};
   ThreadTables tables_;

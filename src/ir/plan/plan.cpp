@@ -1,9 +1,12 @@
 #include "ir/plan/plan.h"
 
 #include <algorithm>
+#include <ranges>
 #include <utility>
 
 #include "ir/passes/passes.h"
+#include "ir/plan/lockstep.h"
+#include "ir/plan/thread_order.h"
 #include "support/error.h"
 
 namespace softwarp::ir {
@@ -44,7 +47,7 @@ IdSet find_resume_points(const Kernel& kernel, bool all) {
 }  // namespace
 
 Plan::Plan(Kernel original, const Assumptions& assumptions, bool resumable)
-    : kernel_(std::move(original)), rules_(assumptions) {
+    : kernel_(std::move(original)) {
   require_bounded_liveness(kernel_);
   uint32_t step = 0;
   for (Block& block : kernel_.blocks) {
@@ -54,17 +57,42 @@ Plan::Plan(Kernel original, const Assumptions& assumptions, bool resumable)
   split_blocks(kernel_);
   originals_ = rename_registers(kernel_);
 
-  IdSet headers = find_resume_points(kernel_, resumable);
-  divergence_.emplace(kernel_, rules_, !headers.empty() && warps() > 1);
+  IdSet cuts = find_resume_points(kernel_, resumable);
+  analyse(assumptions, {}, !cuts.empty());
+  // The interpreter can hand over a transposed block only as a whole, and cannot take it back.
+  const auto is_self_contained = [&] {
+    const auto may_stop = [&](BlockId id) { return may_deoptimise(id); };
+    return !divergence().has_independent_warps() &&
+           std::ranges::none_of(std::views::iota(size_t{0}, kernel_.blocks.size()), may_stop);
+  };
+  const ThreadOrder order = cuts.empty() && is_self_contained()
+                                ? choose_thread_order(kernel_, divergence(), assumptions.block)
+                                : ThreadOrder();
+  if (order.is_transposed()) {
+    analyse(assumptions, order, false);
+    if (!is_self_contained()) analyse(assumptions, {}, false);
+  }
+
+  // A block that waits for others can be suspended at the start of a region.
+  for (BlockId id = 0; id < kernel_.blocks.size() && assumptions.cooperative; ++id) {
+    if (kernel_.blocks[id].instructions.front().op == Op::Poll) cuts = union_of(cuts, {id});
+  }
+  cuts = union_of(cuts, find_lockstep_latches(kernel_, divergence(), warps()));
+  std::erase_if(cuts, [&](BlockId id) { return !divergence()[id].reached; });
+  regions_.emplace(kernel_, divergence(), warps(), cuts);
+}
+
+void Plan::analyse(const Assumptions& assumptions, ThreadOrder order, bool independent_warps) {
+  divergence_.reset();
+  rules_.emplace(assumptions, order);
+  divergence_.emplace(kernel_, *rules_, independent_warps && warps() > 1);
   // Warps that reach a barrier apart may be in different iterations of a loop when it completes.
   for (BlockId id = 0; id < kernel_.blocks.size() && warps() > 1; ++id) {
     if (!divergence().has_independent_warps() && !divergence()[id].block.waiting.empty() &&
         is_syncthreads(kernel_.blocks[id].instructions.front())) {
-      divergence_.emplace(kernel_, rules_, true);
+      divergence_.emplace(kernel_, *rules_, true);
     }
   }
-  std::erase_if(headers, [&](BlockId id) { return !divergence()[id].reached; });
-  regions_.emplace(kernel_, divergence(), warps(), headers);
 }
 
 bool Plan::may_deoptimise(BlockId id) const {

@@ -22,9 +22,12 @@ class Plan {
   Plan(Kernel original, const Assumptions& assumptions, bool resumable);
 
   [[nodiscard]] const Kernel& kernel() const { return kernel_; }
-  [[nodiscard]] const Assumptions& assumptions() const { return rules_.assumptions(); }
-  [[nodiscard]] const ThreadSet& all_threads() const { return rules_.all_threads(); }
-  [[nodiscard]] uint32_t warps() const { return rules_.warps(); }
+  [[nodiscard]] const Assumptions& assumptions() const { return rules_->assumptions(); }
+  [[nodiscard]] const ThreadSet& all_threads() const { return rules_->all_threads(); }
+  [[nodiscard]] const ThreadOrder& thread_order() const { return rules_->order(); }
+  [[nodiscard]] uint32_t warps() const { return rules_->warps(); }
+  /// For inferring more, from what one version of a region assumes.
+  [[nodiscard]] ShapeRules& rules() { return *rules_; }
   [[nodiscard]] const Divergence& divergence() const { return *divergence_; }
   [[nodiscard]] const Regions& regions() const { return *regions_; }
   /// A register's number in the original kernel.
@@ -34,9 +37,11 @@ class Plan {
   [[nodiscard]] bool may_deoptimise(BlockId id) const;
 
  private:
+  void analyse(const Assumptions& assumptions, ThreadOrder order, bool independent_warps);
+
   Kernel kernel_;
   std::vector<uint32_t> originals_;
-  ShapeRules rules_;
+  std::optional<ShapeRules> rules_;
   std::optional<Divergence> divergence_;
   std::optional<Regions> regions_;
 };

@@ -5,6 +5,7 @@
 #include <cstdlib>
 
 #include "engine/interpreter/block.h"
+#include "engine/jit/compiler/guard.h"
 
 namespace softwarp::engine::jit {
 namespace {
@@ -95,9 +96,20 @@ struct Addressing::Window {
   Value* begin;
   Value* end;
   Value* host;
+
+  /// An address with its top bit set fails the first comparison, so the sum cannot overflow.
+  Value* holds(Context& c, Value* first, Value* bytes) const {
+    return c.b.CreateAnd(c.b.CreateICmpSGE(first, begin), c.b.CreateICmpULE(c.b.CreateAdd(first, bytes), end));
+  }
 };
 
-Addressing::Window Addressing::open_window(const AccessGroup& group, Placement& placement) {
+Value* Addressing::site_of(const ir::Instruction& access) {
+  if (c_.site != nullptr) return c_.site;
+  if (ir::is_windowed(access.space)) return c_.b.getInt32(kNoSite);
+  return c_.b.getInt32(sites_.try_emplace(&access, sites_.size()).first->second);
+}
+
+Addressing::Window Addressing::open_window(const AccessGroup& group) {
   Builder& b = c_.b;
   const Space space = group.first->space;
   if (ir::is_windowed(space)) {
@@ -108,13 +120,13 @@ Addressing::Window Addressing::open_window(const AccessGroup& group, Placement& 
             c_.frame_pointer(space == Space::Param ? offsetof(Frame, parameters)
                                                    : offsetof(Frame, shared))};
   }
-  placement.site = sites_.try_emplace(group.first, sites_.size()).first->second;
-  Value* site = c_.at(c_.frame_pointer(offsetof(Frame, sites)), *placement.site * sizeof(Site));
+  Value* site = c_.at(c_.frame_pointer(offsetof(Frame, sites)),
+                      b.CreateMul(b.CreateZExt(site_of(*group.first), b.getInt64Ty()), b.getInt64(sizeof(Site))));
   const auto read = [&](size_t offset, llvm::Type* type) {
     return c_.load(type, c_.at(site, offset), Memory::Frame);
   };
   return {read(offsetof(Site, begin), b.getInt64Ty()), read(offsetof(Site, end), b.getInt64Ty()),
-          space == Space::Generic ? read(offsetof(Site, to_host), b.getPtrTy()) : nullptr};
+          space == Space::Generic || c_.may_be_private(*group.first) ? read(offsetof(Site, to_host), b.getPtrTy()) : nullptr};
 }
 
 bool Addressing::is_proven(const AccessGroup& group) const {
@@ -172,27 +184,33 @@ void Addressing::place_affine(Graph& graph, const AccessGroup& group, Placement&
   const ir::Extent strict = ir::extent_in_block(placement.offsets, threads);
   const bool is_safe = is_proven(group) && all.least >= strict.least && all.most <= strict.most;
 
-  Window window{};
-  const auto check = [&](Value* least, Value* span) {
-    window = open_window(group, placement);
-    // An address with its top bit set fails the first comparison, so the sum cannot overflow.
-    Value* first = b.CreateAdd(c_.plus(base, group.lowest), least);
-    Value* end = b.CreateAdd(first, c_.plus(span, group.end - group.lowest));
-    return b.CreateAnd({b.CreateICmpSGE(first, window.begin), b.CreateICmpULE(end, window.end),
-                        is_aligned(c_, base, group)});
-  };
   const auto per_warp = [&](auto value) { return c_.per_warp(b.getInt64Ty(), threads, value); };
+  const Space space = group.first->space;
+  Window window{};
   if (is_safe) {
-    window = open_window(group, placement);
-  } else if (c_.can_assume(base)) {
-    c_.assume([&] { return check(b.getInt64(all.least), b.getInt64(all.span())); });
+    window = open_window(group);
+  } else if (space != Space::Generic && !c_.may_be_private(*group.first) && c_.can_assume(base)) {
+    // Accesses that differ by constants share one check.
+    const Guard::Sum sum = Guard::split(base);
+    const int64_t least = sum.offset + all.least + group.lowest;
+    const auto skew = static_cast<uint32_t>((sum.offset + group.lowest) & (group.alignment - 1));
+    const Guard::Kind kind{static_cast<uint32_t>(group.first->op), static_cast<uint32_t>(space), group.alignment, skew};
+    c_.hoist({}, [&] { return (window = open_window(group)).begin; });
+    c_.guard->assume_within(
+        sum.root, kind,
+        {least, sum.offset + all.most + group.end},
+        [&c = c_, window, root = sum.root, skew, alignment = group.alignment](ir::Extent bytes) {
+          Value* aligned = c.b.CreateIsNull(c.b.CreateAnd(c.plus(root, skew), alignment - 1));
+          return c.b.CreateAnd(window.holds(c, c.plus(root, bytes.least), c.b.getInt64(bytes.span())), aligned);
+        });
   } else {
-    placement.valid = b.CreateAnd(
-        placement.valid, check(per_warp([&](uint32_t warp) { return extents[warp].least; }),
-                               per_warp([&](uint32_t warp) { return extents[warp].span(); })));
+    window = open_window(group);
+    Value* first = b.CreateAdd(c_.plus(base, group.lowest), per_warp([&](uint32_t warp) { return extents[warp].least; }));
+    Value* span = c_.plus(per_warp([&](uint32_t warp) { return extents[warp].span(); }), group.end - group.lowest);
+    placement.valid = b.CreateAnd({placement.valid, window.holds(c_, first, span), is_aligned(c_, base, group)});
   }
-  Value* start =
-      window.host != nullptr ? c_.at(window.host, base) : b.CreateIntToPtr(base, b.getPtrTy());
+  placement.host = window.host;
+  Value* start = window.host != nullptr ? c_.at(window.host, base) : b.CreateIntToPtr(base, b.getPtrTy());
   placement.pointer = c_.at(start, per_warp([&](uint32_t warp) { return pattern.shift(warp); }));
 }
 
@@ -203,10 +221,11 @@ void Addressing::place_varying(Graph& graph, const AccessGroup& group, Placement
                                            : Indexed{b.getInt64(0), group.address, 1, true};
   Node* index = indexed ? indexed->index : group.address;
   placement.indices = graph.exact(index, graph.lanes(index));
-  const Window window = open_window(group, placement);
+  const Window window = open_window(group);
   Value* base = indexed ? indexed->base : b.getInt64(0);
   placement.pointer =
       window.host != nullptr ? c_.at(window.host, base) : b.CreateIntToPtr(base, b.getPtrTy());
+  placement.host = window.host;
   placement.scale = indexed ? indexed->scale : 1;
   if (is_proven(group)) {
     placement.valid = b.getTrue();

@@ -30,8 +30,8 @@ struct AccessGroup {
 struct Placement {
   /// Whether the accesses are aligned and allowed. If not, the interpreter must do them.
   Value* valid = nullptr;
-  std::optional<uint32_t> site{};
   Memory memory = Memory::Any;
+  Value* host = nullptr;  ///< What has been added to the address, if anything.
 
   /// With a pattern, lane l is at `pointer` plus its offset there, and may be read even if it is
   /// inactive. Otherwise active lane l is at pointer + scale * indices[l], with signed indices.
@@ -56,11 +56,13 @@ class Addressing {
   /// For one access to local memory, which is interleaved by words. It locates the first word.
   Placement place_local(Graph& graph, const AccessGroup& access);
 
+  /// The number of the site that a group with this first access is checked against.
+  Value* site_of(const ir::Instruction& access);
   [[nodiscard]] uint32_t sites() const { return sites_.size(); }
 
  private:
   struct Window;
-  Window open_window(const AccessGroup& group, Placement& placement);
+  Window open_window(const AccessGroup& group);
   void place_affine(Graph& graph, const AccessGroup& group, Placement& placement);
   void place_varying(Graph& graph, const AccessGroup& group, Placement& placement);
 

@@ -1,5 +1,7 @@
 #include "engine/jit/compiler/arithmetic.h"
 
+#include <llvm/Analysis/VectorUtils.h>
+
 #include "ir/lane_op.h"
 #include "ir/semantics/floating.h"
 
@@ -58,6 +60,27 @@ Value* dot_bytes(Context& c, Op op, const Values& x) {
   return total;
 }
 
+/// For words and a divisor that is the same in all lanes; else null. The true quotient of a + 1/2 is
+/// at least 2^-33 from an integer, relatively, which is far more than two roundings of a double.
+Value* divide_by_reciprocal(Context& c, bool is_signed, Value* dividends, Value* divisors) {
+  Builder& b = c.b;
+  llvm::Type* type = dividends->getType();
+  Value* divisor = type->isVectorTy() ? llvm::getSplatValue(divisors) : nullptr;
+  if (divisor == nullptr || type->getScalarSizeInBits() != 32) return nullptr;
+  const auto magnitude = [&](Value* word) {
+    return is_signed ? b.CreateBinaryIntrinsic(llvm::Intrinsic::abs, word, b.getFalse()) : word;
+  };
+  Value* reciprocal = c.hoist(divisor, [&] {
+    Value* positive = b.CreateBinaryIntrinsic(llvm::Intrinsic::umax, magnitude(divisor), b.getInt32(1));
+    return b.CreateFDiv(llvm::ConstantFP::get(b.getDoubleTy(), 1), b.CreateUIToFP(positive, b.getDoubleTy()));
+  });
+  llvm::Type* doubles = type->getWithNewType(b.getDoubleTy());
+  Value* raised = b.CreateFAdd(b.CreateUIToFP(magnitude(dividends), doubles), llvm::ConstantFP::get(doubles, 0.5));
+  Value* quotients = b.CreateFPToUI(b.CreateFMul(raised, c.splat(reciprocal)), type);
+  if (is_signed) quotients = b.CreateSelect(b.CreateIsNeg(b.CreateXor(dividends, divisors)), b.CreateNeg(quotients), quotients);
+  return b.CreateSelect(b.CreateIsNull(divisor), llvm::Constant::getAllOnesValue(type), quotients);
+}
+
 /// The functions in ir/semantics are written so that plain C++ vectorises them. For these, LLVM has
 /// something better that gives the same bits. Null for all others.
 Value* compute_natively(Context& c, Op op, const Values& x) {
@@ -69,7 +92,8 @@ Value* compute_natively(Context& c, Op op, const Values& x) {
       const auto* known = llvm::dyn_cast<llvm::Constant>(x[1]);
       if (known != nullptr && type->isVectorTy()) known = known->getSplatValue();
       const auto* divisor = llvm::dyn_cast_or_null<llvm::ConstantInt>(known);
-      if (divisor == nullptr || divisor->isZero() || divisor->isMinusOne()) return nullptr;
+      if (divisor == nullptr || divisor->isZero() || divisor->isMinusOne())
+        return divide_by_reciprocal(c, op == Op::DivS, x[0], x[1]);
       return op == Op::DivU ? b.CreateUDiv(x[0], x[1]) : b.CreateSDiv(x[0], x[1]);
     }
     case Op::F16ToF32: {

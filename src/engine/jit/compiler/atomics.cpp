@@ -10,12 +10,13 @@ constexpr auto kOrdering = llvm::AtomicOrdering::SequentiallyConsistent;
 /// One atomic instruction. Lanes take effect in order, as in the interpreter.
 class AtomicEmitter {
  public:
-  AtomicEmitter(Context& context, const ir::Instruction& atomic, const Values& data)
+  AtomicEmitter(Context& context, const ir::Instruction& atomic, const Values& data, bool is_private)
       : c_(context),
         b_(context.b),
         atomic_(atomic),
         type_(b_.getIntNTy(atomic.element_bytes * 8)),
         data_(data),
+        is_private_(is_private),
         returns_(context.reads[atomic.results[0].bits] != 0) {
     for (size_t i = 0; i < data.size(); ++i) {
       if (data[i]->getType()->isVectorTy()) c_.store(data[i], c_.scratch(2 + i));
@@ -31,13 +32,7 @@ class AtomicEmitter {
                                              llvm::Constant::getNullValue(all->getType()))));
     } else if (one_address != nullptr) {
       // The lanes' updates of a single address are folded into one read-modify-write.
-      modify(one_address, [&](Value* old) {
-        llvm::AllocaInst* current = c_.variable(type_);
-        b_.CreateStore(old, current);
-        c_.for_each_bit(c_.active,
-                        [&](Value* lane) { b_.CreateStore(next(c_.get(current), lane), current); });
-        return c_.get(current);
-      });
+      modify(one_address, [&](Value* old) { return fold(old); });
     } else {
       const auto locate = locate_lanes(c_, placement);
       const auto one_by_one = [&] {
@@ -49,22 +44,55 @@ class AtomicEmitter {
           update_lane(locate(b_.getInt64(lane)), b_.getInt64(lane));
         return Values();
       };
-      // An update in shared memory is so cheap that the loop's overhead matters, so a full warp's
+      // An update in private memory is so cheap that the loop's overhead matters, so a full warp's
       // is unrolled.
-      c_.if_else(is_shared() ? c_.is_full() : b_.getFalse(), Context::BranchHint::None, unrolled,
+      c_.if_else(is_private_ ? c_.is_full() : b_.getFalse(), Context::BranchHint::None, unrolled,
                  one_by_one);
     }
     return b_.CreateFreeze(c_.load(c_.lanes_of(type_), c_.scratch(1)));
   }
 
  private:
+  /// The value after all lanes' updates.
+  Value* fold(Value* old) {
+    const auto in_general = [&] {
+      llvm::AllocaInst* current = c_.variable(type_);
+      b_.CreateStore(old, current);
+      c_.for_each_bit(c_.active, [&](Value* lane) { b_.CreateStore(next(c_.get(current), lane), current); });
+      return Values{c_.get(current)};
+    };
+    if (returns_ || atomic_.combine != ir::Op::FloatAdd || !type_->isIntegerTy(32) ||
+        !data_[0]->getType()->isVectorTy()) {
+      return in_general()[0];
+    }
+    // Sums of multiples of the least normal number are never subnormal, so nothing needs flushing,
+    // and the chain of dependent instructions is only the additions.
+    constexpr uint32_t kLeastCoarse = (1 + 23) << 23;
+    const auto is_coarse = [&](Value* bits) {
+      return b_.CreateICmpUGE(c_.plus(b_.CreateAnd(bits, INT32_MAX), -1),
+                              llvm::ConstantInt::get(bits->getType(), kLeastCoarse - 1));
+    };
+    Value* terms = b_.CreateSelect(c_.to_bits(c_.active), data_[0], c_.splat(b_.getInt32(1U << 31)));
+    const auto in_order = [&] {
+      Value* total = b_.CreateFAddReduce(b_.CreateBitCast(old, b_.getFloatTy()),
+                                         b_.CreateBitCast(terms, c_.lanes_of(b_.getFloatTy())));
+      return Values{canonicalise(c_, b_.CreateBitCast(total, type_))};
+    };
+    return c_.if_else(b_.CreateAnd(is_coarse(old), b_.CreateAndReduce(is_coarse(terms))),
+                      Context::BranchHint::Likely, in_order, in_general)[0];
+  }
+
   [[nodiscard]] bool is_shared() const { return atomic_.space == ir::Space::Shared; }
 
   [[nodiscard]] bool adds_in_hardware() const {
-    return !is_shared() && atomic_.combine == ir::Op::Add;
+    return atomic_.combine == ir::Op::Add && (!is_private_ || !returns_);
   }
 
   Value* add(Value* pointer, Value* amount) {
+    if (is_private_) {
+      modify(pointer, [&](Value* old) { return b_.CreateAdd(old, amount); });
+      return nullptr;
+    }
     return b_.CreateAtomicRMW(llvm::AtomicRMWInst::Add, pointer, amount, {}, kOrdering);
   }
 
@@ -100,8 +128,9 @@ class AtomicEmitter {
   }
 
   void modify(Value* pointer, llvm::function_ref<Value*(Value*)> change) {
-    if (is_shared()) {  // Only this host thread runs the block.
-      return c_.store(change(c_.load(type_, pointer, Memory::Shared)), pointer, Memory::Shared);
+    if (is_private_) {
+      const Memory memory = is_shared() ? Memory::Shared : Memory::Global;
+      return c_.store(change(c_.load(type_, pointer, memory)), pointer, memory);
     }
     BasicBlock* attempt = c_.new_block();
     BasicBlock* write = c_.new_block();
@@ -123,6 +152,7 @@ class AtomicEmitter {
   const ir::Instruction& atomic_;
   llvm::Type* type_;
   const Values& data_;
+  bool is_private_;  ///< Whether only this host thread uses the memory.
   bool returns_;
 };
 
@@ -130,7 +160,13 @@ class AtomicEmitter {
 
 Value* emit_atomic(Context& c, const ir::Instruction& atomic, const Placement& placement,
                    const Values& data) {
-  return AtomicEmitter(c, atomic, data).run(placement);
+  const auto emit = [&](bool is_private) {
+    return Values{AtomicEmitter(c, atomic, data, is_private).run(placement)};
+  };
+  // Only one host thread runs a block, so shared memory is private too.
+  Value* is_private = c.may_be_private(atomic) ? c.b.CreateIsNotNull(placement.host)
+                                               : c.b.getInt1(atomic.space == ir::Space::Shared);
+  return c.if_else(is_private, Context::BranchHint::None, [&] { return emit(true); }, [&] { return emit(false); })[0];
 }
 
 }  // namespace softwarp::engine::jit

@@ -1,6 +1,7 @@
 #include "engine/jit/compiler/basic_block.h"
 
 #include <algorithm>
+#include <numeric>
 #include <span>
 #include <utility>
 
@@ -10,6 +11,8 @@ namespace softwarp::engine::jit {
 namespace {
 
 using ir::Op;
+
+constexpr int64_t kMaxInlineChecks = 160;
 
 /// Whether the block accumulates into more vectors than the CPU has registers. In program order,
 /// each step would load and store an accumulator. It is better to finish one after another.
@@ -35,6 +38,23 @@ bool has_register_tile(const Context& c, const ir::Block& block) {
 
 }  // namespace
 
+Services::Services(Context& c)
+    : addressing(c), outliner(c), outlines_accesses(c.plan.kernel().blocks.size()) {
+  const std::vector<uint32_t> depths = ir::loop_depths(c.plan.kernel());
+  std::vector<ir::BlockId> order(depths.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_sort(order, std::greater(), [&](ir::BlockId id) { return depths[id]; });
+  const auto is_checked = [](const ir::Instruction& i) {
+    return ir::is_access(i.op) && !ir::is_windowed(i.space);
+  };
+  int64_t left = kMaxInlineChecks;
+  for (const ir::BlockId id : order) {
+    if (!c.divergence[id].reached) continue;
+    left -= std::ranges::count_if(c.plan.kernel().blocks[id].instructions, is_checked);
+    outlines_accesses[id] = left < 0;
+  }
+}
+
 BlockEmitter::BlockEmitter(Context& context, Services& services, Registers& registers,
                            ir::BlockId id)
     : c_(context),
@@ -43,7 +63,7 @@ BlockEmitter::BlockEmitter(Context& context, Services& services, Registers& regi
       id_(id),
       graph_(context),
       fallback_(context, graph_, services.outliner),
-      memory_(context, graph_, services.addressing, fallback_),
+      memory_(context, graph_, services.addressing, services.outliner, fallback_, services.outlines_accesses[id]),
       has_register_tile_(has_register_tile(context, context.plan.kernel().blocks[id])) {}
 
 Node* BlockEmitter::read(ir::Value value) {

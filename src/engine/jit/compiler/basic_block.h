@@ -9,8 +9,13 @@ namespace softwarp::engine::jit {
 
 /// What the code of all regions shares.
 struct Services {
+  explicit Services(Context& c);
+
   Addressing addressing;
   Outliner outliner;
+  /// By block: whether its accesses are calls. A large kernel affords inline checks only in its
+  /// innermost loops.
+  std::vector<bool> outlines_accesses;
 };
 
 /// Emits the instructions of one basic block, for one warp, but not its control flow.

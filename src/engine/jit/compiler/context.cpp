@@ -7,6 +7,7 @@
 #include <bit>
 #include <string>
 
+#include "engine/jit/private_reductions.h"
 #include "ir/analysis/liveness.h"
 
 namespace softwarp::engine::jit {
@@ -19,10 +20,12 @@ Context::Context(const Request& wanted, const Target& cpu, llvm::Module& output)
       layout(plan),
       register_file(interpreter::lay_out_registers(wanted.kernel)),
       reads(ir::count_reads(plan.kernel().blocks, plan.kernel().registers.size())),
+      reduces_privately(allows_private_reductions(wanted.kernel)),
       width(std::clamp<uint64_t>(std::bit_ceil(plan.assumptions().block.volume()), 4, kWarpSize)),
       module(output),
       b(output.getContext(), llvm::InstSimplifyFolder(output.getDataLayout())),
-      semantics(output.getContext()) {
+      semantics(output.getContext()),
+      original_reads_(ir::count_reads(wanted.kernel.blocks, wanted.kernel.registers.size())) {
   llvm::MDBuilder metadata(b.getContext());
   for (int kind = 0; kind <= static_cast<int>(Memory::Frame); ++kind) {
     llvm::MDNode* type =
@@ -138,7 +141,10 @@ Value* Context::scratch(size_t number) {
 }
 
 BasicBlock* Context::new_block() {
-  return BasicBlock::Create(b.getContext(), "", b.GetInsertBlock()->getParent());
+  BasicBlock* block = BasicBlock::Create(b.getContext(), "", b.GetInsertBlock()->getParent());
+  // The builder's simplifications look into neighbouring blocks, and expect none to be empty.
+  llvm::IRBuilder<>(block).CreateFreeze(b.getTrue());
+  return block;
 }
 
 BasicBlock* Context::begin_block() {
@@ -175,7 +181,7 @@ Values Context::if_else(Value* condition, BranchHint hint, llvm::function_ref<Va
   b.SetInsertPoint(after);
   Values merged;
   for (size_t i = 0; i < sides[0].size(); ++i) {
-    llvm::PHINode* phi = b.CreatePHI(sides[0][i]->getType(), 2);
+    llvm::PHINode* phi = llvm::PHINode::Create(sides[0][i]->getType(), 2, "", after->begin());
     for (size_t side = 0; side < 2; ++side) phi->addIncoming(sides[side][i], ends[side]);
     merged.push_back(phi);
   }
@@ -208,6 +214,14 @@ void Context::for_each_bit(Value* mask, llvm::function_ref<void(Value*)> body) {
   end_loop(b.CreateIsNotNull(rest), head);
 }
 
+bool Context::may_be_private(const ir::Instruction& access) const {
+  // The runner judges by the original register, of which the plan's may be a part.
+  if (!reduces_privately || access.op != ir::Op::Atomic) return false;
+  ir::Instruction original = access;
+  original.results[0].bits = plan.original(access.results[0].bits);
+  return is_commutative_reduction(original, original_reads_);
+}
+
 bool Context::is_hoisted(const Value* value) const {
   const auto* instruction = llvm::dyn_cast<llvm::Instruction>(value);
   return instruction == nullptr || instruction->getParent() == preheader;
@@ -223,11 +237,6 @@ Value* Context::hoist(llvm::ArrayRef<Value*> inputs, llvm::function_ref<Value*()
 bool Context::can_assume(llvm::ArrayRef<Value*> inputs) const {
   return guard != nullptr && reached != nullptr &&
          llvm::all_of(inputs, [&](Value* v) { return is_hoisted(v); });
-}
-
-void Context::assume(llvm::function_ref<Value*()> condition) {
-  guard =
-      hoist({}, [&] { return b.CreateAnd(guard, b.CreateOr(b.CreateNot(reached), condition())); });
 }
 
 std::optional<uint32_t> Context::fixed_warp() const {

@@ -33,15 +33,15 @@ constexpr Memory memory_of(ir::Space space) { return static_cast<Memory>(space);
 static_assert(memory_of(ir::Space::Generic) == Memory::Any &&
               memory_of(ir::Space::Param) == Memory::Invariant);
 
+class Guard;
+
 /// The code that is being emitted for a warp, and what is known there.
 struct Position {
   Value* frame = nullptr;
   Value* state = nullptr;
   /// Runs once for the thread block, before the region's warps. It has its terminator.
   BasicBlock* preheader = nullptr;
-  /// Null, except in a region's interior version. There it is the conjunction of what that version
-  /// assumes, computed in the preheader.
-  Value* guard = nullptr;
+  Guard* guard = nullptr;  ///< Null, except in a region's interior version.
   /// In the preheader: whether any thread runs the basic block. Null if that is unknown there.
   Value* reached = nullptr;
 
@@ -49,6 +49,7 @@ struct Position {
   Value* homes = nullptr;
   Value* active = nullptr;                 ///< A mask, never empty.
   const ir::ThreadSet* threads = nullptr;  ///< No other thread is active.
+  Value* site = nullptr;                   ///< In the function for an access, its parameter.
 };
 
 /// The state that all parts of the code generator share, and helpers over LLVM's IRBuilder.
@@ -118,14 +119,15 @@ class Context : public Position {
   /// Runs `body(index)` for each set bit of a mask that is not empty, from the lowest up.
   void for_each_bit(Value* mask, llvm::function_ref<void(Value*)> body);
 
+  /// Whether the access goes to a private copy wherever its site has one.
+  [[nodiscard]] bool may_be_private(const ir::Instruction& access) const;
+
   /// Whether the value is available in the preheader.
   [[nodiscard]] bool is_hoisted(const Value* value) const;
   /// Emits branch-free code: in the preheader if all its `inputs` are there, and else here.
   Value* hoist(llvm::ArrayRef<Value*> inputs, llvm::function_ref<Value*()> compute);
   /// Whether the interior version can assume something about these values.
   [[nodiscard]] bool can_assume(llvm::ArrayRef<Value*> inputs) const;
-  /// Adds what `condition` computes in the preheader to the guard.
-  void assume(llvm::function_ref<Value*()> condition);
 
   [[nodiscard]] std::optional<uint32_t> fixed_warp() const;
   /// The warps that the code is for, of those that have any of `among`.
@@ -138,11 +140,12 @@ class Context : public Position {
 
   const Request& request;
   const Target& target;
-  const ir::Plan plan;
+  ir::Plan plan;
   const ir::Divergence& divergence;
   const StateLayout layout;
   const interpreter::RegisterFile register_file;
   const std::vector<uint32_t> reads;  ///< How often each register is read.
+  const bool reduces_privately;       ///< See PrivateReductions.
   /// The lanes of a vector. A block of a few threads does not pay for 32.
   const uint32_t width;
   llvm::Module& module;
@@ -153,6 +156,7 @@ class Context : public Position {
   llvm::DenseMap<std::pair<llvm::Function*, size_t>, Value*> scratch_;
   llvm::DenseMap<llvm::Constant*, Value*> tables_;
   std::vector<llvm::MDNode*> alias_tags_;
+  std::vector<uint32_t> original_reads_;
 };
 
 }  // namespace softwarp::engine::jit

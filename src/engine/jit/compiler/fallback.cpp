@@ -17,19 +17,17 @@ uint32_t Fallback::slot(ir::Value value) const {
 }
 
 Value* Fallback::slot_at(ir::Value value) {
-  Value* registers = c_.load(c_.b.getPtrTy(), c_.at(c_.frame, offsetof(Frame, registers)));
+  Value* registers = c_.frame_pointer(offsetof(Frame, registers));
   Value* own = c_.b.CreateMul(c_.warp, c_.b.getInt32(c_.register_file.bytes));
   return c_.at(c_.at(registers, c_.b.CreateZExt(own, c_.b.getInt64Ty())), slot(value));
 }
 
 void Fallback::forget_slot(ir::Value value) { held_.erase(slot(value)); }
 
-Values Fallback::call(const Operation& operation, std::optional<uint32_t> site) {
+Values Fallback::call(const Operation& operation) {
   Builder& b = c_.b;
   const ir::Instruction& instruction = *operation.instruction;
-  Value* cache = site ? c_.at(c_.frame_pointer(offsetof(Frame, sites)), *site * sizeof(Site))
-                      : llvm::ConstantPointerNull::get(b.getPtrTy());
-  c_.call_back(offsetof(Frame, interpret), {b.getInt32(instruction.step), c_.active, cache});
+  c_.call_back(offsetof(Frame, interpret), {b.getInt32(instruction.step), c_.active});
   Values results;
   for (const ir::Value result : instruction.results) {
     forget_slot(result);
@@ -48,19 +46,19 @@ Values Fallback::call(const Operation& operation, std::optional<uint32_t> site) 
   return results;
 }
 
-Fallback::Call Fallback::prepare(const Operation& operation, std::optional<uint32_t> site) {
-  std::vector<std::pair<ir::Value, Outliner::Writer>> writers;
+Fallback::Call Fallback::prepare(const Operation& operation) {
+  std::vector<std::pair<ir::Value, Outliner::Call>> writers;
   for (size_t i = 0; i < operation.operands.size(); ++i) {
     const ir::Value operand = operation.instruction->operands[i];
     if (operand.is_register)
-      writers.emplace_back(operand, outliner_.prepare(graph_, operation.operands[i]));
+      writers.emplace_back(operand, outliner_.prepare_write(graph_, operation.operands[i]));
   }
-  return [this, operation, site, writers] {
+  return [this, operation, writers] {
     for (const auto& [operand, write] : writers) {
       forget_slot(operand);
-      write(slot_at(operand));
+      write({slot_at(operand)});
     }
-    return call(operation, site);
+    return call(operation);
   };
 }
 
@@ -68,13 +66,11 @@ void Fallback::interpret(const Operation& operation) {
   const ir::Instruction& instruction = *operation.instruction;
   for (size_t i = 0; i < operation.operands.size(); ++i) {
     const ir::Value operand = instruction.operands[i];
-    Node* node = operation.operands[i];
     if (!operand.is_register) continue;
-    Value* value =
-        operand.type == ir::Type::Pred ? graph_.mask(node) : graph_.exact(node, graph_.lanes(node));
+    Value* value = graph_.stored_form(operation.operands[i]);
     if (std::exchange(held_[slot(operand)], value) != value) c_.store(value, slot_at(operand));
   }
-  const Values results = call(operation, {});
+  const Values results = call(operation);
   set_results(operation.results, results);
   for (size_t i = 0; i < results.size(); ++i) held_[slot(instruction.results[i])] = results[i];
 }

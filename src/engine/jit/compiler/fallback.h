@@ -26,17 +26,18 @@ class Fallback {
 
   /// Emits the call, and returns each result as a vector, or as a scalar if its shape is uniform.
   using Call = std::function<Values()>;
-  /// Evaluates what the call needs here, so that the call itself can be inside a branch. `site` is
-  /// the number of one that the interpreter is to point at the memory it accesses.
-  Call prepare(const Operation& operation, std::optional<uint32_t> site = {});
+  /// Evaluates what the call needs here, so that the call itself can be inside a branch.
+  Call prepare(const Operation& operation);
   /// Makes the call here, and sets the results.
   void interpret(const Operation& operation);
+  /// Call this where the interpreter may have run some other instruction.
+  void forget_slots() { held_.clear(); }
 
  private:
   [[nodiscard]] uint32_t slot(ir::Value value) const;
   Value* slot_at(ir::Value value);
   void forget_slot(ir::Value value);
-  Values call(const Operation& operation, std::optional<uint32_t> site);
+  Values call(const Operation& operation);
 
   Context& c_;
   Graph& graph_;

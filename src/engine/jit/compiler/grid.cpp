@@ -20,7 +20,7 @@ class GridEmitter {
   GridEmitter(const Request& request, const Target& target, llvm::Module& module)
       : c_(request, target, module),
         b_(c_.b),
-        services_{Addressing(c_), Outliner(c_)},
+        services_(c_),
         regions_(c_.plan.regions().all()) {
     uint32_t size = ir::kMaxFunctionSize;
     for (uint32_t number = 0; number < regions_.size(); ++number) {
@@ -49,7 +49,7 @@ class GridEmitter {
     emit_blocks(parts);
     b_.SetInsertPoint(query);
     c_.store(c_.words({services_.addressing.sites(), c_.layout.control_bytes(), c_.layout.bytes(),
-                       c_.request.resumable ? 1U : 0U}),
+                       c_.request.resumable ? 1U : 0U, c_.reduces_privately ? 1U : 0U, c_.plan.thread_order().rows, c_.plan.thread_order().row_length}),
              c_.state);
     b_.CreateRet(b_.getInt32(0));
   }
@@ -67,7 +67,6 @@ class GridEmitter {
   llvm::Function* begin_function() {
     llvm::Function* function = c_.begin_function(b_.getInt32Ty(), {b_.getPtrTy(), b_.getPtrTy()});
     function->addParamAttr(1, llvm::Attribute::NoAlias);
-    function->addParamAttr(1, llvm::Attribute::getWithAlignment(b_.getContext(), llvm::Align(64)));
     c_.frame = function->getArg(0);
     c_.state = function->getArg(1);
     return function;
@@ -82,6 +81,7 @@ class GridEmitter {
 
   llvm::Function* emit_part(uint32_t part) {
     llvm::Function* function = begin_function();
+    function->addParamAttr(1, llvm::Attribute::getWithAlignment(b_.getContext(), llvm::Align(64)));
     const uint32_t first = starts_[part];
     const uint32_t end = starts_[part + 1];
     std::map<uint32_t, BasicBlock*> tests;

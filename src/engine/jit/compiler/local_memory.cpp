@@ -63,7 +63,8 @@ Values emit_local_load(Context& c, Placement placement, uint32_t element_bytes, 
   return elements;
 }
 
-void emit_local_store(Context& c, Placement placement, Values data) {
+void emit_local_store(Context& c, const Placement& first, Values data) {
+  Placement placement = first;
   for (Value*& element : data) {
     if (!element->getType()->isVectorTy()) element = c.splat(element);
   }

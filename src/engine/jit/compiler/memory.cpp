@@ -55,15 +55,24 @@ Values widened(Context& c, Values elements) {
 
 }  // namespace
 
-bool MemoryEmitter::is_batched(const ir::Instruction& access) const {
-  return access.op != Op::Atomic && access.space != Space::Local && is_emitted(c_, access);
+bool MemoryEmitter::is_outlined(const Operation& access) const {
+  const Node* address = access.operands[0];
+  const bool is_assumed = c_.can_assume({}) && address->shape.is_affine() &&
+                          address->shape.scope <= ir::Shape::Scope::Block;
+  return outlines_ && !is_assumed && !addressing_.is_proven(extent_of(access));
+}
+
+bool MemoryEmitter::is_batched(const Operation& access) const {
+  const ir::Instruction& instruction = *access.instruction;
+  return instruction.op != Op::Atomic && instruction.space != Space::Local &&
+         is_emitted(c_, instruction) && !is_outlined(access);
 }
 
 bool MemoryEmitter::fits(const Operation& access) const {
   if (batch_.empty()) return true;
   const Operation& last = batch_.back();
   const ir::Instruction& instruction = *access.instruction;
-  if (!is_batched(instruction) || instruction.op != last.instruction->op) return false;
+  if (!is_batched(access) || instruction.op != last.instruction->op) return false;
   if (instruction.op == Op::Store) {
     AccessGroup both = extent_of(last);
     return access.instruction->immediate == both.end && both.absorb(extent_of(access)) &&
@@ -82,7 +91,7 @@ bool MemoryEmitter::fits(const Operation& access) const {
 
 void MemoryEmitter::add(const Operation& access) {
   if (access.instruction->op != Op::Load) finish_loads();
-  if (!is_batched(*access.instruction)) return emit_alone(access);
+  if (!is_batched(access)) return emit_alone(access);
   if (checked_values_ != 0 || !addressing_.is_proven(extent_of(access)))
     checked_values_ += access.results.size();
   for (Node* result : access.results) result->batch = batch_number_;
@@ -102,27 +111,104 @@ Values MemoryEmitter::data_of(llvm::ArrayRef<Node*> nodes, uint32_t element_byte
 void MemoryEmitter::emit_alone(const Operation& access) {
   const ir::Instruction& instruction = *access.instruction;
   if (!is_emitted(c_, instruction)) return fallback_.interpret(access);
-  const Values data =
-      data_of(llvm::ArrayRef(access.operands).drop_front(), instruction.element_bytes);
-  const Placement placement = instruction.op == Op::Atomic
-                                  ? addressing_.place(graph_, extent_of(access))
-                                  : addressing_.place_local(graph_, extent_of(access));
+  if (is_outlined(access)) {
+    return set_results(access.results, prepare_call(access, addressing_.site_of(instruction), true)());
+  }
+  set_results(access.results, emit_checked(access, [&] {
+    return prepare_call(access, addressing_.site_of(instruction), fails_at_edges(access));
+  }));
+}
+
+Values MemoryEmitter::emit_checked(const Operation& access, llvm::function_ref<Fallback::Call()> prepare) {
+  const ir::Instruction& instruction = *access.instruction;
+  const uint32_t size = instruction.element_bytes;
+  const bool is_local = instruction.space == Space::Local;
+  const Values data = data_of(llvm::ArrayRef(access.operands).drop_front(), size);
+  const Placement placement = is_local ? addressing_.place_local(graph_, extent_of(access))
+                                       : advanced(c_, addressing_.place(graph_, extent_of(access)), instruction.immediate);
   const auto directly = [&] {
-    if (instruction.op == Op::Atomic) {
-      return widened(
-          c_, {emit_atomic(c_, instruction, advanced(c_, placement, instruction.immediate), data)});
+    if (instruction.op == Op::Atomic) return widened(c_, {emit_atomic(c_, instruction, placement, data)});
+    if (instruction.op == Op::Store) {
+      (is_local ? emit_local_store : emit_store)(c_, placement, data);
+      return Values();
     }
-    if (instruction.op == Op::Load) {
-      return widened(
-          c_, emit_local_load(c_, placement, instruction.element_bytes, access.results.size()));
-    }
-    emit_local_store(c_, placement, data);
-    return Values();
+    if (is_local) return widened(c_, emit_local_load(c_, placement, size, access.results.size()));
+    Unit unit{0, size, {}};
+    for (Node* result : access.results) unit.elements.push_back({result});
+    return load_unit(placement, unit);
   };
-  set_results(access.results, placement.valid == c_.b.getTrue()
-                                  ? directly()
-                                  : c_.if_else(placement.valid, BranchHint::Likely, directly,
-                                               fallback_.prepare(access, placement.site)));
+  if (placement.valid == c_.b.getTrue()) return directly();
+  return c_.if_else(placement.valid, BranchHint::Likely, directly, prepare());
+}
+
+/// The slow path: the operands and the results go through a buffer.
+Values MemoryEmitter::emit_interpreted(const Operation& access, Value* step) {
+  Builder& b = c_.b;
+  llvm::AllocaInst* buffer = c_.variable(llvm::ArrayType::get(b.getInt8Ty(), sizeof(AccessBuffer)));
+  buffer->setAlignment(llvm::Align(alignof(AccessBuffer)));
+  const auto row = [&](size_t index) { return c_.at(buffer, index * sizeof(AccessBuffer::Row)); };
+  for (size_t i = 0; i < access.operands.size(); ++i) {
+    c_.store(graph_.stored_form(access.operands[i]), row(i));
+  }
+  c_.call_back(offsetof(Frame, access), {step, c_.active, c_.site, buffer});
+  Values results;
+  for (const Node* result : access.results) {
+    llvm::Type* type = c_.scalar_type(result->shape.type());
+    Value* lanes = row(results.size());
+    results.push_back(result->shape.varies() ? c_.load(c_.lanes_of(type), lanes)
+                                             : c_.load(type, b.CreateGEP(type, lanes, c_.first_active())));
+  }
+  return results;
+}
+
+Fallback::Call MemoryEmitter::prepare_call(const Operation& access, Value* site, bool has_fast_path) {
+  static const ir::Instruction kAdd32{.op = Op::Add, .operands = {{0, ir::Type::B32}}};
+  static const ir::Instruction kAdd64{.op = Op::Add, .operands = {{0, ir::Type::B64}}};
+  Builder& b = c_.b;
+  const ir::Instruction& instruction = *access.instruction;
+  // The offset is added here, so that accesses which differ only in that share a function.
+  Node* address = access.operands[0];
+  const ir::Type type = address->shape.type();
+  Nodes operands = access.operands;
+  operands[0] = graph_.add({.shape = address->shape});
+  operands[0]->shape.nan = ir::Shape::Nan::Exact;
+  if (address->shape.is_affine()) {
+    operands[0]->base = c_.plus(graph_.exact(address, graph_.base(address)), instruction.immediate);
+  } else {
+    operands[0]->instruction = type == ir::Type::B64 ? &kAdd64 : &kAdd32;
+    operands[0]->operands = {address, graph_.constant(ir::Value::constant(type, instruction.immediate))};
+  }
+
+  const bool is_read = instruction.op == Op::Atomic && c_.reads[instruction.results[0].bits] != 0;
+  Outliner::Function function{
+      .form = {static_cast<uint64_t>(instruction.op), static_cast<uint64_t>(instruction.space),
+               static_cast<uint64_t>(instruction.combine), instruction.element_bytes,
+               instruction.flush ? 1U : 0U, is_read ? 1U : 0U, c_.may_be_private(instruction) ? 1U : 0U, has_fast_path ? 1U : 0U},
+      .parameters = {b.getInt32Ty(), b.getInt32Ty(), b.getInt32Ty()},
+      .results = {},
+      .values = operands,
+      .body = {}};
+  if (has_fast_path) function.form.insert(function.form.end(), c_.threads->begin(), c_.threads->end());
+  for (const Node* result : access.results) {
+    llvm::Type* scalar = c_.scalar_type(result->shape.type());
+    function.results.push_back(result->shape.varies() ? c_.lanes_of(scalar) : scalar);
+    function.form.push_back(result->shape.varies() ? 1 : 0);
+  }
+  const auto body = [&](Graph& graph, const Values& arguments, const Nodes& copies) {
+    c_.active = arguments[1];
+    c_.site = arguments[2];
+    ir::Instruction plain = instruction;
+    plain.immediate = 0;
+    const Operation copy{&plain, copies, access.results};
+    MemoryEmitter inner(c_, graph, addressing_, outliner_, fallback_, false);
+    const auto slowly = [&] { return inner.emit_interpreted(copy, arguments[0]); };
+    return has_fast_path ? inner.emit_checked(copy, [&] { return Fallback::Call(slowly); }) : slowly();
+  };
+  function.body = body;
+  fallback_.forget_slots();
+  return [this, call = outliner_.prepare(graph_, function), step = instruction.step, site] {
+    return call({c_.b.getInt32(step), c_.active, site});
+  };
 }
 
 std::vector<MemoryEmitter::Group> MemoryEmitter::place_groups() {
@@ -242,7 +328,7 @@ Fallback::Call MemoryEmitter::prepare_slow_path(const std::vector<Group>& groups
   std::vector<Fallback::Call> calls(batch_.size());
   for (const Group& group : groups) {
     for (const Operation* access : group.members)
-      calls[access - batch_.data()] = fallback_.prepare(*access, group.placement.site);
+      calls[access - batch_.data()] = prepare_call(*access, addressing_.site_of(*group.extent.first), fails_at_edges(*access));
   }
   return [calls] {
     Values all;

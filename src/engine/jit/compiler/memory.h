@@ -15,8 +15,10 @@ namespace softwarp::engine::jit {
 /// one.
 class MemoryEmitter {
  public:
-  MemoryEmitter(Context& context, Graph& graph, Addressing& addressing, Fallback& fallback)
-      : c_(context), graph_(graph), addressing_(addressing), fallback_(fallback) {}
+  /// With `outlines`, an access that needs a check is a call, which is quicker to compile.
+  MemoryEmitter(Context& context, Graph& graph, Addressing& addressing, Outliner& outliner,
+                Fallback& fallback, bool outlines)
+      : c_(context), graph_(graph), addressing_(addressing), outliner_(outliner), fallback_(fallback), outlines_(outlines) {}
 
   /// Whether the access can join the batch. If not, flush() must come first.
   [[nodiscard]] bool fits(const Operation& access) const;
@@ -40,8 +42,15 @@ class MemoryEmitter {
     std::vector<Nodes> elements;
   };
 
-  [[nodiscard]] bool is_batched(const ir::Instruction& access) const;
+  [[nodiscard]] bool is_outlined(const Operation& access) const;
+  [[nodiscard]] bool is_batched(const Operation& access) const;
   void emit_alone(const Operation& access);
+  /// `prepare` gives the slow path, if one is needed.
+  Values emit_checked(const Operation& access, llvm::function_ref<Fallback::Call()> prepare);
+  Values emit_interpreted(const Operation& access, Value* step);
+  /// A call to a function that makes the access. Without a fast path it asks the interpreter at once.
+  /// With one, it takes a guessed address as varying.
+  Fallback::Call prepare_call(const Operation& access, Value* site, bool has_fast_path);
   Values data_of(llvm::ArrayRef<Node*> nodes, uint32_t element_bytes);
   std::vector<Group> place_groups();
   std::vector<Unit> find_units(const Group& group);
@@ -55,7 +64,9 @@ class MemoryEmitter {
   Context& c_;
   Graph& graph_;
   Addressing& addressing_;
+  Outliner& outliner_;
   Fallback& fallback_;
+  const bool outlines_;
   std::vector<Operation> batch_;
   uint32_t batch_number_ = 1;
   uint32_t checked_values_ = 0;  ///< How many values the batch's checked loads give.

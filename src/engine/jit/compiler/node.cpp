@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "engine/jit/compiler/arithmetic.h"
+#include "engine/jit/compiler/guard.h"
 #include "ir/lane_op.h"
 
 namespace softwarp::engine::jit {
@@ -36,7 +37,6 @@ Node* Graph::apply(const ir::Instruction& instruction, const ir::Inference& infe
                    size_t result, const ir::ThreadSet& threads, Nodes operands) {
   const Shape& shape = inference.shape;
   if (shape.scope == Scope::Constant) return add({.shape = shape});
-  if (inference.rule == Rule::Copy) return operands[inference.operand];
   if (instruction.op == Op::Special)
     return known(shape, read_special(c_, static_cast<ir::SpecialRegister>(instruction.immediate)));
   if (instruction.op == Op::Load) {
@@ -48,9 +48,53 @@ Node* Graph::apply(const ir::Instruction& instruction, const ir::Inference& infe
                              c_.scalar_type(shape.type()));
     }));
   }
-  Node* node = add({shape, &instruction, &inference, &threads, std::move(operands)});
+  Node* better = c_.can_assume({}) ? refine(instruction, shape, threads, operands) : nullptr;
+  return better != nullptr ? better : make(instruction, inference, threads, std::move(operands));
+}
+
+Node* Graph::make(const ir::Instruction& instruction, const ir::Inference& inference,
+                  const ir::ThreadSet& threads, Nodes operands) {
+  if (inference.shape.scope == Scope::Constant) return add({.shape = inference.shape});
+  if (inference.rule == Rule::Copy) return operands[inference.operand];
+  Node* node = add({inference.shape, &instruction, inference.rule, inference.operand, &threads,
+                    std::move(operands)});
   for (const Node* operand : node->operands) node->batch = std::max(node->batch, operand->batch);
   return node;
+}
+
+/// The node, with the shape that it has if the interior version assumes what it can about it.
+Node* Graph::settle(Node* node) {
+  Shape& shape = node->shape;
+  if (node->batch != 0) return node;
+  if (shape.type() == ir::Type::Pred && shape.varies()) {
+    Value* same = bit(node);
+    if (same != nullptr && c_.is_hoisted(same)) return known(Shape::any(shape.type(), Scope::Block), same);
+  } else if (shape.is_guessed() && shape.scope == Scope::Block && holds(node) == c_.b.getTrue()) {
+    base(node);
+    shape.guess = Shape::Guess::None;
+  }
+  return node;
+}
+
+/// In an interior version, operands are more uniform than the analysis knows, so the result may be
+/// too. Null if it is no special case of the shape that is `known`.
+Node* Graph::refine(const ir::Instruction& instruction, const Shape& known,
+                    const ir::ThreadSet& threads, Nodes& operands) {
+  llvm::SmallVector<Shape, 3> shapes;
+  bool are_hoisted = true;
+  for (Node*& operand : operands) {
+    operand = settle(operand);
+    const Shape& shape = shapes.emplace_back(operand->shape);
+    are_hoisted = are_hoisted && shape.is_affine() && shape.scope <= Scope::Block &&
+                  operand->batch == 0 && c_.is_hoisted(base(operand));
+  }
+  const bool feeds_address = c_.divergence.feeds_address(instruction.results[0].bits);
+  const ir::Inference inference = c_.plan.rules().apply(
+      instruction, {shapes.data(), shapes.size()}, {threads, feeds_address, 0, are_hoisted});
+  const Shape either = ir::join(inference.shape, known);
+  if (either.scope != known.scope || either.offsets != known.offsets) return nullptr;
+  Node* node = settle(make(instruction, inference, threads, operands));
+  return node->shape.guess <= known.guess || known.varies() ? node : nullptr;
 }
 
 Value* Graph::exact(const Node* node, Value* value) {
@@ -68,6 +112,8 @@ Value* Graph::apply_to(Node* node, llvm::function_ref<Value*(Node*)> get) {
     x.push_back(keeps_nans || info.f32_operands[x.size()] ? value : exact(operand, value));
   }
   if (x[0]->getType()->isVectorTy()) return compute(c_, instruction, x);
+  if (c_.guard != nullptr && llvm::all_of(x, [&](Value* each) { return c_.is_hoisted(each); }))
+    return c_.guard->compute(instruction, x);
   return c_.hoist(x, [&] { return compute(c_, instruction, x); });
 }
 
@@ -78,12 +124,14 @@ Value* Graph::base(Node* node) {
     node->base = llvm::ConstantInt::get(c_.scalar_type(shape.type()), shape.range.residue);
   } else if (node->instruction == nullptr) {
     node->produce();
-  } else if (const Rule rule = node->inference->rule; rule == Rule::OnOneLane) {
+  } else if (Value* extended = assume_extension(node)) {
+    node->base = extended;
+  } else if (const Rule rule = node->rule; rule == Rule::OnOneLane) {
     node->base = apply_to(node, [&](Node* operand) { return first_of(operand, *node->threads); });
   } else if (rule == Rule::OnBases || rule == Rule::Extension) {
     node->base = apply_to(node, [&](Node* operand) { return base_in(operand, shape.scope); });
   } else if (rule == Rule::Unclamped || rule == Rule::Selected) {
-    Node* picked = node->operands[node->inference->operand];
+    Node* picked = node->operands[node->operand];
     node->base = exact(picked, base_in(picked, shape.scope));
   } else {
     check_guess(node);

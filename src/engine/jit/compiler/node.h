@@ -19,7 +19,8 @@ struct Node {
 
   // For the result of a lane operation.
   const ir::Instruction* instruction = nullptr;
-  const ir::Inference* inference = nullptr;
+  ir::Inference::Rule rule = ir::Inference::Rule::OnBases;
+  uint8_t operand = 0;  ///< The one that the rule is about.
   const ir::ThreadSet* threads = nullptr;
   llvm::SmallVector<Node*, 4> operands{};
   /// For any other value that has no code yet: sets `base` or `lanes`.
@@ -61,6 +62,11 @@ class Graph {
   /// The exact bits: a scalar if all lanes that can be active have the same, and else a vector.
   Value* scalar_or_lanes(Node* node);
 
+  /// As the interpreter holds it: the exact lanes, or a predicate's mask.
+  Value* stored_form(Node* node) {
+    return node->shape.type() == ir::Type::Pred ? mask(node) : exact(node, lanes(node));
+  }
+
   /// Whether the node's shape is right in this warp.
   Value* holds(Node* node);
   /// A predicate as a lane mask. The bits of inactive lanes mean nothing.
@@ -70,12 +76,18 @@ class Graph {
   Value* bit(Node* node);
 
  private:
+  Node* make(const ir::Instruction& instruction, const ir::Inference& inference,
+             const ir::ThreadSet& threads, Nodes operands);
+  Node* refine(const ir::Instruction& instruction, const ir::Shape& known,
+               const ir::ThreadSet& threads, Nodes& operands);
+  Node* settle(Node* node);
   Value* apply_to(Node* node, llvm::function_ref<Value*(Node*)> get);
 
-  // guards.cpp has these.
+  // guesses.cpp has these.
   struct Ends;
   Ends ends_of(Node* index, const ir::ThreadSet& threads, bool is_signed, bool whole_block);
   Value* apply_at(Node* node, size_t operand, Value* value);
+  Value* assume_extension(Node* node);
   Value* assume_uniform(Node* comparison);
   void check_guess(Node* node);
   Value* check_ends(Node* node, bool whole_block);

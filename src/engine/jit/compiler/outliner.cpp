@@ -54,28 +54,39 @@ struct Outliner::Expression {
       if (kind == Kind::Guessed) arguments.append({graph.holds(node), node->saved_lanes});
     }
     form.insert(form.end(), {static_cast<uint64_t>(shape.type()), static_cast<uint64_t>(shape.nan),
+                             static_cast<uint64_t>(shape.scope == ir::Shape::Scope::Warp),
                              static_cast<uint64_t>(kind)});
     nodes.emplace_back(node, kind);
   }
 };
 
-llvm::Function* Outliner::define(const Expression& expression) {
+llvm::Function* Outliner::define(const Function& wanted, const Expression& expression) {
   using Kind = Expression::Kind;
   Builder& b = c_.b;
   const Builder::InsertPointGuard restore(b);
   const Position caller = c_;
   llvm::SmallVector<llvm::Type*> types{b.getPtrTy(), b.getInt32Ty()};
+  types.append(wanted.parameters);
   for (const Value* argument : expression.arguments) types.push_back(argument->getType());
-  llvm::Function* function = c_.begin_function(b.getVoidTy(), types);
+  llvm::Function* function = c_.begin_function(wanted.results.empty() ? b.getVoidTy() : llvm::StructType::get(b.getContext(), wanted.results), types);
+  c_.frame = function->getArg(0);
   c_.warp = function->getArg(1);
+  c_.threads = caller.threads;
+  unsigned next = 2;
+  Values arguments;
+  while (arguments.size() < wanted.parameters.size()) arguments.push_back(function->getArg(next++));
 
   Graph graph(c_);
   Nodes copies;
-  unsigned next = 2;
   for (const auto& [node, kind] : expression.nodes) {
     Node* copy = copies.emplace_back(graph.add({.shape = node->shape}));
     if (kind == Kind::Computed || kind == Kind::Lanes) {
       copy->shape = copy->shape.widened(ir::Shape::Scope::Varying);
+    }
+    // Other calls have other values.
+    if (kind != Kind::Constant) {
+      copy->shape = copy->shape.widened(ir::Shape::Scope::Block);
+      copy->shape.range = ir::Range::any(node->shape.type());
     }
     if (kind == Kind::Computed) {
       copy->instruction = node->instruction;
@@ -92,29 +103,48 @@ llvm::Function* Outliner::define(const Expression& expression) {
       copy->saved_lanes = function->getArg(next++);
     }
   }
-  Node* root = copies.back();
-  c_.store(root->shape.type() == ir::Type::Pred ? graph.mask(root)
-                                                : graph.exact(root, graph.lanes(root)),
-           function->getArg(0));
-  b.CreateRetVoid();
+  Nodes roots;
+  for (const Node* node : wanted.values) roots.push_back(copies[expression.index_of(node)]);
+  const Values results = wanted.body(graph, arguments, roots);
+  if (results.empty()) {
+    b.CreateRetVoid();
+  } else {
+    b.CreateAggregateRet(results.data(), results.size());
+  }
   for (llvm::Argument& parameter : function->args()) {
     if (parameter.getType()->isPointerTy()) parameter.addAttr(llvm::Attribute::NoCapture);
   }
-  function->setOnlyAccessesArgMemory();
   static_cast<Position&>(c_) = caller;
   return function;
 }
 
-Outliner::Writer Outliner::prepare(Graph& graph, Node* node) {
+Outliner::Call Outliner::prepare(Graph& graph, const Function& wanted) {
   Expression expression;
-  expression.add(graph, node, node->shape.type() != ir::Type::Pred);
+  for (Node* node : wanted.values) {
+    expression.add(graph, node, node->shape.type() != ir::Type::Pred);
+    expression.form.push_back(expression.index_of(node));
+  }
+  expression.form.insert(expression.form.end(), wanted.form.begin(), wanted.form.end());
+  expression.form.push_back(wanted.form.size());
   llvm::Function*& function = functions_[expression.form];
-  if (function == nullptr) function = define(expression);
-  return [this, function = function, arguments = expression.arguments](Value* pointer) {
-    Values all{pointer, c_.warp};
+  if (function == nullptr) function = define(wanted, expression);
+  return [this, function = function, leaves = expression.arguments, count = wanted.results.size()](const Values& arguments) {
+    Values all{c_.frame, c_.warp};
     all.append(arguments);
-    c_.b.CreateCall(function, all);
+    all.append(leaves);
+    Value* returned = c_.b.CreateCall(function, all);
+    Values results;
+    while (results.size() < count) results.push_back(c_.b.CreateExtractValue(returned, results.size()));
+    return results;
   };
+}
+
+Outliner::Call Outliner::prepare_write(Graph& graph, Node* node) {
+  const auto write = [&](Graph& inner, const Values& arguments, const Nodes& copies) {
+    c_.store(inner.stored_form(copies[0]), arguments[0]);
+    return Values();
+  };
+  return prepare(graph, {{}, {c_.b.getPtrTy()}, {}, {node}, write});
 }
 
 }  // namespace softwarp::engine::jit

@@ -1,15 +1,20 @@
 #include "engine/jit/compiler/region.h"
 
 #include <algorithm>
+#include <set>
+#include <vector>
 
+#include "engine/jit/compiler/guard.h"
 #include "engine/jit/compiler/warp.h"
 #include "ir/analysis/cost.h"
 
 namespace softwarp::engine::jit {
 namespace {
 
-/// Unrolling is for regions in which many warps are idle, as in the steps of a tree reduction.
+/// Unrolling is for regions in which many warps are idle, as in the steps of a tree reduction, and
+/// for those whose rows do not divide warps, where it turns lookups in tables into fixed shuffles.
 constexpr int64_t kMaxUnrolledSize = 400;
+constexpr int64_t kMaxIrregularSize = 1000;
 constexpr int64_t kMaxInteriorSize = 1000;
 
 class RegionEmitter {
@@ -43,16 +48,18 @@ class RegionEmitter {
     Registers registers(c_, region_, homes);
     const int64_t size = choose_unrolling(budget);
     BasicBlock* after = c_.new_block();
+    Guard assumptions(c_);
     const auto emit_version = [&](bool interior) {
       BasicBlock* start = c_.new_block();
       b_.SetInsertPoint(start);
-      c_.guard = interior ? b_.getTrue() : nullptr;
+      c_.guard = interior ? &assumptions : nullptr;
       emit_warps(registers);
       b_.CreateBr(after);
       return start;
     };
     BasicBlock* interior = emit_version(size <= std::min(budget, kMaxInteriorSize));
-    Value* guard = c_.guard != nullptr ? c_.guard : b_.getTrue();
+    Value* guard = assumptions.finish();
+    c_.guard = nullptr;
     BasicBlock* general = interior;
     if (guard != b_.getTrue()) {
       budget -= size;
@@ -94,6 +101,7 @@ class RegionEmitter {
     int64_t size = 0;
     bool has_loop = false;
     bool has_idle_warps = false;
+    bool is_irregular = false;
     for (ir::BlockId id = region_.first; id <= region_.last; ++id) {
       const ir::Divergence::BlockFacts& facts = c_.divergence[id];
       if (!facts.reached) continue;
@@ -103,12 +111,30 @@ class RegionEmitter {
       has_loop = has_loop || (!facts.targets.empty() && facts.targets.front() <= id &&
                               !c_.plan.regions().leaves(id, facts.targets.front()));
       size += int64_t{busy} * emitted_size(id);
+      is_irregular = is_irregular || has_irregular_address(id);
     }
-    unrolls_ = c_.plan.warps() == 1 ||
-               (has_idle_warps && !has_loop && size <= std::min(kMaxUnrolledSize, budget));
+    const int64_t limit = is_irregular ? kMaxIrregularSize : has_idle_warps && !has_loop ? kMaxUnrolledSize : 0;
+    unrolls_ = c_.plan.warps() == 1 || size <= std::min(limit, budget);
     if (!unrolls_ || c_.plan.warps() == 1) return region_.size;
     budget -= size;
     return size;
+  }
+
+  /// Whether the block uses an address whose lanes lie differently in each warp.
+  [[nodiscard]] bool has_irregular_address(ir::BlockId id) const {
+    const ir::ThreadSet& threads = c_.divergence[id].threads;
+    std::vector<uint32_t> warps;
+    for (uint32_t warp = 0; warp < c_.plan.warps(); ++warp) {
+      if (threads[warp] != 0) warps.push_back(warp);
+    }
+    std::set<const ir::ThreadTable*> tables;
+    for (const ir::Instruction& instruction : c_.plan.kernel().blocks[id].instructions) {
+      if (ir::is_access(instruction.op) && instruction.op != ir::Op::Atomic && instruction.operands[0].is_register)
+        tables.insert(c_.divergence.shape(instruction.operands[0].bits).offsets);
+    }
+    return std::ranges::any_of(tables, [&](const ir::ThreadTable* table) {
+      return !LanePattern(table, threads, warps).is_regular();
+    });
   }
 
   /// Constants and control flow leave no code, once the warp is known.

@@ -87,7 +87,7 @@ void Registers::begin_warp() {
     };
     initialise(variable.value, home.value, variable.shared);
     if (variable.holds != nullptr) initialise(variable.holds, home.holds, nullptr);
-    if (variable.shared != nullptr) hoisted_[variable.number] = {variable.shared, false};
+    if (variable.shared != nullptr) hoisted_[variable.number] = {variable.shared, c_.divergence.shape(variable.number)};
   }
 }
 
@@ -171,6 +171,12 @@ Node* Registers::read(Graph& graph, uint32_t number) {
   }
   Node*& node = read_[number];
   if (node != nullptr) return node;
+  // What an interior version assumes can give a varying invariant a better shape.
+  if (c_.can_assume({}) && c_.divergence.invariant(number)) {
+    if (Node* better = rematerialise(graph, number); better->shape.is_affine()) return node = better;
+  }
+  const auto [hoisted, shape] = hoisted_.lookup(number);
+  if (hoisted != nullptr && shape.is_affine()) return node = graph.known(shape, hoisted);
   node = graph.add({.shape = c_.divergence.shape(number)});
   const StateLayout::Home& home = c_.layout.home(number);
   const Variable* variable = find(number);
@@ -182,10 +188,9 @@ Node* Registers::read(Graph& graph, uint32_t number) {
     Value* stored = c_.get(variable->value);
     node->lanes = node->shape.type() == ir::Type::Pred ? c_.to_bits(stored) : stored;
   } else {
-    const auto [base, holds] = hoisted_.lookup(number);
-    node->base = base != nullptr ? base : c_.get(variable->value);
+    node->base = hoisted != nullptr ? hoisted : c_.get(variable->value);
     if (variable->holds != nullptr) {
-      node->holds = holds ? c_.b.getTrue() : c_.get(variable->holds);
+      node->holds = c_.get(variable->holds);
       node->saved_lanes = c_.at(c_.homes, home.lanes);
     }
   }
@@ -208,13 +213,15 @@ void Registers::write_varying(Graph& graph, ir::BlockId id, uint32_t number, Nod
   const bool is_mask = shape.type() == ir::Type::Pred;
   Value* value = is_mask ? graph.mask(node) : graph.lanes(node);
   if (shape.nan == ir::Shape::Nan::Exact) value = graph.exact(node, value);
+  const Variable* variable = find(number);
   if (c_.divergence.needs_masked_write(id, number)) {
-    Node* old = read(graph, number);
+    Value* old = variable != nullptr ? c_.get(variable->value)
+                                     : load_home(stored_type(number), c_.homes, c_.layout.home(number).value);
     value = is_mask ? b.CreateOr(b.CreateAnd(value, c_.active),
-                                 b.CreateAnd(graph.mask(old), b.CreateNot(c_.active)))
-                    : b.CreateSelect(c_.to_bits(c_.active), value, graph.lanes(old));
+                                 b.CreateAnd(old, b.CreateNot(c_.active)))
+                    : b.CreateSelect(c_.to_bits(c_.active), value, old);
   }
-  if (const Variable* variable = find(number)) {
+  if (variable != nullptr) {
     b.CreateStore(value, variable->value);
     return;
   }
@@ -227,7 +234,7 @@ void Registers::commit(Graph& graph, Outliner& outliner, ir::BlockId id,
                        llvm::ArrayRef<std::pair<uint32_t, Node*>> values) {
   Builder& b = c_.b;
   Value* all_hold = b.getTrue();
-  std::vector<std::pair<uint32_t, Outliner::Writer>> writers;
+  std::vector<std::pair<uint32_t, Outliner::Call>> writers;
   for (const auto& [number, node] : values) {
     const ir::Shape shape = c_.divergence.shape(number);
     if (shape.varies()) {
@@ -242,18 +249,21 @@ void Registers::commit(Graph& graph, Outliner& outliner, ir::BlockId id,
     if (variable.holds != nullptr) b.CreateStore(holds, variable.holds);
     if (holds != b.getTrue()) {
       all_hold = b.CreateAnd(all_hold, holds);
-      writers.emplace_back(number, outliner.prepare(graph, node));
+      writers.emplace_back(number, outliner.prepare_write(graph, node));
     }
+  }
+  for (const auto& [number, node] : values) {
     hoisted_.erase(number);
-    if (variable.writes == 1 && !variable.is_live_in && c_.is_hoisted(base) &&
-        !c_.divergence.may_be_undefined(number)) {
-      hoisted_[number] = {base, holds == b.getTrue()};
+    const Variable* variable = find(number);
+    if (variable != nullptr && variable->writes == 1 && !variable->is_live_in && node->shape.is_affine() &&
+        !c_.divergence.may_be_undefined(number) && c_.is_hoisted(graph.base(node))) {
+      hoisted_[number] = {graph.base(node), node->shape};
     }
   }
   // One register's new lanes may come from another's old ones, so all are computed before any
   // moves.
   c_.unless(all_hold, [&] {
-    for (size_t i = 0; i < writers.size(); ++i) writers[i].second(c_.scratch(i));
+    for (size_t i = 0; i < writers.size(); ++i) writers[i].second({c_.scratch(i)});
     for (size_t i = 0; i < writers.size(); ++i) {
       const uint32_t number = writers[i].first;
       store_home(c_.load(c_.lanes_of(stored_type(number)), c_.scratch(i)),

@@ -62,8 +62,8 @@ class Registers {
   std::vector<Variable> variables_;
   llvm::DenseMap<uint32_t, uint32_t> index_;
   std::map<ir::BlockId, llvm::BitVector> live_;
-  /// Bases that are in the preheader, and whether the register's guess is assumed there.
-  llvm::DenseMap<uint32_t, std::pair<Value*, bool>> hoisted_;
+  /// The registers whose bases are in the preheader, with the shapes that they have here.
+  llvm::DenseMap<uint32_t, std::pair<Value*, ir::Shape>> hoisted_;
   llvm::DenseMap<uint32_t, Node*> read_;
   llvm::DenseMap<uint32_t, Node*> rematerialised_;
 };

@@ -21,7 +21,7 @@ Value* emit_atomic(Context& c, const ir::Instruction& atomic, const Placement& p
 
 /// A unit in local memory, whose words lie a row apart.
 Values emit_local_load(Context& c, Placement placement, uint32_t element_bytes, uint32_t count);
-void emit_local_store(Context& c, Placement placement, Values data);
+void emit_local_store(Context& c, const Placement& first, Values data);
 
 // Helpers for the above.
 

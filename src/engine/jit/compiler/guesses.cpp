@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "engine/jit/compiler/arithmetic.h"
+#include "engine/jit/compiler/guard.h"
 #include "engine/jit/compiler/node.h"
 
 namespace softwarp::engine::jit {
@@ -63,6 +64,24 @@ Value* Graph::apply_at(Node* node, size_t operand, Value* value) {
   return compute(c_, *node->instruction, x);
 }
 
+/// The base of an extended index, in a form that neighbouring indices share. Null unless the node is
+/// one, and the interior version can assume that it does not wrap around.
+Value* Graph::assume_extension(Node* node) {
+  using enum ir::Op;
+  const ir::Op op = node->instruction->op;
+  Node* index = node->operands[0];
+  const std::optional<uint64_t> factor =
+      op == MulWideS || op == MulWideU ? node->operands[1]->shape.constant() : 1;
+  if ((op != MulWideS && op != MulWideU && op != SignExtend && op != ZeroExtend) || !factor ||
+      node->shape.scope != ir::Shape::Scope::Block || index->shape.offsets == nullptr ||
+      index->shape.nan == ir::Shape::Nan::Deferred || !c_.can_assume(base(index))) {
+    return nullptr;
+  }
+  const bool is_signed = is_signed_op(op);
+  return c_.guard->extend(base(index), ir::extent_in_block(index->shape.offsets, *node->threads), is_signed,
+                          is_signed ? ir::as_number(ir::Type::B32, *factor) : static_cast<int64_t>(*factor));
+}
+
 /// A comparison of a thread's global index with a bound goes the same way in all of most blocks.
 Value* Graph::assume_uniform(Node* comparison) {
   const Nodes& x = comparison->operands;
@@ -78,7 +97,7 @@ Value* Graph::assume_uniform(Node* comparison) {
   }
   const ir::Op op = comparison->instruction->op;
   Value* outcome = nullptr;
-  c_.assume([&] {
+  c_.guard->assume([&] {
     Builder& b = c_.b;
     const Ends ends = ends_of(index, threads, is_signed_op(op), true);
     outcome = apply_at(comparison, side, ends.least);
@@ -94,10 +113,10 @@ Value* Graph::assume_uniform(Node* comparison) {
 
 Value* Graph::check_ends(Node* node, bool whole_block) {
   Builder& b = c_.b;
-  const size_t side = node->inference->operand;
+  const size_t side = node->operand;
   Node* index = node->operands[side];
   const bool is_signed = is_signed_op(node->instruction->op);
-  if (node->inference->rule == ir::Inference::Rule::Extension) {
+  if (node->rule == ir::Inference::Rule::Extension) {
     // The base is extended as it is, so it must be on the same side of the wrap as the lanes.
     const ir::Extent all =
         ir::extent_in_block(index->shape.widened(node->shape.scope).offsets, *node->threads);
@@ -110,16 +129,16 @@ Value* Graph::check_ends(Node* node, bool whole_block) {
   const Ends ends = ends_of(index, *node->threads, is_signed, whole_block);
   Value* first = apply_at(node, side, ends.least);
   Value* last = apply_at(node, side, ends.most);
-  if (node->inference->rule == ir::Inference::Rule::Unclamped) {
+  if (node->rule == ir::Inference::Rule::Unclamped) {
     return b.CreateAnd(
         {ends.in_order, b.CreateICmpEQ(first, ends.least), b.CreateICmpEQ(last, ends.most)});
   }
   const ir::ThreadTable* offsets = node->shape.offsets;
-  node->base = b.CreateSub(
-      first, c_.per_warp(c_.scalar_type(node->shape.type()), *node->threads, [&](uint32_t warp) {
-        return ir::extent_in_warp(offsets, *node->threads, warp).least;
-      }));
-  return b.CreateAnd(
+  llvm::IntegerType* type = c_.scalar_type(node->shape.type());
+  const auto least_in = [&](uint32_t warp) { return ir::extent_in_warp(offsets, *node->threads, warp).least; };
+  node->base = b.CreateSub(first, whole_block ? llvm::ConstantInt::get(type, ir::extent_in_block(offsets, *node->threads).least, true)
+                                              : c_.per_warp(type, *node->threads, least_in));
+return b.CreateAnd(
       ends.in_order,
       b.CreateICmpEQ(offsets != nullptr ? b.CreateAdd(first, ends.span) : first, last));
 }
@@ -128,8 +147,8 @@ Value* Graph::check_selection(Node* node) {
   Builder& b = c_.b;
   const Nodes& x = node->operands;
   Value* same = bit(x[2]);
-  const bool wants_first = node->inference->operand == 0;
-  if (same != nullptr && node->inference->rule == ir::Inference::Rule::Selected)
+  const bool wants_first = node->operand == 0;
+  if (same != nullptr && node->rule == ir::Inference::Rule::Selected)
     return c_.hoist(same, [&] { return wants_first ? same : b.CreateNot(same); });
 
   Value* possible = c_.per_warp(b.getInt32Ty(), *node->threads,
@@ -137,7 +156,7 @@ Value* Graph::check_selection(Node* node) {
   Value* chosen = b.CreateAnd(mask(x[2]), possible);
   Value* all = same != nullptr ? same : b.CreateICmpEQ(chosen, possible);
   Value* none = same != nullptr ? b.CreateNot(same) : b.CreateIsNull(chosen);
-  if (node->inference->rule == ir::Inference::Rule::Selected) return wants_first ? all : none;
+  if (node->rule == ir::Inference::Rule::Selected) return wants_first ? all : none;
   const auto side = [&](size_t i) { return exact(x[i], base_in(x[i], node->shape.scope)); };
   node->base = b.CreateSelect(all, side(0), side(1));
   return b.CreateOr(all, none);
@@ -145,34 +164,33 @@ Value* Graph::check_selection(Node* node) {
 
 void Graph::check_guess(Node* node) {
   using Rule = ir::Inference::Rule;
-  const Rule rule = node->inference->rule;
+  const Rule rule = node->rule;
   const bool selects = rule == Rule::Selected || rule == Rule::SelectedAlike;
   Values conditions;
   Values inputs;
   bool is_block_wide = true;
   for (size_t i = 0; i < (selects ? 2 : node->operands.size()); ++i) {
-    if (rule == Rule::Selected && i != node->inference->operand) continue;
+    if (rule == Rule::Selected && i != node->operand) continue;
     Node* operand = node->operands[i];
     inputs.push_back(base(operand));
     conditions.push_back(holds(operand));
     is_block_wide = is_block_wide && operand->shape.scope <= ir::Shape::Scope::Block &&
-                    (i == node->inference->operand || operand->shape.offsets == nullptr);
+                    (i == node->operand || operand->shape.offsets == nullptr);
   }
   if (selects) {
     conditions.push_back(check_selection(node));
-  } else if (rule == Rule::Extension || rule == Rule::Unclamped) {
-    if (is_block_wide && node->shape.scope == ir::Shape::Scope::Block && c_.can_assume(inputs)) {
-      c_.assume([&] { return check_ends(node, true); });
-    } else {
-      conditions.push_back(check_ends(node, false));
+  } else if (rule != Rule::OnBases) {
+    const bool is_for_block = is_block_wide && node->shape.scope == ir::Shape::Scope::Block;
+    if (!is_for_block || !c_.can_assume(inputs)) {
+      conditions.push_back(check_ends(node, is_for_block && rule == Rule::Monotonic));
+    } else if (rule != Rule::Extension || assume_extension(node) == nullptr) {
+      c_.guard->assume([&] { return check_ends(node, true); });
     }
-  } else if (rule == Rule::Monotonic) {
-    conditions.push_back(check_ends(node, false));
   }
   node->holds = c_.hoist(conditions, [&] { return c_.b.CreateAnd(conditions); });
   // A guess that is the same for the whole block is usually right.
   if (!llvm::isa<llvm::Constant>(node->holds) && c_.can_assume(node->holds)) {
-    c_.assume([&] { return node->holds; });
+    c_.guard->assume([&] { return node->holds; });
     node->holds = c_.b.getTrue();
   }
 }
