@@ -42,7 +42,7 @@
   X(PermuteBytes, permute_bytes) X(FindNthSet, find_nth_set) \
   X(DotBytesU, dot_bytes_u) X(DotBytesUS, dot_bytes_us) X(DotBytesS, dot_bytes_s) \
   X(Exp2, exp2) X(Log2, log2) X(Sin, sin) X(Cos, cos) X(Tanh, tanh) \
-  X(DivApproximate, div_approximate) X(FmaToOdd, fma_to_odd) \
+  X(DivApproximate, div_approximate) X(FmaToOdd, fma_to_odd) X(F16FmaToOdd, f16_fma_to_odd) \
   X(F32ToF64, f32_to_f64) X(F64ToF32, f64_to_f32) X(F32ToTf32, f32_to_tf32) \
   X(F16ToF32, f16_to_f32) X(F32ToF16, f32_to_f16) X(F32ToBf16, f32_to_bf16) \
   X(F64ToF16, f64_to_f16) X(F64ToBf16, f64_to_bf16) \

@@ -4,6 +4,7 @@
 #include <bit>
 #include <cstring>
 #include <span>
+#include <utility>
 
 #include "engine/interpreter/async_work.h"
 #include "engine/interpreter/instrumentation.h"
@@ -68,17 +69,23 @@ bool Block::run() {
   while (live_ != 0) {
     if (runnable_ == 0) report_deadlock();
     const uint64_t changes = state_.changes;
+    Pausing& pausing = state_.pausing;
     bool deferred = false;
+    bool is_entering = false;
     for (round_ = round_ != 0 ? round_ : runnable_; round_ != 0; round_ &= round_ - 1) {
       Warp& warp = warps_[first_lane(round_)];
       warp.run();
-      if (state_.pausing.paused) return false;
-      deferred = handle_stop(warp) || deferred;
+      if (!std::exchange(pausing.paused, false)) {
+        deferred = handle_stop(warp) || deferred;
+      } else if (pausing.points != nullptr) {
+        is_entering = true;  // The other warps have to get to such a point too.
+      } else {
+        pausing.paused = true;
+        return false;
+      }
     }
-    if (live_ != 0 && state_.pausing.barriers == 0) {
-      state_.pausing.paused = true;
-      return false;
-    }
+    pausing.paused = is_entering || (live_ != 0 && pausing.barriers == 0);
+    if (pausing.paused) return false;
     if (deferred && (state_.changes == changes || ++rounds == kRoundsPerTurn)) return false;
   }
   if (state_.async_state) finish_async_work(state_);

@@ -17,6 +17,7 @@ struct Site {
   uint64_t begin;
   uint64_t end;
   uint64_t to_host;
+  uint64_t previous = 0;  ///< An address that the code has noted, to predict the next from.
 };
 
 inline constexpr uint32_t kNoSite = ~0U;

@@ -50,8 +50,9 @@ void peel_loops(Kernel& kernel, const Assumptions& assumptions);
 /// gets a single predecessor.
 void split_blocks(Kernel& kernel);
 
-/// Gives each web (the writes that reach a common read) a register of its own. Returns each new
-/// register's old number.
+/// Gives each web (the writes that reach a common read) a register of its own. An index that is
+/// read both before and after it merges with other values gets another, so that the earlier reads
+/// keep its shape. Returns each new register's old number.
 std::vector<uint32_t> rename_registers(Kernel& kernel);
 
 }  // namespace softwarp::ir

@@ -106,4 +106,15 @@ inline float fma_to_odd(float a, float b, float c) {
   return std::bit_cast<float>(excess < 0 ? (bits - 1) | 1 : outward);
 }
 
+/// The same for operands that are fp16 numbers, whose product is exact in f32.
+inline float f16_fma_to_odd(float a, float b, float c) {
+  const float product = a * b;
+  const float sum = product + c;
+  const float part = sum - product;
+  const float excess = ((product - (sum - part)) + (c - part)) * std::copysign(1.0F, sum);
+  const auto bits = std::bit_cast<uint32_t>(sum);
+  const uint32_t outward = excess > 0 ? bits | 1 : bits;
+  return std::bit_cast<float>(excess < 0 ? (bits - 1) | 1 : outward);
+}
+
 }  // namespace softwarp::ir::semantics

@@ -12,6 +12,12 @@
 namespace softwarp::ptx {
 namespace {
 
+/// For a half type, it gives an f32 that rounds to that type as the exact result would.
+Op fma_for(Type type) {
+  if (!type.is_half()) return Op::Fma;
+  return type.kind == Type::Kind::BFloat ? Op::FmaToOdd : Op::F16FmaToOdd;
+}
+
 /// An instruction that does the same to each element of its operands.
 struct Elementwise {
   explicit Elementwise(Instruction& instruction, std::string_view types = kFloatTypes)
@@ -118,7 +124,7 @@ Term contracted_sum(const Elementwise& each, bool subtracts, Limit limit) {
       const Terms& factors = found[side]->factors[element];
       const auto sign = [&](size_t of) { return subtracts && of == 1 ? sign_bits(kF32) : 0; };
       return limit(
-          apply(Op::FmaToOdd, factors[0], factors[1] ^ sign(side), x[1 - side] ^ sign(1 - side)));
+          apply(fma_for(each.type), factors[0], factors[1] ^ sign(side), x[1 - side] ^ sign(1 - side)));
     });
     sum = half_fma.choose(*found[side], fused, sum);
   }
@@ -176,7 +182,7 @@ void arithmetic(Instruction& in) {
   }
   const auto compute = [&](const Terms& x) {
     if (fused)
-      return apply(each.type.is_half() ? Op::FmaToOdd : Op::Fma, x[0], x[1], x[2], each.mode);
+      return apply(fma_for(each.type), x[0], x[1], x[2], each.mode);
     if (name != "mul")
       return apply(name == "add" ? Op::FloatAdd : Op::FloatSub, x[0], x[1], each.mode);
     // A product of bf16 can be inexact among f32's subnormals.

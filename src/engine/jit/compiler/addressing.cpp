@@ -167,13 +167,14 @@ void Addressing::place_affine(Graph& graph, const AccessGroup& group, Placement&
   Value* narrow = graph.exact(group.address, graph.base(group.address));
   Value* base = c_.hoist(narrow, [&] { return b.CreateSExt(narrow, b.getInt64Ty()); });
   placement.valid = graph.holds(group.address);
+  placement.base = base;
   placement.offsets = group.address->shape.offsets;
 
   // Every warp loads all lanes of a regular pattern. Shared memory is padded for that.
   const ir::Extent common = extent_of(pattern.common());
   const bool checks_common =
       pattern.is_regular() && (group.first->space != Space::Shared ||
-                               common.span() + kWidestUnit > interpreter::kSharedPadding);
+                               common.span() + kWidestUnit + c_.target.traits.vector_bytes > interpreter::kSharedPadding);
   std::array<ir::Extent, ir::kMaxWarps> extents{};
   ir::Extent all{INT64_MAX, INT64_MIN};
   for (const uint32_t warp : c_.warps_among(threads)) {

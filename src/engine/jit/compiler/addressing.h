@@ -38,6 +38,7 @@ struct Placement {
   Value* pointer = nullptr;
   const LanePattern* pattern = nullptr;
   const ir::ThreadTable* offsets = nullptr;
+  Value* base = nullptr;  ///< Of an affine address.
   Value* indices = nullptr;
   int64_t scale = 1;
 };

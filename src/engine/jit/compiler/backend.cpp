@@ -34,6 +34,9 @@ std::unique_ptr<llvm::TargetMachine> make_machine(const Target& target) {
   llvm::InitializeNativeTargetAsmPrinter();
   llvm::InitializeNativeTargetAsmParser();
   set_option("cgpp-huge-func", "100");  // Or the pass starts over after each change.
+  // Arithmetic is emitted where it keeps few vectors live. Moving it to its use undoes that.
+  set_option("instcombine-code-sinking", "false");
+  set_option("disable-machine-sink", "true");
   const std::string triple = llvm::sys::getProcessTriple();
   std::string cause;
   const llvm::Target* found = llvm::TargetRegistry::lookupTarget(triple, cause);

@@ -146,6 +146,7 @@ void BlockEmitter::emit(const Operation& operation) {
   Builder& b = c_.b;
   const ir::Instruction& instruction = *operation.instruction;
   if (ir::is_access(instruction.op)) {
+    graph_.settle(operation.operands[0]);
     if (!memory_.fits(operation) || (instruction.op != Op::Load && !memory_.has_batch())) flush();
     return memory_.add(operation);
   }

@@ -49,6 +49,7 @@ struct Position {
   Value* homes = nullptr;
   Value* active = nullptr;                 ///< A mask, never empty.
   const ir::ThreadSet* threads = nullptr;  ///< No other thread is active.
+  bool in_loop = false;                    ///< In one that stays within the region.
   Value* site = nullptr;                   ///< In the function for an access, its parameter.
 };
 

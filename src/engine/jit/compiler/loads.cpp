@@ -1,16 +1,14 @@
 // Loads whose lanes have a pattern that is known at compile time.
 
 #include <algorithm>
-#include <bit>
+#include <numeric>
 
 #include "engine/jit/compiler/transfers.h"
 
 namespace softwarp::engine::jit {
 namespace {
 
-/// Loading this many times the bytes that are needed, and shuffling, still beats a gather.
-constexpr int64_t kMaxOverfetch = 4;
-/// So do this many loads for each vector.
+/// This many loads for each vector still beat a gather.
 constexpr size_t kMaxPieces = 4;
 
 /// Plans each vector of the CPU by itself, as the cheapest of several ways that fits its lanes.
@@ -149,24 +147,43 @@ class PatternLoad {
     return windows;
   }
 
-  /// Loads each window whole, and shuffles its elements to their lanes.
+  /// A whole vector from `offset` on, of which only the first `bytes` need be there.
+  Value* load_vector(int64_t offset, int64_t bytes) {
+    llvm::Type* type = Context::vector_of(element_, length_);
+    const auto count = static_cast<uint32_t>(bytes / size_);
+    if (count >= length_ || placement_.memory == Memory::Shared) return load(type, offset);
+    if (size_ >= c_.target.traits.least_masked_bytes) {
+      return merge_run(b_.getInt64(offset), b_.getIntN(length_, ir::low_mask(count)), size_,
+                       llvm::Constant::getNullValue(type));
+    }
+    llvm::SmallVector<int, kWarpSize> picks(length_);
+    std::iota(picks.begin(), picks.begin() + count, 0);
+    return b_.CreateShuffleVector(load(Context::vector_of(element_, count), offset), picks);
+  }
+
+  /// Loads each window as a vector, and shuffles its elements to their lanes.
   Values load_windows(LaneOffsets lanes, const std::vector<ir::Extent>& windows) {
-    Values elements(count_, nullptr);
-    for (const ir::Extent& window : windows) {
-      Value* all =
-          load(Context::vector_of(element_, (window.span() + unit()) / size_), window.least);
-      llvm::SmallVector<int, kWarpSize> picks;
-      llvm::SmallVector<int, kWarpSize> blend;
-      for (const std::optional<int64_t>& offset : lanes) {
-        const bool is_inside = offset && *offset >= window.least && *offset <= window.most;
-        blend.push_back(static_cast<int>(picks.size() + (is_inside ? length_ : 0)));
-        picks.push_back(is_inside ? static_cast<int>((*offset - window.least) / size_) : 0);
+    Values vectors;
+    for (const ir::Extent& window : windows)
+      vectors.push_back(load_vector(window.least, static_cast<int64_t>(window.span()) + unit()));
+    Values elements;
+    for (uint32_t k = 0; k < count_; ++k) {
+      const auto pick = [&](uint32_t lane, size_t i) -> std::optional<int> {
+        const int64_t offset = lanes[lane].value_or(windows[0].least);
+        if (offset < windows[i].least || offset > windows[i].most) return std::nullopt;
+        return static_cast<int>((offset - windows[i].least) / size_ + k);
+      };
+      // The first shuffle takes two windows, and each later one adds another.
+      Value* all = vectors[0];
+      for (size_t i = windows.size() > 1 ? 1 : 0; i < windows.size(); ++i) {
+        llvm::SmallVector<int, kWarpSize> picks;
+        for (uint32_t lane = 0; lane < length_; ++lane) {
+          const std::optional<int> own = pick(lane, i);
+          picks.push_back(own ? *own + static_cast<int>(length_) : i > 1 ? static_cast<int>(lane) : pick(lane, 0).value_or(0));
+        }
+        all = b_.CreateShuffleVector(all, vectors[i], picks);
       }
-      for (Value*& element : elements) {
-        Value* own = b_.CreateShuffleVector(all, picks);
-        element = element != nullptr ? b_.CreateShuffleVector(element, own, blend) : own;
-        for (int& pick : picks) ++pick;
-      }
+      elements.push_back(all);
     }
     return elements;
   }
@@ -175,23 +192,21 @@ class PatternLoad {
     if (is_plain(lanes)) return load_plain(lanes);
     const std::vector<Run> runs = find_runs(lanes, size_);
     const std::vector<ir::Extent> narrow = find_windows(lanes, int64_t{length_} * size_);
-    if (can_mask() && runs.size() <= std::min(kMaxPieces, narrow.size() + 1)) {
+    // A masked load merges a run for the price of a load. A window takes a shuffle too.
+    if (can_mask() && runs.size() <= std::min(kMaxPieces, narrow.size())) {
       Value* all = llvm::Constant::getNullValue(Context::vector_of(element_, length_));
       for (const Run& run : runs)
         all = merge_run(b_.getInt64(run.start), b_.getIntN(length_, run.lanes), size_, all);
       return {all};
     }
-    const std::vector<ir::Extent> wide = find_windows(lanes, kMaxOverfetch * length_ * size_);
-    const bool shuffles_well = c_.target.traits.has_wide_shuffles && wide.size() == 1;
+    const bool shuffles_well = c_.target.traits.has_wide_shuffles && narrow.size() <= kMaxPieces;
     if (size_ == 4 && count_ == 4 && !shuffles_well) {
       const int64_t any = extent_of(lanes).least;
       return load_quads(c_, placement_.memory, length_, [&](uint32_t lane) {
         return c_.at(placement_.pointer, lanes[lane].value_or(any));
       });
     }
-    if (wide.size() == 1 && extent_of(lanes).span() <= 2 * narrow.size() * length_ * size_)
-      return load_windows(lanes, wide);
-    return narrow.size() <= kMaxPieces ? load_windows(lanes, narrow) : Values();
+    return narrow.size() <= kMaxPieces && count_ <= length_ ? load_windows(lanes, narrow) : Values();
   }
 
   Context& c_;
@@ -219,7 +234,8 @@ Values emit_load(Context& c, const Placement& placement, uint32_t element_bytes,
 }
 
 Value* emit_uniform_load(Context& c, const Placement& placement, uint32_t element_bytes) {
-  Value* pointer = common_pointer(c, placement);
+  const bool is_plain = placement.pattern == nullptr && placement.indices == nullptr;
+  Value* pointer = is_plain ? placement.pointer : common_pointer(c, placement);
   if (pointer == nullptr) pointer = locate_lanes(c, placement)(c.first_active());
   return c.load(c.b.getIntNTy(8 * element_bytes), pointer, placement.memory);
 }

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <map>
-#include <set>
 
 #include "engine/jit/compiler/transfers.h"
 
@@ -17,16 +16,16 @@ using BranchHint = Context::BranchHint;
 constexpr int64_t kLargestOffset = 1 << 30;
 /// The values of a batch are all live at once.
 constexpr uint32_t kMaxCheckedValues = 8;
+constexpr size_t kMaxCheckedLoads = 32;
+constexpr int64_t kMaxCopiedBytes = 256;
 constexpr uint32_t kMaxUnitBytes = 16;
-
-constexpr int64_t kCacheLine = 64;
-constexpr int64_t kPrefetchBlocks = 2;
-constexpr int64_t kMinPrefetchBytes = 256;
-constexpr size_t kMaxPrefetches = 8;
-constexpr int kHighestLocality = 3;
 
 AccessGroup extent_of(const Operation& access) {
   return AccessGroup::of(*access.instruction, access.operands[0]);
+}
+
+uint32_t count_vectors(const Operation& access) {
+  return std::ranges::count_if(access.results, [](const Node* node) { return node->shape.varies(); });
 }
 
 bool fails_at_edges(const Operation& access) {
@@ -55,12 +54,17 @@ Values widened(Context& c, Values elements) {
 
 }  // namespace
 
-bool MemoryEmitter::is_outlined(const Operation& access) const {
+bool MemoryEmitter::needs_check(const Operation& access) const {
   const Node* address = access.operands[0];
-  const bool is_assumed = c_.can_assume({}) && address->shape.is_affine() &&
-                          address->shape.scope <= ir::Shape::Scope::Block;
-  return outlines_ && !is_assumed && !addressing_.is_proven(extent_of(access));
+  const bool is_assumed = c_.can_assume({}) && address->shape.is_affine() && address->batch == 0 &&
+                          address->shape.scope <= ir::Shape::Scope::Block &&
+                          access.instruction->space != Space::Generic &&
+                          access.instruction->space != Space::Local && access.instruction->op != Op::Atomic &&
+                          c_.is_hoisted(graph_.base(access.operands[0]));
+  return !is_assumed && !addressing_.is_proven(extent_of(access));
 }
+
+bool MemoryEmitter::is_outlined(const Operation& access) const { return outlines_ && needs_check(access); }
 
 bool MemoryEmitter::is_batched(const Operation& access) const {
   const ir::Instruction& instruction = *access.instruction;
@@ -85,15 +89,15 @@ bool MemoryEmitter::fits(const Operation& access) const {
        (fails_at_edges(access) || fails_at_edges(last)))) {
     return false;
   }
-  return checked_values_ == 0 ? addressing_.is_proven(extent_of(access))
-                              : checked_values_ + access.results.size() <= kMaxCheckedValues;
+  if (!is_checked_) return !needs_check(access);
+  return batch_.size() < kMaxCheckedLoads && vectors_ + count_vectors(access) <= kMaxCheckedValues;
 }
 
 void MemoryEmitter::add(const Operation& access) {
   if (access.instruction->op != Op::Load) finish_loads();
   if (!is_batched(access)) return emit_alone(access);
-  if (checked_values_ != 0 || !addressing_.is_proven(extent_of(access)))
-    checked_values_ += access.results.size();
+  is_checked_ = is_checked_ || needs_check(access);
+  vectors_ += count_vectors(access);
   for (Node* result : access.results) result->batch = batch_number_;
   batch_.push_back(access);
 }
@@ -293,34 +297,11 @@ void MemoryEmitter::finish_loads() {
   }
 }
 
-/// Blocks run in order, and a later one most likely continues where this one's rows end. The
-/// hardware prefetcher misses that when a block touches many rows, or computes for long between
-/// accesses.
 void MemoryEmitter::prefetch(const Group& group) {
-  const LanePattern* pattern = group.placement.pattern;
-  if (group.placement.memory != Memory::Global || pattern == nullptr || !pattern->is_regular())
-    return;
-  const int64_t stride = least_gap(pattern->common());
-  if (stride == 0 || stride > kMaxUnitBytes) return;
-  std::set<int64_t> lines;
-  for (const Operation* access : group.members) {
-    for (const std::optional<int64_t>& offset : pattern->common()) {
-      if (!offset) continue;
-      const int64_t at = *offset + access->instruction->immediate;
-      const auto near = lines.lower_bound(at - kCacheLine + 1);
-      if (near == lines.end() || *near >= at + kCacheLine) lines.insert(at);
-    }
-  }
-  if (lines.size() > kMaxPrefetches) return;
-  const int64_t ahead =
-      std::max(kPrefetchBlocks * c_.plan.assumptions().block.x * stride, kMinPrefetchBytes);
-  Builder& b = c_.b;
-  for (const int64_t line : lines) {
-    b.CreateIntrinsic(llvm::Intrinsic::prefetch, b.getPtrTy(),
-                      {c_.at(group.placement.pointer, line + ahead),
-                       b.getInt32(group.extent.first->op == Op::Store ? 1 : 0),
-                       b.getInt32(kHighestLocality), b.getInt32(1)});
-  }
+  std::vector<int64_t> offsets;
+  offsets.reserve(group.members.size());
+  for (const Operation* access : group.members) offsets.push_back(access->instruction->immediate);
+  prefetcher_.emit(group.placement, offsets, addressing_.site_of(*group.extent.first));
 }
 
 /// The interpreter makes the accesses in their order, so the first fault is the same in both tiers.
@@ -337,6 +318,11 @@ Fallback::Call MemoryEmitter::prepare_slow_path(const std::vector<Group>& groups
   };
 }
 
+bool MemoryEmitter::is_small_and_uniform(const Group& group) {
+  return !group.members[0]->results[0]->shape.varies() && group.placement.pattern != nullptr &&
+         group.extent.end - group.extent.lowest <= kMaxCopiedBytes;
+}
+
 void MemoryEmitter::flush_loads(const std::vector<Group>& groups) {
   Value* valid = c_.b.getTrue();
   for (const Group& group : groups) valid = c_.b.CreateAnd(valid, group.placement.valid);
@@ -347,23 +333,61 @@ void MemoryEmitter::flush_loads(const std::vector<Group>& groups) {
     }
     return;
   }
+  // A uniform value that came out of the branch would sit in a scalar register. So the branch gives
+  // only a pointer, to memory or to the slow path's copy, and a broadcast can load from that.
   Nodes results;
-  for (const Operation& load : batch_) results.append(load.results);
+  std::vector<const Group*> pointed;
+  for (const Group& group : groups) {
+    if (is_small_and_uniform(group)) {
+      pointed.push_back(&group);
+    } else {
+      for (const Operation* load : group.members) results.append(load->results);
+    }
+  }
+  const auto index_of = [&](const Node* node) { return llvm::find(results, node) - results.begin(); };
   const auto directly = [&] {
     Values all(results.size());
     for (const Group& group : groups) {
+      if (is_small_and_uniform(group)) {
+        all.push_back(common_pointer(c_, group.placement));
+        continue;
+      }
       prefetch(group);
       for (const Unit& unit : find_units(group)) {
         const Values values = load_unit(group.placement, unit);
         for (size_t k = 0; k < values.size(); ++k) {
-          for (const Node* node : unit.elements[k])
-            all[llvm::find(results, node) - results.begin()] = values[k];
+          for (const Node* node : unit.elements[k]) all[index_of(node)] = values[k];
         }
       }
     }
     return all;
   };
-  set_results(results, c_.if_else(valid, BranchHint::Likely, directly, prepare_slow_path(groups)));
+  const Fallback::Call interpret = prepare_slow_path(groups);
+  const auto slowly = [&] {
+    const Values values = interpret();
+    Values all(results.size());
+    llvm::DenseMap<const Node*, Value*> value_of;
+    for (const Operation& load : batch_) {
+      for (const Node* node : load.results) value_of.try_emplace(node, values[value_of.size()]);
+    }
+    for (const Node* node : results) all[index_of(node)] = value_of[node];
+    for (const Group* group : pointed) {
+      const AccessGroup& extent = group->extent;
+      all.push_back(c_.at(c_.variable(llvm::ArrayType::get(c_.b.getInt8Ty(), extent.end - extent.lowest)), -extent.lowest));
+      for (const Unit& unit : find_units(*group)) {
+        for (size_t k = 0; k < unit.elements.size(); ++k) {
+          c_.store(c_.b.CreateTrunc(value_of[unit.elements[k][0]], c_.b.getIntNTy(8 * unit.element_bytes)),
+                   c_.at(all.back(), unit.offset + k * unit.element_bytes));
+        }
+      }
+    }
+    return all;
+  };
+  const Values merged = c_.if_else(valid, BranchHint::Likely, directly, slowly);
+  set_results(results, merged);
+  for (size_t i = 0; i < pointed.size(); ++i) {
+    for (const Unit& unit : find_units(*pointed[i])) load_later({.pointer = merged[results.size() + i]}, unit);
+  }
 }
 
 void MemoryEmitter::flush_stores(const std::vector<Group>& groups) {
@@ -396,7 +420,8 @@ void MemoryEmitter::flush() {
     flush_stores(groups);
   }
   batch_.clear();
-  checked_values_ = 0;
+  is_checked_ = false;
+  vectors_ = 0;
   ++batch_number_;
 }
 

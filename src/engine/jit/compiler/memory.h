@@ -5,6 +5,7 @@
 
 #include "engine/jit/compiler/addressing.h"
 #include "engine/jit/compiler/fallback.h"
+#include "engine/jit/compiler/prefetch.h"
 
 namespace softwarp::engine::jit {
 
@@ -18,7 +19,7 @@ class MemoryEmitter {
   /// With `outlines`, an access that needs a check is a call, which is quicker to compile.
   MemoryEmitter(Context& context, Graph& graph, Addressing& addressing, Outliner& outliner,
                 Fallback& fallback, bool outlines)
-      : c_(context), graph_(graph), addressing_(addressing), outliner_(outliner), fallback_(fallback), outlines_(outlines) {}
+      : c_(context), graph_(graph), addressing_(addressing), outliner_(outliner), fallback_(fallback), prefetcher_(context), outlines_(outlines) {}
 
   /// Whether the access can join the batch. If not, flush() must come first.
   [[nodiscard]] bool fits(const Operation& access) const;
@@ -42,6 +43,7 @@ class MemoryEmitter {
     std::vector<Nodes> elements;
   };
 
+  [[nodiscard]] bool needs_check(const Operation& access) const;
   [[nodiscard]] bool is_outlined(const Operation& access) const;
   [[nodiscard]] bool is_batched(const Operation& access) const;
   void emit_alone(const Operation& access);
@@ -56,6 +58,7 @@ class MemoryEmitter {
   std::vector<Unit> find_units(const Group& group);
   Values load_unit(const Placement& placement, const Unit& unit);
   void load_later(const Placement& placement, const Unit& unit);
+  static bool is_small_and_uniform(const Group& group);
   void flush_loads(const std::vector<Group>& groups);
   void flush_stores(const std::vector<Group>& groups);
   void prefetch(const Group& group);
@@ -66,10 +69,12 @@ class MemoryEmitter {
   Addressing& addressing_;
   Outliner& outliner_;
   Fallback& fallback_;
+  Prefetcher prefetcher_;
   const bool outlines_;
   std::vector<Operation> batch_;
   uint32_t batch_number_ = 1;
-  uint32_t checked_values_ = 0;  ///< How many values the batch's checked loads give.
+  bool is_checked_ = false;
+  uint32_t vectors_ = 0;  ///< How many the batch loads.
   Nodes unemitted_;
 };
 

@@ -62,10 +62,9 @@ Node* Graph::make(const ir::Instruction& instruction, const ir::Inference& infer
   return node;
 }
 
-/// The node, with the shape that it has if the interior version assumes what it can about it.
 Node* Graph::settle(Node* node) {
   Shape& shape = node->shape;
-  if (node->batch != 0) return node;
+  if (node->batch != 0 || !c_.can_assume({})) return node;
   if (shape.type() == ir::Type::Pred && shape.varies()) {
     Value* same = bit(node);
     if (same != nullptr && c_.is_hoisted(same)) return known(Shape::any(shape.type(), Scope::Block), same);

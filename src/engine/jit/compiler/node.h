@@ -50,6 +50,9 @@ class Graph {
   Node* apply(const ir::Instruction& instruction, const ir::Inference& inference, size_t result,
               const ir::ThreadSet& threads, Nodes operands);
 
+  /// The node, with the shape that it has if an interior version assumes what it can about it.
+  Node* settle(Node* node);
+
   // These may leave a NaN deferred.
   Value* base(Node* node);
   Value* lanes(Node* node);
@@ -80,7 +83,6 @@ class Graph {
              const ir::ThreadSet& threads, Nodes operands);
   Node* refine(const ir::Instruction& instruction, const ir::Shape& known,
                const ir::ThreadSet& threads, Nodes& operands);
-  Node* settle(Node* node);
   Value* apply_to(Node* node, llvm::function_ref<Value*(Node*)> get);
 
   // guesses.cpp has these.

@@ -117,6 +117,7 @@ void WarpEmitter::emit_block(BlockId id) {
   const ir::Divergence::BlockFacts& facts = divergence_[id];
   const bool is_header = latches_.contains(id);
   c_.threads = &facts.threads;
+  c_.in_loop = std::ranges::any_of(latches_, [&](const auto& loop) { return loop.first <= id && id <= loop.second; });
   c_.active = c_.get(label.lanes);
   if (facts.warp.has_all()) {
     c_.active = all_lanes();
@@ -128,13 +129,10 @@ void WarpEmitter::emit_block(BlockId id) {
   b_.CreateStore(b_.getInt32(0), label.lanes);
   // A loop that is entered in the middle reaches its header only by way of the latch.
   for (BlockId inner = id + 1; is_header && inner <= latches_[id]; ++inner) {
-    if (inside_.contains(inner) && !inside_[inner].arrivals.empty()) label.is_imprecise = true;
+    if (inside_.contains(inner) && !inside_[inner].arrivals.empty()) label.reached = b_.getTrue();
   }
-  // A block that no edge has jumped over runs whenever the region does.
-  c_.reached = furthest_target_ <= id ? b_.getTrue() : label.is_imprecise ? nullptr : label.reached;
-  for (const BlockId next : facts.successors) {
-    furthest_target_ = std::max(furthest_target_, divergence_.only_exits(next) ? UINT32_MAX : next);
-  }
+  may_reach_ = label.reached != nullptr ? label.reached : b_.getTrue();
+  c_.reached = id >= unknown_until_ ? may_reach_ : nullptr;
 
   registers_.begin_block(is_header);
   BlockEmitter block(c_, services_, registers_, id);
@@ -144,16 +142,16 @@ void WarpEmitter::emit_block(BlockId id) {
 }
 
 void WarpEmitter::note_reach(BlockId to, Value* condition) {
+  if (c_.guard == nullptr) return;
+  const bool is_known = condition != nullptr && c_.is_hoisted(condition);
+  if (!is_known || c_.reached == nullptr)
+    unknown_until_ = std::max(unknown_until_, divergence_.only_exits(to) ? UINT32_MAX : to);
   const auto found = inside_.find(to);
-  if (c_.guard == nullptr || found == inside_.end()) return;
-  Label& label = found->second;
-  if (c_.reached == nullptr || condition == nullptr || !c_.is_hoisted(condition)) {
-    label.is_imprecise = true;
-    return;
-  }
-  label.reached = c_.hoist({}, [&] {
-    Value* here = b_.CreateAnd(c_.reached, condition);
-    return label.reached != nullptr ? b_.CreateOr(label.reached, here) : here;
+  if (found == inside_.end()) return;
+  Value*& reached = found->second.reached;
+  reached = c_.hoist({}, [&] {
+    Value* here = is_known ? b_.CreateAnd(may_reach_, condition) : may_reach_;
+    return reached != nullptr ? b_.CreateOr(reached, here) : here;
   });
 }
 

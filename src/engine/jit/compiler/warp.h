@@ -38,7 +38,6 @@ class WarpEmitter {
     BasicBlock* body = nullptr;
     Values arrivals{};         ///< The mask of each edge so far.
     Value* reached = nullptr;  ///< As Position::reached.
-    bool is_imprecise = false;
   };
   /// For each successor, the mask of the lanes that branch to it.
   using Edges = std::map<ir::BlockId, Value*>;
@@ -77,7 +76,9 @@ class WarpEmitter {
   std::map<ir::BlockId, Label> inside_;
   std::map<ir::BlockId, llvm::AllocaInst*> outside_;
   std::map<ir::BlockId, ir::BlockId> latches_;  ///< By header.
-  ir::BlockId furthest_target_ = 0;
+  /// Whether the blocks before this one run depends on a branch that the preheader cannot decide.
+  ir::BlockId unknown_until_ = 0;
+  Value* may_reach_ = nullptr;  ///< True if any thread runs the current block, and perhaps if not.
   BasicBlock* done_ = nullptr;
   BasicBlock* stopped_ = nullptr;
 };
