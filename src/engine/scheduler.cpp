@@ -15,6 +15,8 @@
 namespace softwarp::engine {
 namespace {
 
+constexpr uint64_t kMaxClaim = 2048;
+
 uint64_t count_clusters(const Grid& grid) {
   return grid.launch.grid.volume() / grid.launch.cluster.volume();
 }
@@ -34,8 +36,7 @@ class Scheduler {
         code_(code),
         variants_(variants),
         blocks_(count_clusters(grid)),
-        // A block that is claimed but not started would keep others waiting.
-        batch_(code.may_wait() ? 1 : std::clamp<uint64_t>(blocks_ / workers / 32, 1, 1024)) {}
+        workers_(workers) {}
 
   void work() noexcept {
     const DefaultFloatEnvironment float_environment;
@@ -94,8 +95,13 @@ class Scheduler {
 
   bool refill(Claim& claim) {
     if (claim.next < claim.end) return true;
-    claim.next = unclaimed_.fetch_add(batch_, std::memory_order_relaxed);
-    claim.end = std::min(claim.next + batch_, blocks_);
+    // Claims shrink as the grid runs out, so that the workers end together. A block that is claimed
+    // but not started would keep others waiting.
+    const uint64_t left = blocks_ - std::min(blocks_, unclaimed_.load(std::memory_order_relaxed));
+    const uint64_t batch =
+        code_.may_wait() ? 1 : std::clamp<uint64_t>(left / workers_ / 4, 1, kMaxClaim);
+    claim.next = unclaimed_.fetch_add(batch, std::memory_order_relaxed);
+    claim.end = std::min(claim.next + batch, blocks_);
     return claim.next < claim.end;
   }
 
@@ -112,7 +118,7 @@ class Scheduler {
   const interpreter::Code& code_;
   const jit::Selection& variants_;
   const uint64_t blocks_;
-  const uint64_t batch_;
+  const uint32_t workers_;
   std::exception_ptr fault_;
   alignas(64) std::atomic<uint64_t> unclaimed_ = 0;
   std::atomic<uint32_t> extra_blocks_ = 0;  ///< Resident beyond each worker's first.

@@ -49,7 +49,6 @@ def fork_while_compiling():
 def unload_while_compiling():
     adder = heat_until_the_compiler_runs()
     adder.driver.call("cuModuleUnload", adder.module)
-    wait_for_the_end_of(Path("pid"))
 
 
 def compile_on_both_sides_of_a_fork():
@@ -158,10 +157,18 @@ def test_the_interpreter_goes_on_when_the_compiler_fails(installation, script, c
 @pytest.mark.parametrize(
     "program", [heat_until_the_compiler_runs, fork_while_compiling, unload_while_compiling]
 )
-def test_a_program_neither_waits_for_the_compiler_nor_leaves_it_behind(installation, program):
+def test_a_compiler_that_lingers_neither_holds_up_a_program_nor_outlives_it(installation, program):
     installation.set_compiler(LINGERS)
     assert installation.run(program, engine="auto", PYTHONWARNINGS="ignore") == ("", "")
     wait_for_the_end_of(installation.folder / "pid")
+
+
+@pytest.mark.parametrize("program", [heat_until_the_compiler_runs, unload_while_compiling])
+def test_a_compilation_under_way_at_exit_reaches_the_cache(installation, program):
+    installation.set_compiler(f"touch pid; sleep 0.5; exec {installation.real}")
+    assert installation.run(program, engine="auto") == ("", "")
+    assert installation.run(print_addends, 1) == ("{1}", "")
+    assert installation.compilations() == 1
 
 
 def test_forked_processes_fill_one_cache_together(installation):

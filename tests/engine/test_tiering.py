@@ -46,13 +46,12 @@ def loop_until_compiled(name, with_barrier):
 
 
 def run_one_long_block(threads, synchronisation):
-    """Each loop ends only in compiled code. A named barrier needs the interpreter, and the
-    barriers around it bring all warps to places where they can change tiers."""
+    """Each loop ends only in compiled code. A named barrier needs the interpreter."""
     loops = [loop_until_compiled(name, synchronisation == "barriers") for name in ("one", "two")]
     body = f"""
     ld.global.u32 %r10, [my_out]; mov.u32 %r11, 0; mov.u32 %r12, 0;
     {loops[0]}
-    bar.sync 0; bar.sync 1; add.u32 %r13, %r10, {INTERPRETED}; bar.sync 0;
+    bar.sync 0; bar.sync 1; add.u32 %r13, %r10, {INTERPRETED};
     {loops[1]}
     st.global.v4.u32 [my_out], {{%r10, %r11, %r12, %r13}};"""
     out = Gpu(open_driver()).run(body, block=int(threads), out=words(int(threads), 4))

@@ -65,7 +65,6 @@ Dim3 Warp::thread_position(uint32_t lane) const {
 
 void Warp::fault(const Step* step, uint32_t lane, Status status, std::string_view cause) const {
   if (block.observer) block.observer->on_fault(*this, step, lane, status, cause);
-  block.faulted = step;
   const Dim3 thread = thread_position(lane);
   throw Error(status, "kernel '{}', block ({},{},{}), thread ({},{},{}): {} ({})",
               demangle(block.grid.kernel.name), block.position.x, block.position.y,

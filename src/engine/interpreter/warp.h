@@ -51,8 +51,7 @@ struct BlockState {
   std::shared_ptr<AsyncState> async_state{};  ///< Made on first use.
   std::shared_ptr<BlockObserver> observer{};  ///< Null unless the kernel is instrumented.
   Pausing pausing{};
-  ir::ThreadOrder order{};        ///< The card's, except in a call from compiled code.
-  const Step* faulted = nullptr;  ///< The step of the latest fault.
+  ir::ThreadOrder order{};  ///< The card's, except in a call from compiled code.
 };
 
 /// Lanes that are at the same step.

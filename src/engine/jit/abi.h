@@ -17,7 +17,6 @@ struct Site {
   uint64_t begin;
   uint64_t end;
   uint64_t to_host;
-  uint64_t previous = 0;  ///< An address that the code has noted, to predict the next from.
 };
 
 inline constexpr uint32_t kNoSite = ~0U;
@@ -37,7 +36,8 @@ struct Frame {
   void (*interpret)(Frame*, uint32_t warp, uint32_t step, uint32_t lanes);
   /// The same for an access, with operands and results in a buffer. It also points a site at the
   /// memory that is accessed.
-  void (*access)(Frame*, uint32_t warp, uint32_t step, uint32_t lanes, uint32_t site, AccessBuffer*);
+  void (*access)(Frame*, uint32_t warp, uint32_t step, uint32_t lanes, uint32_t site,
+                 AccessBuffer*);
   /// Deoptimisation: records that `lanes` of `warp` are at the start of a block of the plan.
   void (*stop)(Frame*, uint32_t warp, uint32_t block, uint32_t lanes);
 
@@ -67,7 +67,7 @@ struct CodeInfo {
   uint32_t sites;
   uint32_t control_bytes;  ///< The first bytes of the state, which must start as zeros.
   uint32_t state_bytes;
-  uint32_t resumable;  ///< As it was requested.
+  uint32_t resumable;          ///< As it was requested.
   uint32_t reduces_privately;  ///< Whether it heeds Site::to_host in commutative reductions.
   ir::ThreadOrder order;
 };

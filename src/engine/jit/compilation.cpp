@@ -195,7 +195,8 @@ struct Compilation::State {
   }
 
   void fail(const std::string& cause) {
-    Service::get().report(fmt::format("kernel '{}' stays in the interpreter", demangle(kernel_name)), cause);
+    Service::get().report(
+        fmt::format("kernel '{}' stays in the interpreter", demangle(kernel_name)), cause);
     finish();
   }
 

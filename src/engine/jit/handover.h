@@ -38,8 +38,8 @@ class Handover {
   /// says. So compiled code never relies on how the lanes got there.
   bool to_compiled(interpreter::Block& block, std::byte* state) const;
 
-  /// If the code has stopped in a loop that waits for another block: puts the stopped lanes back into
-  /// the state, from which the code can go on later.
+  /// If the code has stopped in a loop that waits for another block: puts the stopped lanes back
+  /// into the state, from which the code can go on later.
   bool suspend(std::byte* state, std::span<const Place> stopped) const;
 
   /// For each step, whether to_compiled() may accept a warp that has just jumped back to it.

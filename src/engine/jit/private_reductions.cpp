@@ -29,7 +29,8 @@ uint64_t identity_of(Op combine, uint32_t bytes) {
 }  // namespace
 
 bool is_commutative_reduction(const ir::Instruction& access, const std::vector<uint32_t>& reads) {
-  constexpr std::array kOps{Op::Add, Op::MinU, Op::MaxU, Op::MinS, Op::MaxS, Op::And, Op::Or, Op::Xor};
+  constexpr std::array kOps{Op::Add,  Op::MinU, Op::MaxU, Op::MinS,
+                            Op::MaxS, Op::And,  Op::Or,   Op::Xor};
   return access.op == Op::Atomic && !ir::is_windowed(access.space) && access.element_bytes >= 4 &&
          reads[access.results[0].bits] == 0 && std::ranges::count(kOps, access.combine) != 0;
 }
@@ -41,8 +42,10 @@ bool allows_private_reductions(const ir::Kernel& kernel) {
     for (const ir::Instruction& instruction : block.instructions) {
       const Op op = instruction.op;
       const bool is_read = op == Op::Atomic && reads[instruction.results[0].bits] != 0;
-      const bool communicates = is_read || ((op == Op::Load || op == Op::Store) && instruction.ordered);
-      if (op == Op::Fence || op == Op::Sleep || (communicates && instruction.space != ir::Space::Shared))
+      const bool communicates =
+          is_read || ((op == Op::Load || op == Op::Store) && instruction.ordered);
+      if (op == Op::Fence || op == Op::Sleep ||
+          (communicates && instruction.space != ir::Space::Shared))
         return false;
       has_reduction = has_reduction || is_commutative_reduction(instruction, reads);
     }
@@ -50,7 +53,8 @@ bool allows_private_reductions(const ir::Kernel& kernel) {
   return has_reduction;
 }
 
-std::optional<uint64_t> PrivateReductions::reduce(const ir::Instruction& access, const Site& allocation) {
+std::optional<uint64_t> PrivateReductions::reduce(const ir::Instruction& access,
+                                                  const Site& allocation) {
   auto copy = std::ranges::find(copies_, allocation.begin, &Copy::begin);
   if (copy == copies_.end()) {
     const uint64_t bytes = allocation.end - allocation.begin;
@@ -60,8 +64,9 @@ std::optional<uint64_t> PrivateReductions::reduce(const ir::Instruction& access,
       share(allocation);
       return 0;
     }
-    copy = copies_.insert(copy, {allocation.begin, allocation.end, access.combine, access.element_bytes,
-                                 std::vector((bytes + 7) / 8, identity_of(access.combine, access.element_bytes))});
+    copy = copies_.insert(
+        copy, {allocation.begin, allocation.end, access.combine, access.element_bytes,
+               std::vector((bytes + 7) / 8, identity_of(access.combine, access.element_bytes))});
   }
   if (copy->combine == access.combine && copy->element_bytes == access.element_bytes)
     return reinterpret_cast<uintptr_t>(copy->words.data()) - copy->begin;
@@ -76,7 +81,8 @@ bool PrivateReductions::touch(uint64_t address) {
 
 template <class T>
 void PrivateReductions::merge(const Copy& copy) {
-  const ir::Evaluator combine = ir::lane_op_info(copy.combine, sizeof(T) == 8 ? ir::Type::B64 : ir::Type::B32).evaluate;
+  const ir::Evaluator combine =
+      ir::lane_op_info(copy.combine, sizeof(T) == 8 ? ir::Type::B64 : ir::Type::B32).evaluate;
   const auto identity = static_cast<T>(identity_of(copy.combine, sizeof(T)));
   for (uint64_t at = 0; at + sizeof(T) <= copy.end - copy.begin; at += sizeof(T)) {
     T own;
@@ -91,7 +97,8 @@ void PrivateReductions::merge(const Copy& copy) {
 
 bool PrivateReductions::close() {
   is_closed_ = true;
-  for (const Copy& copy : copies_) (copy.element_bytes == 8 ? merge<uint64_t> : merge<uint32_t>)(copy);
+  for (const Copy& copy : copies_)
+    (copy.element_bytes == 8 ? merge<uint64_t> : merge<uint32_t>)(copy);
   const bool had_copies = !copies_.empty();
   copies_.clear();
   return had_copies;

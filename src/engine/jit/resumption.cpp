@@ -87,7 +87,8 @@ bool Handover::write_home(const Warp& warp, uint32_t number, uint32_t lanes, std
   LaneValues values{};
   for_each_lane(lanes, [&](uint32_t lane) {
     const uint32_t thread = plan_.thread_order().thread_at(warp.index * ir::kWarpSize + lane);
-    values[lane] = warp.block.warps[thread / ir::kWarpSize].get(slot_of(number), type, thread % ir::kWarpSize);
+    values[lane] =
+        warp.block.warps[thread / ir::kWarpSize].get(slot_of(number), type, thread % ir::kWarpSize);
   });
   const auto value = [&](uint32_t lane) { return values[lane]; };
   if (!plan_.divergence().needs_storage(number)) {
@@ -156,7 +157,9 @@ std::vector<Handover::Place> Handover::enter(interpreter::Block& block, std::byt
   const auto is_complete = [&](const Warp& warp) {
     return warp.ready().size() == 1 && warp.alive == plan_.all_threads()[warp.index];
   };
-  if (plan_.thread_order().is_transposed() && !std::ranges::all_of(block.state().warps, is_complete)) return {};
+  if (plan_.thread_order().is_transposed() &&
+      !std::ranges::all_of(block.state().warps, is_complete))
+    return {};
   if (plan_.warps() == 1 || plan_.divergence().has_independent_warps()) {
     for (const Warp& warp : live) {
       const auto accepts_at = [&](ir::BlockId first) {
@@ -189,7 +192,8 @@ void Handover::enqueue(std::byte* state, std::span<const Place> places) const {
     const uint32_t number = plan_.regions().of(place.block);
     const ir::Region& region = plan_.regions().all()[number];
     const bool is_parked = region.at_barrier && !place.is_released;
-    control[(is_parked ? layout_.parked(number) : StateLayout::pending(number)) / 4] |= 1U << place.warp;
+    control[(is_parked ? layout_.parked(number) : StateLayout::pending(number)) / 4] |=
+        1U << place.warp;
     control[StateLayout::kAnyParked / 4] |= is_parked ? 1 : 0;
     if (region.keeps_lanes) control[layout_.lanes(number) / 4 + place.warp] |= place.lanes;
   }
@@ -197,14 +201,15 @@ void Handover::enqueue(std::byte* state, std::span<const Place> places) const {
 
 bool Handover::suspend(std::byte* state, std::span<const Place> stopped) const {
   const ir::BlockId id = stopped.front().block;
-  if (!plan_.assumptions().cooperative || plan_.kernel().blocks[id].instructions.front().op != ir::Op::Poll)
+  if (!plan_.assumptions().cooperative ||
+      plan_.kernel().blocks[id].instructions.front().op != ir::Op::Poll)
     return false;
   enqueue(state, stopped);
   return true;
 }
 
 bool Handover::to_compiled(interpreter::Block& block, std::byte* state) const {
-  if (!block.is_settled()) return false;
+  if (!block.is_settled() || plan_.thread_order().is_serial != 0) return false;
   const std::vector<Place> places = enter(block, state);
   if (places.empty()) return false;
   enqueue(state, places);

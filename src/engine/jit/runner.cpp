@@ -146,17 +146,12 @@ bool Runner::execute(uint32_t suspensions) {
 /// same as always if it runs the block again, which does no harm now that the launch has failed.
 void Runner::report_fault() {
   interpreter::BlockState& state = block_->state();
-  const Step* step = state.faulted;
   state.order = {};
-  if (info_.order.is_transposed()) {
-    try {
-      block_->withdraw();
-      block_->start(index, position);
-      state.pausing = {.jumps = kMaxReplayedJumps};
-      block_->run();
-    } catch (const Error&) {
-      if (state.faulted == step) throw;
-    }
+  if (!info_.order.is_cards()) {
+    block_->withdraw();
+    block_->start(index, position);
+    state.pausing = {.jumps = kMaxReplayedJumps};
+    block_->run();
   }
   std::rethrow_exception(fault_);
 }
@@ -178,7 +173,8 @@ void Runner::update_site(const Step* step, const Warp& warp, uint32_t site) {
     // A reduction commutes with its own copy, so it may be applied to the allocation itself.
     interpreter::for_each_lane(warp.active, [&](uint32_t lane) {
       const uint64_t address = interpreter::LaneAccess::of(step, warp, lane, 1).address;
-      const bool is_own = to_copy.value_or(0) != 0 && address >= window.begin && address < window.end;
+      const bool is_own =
+          to_copy.value_or(0) != 0 && address >= window.begin && address < window.end;
       if (is_own || !reductions_->touch(address)) return;
       forget_sites();
       window = {};
@@ -225,8 +221,8 @@ void Runner::interpret_step(Frame* frame, uint32_t warp, uint32_t step, uint32_t
   });
 }
 
-void Runner::access_memory(Frame* frame, uint32_t warp, uint32_t step, uint32_t lanes, uint32_t site,
-                           AccessBuffer* buffer) {
+void Runner::access_memory(Frame* frame, uint32_t warp, uint32_t step, uint32_t lanes,
+                           uint32_t site, AccessBuffer* buffer) {
   call_back(frame, warp, step, lanes, [=](Warp& chosen, const Step* at) {
     const ir::Instruction& access = chosen.block.code.instruction(at);
     for (size_t i = 0; i < access.operands.size(); ++i) {

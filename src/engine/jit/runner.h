@@ -33,7 +33,9 @@ class Runner : private Frame {
 
   /// Whether the code has put the block aside, because it waits for another. The interpreter does
   /// not have such a block.
-  [[nodiscard]] bool is_suspended(interpreter::Block& block) const { return suspended_.contains(&block); }
+  [[nodiscard]] bool is_suspended(interpreter::Block& block) const {
+    return suspended_.contains(&block);
+  }
   /// Runs a suspended block. Returns false if it is suspended again, or the interpreter has it.
   bool wake(interpreter::Block& block);
 
@@ -47,7 +49,8 @@ class Runner : private Frame {
   template <class Work>
   static void call_back(Frame* frame, uint32_t warp, uint32_t step, uint32_t lanes, Work work);
   static void interpret_step(Frame* frame, uint32_t warp, uint32_t step, uint32_t lanes);
-  static void access_memory(Frame* frame, uint32_t warp, uint32_t step, uint32_t lanes, uint32_t site, AccessBuffer* buffer);
+  static void access_memory(Frame* frame, uint32_t warp, uint32_t step, uint32_t lanes,
+                            uint32_t site, AccessBuffer* buffer);
   static void stop_lanes(Frame* frame, uint32_t warp, uint32_t block, uint32_t lanes);
 
   void use_memory_of(interpreter::Block& block);

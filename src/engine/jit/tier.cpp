@@ -89,8 +89,8 @@ Selection Tier::find_variants(const Grid& grid) {
     key.push_back(known ? known->value : INT64_MAX);
   }
 
-  Family& family =
-      families_[{block.x, block.y, block.z, general.parameter_bytes, general.small_grid ? 1U : 0U, general.cooperative ? 1U : 0U}];
+  Family& family = families_[{block.x, block.y, block.z, general.parameter_bytes,
+                              general.small_grid ? 1U : 0U, general.cooperative ? 1U : 0U}];
   const bool is_general = specific == general;
   const size_t count = family.specialised.size();
   Selection selection;

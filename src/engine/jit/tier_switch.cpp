@@ -47,7 +47,8 @@ void TierSwitch::try_compiled(interpreter::Block& block) {
   bool has_paid = false;
   if (runner_->take(block)) {
     const uint64_t taken = monotonic_time();
-    has_paid = runner_->resume() || runner_->is_suspended(block) || monotonic_time() - taken > taken - start;
+    has_paid = runner_->resume() || runner_->is_suspended(block) ||
+               monotonic_time() - taken > taken - start;
   }
   back_off_ = has_paid ? 0 : std::min(2 * back_off_ + 1, kMaxBackOff);
 }

@@ -16,7 +16,8 @@ constexpr std::chrono::seconds kLongestWait{10};
 
 }  // namespace
 
-Source::Source(const ir::Kernel& lowered) : kernel(lowered), reads(ir::count_reads(kernel.blocks, kernel.registers.size())) {
+Source::Source(const ir::Kernel& lowered)
+    : kernel(lowered), reads(ir::count_reads(kernel.blocks, kernel.registers.size())) {
   for (const ir::Block& block : kernel.blocks) instructions += block.instructions.size();
   Request request{kernel, {}};
   addresses = take_out_addresses(request.kernel);

@@ -9,6 +9,7 @@ namespace softwarp::ir {
 /// Roughly how much machine code an instruction takes, in units of one lane operation.
 inline uint32_t code_size(const Instruction& instruction) {
   if (is_pure(instruction.op) || instruction.space == Space::Param) return 1;
+  if (instruction.op == Op::Branch) return 8;
   return instruction.space == Space::Shared || is_terminator(instruction.op) ? 2 : 6;
 }
 

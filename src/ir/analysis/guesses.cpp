@@ -61,7 +61,10 @@ std::optional<Inference> guess_interior(Op op, std::span<const Shape> x, const T
     case MinU:
     case MaxU:
     case MinS:
-    case MaxS: return guessed(x[side], Rule::Unclamped, side);
+    case MaxS:
+      // A clamp of %tid alone is there for the block's own edges, which every block has.
+      if (x[side].scope == Scope::Constant) break;
+      return guessed(x[side], Rule::Unclamped, side);
     case DivU:
     case DivS:
       if (side == 0 && (constant || scope == Scope::Warp)) period = constant.value_or(UINT64_MAX);

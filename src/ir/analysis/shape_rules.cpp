@@ -90,7 +90,8 @@ bool extends_exactly(const Shape& index, bool is_signed) {
 }  // namespace
 
 ShapeRules::ShapeRules(Assumptions assumptions, ThreadOrder order)
-    : assumptions_(std::move(assumptions)), order_(order),
+    : assumptions_(std::move(assumptions)),
+      order_(order),
       threads_(static_cast<uint32_t>(assumptions_.block.volume())) {
   for (uint32_t thread = 0; thread < threads_; ++thread) {
     all_threads_[thread / kWarpSize] |= 1U << thread % kWarpSize;
@@ -114,9 +115,13 @@ Shape ShapeRules::special(SpecialRegister which) {
   const auto along = [&](Dim3 v) { return std::array{v.x, v.y, v.z}[number % 3]; };
   const Shape zero{Range::exactly(Type::B32, 0), Scope::Constant};
   const auto by_thread = [&](auto value) {
+    // To the rest of the analysis, a thread that runs alone looks like a warp of equal lanes.
+    if (order_.is_serial != 0)
+      return Shape{Range::between(Type::B32, 0, threads_ - 1), Scope::Warp};
     return with_offsets(zero, [&](uint32_t lane) { return value(order_.thread_at(lane)); });
   };
-  if (which <= ThreadZ) return by_thread([&](uint32_t thread) { return along(block.position(thread)); });
+  if (which <= ThreadZ)
+    return by_thread([&](uint32_t thread) { return along(block.position(thread)); });
   if (which <= BlockSizeZ) return Shape::of(Value::constant(Type::B32, along(block)));
   if (which <= GridSizeZ) {
     const auto small = static_cast<int64_t>(Assumptions::kSmallGridThreads / block.x);
@@ -143,6 +148,7 @@ Shape ShapeRules::loaded(const Instruction& load, const Shape& address, const Us
                                   (!load.ordered || load.space == Space::Shared);
   Shape shape = Shape::any(type, Scope::Varying);
   if (is_shared_by_lanes && is_uniform_among(address, use.threads)) shape.scope = Scope::Warp;
+  if (order_.is_serial != 0) shape.scope = Scope::Warp;
   if (load.space == Space::Param && address.is_uniform_in_block()) shape.scope = Scope::Block;
   if (load.element_bytes < 4)
     shape.range = Range::between(type, 0, low_mask(8 * load.element_bytes));

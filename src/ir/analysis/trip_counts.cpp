@@ -18,6 +18,8 @@ constexpr uint32_t kMaxTrips = 32;
 constexpr uint64_t kMaxPlainSize = 400;
 constexpr uint64_t kMaxShapingSize = 2400;
 constexpr uint64_t kMaxGrowth = 3200;
+/// Each access to global memory keeps its check, so a loop over many of them stays a loop.
+constexpr uint64_t kMaxGlobalAccesses = 40;
 /// The most instructions that are followed in attempts to peel.
 constexpr uint64_t kMaxAttempted = 200'000;
 
@@ -85,25 +87,32 @@ class Walker {
     const uint64_t size_before = size_;
     const uint64_t growth_before = growth_;
     const uint64_t waits_before = waits_;
+    const uint64_t accesses_before = provable_accesses_;
+    const uint64_t barriers_before = barriers_;
+    const uint64_t global_before = global_accesses_;
     const bool outer_reshapes = std::exchange(reshapes_, false);
     ++depth_;
     const auto is_affordable = [&](uint64_t limit) {
       const uint64_t size = size_ - size_before;
       return size <= limit && growth_before + size <= kMaxGrowth && attempted_ <= kMaxAttempted &&
-             waits_ == waits_before;
+             waits_ == waits_before && global_accesses_ - global_before <= kMaxGlobalAccesses;
     };
     for (uint32_t trips = 0; reached_[header] && trips < kMaxTrips; ++trips) {
       if (!is_affordable(kMaxShapingSize)) break;
       iterate(header, latch, true);
     }
     --depth_;
-    const bool peels =
-        !reached_[header] && is_affordable(reshapes_ ? kMaxShapingSize : kMaxPlainSize);
+    const bool spares_checks =
+        provable_accesses_ != accesses_before && barriers_ == barriers_before;
+    const bool peels = !reached_[header] && is_affordable(reshapes_       ? kMaxShapingSize
+                                                          : spares_checks ? kMaxFunctionSize
+                                                                          : kMaxPlainSize);
     reshapes_ = outer_reshapes || (peels && reshapes_);
     growth_ = growth_before + (peels ? size_ - size_before : 0);
     if (!peels) {
       copies_.resize(first_copy);
       size_ = size_before;
+      global_accesses_ = global_before;
       reached_[header] = true;
     }
     return peels;
@@ -166,6 +175,12 @@ class Walker {
   }
 
   void execute(const Instruction& instruction) {
+    if (is_access(instruction.op) && is_windowed(instruction.space)) {
+      const Known address = read(instruction.operands[0]);
+      if (address.value && address.per_iteration) ++provable_accesses_;
+    }
+    if (is_access(instruction.op) && instruction.space == Space::Global) ++global_accesses_;
+    if (instruction.op == Op::BarrierSync) ++barriers_;
     for (size_t i = 0; i < instruction.results.size(); ++i) {
       Known result;
       if (is_lane_op(instruction.op)) {
@@ -191,6 +206,10 @@ class Walker {
   uint64_t growth_ = 0;
   uint64_t attempted_ = 0;
   uint64_t waits_ = 0;  ///< Counts calls and polls, with which no loop is peeled.
+  uint64_t barriers_ = 0;
+  uint64_t global_accesses_ = 0;
+  /// Those to shared or local memory whose bounds checks peeling would remove.
+  uint64_t provable_accesses_ = 0;
   bool reshapes_ = false;
 };
 

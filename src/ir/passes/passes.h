@@ -50,6 +50,10 @@ void peel_loops(Kernel& kernel, const Assumptions& assumptions);
 /// gets a single predecessor.
 void split_blocks(Kernel& kernel);
 
+/// Turns each branch that only one side is `taken` of into a jump, drops the blocks that nothing
+/// reaches then, and joins those that follow each other. Returns whether there was such a branch.
+bool prune_blocks(Kernel& kernel, const std::vector<std::vector<BlockId>>& taken);
+
 /// Gives each web (the writes that reach a common read) a register of its own. An index that is
 /// read both before and after it merges with other values gets another, so that the earlier reads
 /// keep its shape. Returns each new register's old number.

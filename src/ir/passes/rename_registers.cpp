@@ -26,7 +26,8 @@ class ValueGraph {
 
   /// Union-find gives the web.
   uint32_t web(uint32_t value) {
-    while (values_[value].parent != value) value = values_[value].parent = values_[values_[value].parent].parent;
+    while (values_[value].parent != value)
+      value = values_[value].parent = values_[values_[value].parent].parent;
     return value;
   }
 
@@ -81,9 +82,11 @@ ValueGraph number_values(Kernel& kernel) {
     for (Instruction& instruction : kernel.blocks[id].instructions) {
       for (Value& operand : instruction.operands) {
         if (!operand.is_register) continue;
-        operand.bits = valid_in[operand.bits] == id ? current[operand.bits] : graph.add(operand.bits, false);
+        operand.bits =
+            valid_in[operand.bits] == id ? current[operand.bits] : graph.add(operand.bits, false);
       }
-      for (Value& result : instruction.results) result.bits = set(result.bits, graph.add(result.bits, true));
+      for (Value& result : instruction.results)
+        result.bits = set(result.bits, graph.add(result.bits, true));
     }
     for (const BlockId next : kernel.blocks[id].successors) {
       for (uint32_t i = 0; i < live_in[next].size(); ++i) {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "ir/analysis/divergence.h"
+#include "ir/analysis/strides.h"
 
 namespace softwarp::ir {
 
@@ -9,6 +9,6 @@ namespace softwarp::ir {
 /// Those are the loops that jump far through global memory, as a grid-stride loop or a walk down a
 /// column does. One warp alone would use two cache lines of each page, which no prefetcher follows.
 /// All warps together use a long run, or share the same lines while those are in the cache.
-IdSet find_lockstep_latches(const Kernel& kernel, const Divergence& divergence, uint32_t warps);
+IdSet find_lockstep_latches(const Kernel& kernel, const Strides& strides);
 
 }  // namespace softwarp::ir

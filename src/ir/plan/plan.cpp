@@ -59,6 +59,10 @@ Plan::Plan(Kernel original, const Assumptions& assumptions, bool resumable)
 
   IdSet cuts = find_resume_points(kernel_, resumable);
   analyse(assumptions, {}, !cuts.empty());
+  if (prune()) {
+    cuts = find_resume_points(kernel_, resumable);
+    analyse(assumptions, {}, !cuts.empty());
+  }
   // The interpreter can hand over a transposed block only as a whole, and cannot take it back.
   const auto is_self_contained = [&] {
     const auto may_stop = [&](BlockId id) { return may_deoptimise(id); };
@@ -68,7 +72,7 @@ Plan::Plan(Kernel original, const Assumptions& assumptions, bool resumable)
   const ThreadOrder order = cuts.empty() && is_self_contained()
                                 ? choose_thread_order(kernel_, divergence(), assumptions.block)
                                 : ThreadOrder();
-  if (order.is_transposed()) {
+  if (!order.is_cards()) {
     analyse(assumptions, order, false);
     if (!is_self_contained()) analyse(assumptions, {}, false);
   }
@@ -77,9 +81,23 @@ Plan::Plan(Kernel original, const Assumptions& assumptions, bool resumable)
   for (BlockId id = 0; id < kernel_.blocks.size() && assumptions.cooperative; ++id) {
     if (kernel_.blocks[id].instructions.front().op == Op::Poll) cuts = union_of(cuts, {id});
   }
-  cuts = union_of(cuts, find_lockstep_latches(kernel_, divergence(), warps()));
+  strides_ = find_strides(kernel_, divergence());
+  if (warps() > 1 && thread_order().is_serial == 0)
+    cuts = union_of(cuts, find_lockstep_latches(kernel_, strides_));
   std::erase_if(cuts, [&](BlockId id) { return !divergence()[id].reached; });
   regions_.emplace(kernel_, divergence(), warps(), cuts);
+}
+
+/// Without the edges that the analysis has found dead, peeled iterations are one block, and fewer
+/// values merge.
+bool Plan::prune() {
+  std::vector<IdSet> taken(kernel_.blocks.size());
+  for (BlockId id = 0; id < taken.size(); ++id) taken[id] = divergence()[id].successors;
+  if (!prune_blocks(kernel_, taken)) return false;
+  std::vector<uint32_t> originals = rename_registers(kernel_);
+  for (uint32_t& number : originals) number = originals_[number];
+  originals_ = std::move(originals);
+  return true;
 }
 
 void Plan::analyse(const Assumptions& assumptions, ThreadOrder order, bool independent_warps) {

@@ -6,6 +6,7 @@
 
 #include "ir/analysis/divergence.h"
 #include "ir/analysis/regions.h"
+#include "ir/analysis/strides.h"
 #include "ir/assumptions.h"
 #include "ir/kernel.h"
 
@@ -30,6 +31,7 @@ class Plan {
   [[nodiscard]] ShapeRules& rules() { return *rules_; }
   [[nodiscard]] const Divergence& divergence() const { return *divergence_; }
   [[nodiscard]] const Regions& regions() const { return *regions_; }
+  [[nodiscard]] const Strides& strides() const { return strides_; }
   /// A register's number in the original kernel.
   [[nodiscard]] uint32_t original(uint32_t number) const { return originals_[number]; }
   /// Whether compiled code may give up at the start of this block, and leave the rest
@@ -37,12 +39,14 @@ class Plan {
   [[nodiscard]] bool may_deoptimise(BlockId id) const;
 
  private:
+  bool prune();
   void analyse(const Assumptions& assumptions, ThreadOrder order, bool independent_warps);
 
   Kernel kernel_;
   std::vector<uint32_t> originals_;
   std::optional<ShapeRules> rules_;
   std::optional<Divergence> divergence_;
+  Strides strides_;
   std::optional<Regions> regions_;
 };
 

@@ -123,8 +123,8 @@ Term contracted_sum(const Elementwise& each, bool subtracts, Limit limit) {
     const Term fused = each.map(inputs, [&](const Terms& x, int element) {
       const Terms& factors = found[side]->factors[element];
       const auto sign = [&](size_t of) { return subtracts && of == 1 ? sign_bits(kF32) : 0; };
-      return limit(
-          apply(fma_for(each.type), factors[0], factors[1] ^ sign(side), x[1 - side] ^ sign(1 - side)));
+      return limit(apply(fma_for(each.type), factors[0], factors[1] ^ sign(side),
+                         x[1 - side] ^ sign(1 - side)));
     });
     sum = half_fma.choose(*found[side], fused, sum);
   }
@@ -181,8 +181,7 @@ void arithmetic(Instruction& in) {
     return in.write(0, each.type, contracted_sum(each, name == "sub", limit));
   }
   const auto compute = [&](const Terms& x) {
-    if (fused)
-      return apply(fma_for(each.type), x[0], x[1], x[2], each.mode);
+    if (fused) return apply(fma_for(each.type), x[0], x[1], x[2], each.mode);
     if (name != "mul")
       return apply(name == "add" ? Op::FloatAdd : Op::FloatSub, x[0], x[1], each.mode);
     // A product of bf16 can be inexact among f32's subnormals.

@@ -35,8 +35,8 @@ add_executable(softwarp_compiler ${sources} ${embedded})
 target_include_directories(softwarp_compiler SYSTEM PRIVATE ${llvm_includedir})
 target_link_libraries(softwarp_compiler PRIVATE softwarp_engine softwarp_fmt ${llvm_libraries}
                       libz.a libzstd.a)
-# Nearly all its time is spent inside LLVM, whose headers are slow to read and to optimise.
-target_compile_options(softwarp_compiler PRIVATE -O0)
+# Most of its time is spent inside LLVM, whose headers are slow to read and to optimise.
+target_compile_options(softwarp_compiler PRIVATE -O1)
 set_target_properties(softwarp_compiler PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 10)
 # The cache keys code by the build id.
 target_link_options(softwarp_compiler PRIVATE -no-pie -s LINKER:--build-id LINKER:--gc-sections)

@@ -99,7 +99,8 @@ struct Addressing::Window {
 
   /// An address with its top bit set fails the first comparison, so the sum cannot overflow.
   Value* holds(Context& c, Value* first, Value* bytes) const {
-    return c.b.CreateAnd(c.b.CreateICmpSGE(first, begin), c.b.CreateICmpULE(c.b.CreateAdd(first, bytes), end));
+    return c.b.CreateAnd(c.b.CreateICmpSGE(first, begin),
+                         c.b.CreateICmpULE(c.b.CreateAdd(first, bytes), end));
   }
 };
 
@@ -120,13 +121,16 @@ Addressing::Window Addressing::open_window(const AccessGroup& group) {
             c_.frame_pointer(space == Space::Param ? offsetof(Frame, parameters)
                                                    : offsetof(Frame, shared))};
   }
-  Value* site = c_.at(c_.frame_pointer(offsetof(Frame, sites)),
-                      b.CreateMul(b.CreateZExt(site_of(*group.first), b.getInt64Ty()), b.getInt64(sizeof(Site))));
+  Value* site = c_.at(
+      c_.frame_pointer(offsetof(Frame, sites)),
+      b.CreateMul(b.CreateZExt(site_of(*group.first), b.getInt64Ty()), b.getInt64(sizeof(Site))));
   const auto read = [&](size_t offset, llvm::Type* type) {
     return c_.load(type, c_.at(site, offset), Memory::Frame);
   };
   return {read(offsetof(Site, begin), b.getInt64Ty()), read(offsetof(Site, end), b.getInt64Ty()),
-          space == Space::Generic || c_.may_be_private(*group.first) ? read(offsetof(Site, to_host), b.getPtrTy()) : nullptr};
+          space == Space::Generic || c_.may_be_private(*group.first)
+              ? read(offsetof(Site, to_host), b.getPtrTy())
+              : nullptr};
 }
 
 bool Addressing::is_proven(const AccessGroup& group) const {
@@ -173,8 +177,9 @@ void Addressing::place_affine(Graph& graph, const AccessGroup& group, Placement&
   // Every warp loads all lanes of a regular pattern. Shared memory is padded for that.
   const ir::Extent common = extent_of(pattern.common());
   const bool checks_common =
-      pattern.is_regular() && (group.first->space != Space::Shared ||
-                               common.span() + kWidestUnit + c_.target.traits.vector_bytes > interpreter::kSharedPadding);
+      pattern.is_regular() &&
+      (group.first->space != Space::Shared ||
+       common.span() + kWidestUnit + c_.target.traits.vector_bytes > interpreter::kSharedPadding);
   std::array<ir::Extent, ir::kMaxWarps> extents{};
   ir::Extent all{INT64_MAX, INT64_MIN};
   for (const uint32_t warp : c_.warps_among(threads)) {
@@ -195,23 +200,28 @@ void Addressing::place_affine(Graph& graph, const AccessGroup& group, Placement&
     const Guard::Sum sum = Guard::split(base);
     const int64_t least = sum.offset + all.least + group.lowest;
     const auto skew = static_cast<uint32_t>((sum.offset + group.lowest) & (group.alignment - 1));
-    const Guard::Kind kind{static_cast<uint32_t>(group.first->op), static_cast<uint32_t>(space), group.alignment, skew};
+    const Guard::Kind kind{static_cast<uint32_t>(group.first->op), static_cast<uint32_t>(space),
+                           group.alignment, skew};
     c_.hoist({}, [&] { return (window = open_window(group)).begin; });
     c_.guard->assume_within(
-        sum.root, kind,
-        {least, sum.offset + all.most + group.end},
+        sum.root, kind, {least, sum.offset + all.most + group.end},
         [&c = c_, window, root = sum.root, skew, alignment = group.alignment](ir::Extent bytes) {
           Value* aligned = c.b.CreateIsNull(c.b.CreateAnd(c.plus(root, skew), alignment - 1));
-          return c.b.CreateAnd(window.holds(c, c.plus(root, bytes.least), c.b.getInt64(bytes.span())), aligned);
+          return c.b.CreateAnd(
+              window.holds(c, c.plus(root, bytes.least), c.b.getInt64(bytes.span())), aligned);
         });
   } else {
     window = open_window(group);
-    Value* first = b.CreateAdd(c_.plus(base, group.lowest), per_warp([&](uint32_t warp) { return extents[warp].least; }));
-    Value* span = c_.plus(per_warp([&](uint32_t warp) { return extents[warp].span(); }), group.end - group.lowest);
-    placement.valid = b.CreateAnd({placement.valid, window.holds(c_, first, span), is_aligned(c_, base, group)});
+    Value* first = b.CreateAdd(c_.plus(base, group.lowest),
+                               per_warp([&](uint32_t warp) { return extents[warp].least; }));
+    Value* span = c_.plus(per_warp([&](uint32_t warp) { return extents[warp].span(); }),
+                          group.end - group.lowest);
+    placement.valid =
+        b.CreateAnd({placement.valid, window.holds(c_, first, span), is_aligned(c_, base, group)});
   }
   placement.host = window.host;
-  Value* start = window.host != nullptr ? c_.at(window.host, base) : b.CreateIntToPtr(base, b.getPtrTy());
+  Value* start =
+      window.host != nullptr ? c_.at(window.host, base) : b.CreateIntToPtr(base, b.getPtrTy());
   placement.pointer = c_.at(start, per_warp([&](uint32_t warp) { return pattern.shift(warp); }));
 }
 
@@ -227,6 +237,7 @@ void Addressing::place_varying(Graph& graph, const AccessGroup& group, Placement
   placement.pointer =
       window.host != nullptr ? c_.at(window.host, base) : b.CreateIntToPtr(base, b.getPtrTy());
   placement.host = window.host;
+  placement.is_from_memory = index->shape.from_memory;
   placement.scale = indexed ? indexed->scale : 1;
   if (is_proven(group)) {
     placement.valid = b.getTrue();
@@ -312,7 +323,13 @@ Placement Addressing::place_local(Graph& graph, const AccessGroup& access) {
   llvm::SmallVector<uint32_t, kWarpSize> columns;
   while (columns.size() < c_.width) columns.push_back(4 * columns.size());
   placement.indices = b.CreateAdd(offset, c_.words(columns));
+  placement.base = offset;
   return placement;
+}
+
+std::pair<Value*, Value*> find_uniform(Context& c, Value* lanes) {
+  Value* first = c.b.CreateExtractElement(lanes, c.first_active());
+  return {holds_in_active_lanes(c, c.b.CreateICmpEQ(lanes, c.splat(first))), first};
 }
 
 Placement scattered(Context& c, Placement placement) {

@@ -38,9 +38,10 @@ struct Placement {
   Value* pointer = nullptr;
   const LanePattern* pattern = nullptr;
   const ir::ThreadTable* offsets = nullptr;
-  Value* base = nullptr;  ///< Of an affine address.
+  Value* base = nullptr;  ///< Of an affine address. In local memory, each lane's row.
   Value* indices = nullptr;
   int64_t scale = 1;
+  bool is_from_memory = false;  ///< Whether the indices are data, and so unlikely to be alike.
 };
 
 /// Emits the bounds checks and host addresses of accesses, from the shapes of their addresses.
@@ -74,6 +75,9 @@ class Addressing {
       patterns_;
 };
 
+/// Whether all active lanes have the same value, and the first one's. A loop's counter often does,
+/// even if lanes leave the loop at different times and the analysis calls it varying.
+std::pair<Value*, Value*> find_uniform(Context& c, Value* lanes);
 /// The same placement, with indices in place of a pattern.
 Placement scattered(Context& c, Placement placement);
 /// Emits what is needed outside a loop over lanes, and returns the function that locates one.

@@ -14,6 +14,10 @@ bool is_expressible_as_fma(Op op) {
   return op == Op::Fma || op == Op::FloatAdd || op == Op::FloatSub || op == Op::FloatMul;
 }
 
+bool is_from_coarse_format(Op op) {
+  return op == Op::SignedToF32 || op == Op::UnsignedToF32 || op == Op::F16ToF32;
+}
+
 Value* as_floats(Context& c, Value* bits) {
   llvm::Type* type = bits->getType();
   const uint32_t size = type->getScalarSizeInBits();
@@ -60,8 +64,8 @@ Value* dot_bytes(Context& c, Op op, const Values& x) {
   return total;
 }
 
-/// For words and a divisor that is the same in all lanes; else null. The true quotient of a + 1/2 is
-/// at least 2^-33 from an integer, relatively, which is far more than two roundings of a double.
+/// For words and a divisor that is the same in all lanes; else null. The true quotient of a + 1/2
+/// is at least 2^-33 from an integer, relatively, which is far more than two roundings of a double.
 Value* divide_by_reciprocal(Context& c, bool is_signed, Value* dividends, Value* divisors) {
   Builder& b = c.b;
   llvm::Type* type = dividends->getType();
@@ -71,13 +75,18 @@ Value* divide_by_reciprocal(Context& c, bool is_signed, Value* dividends, Value*
     return is_signed ? b.CreateBinaryIntrinsic(llvm::Intrinsic::abs, word, b.getFalse()) : word;
   };
   Value* reciprocal = c.hoist(divisor, [&] {
-    Value* positive = b.CreateBinaryIntrinsic(llvm::Intrinsic::umax, magnitude(divisor), b.getInt32(1));
-    return b.CreateFDiv(llvm::ConstantFP::get(b.getDoubleTy(), 1), b.CreateUIToFP(positive, b.getDoubleTy()));
+    Value* positive =
+        b.CreateBinaryIntrinsic(llvm::Intrinsic::umax, magnitude(divisor), b.getInt32(1));
+    return b.CreateFDiv(llvm::ConstantFP::get(b.getDoubleTy(), 1),
+                        b.CreateUIToFP(positive, b.getDoubleTy()));
   });
   llvm::Type* doubles = type->getWithNewType(b.getDoubleTy());
-  Value* raised = b.CreateFAdd(b.CreateUIToFP(magnitude(dividends), doubles), llvm::ConstantFP::get(doubles, 0.5));
+  Value* raised = b.CreateFAdd(b.CreateUIToFP(magnitude(dividends), doubles),
+                               llvm::ConstantFP::get(doubles, 0.5));
   Value* quotients = b.CreateFPToUI(b.CreateFMul(raised, c.splat(reciprocal)), type);
-  if (is_signed) quotients = b.CreateSelect(b.CreateIsNeg(b.CreateXor(dividends, divisors)), b.CreateNeg(quotients), quotients);
+  if (is_signed)
+    quotients = b.CreateSelect(b.CreateIsNeg(b.CreateXor(dividends, divisors)),
+                               b.CreateNeg(quotients), quotients);
   return b.CreateSelect(b.CreateIsNull(divisor), llvm::Constant::getAllOnesValue(type), quotients);
 }
 
@@ -127,21 +136,36 @@ bool can_compute(const Context& c, const ir::Instruction& instruction) {
           is_expressible_as_fma(instruction.op));
 }
 
-Value* compute(Context& c, const ir::Instruction& instruction, Values x) {
+bool is_never_subnormal(const ir::Instruction& instruction) {
+  return is_from_coarse_format(instruction.op) ||
+         (instruction.flush &&
+          ir::lane_op_info(instruction.op, instruction.operands[0].type).f32_result);
+}
+
+Value* compute(Context& c, const ir::Instruction& instruction, Values x, uint32_t normal) {
   const ir::LaneOpInfo info = ir::lane_op_info(instruction.op, instruction.operands[0].type);
   const auto flushed = [&](Value* value, bool is_f32) {
     return instruction.flush && is_f32 ? c.semantics.emit(c.b, Op::Flush, value) : value;
   };
-  for (size_t i = 0; i < x.size(); ++i) x[i] = flushed(x[i], info.f32_operands[i]);
+  for (size_t i = 0; i < x.size(); ++i)
+    x[i] = flushed(x[i], info.f32_operands[i] && (normal >> i & 1) == 0);
   Value* result = instruction.rounding != ir::Rounding::NearestEven
                       ? compute_rounded(c, instruction, x)
                       : compute_natively(c, instruction.op, x);
   if (result == nullptr) result = c.semantics.emit(c.b, instruction.op, x);
-  return flushed(result, info.f32_result);
+  return flushed(result, info.f32_result && !is_from_coarse_format(instruction.op));
 }
 
 Value* read_special(Context& c, ir::SpecialRegister which) {
   const size_t axis = static_cast<size_t>(which) % 3;
+  if (which == ir::SpecialRegister::Warp) return c.warp;
+  if (which == ir::SpecialRegister::Lane) return c.b.CreateAnd(c.thread, kWarpSize - 1);
+  if (which <= ir::SpecialRegister::ThreadZ) {
+    const Dim3 block = c.plan.assumptions().block;
+    Value* rows =
+        c.b.CreateUDiv(c.thread, c.b.getInt32(std::array{1U, block.x, block.x * block.y}[axis]));
+    return c.b.CreateURem(rows, c.b.getInt32(std::array{block.x, block.y, block.z}[axis]));
+  }
   if (which > ir::SpecialRegister::BlockZ)
     return c.frame_constant(offsetof(Frame, grid) + 4 * axis, c.b.getInt32Ty());
   return c.hoist({}, [&] {

@@ -9,9 +9,13 @@ namespace softwarp::engine::jit {
 bool can_compute(const Context& c, const ir::Instruction& instruction);
 
 /// A lane operation, without branches. The operands are all scalars or all vectors.
-Value* compute(Context& c, const ir::Instruction& instruction, Values operands);
+/// Bit i of `normal` says that operand i is known not to be subnormal.
+Value* compute(Context& c, const ir::Instruction& instruction, Values operands,
+               uint32_t normal = 0);
+/// Whether the result of a lane operation is never a subnormal f32.
+bool is_never_subnormal(const ir::Instruction& instruction);
 
-/// The value of %ctaid or %nctaid. The analysis knows the other registers that can be computed.
+/// A special register that can be computed, and that the analysis does not know.
 Value* read_special(Context& c, ir::SpecialRegister which);
 
 /// Replaces each f32 NaN by the canonical one.

@@ -10,7 +10,8 @@ constexpr auto kOrdering = llvm::AtomicOrdering::SequentiallyConsistent;
 /// One atomic instruction. Lanes take effect in order, as in the interpreter.
 class AtomicEmitter {
  public:
-  AtomicEmitter(Context& context, const ir::Instruction& atomic, const Values& data, bool is_private)
+  AtomicEmitter(Context& context, const ir::Instruction& atomic, const Values& data,
+                bool is_private)
       : c_(context),
         b_(context.b),
         atomic_(atomic),
@@ -58,7 +59,8 @@ class AtomicEmitter {
     const auto in_general = [&] {
       llvm::AllocaInst* current = c_.variable(type_);
       b_.CreateStore(old, current);
-      c_.for_each_bit(c_.active, [&](Value* lane) { b_.CreateStore(next(c_.get(current), lane), current); });
+      c_.for_each_bit(c_.active,
+                      [&](Value* lane) { b_.CreateStore(next(c_.get(current), lane), current); });
       return Values{c_.get(current)};
     };
     if (returns_ || atomic_.combine != ir::Op::FloatAdd || !type_->isIntegerTy(32) ||
@@ -72,7 +74,8 @@ class AtomicEmitter {
       return b_.CreateICmpUGE(c_.plus(b_.CreateAnd(bits, INT32_MAX), -1),
                               llvm::ConstantInt::get(bits->getType(), kLeastCoarse - 1));
     };
-    Value* terms = b_.CreateSelect(c_.to_bits(c_.active), data_[0], c_.splat(b_.getInt32(1U << 31)));
+    Value* terms =
+        b_.CreateSelect(c_.to_bits(c_.active), data_[0], c_.splat(b_.getInt32(1U << 31)));
     const auto in_order = [&] {
       Value* total = b_.CreateFAddReduce(b_.CreateBitCast(old, b_.getFloatTy()),
                                          b_.CreateBitCast(terms, c_.lanes_of(b_.getFloatTy())));
@@ -166,7 +169,9 @@ Value* emit_atomic(Context& c, const ir::Instruction& atomic, const Placement& p
   // Only one host thread runs a block, so shared memory is private too.
   Value* is_private = c.may_be_private(atomic) ? c.b.CreateIsNotNull(placement.host)
                                                : c.b.getInt1(atomic.space == ir::Space::Shared);
-  return c.if_else(is_private, Context::BranchHint::None, [&] { return emit(true); }, [&] { return emit(false); })[0];
+  return c.if_else(
+      is_private, Context::BranchHint::None, [&] { return emit(true); },
+      [&] { return emit(false); })[0];
 }
 
 }  // namespace softwarp::engine::jit

@@ -19,10 +19,11 @@ namespace softwarp::engine::jit {
 namespace {
 
 // The code is vector code already. It needs only cleaning up, and invariants taken out of loops.
-constexpr const char* kPasses =
-    "always-inline,function(mem2reg,early-cse,sccp,simplifycfg,instcombine<no-verify-fixpoint>,"
-    "simplifycfg,early-cse<memssa>,loop-mssa(licm),adce,instcombine<no-verify-fixpoint>,"
-    "simplifycfg),globaldce";
+constexpr const char* kCleanUp =
+    "always-inline,function(mem2reg,early-cse,sccp,simplifycfg,adce),globaldce";
+constexpr const char* kOptimise =
+    "instcombine<no-verify-fixpoint>,simplifycfg,early-cse<memssa>,loop-mssa(licm),adce,"
+    "instcombine<no-verify-fixpoint>,simplifycfg";
 
 void set_option(llvm::StringRef name, llvm::StringRef value) {
   if (llvm::cl::Option* option = llvm::cl::getRegisteredOptions().lookup(name))
@@ -45,7 +46,10 @@ std::unique_ptr<llvm::TargetMachine> make_machine(const Target& target) {
       triple, target.traits.cpu, target.traits.features, {}, llvm::Reloc::PIC_));
 }
 
-void set_attributes(llvm::Function& function) {
+void set_attributes(llvm::Function& function, const Target& target) {
+  // Otherwise every spilled vector may straddle two cache lines.
+  function.addFnAttr(llvm::Attribute::getWithStackAlignment(
+      function.getContext(), llvm::Align(target.traits.vector_bytes)));
   function.addFnAttr(llvm::Attribute::NoUnwind);
   // A whole address may serve as an offset from 0.
   function.addFnAttr(llvm::Attribute::NullPointerIsValid);
@@ -69,8 +73,14 @@ void optimise(llvm::Module& module, llvm::TargetMachine& machine) {
   builder.registerLoopAnalyses(loops);
   builder.crossRegisterProxies(loops, functions, components, modules);
   llvm::ModulePassManager passes;
-  llvm::cantFail(builder.parsePassPipeline(passes, kPasses));
+  llvm::cantFail(builder.parsePassPipeline(passes, kCleanUp));
   passes.run(module, modules);
+  llvm::FunctionPassManager further;
+  llvm::cantFail(builder.parsePassPipeline(further, kOptimise));
+  for (llvm::Function& function : module) {
+    if (!function.isDeclaration() && !function.hasFnAttribute(kLightlyOptimised))
+      further.run(function, functions);
+  }
 }
 
 std::string generate(llvm::Module& module, llvm::TargetMachine& machine,
@@ -90,6 +100,10 @@ std::string generate(llvm::Module& module, llvm::TargetMachine& machine,
 std::string compile(const Request& request, Output output) {
   const std::unique_ptr<Target> target = Target::create(request);
   const std::unique_ptr<llvm::TargetMachine> machine = make_machine(*target);
+  for (const char* option :
+       {"disable-lsr", "disable-machine-licm", "disable-x86-domain-reassignment"}) {
+    if (is_large_kernel(request.kernel)) set_option(option, "true");
+  }
   llvm::LLVMContext context;
   context.setDiscardValueNames(true);
   llvm::Module module("kernel", context);
@@ -97,7 +111,7 @@ std::string compile(const Request& request, Output output) {
   module.setDataLayout(machine->createDataLayout());
   emit_entry(request, *target, module);
   for (llvm::Function& function : module) {
-    if (!function.isDeclaration()) set_attributes(function);
+    if (!function.isDeclaration()) set_attributes(function, *target);
   }
 
   std::string text;

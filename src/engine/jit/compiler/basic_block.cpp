@@ -63,7 +63,8 @@ BlockEmitter::BlockEmitter(Context& context, Services& services, Registers& regi
       id_(id),
       graph_(context),
       fallback_(context, graph_, services.outliner),
-      memory_(context, graph_, services.addressing, services.outliner, fallback_, services.outlines_accesses[id]),
+      memory_(context, graph_, services.addressing, services.outliner, fallback_,
+              services.outlines_accesses[id]),
       has_register_tile_(has_register_tile(context, context.plan.kernel().blocks[id])) {}
 
 Node* BlockEmitter::read(ir::Value value) {

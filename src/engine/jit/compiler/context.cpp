@@ -290,17 +290,15 @@ Value* Context::per_lane(const ir::ThreadTable* offsets, Value* base) {
   const auto count = static_cast<uint32_t>(offsets->values.size());
   const auto row = [&](const ir::ThreadTable* from, uint32_t number) {
     llvm::SmallVector<llvm::Constant*, kWarpSize> lanes;
-    for (uint32_t thread = number * kWarpSize; lanes.size() < width; ++thread) {
-      lanes.push_back(
-          llvm::ConstantInt::get(type, thread < count ? ir::offset_at(from, thread) : 0, true));
+    for (uint32_t id = number * kWarpSize; lanes.size() < width; ++id) {
+      lanes.push_back(llvm::ConstantInt::get(type, id < count ? ir::offset_at(from, id) : 0, true));
     }
     return llvm::ConstantVector::get(lanes);
   };
   bool is_alike = true;
-  for (uint32_t thread = 0; warps.size() > 1 && offsets->within_warps != nullptr && thread < count;
-       ++thread) {
+  for (uint32_t id = 0; warps.size() > 1 && offsets->within_warps != nullptr && id < count; ++id) {
     const std::vector<int64_t>& within = offsets->within_warps->values;
-    is_alike = is_alike && within[thread] == within[thread % kWarpSize];
+    is_alike = is_alike && within[id] == within[id % kWarpSize];
   }
   if (is_alike) {
     Value* start = per_warp(type, plan.all_threads(), [&](uint32_t number) {

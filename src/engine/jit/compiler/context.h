@@ -45,7 +45,8 @@ struct Position {
   /// In the preheader: whether any thread runs the basic block. Null if that is unknown there.
   Value* reached = nullptr;
 
-  Value* warp = nullptr;  ///< A constant, where the loop over warps is unrolled.
+  Value* warp = nullptr;    ///< A constant, where the loop over warps is unrolled.
+  Value* thread = nullptr;  ///< Its index in the block, if threads run one by one.
   Value* homes = nullptr;
   Value* active = nullptr;                 ///< A mask, never empty.
   const ir::ThreadSet* threads = nullptr;  ///< No other thread is active.

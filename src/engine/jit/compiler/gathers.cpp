@@ -68,9 +68,21 @@ Values gather_unit(Context& c, const Placement& placement, uint32_t size, uint32
 }  // namespace
 
 Values emit_gather(Context& c, const Placement& placement, uint32_t size, uint32_t count) {
-  const auto in_general = [&] { return gather_unit(c, scattered(c, placement), size, count); };
+  const auto each_lane = [&] { return gather_unit(c, scattered(c, placement), size, count); };
   if (placement.pattern != nullptr || placement.memory == Memory::Local || count != 1)
-    return in_general();
+    return each_lane();
+  const auto in_general = [&] {
+    const auto [is_uniform, index] = find_uniform(c, placement.indices);
+    const auto broadcast = [&, index = index] {
+      Value* offset =
+          c.b.CreateMul(c.b.CreateSExt(index, c.b.getInt64Ty()), c.b.getInt64(placement.scale));
+      return Values{c.splat(
+          c.load(c.b.getIntNTy(8 * size), c.at(placement.pointer, offset), placement.memory))};
+    };
+    return placement.is_from_memory
+               ? each_lane()
+               : c.if_else(is_uniform, Context::BranchHint::None, broadcast, each_lane);
+  };
   const std::optional<Rows> rows = find_rows(c, placement, size);
   if (!rows) return in_general();
   const auto by_rows = [&] {
@@ -101,16 +113,20 @@ std::optional<Rows> find_rows(Context& c, const Placement& placement, uint32_t s
   llvm::Type* type = placement.indices->getType()->getScalarType();
   llvm::SmallVector<int, kWarpSize> starts;
   llvm::SmallVector<llvm::Constant*, kWarpSize> steps;
+  // Each row is located by its middle lane, since those at its ends are often clamped or inactive.
+  const uint32_t middle = rows.length / 2;
   for (uint32_t lane = 0; lane < c.width; ++lane) {
-    starts.push_back(static_cast<int>(lane - lane % rows.length));
-    steps.push_back(llvm::ConstantInt::get(type, lane % rows.length * size / placement.scale));
-    if (lane % rows.length != 0) continue;
+    const int64_t from_middle = int64_t{lane % rows.length} - middle;
+    starts.push_back(static_cast<int>(lane - from_middle));
+    steps.push_back(llvm::ConstantInt::get(type, from_middle * size / placement.scale, true));
+    if (from_middle != 0) continue;
     Value* index = b.CreateSExt(b.CreateExtractElement(placement.indices, lane), b.getInt64Ty());
     rows.pointers.push_back(
-        c.at(placement.pointer, b.CreateMul(index, b.getInt64(placement.scale))));
+        c.at(c.at(placement.pointer, b.CreateMul(index, b.getInt64(placement.scale))),
+             -int64_t{middle} * size));
   }
-  // A row's first lane may be inactive, and its index anything. A valid index is too far from where
-  // 32 bits wrap around to be mistaken for its neighbour.
+  // That lane's index may be anything. A valid index is too far from where 32 bits wrap around to
+  // be mistaken for its neighbour.
   Value* expected = b.CreateAdd(b.CreateShuffleVector(placement.indices, starts),
                                 llvm::ConstantVector::get(steps));
   Value* differing = c.to_mask(b.CreateICmpNE(placement.indices, expected));

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <span>
 #include <vector>
 
 #include "engine/jit/compiler/region.h"
@@ -18,10 +19,7 @@ constexpr int64_t kVersionBudget = 3000;
 class GridEmitter {
  public:
   GridEmitter(const Request& request, const Target& target, llvm::Module& module)
-      : c_(request, target, module),
-        b_(c_.b),
-        services_(c_),
-        regions_(c_.plan.regions().all()) {
+      : c_(request, target, module), b_(c_.b), services_(c_), regions_(c_.plan.regions().all()) {
     uint32_t size = ir::kMaxFunctionSize;
     for (uint32_t number = 0; number < regions_.size(); ++number) {
       size += regions_[number].size;
@@ -31,6 +29,15 @@ class GridEmitter {
       }
     }
     starts_.push_back(regions_.size());
+
+    const std::vector<ir::BlockSpan> cycles = ir::outermost_cycles(c_.plan.kernel().blocks);
+    const bool is_large = is_large_kernel(request.kernel);
+    for (const ir::Region& region : regions_) {
+      is_cold_.push_back(
+          is_large && std::ranges::all_of(
+                          std::span(cycles).subspan(region.first, region.last + 1 - region.first),
+                          [](ir::BlockSpan span) { return span.first == span.last; }));
+    }
   }
 
   void run() {
@@ -49,7 +56,9 @@ class GridEmitter {
     emit_blocks(parts);
     b_.SetInsertPoint(query);
     c_.store(c_.words({services_.addressing.sites(), c_.layout.control_bytes(), c_.layout.bytes(),
-                       c_.request.resumable ? 1U : 0U, c_.reduces_privately ? 1U : 0U, c_.plan.thread_order().rows, c_.plan.thread_order().row_length}),
+                       c_.request.resumable ? 1U : 0U, c_.reduces_privately ? 1U : 0U,
+                       c_.plan.thread_order().rows, c_.plan.thread_order().row_length,
+                       c_.plan.thread_order().is_serial}),
              c_.state);
     b_.CreateRet(b_.getInt32(0));
   }
@@ -94,13 +103,17 @@ class GridEmitter {
       return tests.contains(number) ? tests[number] : returning(part_of(number));
     };
     const RegionExits exits{returning(kDeoptimised), returning(kAbandoned)};
+    bool is_all_cold = true;
     b_.CreateBr(tests[first]);
     for (uint32_t number = first; number < end; ++number) {
       b_.SetInsertPoint(tests[number]);
       b_.CreateCondBr(b_.CreateIsNotNull(c_.load_control(StateLayout::pending(number))),
                       bodies[number], test_of(number + 1));
       b_.SetInsertPoint(bodies[number]);
-      emit_region(c_, services_, number, exits, budget_);
+      int64_t nothing = 0;
+      const bool is_cold = is_cold_[number];
+      emit_region(c_, services_, number, exits, is_cold ? nothing : budget_);
+      is_all_cold = is_all_cold && is_cold;
 
       // Testing the region's own targets first keeps loops apart from the chain of all tests.
       const ir::IdSet targets = targets_of(c_.plan, regions_[number]);
@@ -118,6 +131,7 @@ class GridEmitter {
       }
       b_.CreateRet(b_.getInt32(part_count()));
     }
+    if (is_all_cold) function->addFnAttr(kLightlyOptimised);
     return function;
   }
 
@@ -215,10 +229,19 @@ class GridEmitter {
   const std::vector<ir::Region>& regions_;
   std::vector<uint32_t>
       starts_;  ///< The first region of each part, and then the number of regions.
+  /// By region: whether it runs only once in a kernel that is large, and so is not worth much time.
+  std::vector<bool> is_cold_;
   int64_t budget_ = kVersionBudget;
 };
 
 }  // namespace
+
+bool is_large_kernel(const ir::Kernel& kernel) {
+  constexpr size_t kMaxSmallInstructions = 2500;
+  size_t count = 0;
+  for (const ir::Block& block : kernel.blocks) count += block.instructions.size();
+  return count > kMaxSmallInstructions;
+}
 
 void emit_entry(const Request& request, const Target& target, llvm::Module& module) {
   GridEmitter(request, target, module).run();

@@ -10,4 +10,9 @@ namespace softwarp::engine::jit {
 /// Adds the function "entry", an Entry, to a module that has its target's data layout.
 void emit_entry(const Request& request, const Target& target, llvm::Module& module);
 
+/// Whether compile time matters more than the last bit of speed.
+bool is_large_kernel(const ir::Kernel& kernel);
+/// The attribute of a function that is not worth more than cleaning up.
+inline constexpr const char* kLightlyOptimised = "lightly-optimised";
+
 }  // namespace softwarp::engine::jit

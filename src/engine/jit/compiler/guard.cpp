@@ -72,13 +72,15 @@ Value* Guard::compute(const ir::Instruction& instruction, const Values& x) {
     const size_t side = constant_of(x[1]) ? 0 : 1;
     const std::optional<uint64_t> factor = constant_of(x[1 - side]);
     const auto multiply = [&] { return c_.b.CreateMul(x[0], x[1]); };
-    const Sum product = factor ? scale(split(x[side]), *factor)
-                               : Sum{memoised({key_of(Op::Mul), key_of(x[0]), key_of(x[1])}, multiply), 0};
+    const Sum product =
+        factor ? scale(split(x[side]), *factor)
+               : Sum{memoised({key_of(Op::Mul), key_of(x[0]), key_of(x[1])}, multiply), 0};
     return join(op == Op::Mad ? add(product, split(x[2])) : product);
   }
   if (op == Op::Shl) {
     const uint64_t count = constant_of(x[1]).value_or(UINT64_MAX);
-    if (count < x[0]->getType()->getIntegerBitWidth()) return join(scale(split(x[0]), uint64_t{1} << count));
+    if (count < x[0]->getType()->getIntegerBitWidth())
+      return join(scale(split(x[0]), uint64_t{1} << count));
   }
   std::array<uint64_t, 4> key{key_of(op) | static_cast<uint64_t>(instruction.rounding) << 8 |
                               (instruction.flush ? 1U << 16 : 0)};
@@ -95,20 +97,23 @@ Value* Guard::extend(Value* index, ir::Extent lanes, bool is_signed, int64_t fac
   assume_within(root, {static_cast<uint32_t>(is_signed ? Op::SignExtend : Op::ZeroExtend)}, extent,
                 [&c = c_, root, is_signed](ir::Extent all) {
                   Builder& b = c.b;
-                  return b.CreateAnd(b.CreateICmpSGE(root, b.getInt64((is_signed ? INT32_MIN : 0) - all.least)),
-                                     b.CreateICmpSLE(root, b.getInt64(INT32_MAX - all.most)));
+                  return b.CreateAnd(
+                      b.CreateICmpSGE(root, b.getInt64((is_signed ? INT32_MIN : 0) - all.least)),
+                      b.CreateICmpSLE(root, b.getInt64(INT32_MAX - all.most)));
                 });
   return join(scale({root, narrow.offset}, factor));
 }
 
 void Guard::assume(llvm::function_ref<Value*()> condition) {
   Builder& b = c_.b;
-  conditions_.push_back(c_.hoist({}, [&] { return b.CreateOr(b.CreateNot(c_.reached), condition()); }));
+  conditions_.push_back(
+      c_.hoist({}, [&] { return b.CreateOr(b.CreateNot(c_.reached), condition()); }));
 }
 
 void Guard::assume_within(Value* root, const Kind& kind, ir::Extent extent,
                           std::function<Value*(ir::Extent)> condition) {
-  const auto [entry, is_new] = interval_of_.try_emplace({root, c_.reached, kind}, intervals_.size());
+  const auto [entry, is_new] =
+      interval_of_.try_emplace({root, c_.reached, kind}, intervals_.size());
   if (is_new) intervals_.push_back({c_.reached, extent, std::move(condition)});
   ir::Extent& all = intervals_[entry->second].extent;
   all = {std::min(all.least, extent.least), std::max(all.most, extent.most)};

@@ -40,9 +40,6 @@ class Guard {
   void assume_within(Value* root, const Kind& kind, ir::Extent extent,
                      std::function<Value*(ir::Extent)> condition);
 
-  /// What `emit` gives in the preheader, once for each key.
-  Value* memoised(std::array<uint64_t, 4> key, llvm::function_ref<Value*()> emit);
-
   /// Emits the test.
   Value* finish();
 
@@ -53,6 +50,8 @@ class Guard {
     std::function<Value*(ir::Extent)> condition;
   };
 
+  /// What `emit` gives in the preheader, once for each key.
+  Value* memoised(std::array<uint64_t, 4> key, llvm::function_ref<Value*()> emit);
   Value* join(Sum sum);
   Sum add(Sum a, Sum b);
   Sum scale(Sum a, uint64_t factor);

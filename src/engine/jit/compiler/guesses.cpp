@@ -64,8 +64,8 @@ Value* Graph::apply_at(Node* node, size_t operand, Value* value) {
   return compute(c_, *node->instruction, x);
 }
 
-/// The base of an extended index, in a form that neighbouring indices share. Null unless the node is
-/// one, and the interior version can assume that it does not wrap around.
+/// The base of an extended index, in a form that neighbouring indices share. Null unless the node
+/// is one, and the interior version can assume that it does not wrap around.
 Value* Graph::assume_extension(Node* node) {
   using enum ir::Op;
   const ir::Op op = node->instruction->op;
@@ -78,8 +78,9 @@ Value* Graph::assume_extension(Node* node) {
     return nullptr;
   }
   const bool is_signed = is_signed_op(op);
-  return c_.guard->extend(base(index), ir::extent_in_block(index->shape.offsets, *node->threads), is_signed,
-                          is_signed ? ir::as_number(ir::Type::B32, *factor) : static_cast<int64_t>(*factor));
+  return c_.guard->extend(
+      base(index), ir::extent_in_block(index->shape.offsets, *node->threads), is_signed,
+      is_signed ? ir::as_number(ir::Type::B32, *factor) : static_cast<int64_t>(*factor));
 }
 
 /// A comparison of a thread's global index with a bound goes the same way in all of most blocks.
@@ -135,10 +136,14 @@ Value* Graph::check_ends(Node* node, bool whole_block) {
   }
   const ir::ThreadTable* offsets = node->shape.offsets;
   llvm::IntegerType* type = c_.scalar_type(node->shape.type());
-  const auto least_in = [&](uint32_t warp) { return ir::extent_in_warp(offsets, *node->threads, warp).least; };
-  node->base = b.CreateSub(first, whole_block ? llvm::ConstantInt::get(type, ir::extent_in_block(offsets, *node->threads).least, true)
-                                              : c_.per_warp(type, *node->threads, least_in));
-return b.CreateAnd(
+  const auto least_in = [&](uint32_t warp) {
+    return ir::extent_in_warp(offsets, *node->threads, warp).least;
+  };
+  node->base = b.CreateSub(
+      first, whole_block ? llvm::ConstantInt::get(
+                               type, ir::extent_in_block(offsets, *node->threads).least, true)
+                         : c_.per_warp(type, *node->threads, least_in));
+  return b.CreateAnd(
       ends.in_order,
       b.CreateICmpEQ(offsets != nullptr ? b.CreateAdd(first, ends.span) : first, last));
 }

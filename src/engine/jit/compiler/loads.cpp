@@ -1,6 +1,9 @@
 // Loads whose lanes have a pattern that is known at compile time.
 
+#include <llvm/IR/InlineAsm.h>
+
 #include <algorithm>
+#include <map>
 #include <numeric>
 
 #include "engine/jit/compiler/transfers.h"
@@ -179,7 +182,9 @@ class PatternLoad {
         llvm::SmallVector<int, kWarpSize> picks;
         for (uint32_t lane = 0; lane < length_; ++lane) {
           const std::optional<int> own = pick(lane, i);
-          picks.push_back(own ? *own + static_cast<int>(length_) : i > 1 ? static_cast<int>(lane) : pick(lane, 0).value_or(0));
+          picks.push_back(own     ? *own + static_cast<int>(length_)
+                          : i > 1 ? static_cast<int>(lane)
+                                  : pick(lane, 0).value_or(0));
         }
         all = b_.CreateShuffleVector(all, vectors[i], picks);
       }
@@ -188,8 +193,36 @@ class PatternLoad {
     return elements;
   }
 
+  /// A few narrow elements, each broadcast to its lanes; or null. LLVM would turn a visible mask
+  /// into an insertion for every lane.
+  Value* load_few(LaneOffsets lanes) {
+    std::map<int64_t, uint32_t> lanes_at;
+    for (const Run& run : find_runs(lanes, 0)) lanes_at[run.start] |= run.lanes;
+    if (lanes_at.size() > kMaxPieces) return nullptr;
+    llvm::Type* word = b_.getInt32Ty();
+    auto* opaque =
+        llvm::InlineAsm::get(llvm::FunctionType::get(word, {word}, false), "", "=r,0", false);
+    Value* all = nullptr;
+    for (const auto& [offset, mask] : lanes_at) {
+      Value* same = b_.CreateVectorSplat(length_, load(element_, offset));
+      Value* hidden = c_.hoist({}, [&, mask = mask] {
+        llvm::CallInst* call = b_.CreateCall(opaque, b_.getInt32(mask));
+        call->setDoesNotAccessMemory();
+        call->addFnAttr(llvm::Attribute::WillReturn);
+        call->setDoesNotThrow();
+        return b_.CreateBitCast(b_.CreateTrunc(call, b_.getIntNTy(length_)),
+                                Context::vector_of(b_.getInt1Ty(), length_));
+      });
+      all = all != nullptr ? b_.CreateSelect(hidden, same, all) : same;
+    }
+    return all;
+  }
+
   Values load_regular(LaneOffsets lanes) {
     if (is_plain(lanes)) return load_plain(lanes);
+    if (size_ < 4 && c_.target.traits.has_predication) {
+      if (Value* all = load_few(lanes)) return {all};
+    }
     const std::vector<Run> runs = find_runs(lanes, size_);
     const std::vector<ir::Extent> narrow = find_windows(lanes, int64_t{length_} * size_);
     // A masked load merges a run for the price of a load. A window takes a shuffle too.
@@ -206,7 +239,8 @@ class PatternLoad {
         return c_.at(placement_.pointer, lanes[lane].value_or(any));
       });
     }
-    return narrow.size() <= kMaxPieces && count_ <= length_ ? load_windows(lanes, narrow) : Values();
+    return narrow.size() <= kMaxPieces && count_ <= length_ ? load_windows(lanes, narrow)
+                                                            : Values();
   }
 
   Context& c_;

@@ -44,9 +44,20 @@ void store_piece(Context& c, Placement placement, Value* piece) {
   c.store(b.CreateSelect(c.to_bits(c.active), piece, old), placement.pointer, Memory::Local);
 }
 
-}  // namespace
+/// Calls `access` with one row if all active lanes have the same address, and else as it is.
+Values by_row_if_uniform(Context& c, const Placement& placement,
+                         llvm::function_ref<Values(Placement)> access) {
+  if (placement.indices == nullptr) return access(placement);
+  const auto [is_uniform, row] = find_uniform(c, placement.base);
+  const auto as_row = [&, row = row] {
+    return access({.memory = Memory::Local,
+                   .pointer = c.at(placement.pointer, c.b.CreateZExt(row, c.b.getInt64Ty()))});
+  };
+  return c.if_else(is_uniform, Context::BranchHint::None, as_row,
+                   [&] { return access(placement); });
+}
 
-Values emit_local_load(Context& c, Placement placement, uint32_t element_bytes, uint32_t count) {
+Values load_local_unit(Context& c, Placement placement, uint32_t element_bytes, uint32_t count) {
   const uint32_t bytes = element_bytes * count;
   Values words;
   for (uint32_t done = 0; done < bytes; done += 4) {
@@ -63,16 +74,27 @@ Values emit_local_load(Context& c, Placement placement, uint32_t element_bytes, 
   return elements;
 }
 
-void emit_local_store(Context& c, const Placement& first, Values data) {
-  Placement placement = first;
+}  // namespace
+
+Values emit_local_load(Context& c, const Placement& placement, uint32_t element_bytes,
+                       uint32_t count) {
+  return by_row_if_uniform(
+      c, placement, [&](Placement at) { return load_local_unit(c, at, element_bytes, count); });
+}
+
+void emit_local_store(Context& c, const Placement& placement, Values data) {
   for (Value*& element : data) {
     if (!element->getType()->isVectorTy()) element = c.splat(element);
   }
   const bool is_wide = data[0]->getType()->getScalarSizeInBits() == 64;
-  for (Value* piece : is_wide ? unpack_words(c, data, 4) : pack_words(c, data)) {
-    store_piece(c, placement, piece);
-    placement = advanced(c, placement, kRowBytes);
-  }
+  const Values pieces = is_wide ? unpack_words(c, data, 4) : pack_words(c, data);
+  by_row_if_uniform(c, placement, [&](Placement at) {
+    for (Value* piece : pieces) {
+      store_piece(c, at, piece);
+      at = advanced(c, at, kRowBytes);
+    }
+    return Values();
+  });
 }
 
 }  // namespace softwarp::engine::jit

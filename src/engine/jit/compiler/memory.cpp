@@ -25,7 +25,8 @@ AccessGroup extent_of(const Operation& access) {
 }
 
 uint32_t count_vectors(const Operation& access) {
-  return std::ranges::count_if(access.results, [](const Node* node) { return node->shape.varies(); });
+  return std::ranges::count_if(access.results,
+                               [](const Node* node) { return node->shape.varies(); });
 }
 
 bool fails_at_edges(const Operation& access) {
@@ -56,15 +57,17 @@ Values widened(Context& c, Values elements) {
 
 bool MemoryEmitter::needs_check(const Operation& access) const {
   const Node* address = access.operands[0];
-  const bool is_assumed = c_.can_assume({}) && address->shape.is_affine() && address->batch == 0 &&
-                          address->shape.scope <= ir::Shape::Scope::Block &&
-                          access.instruction->space != Space::Generic &&
-                          access.instruction->space != Space::Local && access.instruction->op != Op::Atomic &&
-                          c_.is_hoisted(graph_.base(access.operands[0]));
+  const bool is_assumed =
+      c_.can_assume({}) && address->shape.is_affine() && address->batch == 0 &&
+      address->shape.scope <= ir::Shape::Scope::Block &&
+      access.instruction->space != Space::Generic && access.instruction->space != Space::Local &&
+      access.instruction->op != Op::Atomic && c_.is_hoisted(graph_.base(access.operands[0]));
   return !is_assumed && !addressing_.is_proven(extent_of(access));
 }
 
-bool MemoryEmitter::is_outlined(const Operation& access) const { return outlines_ && needs_check(access); }
+bool MemoryEmitter::is_outlined(const Operation& access) const {
+  return outlines_ && needs_check(access);
+}
 
 bool MemoryEmitter::is_batched(const Operation& access) const {
   const ir::Instruction& instruction = *access.instruction;
@@ -116,22 +119,27 @@ void MemoryEmitter::emit_alone(const Operation& access) {
   const ir::Instruction& instruction = *access.instruction;
   if (!is_emitted(c_, instruction)) return fallback_.interpret(access);
   if (is_outlined(access)) {
-    return set_results(access.results, prepare_call(access, addressing_.site_of(instruction), true)());
+    return set_results(access.results,
+                       prepare_call(access, addressing_.site_of(instruction), true)());
   }
   set_results(access.results, emit_checked(access, [&] {
-    return prepare_call(access, addressing_.site_of(instruction), fails_at_edges(access));
-  }));
+                return prepare_call(access, addressing_.site_of(instruction),
+                                    fails_at_edges(access));
+              }));
 }
 
-Values MemoryEmitter::emit_checked(const Operation& access, llvm::function_ref<Fallback::Call()> prepare) {
+Values MemoryEmitter::emit_checked(const Operation& access,
+                                   llvm::function_ref<Fallback::Call()> prepare) {
   const ir::Instruction& instruction = *access.instruction;
   const uint32_t size = instruction.element_bytes;
   const bool is_local = instruction.space == Space::Local;
   const Values data = data_of(llvm::ArrayRef(access.operands).drop_front(), size);
-  const Placement placement = is_local ? addressing_.place_local(graph_, extent_of(access))
-                                       : advanced(c_, addressing_.place(graph_, extent_of(access)), instruction.immediate);
+  const Placement placement =
+      is_local ? addressing_.place_local(graph_, extent_of(access))
+               : advanced(c_, addressing_.place(graph_, extent_of(access)), instruction.immediate);
   const auto directly = [&] {
-    if (instruction.op == Op::Atomic) return widened(c_, {emit_atomic(c_, instruction, placement, data)});
+    if (instruction.op == Op::Atomic)
+      return widened(c_, {emit_atomic(c_, instruction, placement, data)});
     if (instruction.op == Op::Store) {
       (is_local ? emit_local_store : emit_store)(c_, placement, data);
       return Values();
@@ -159,13 +167,15 @@ Values MemoryEmitter::emit_interpreted(const Operation& access, Value* step) {
   for (const Node* result : access.results) {
     llvm::Type* type = c_.scalar_type(result->shape.type());
     Value* lanes = row(results.size());
-    results.push_back(result->shape.varies() ? c_.load(c_.lanes_of(type), lanes)
-                                             : c_.load(type, b.CreateGEP(type, lanes, c_.first_active())));
+    results.push_back(result->shape.varies()
+                          ? c_.load(c_.lanes_of(type), lanes)
+                          : c_.load(type, b.CreateGEP(type, lanes, c_.first_active())));
   }
   return results;
 }
 
-Fallback::Call MemoryEmitter::prepare_call(const Operation& access, Value* site, bool has_fast_path) {
+Fallback::Call MemoryEmitter::prepare_call(const Operation& access, Value* site,
+                                           bool has_fast_path) {
   static const ir::Instruction kAdd32{.op = Op::Add, .operands = {{0, ir::Type::B32}}};
   static const ir::Instruction kAdd64{.op = Op::Add, .operands = {{0, ir::Type::B64}}};
   Builder& b = c_.b;
@@ -180,19 +190,22 @@ Fallback::Call MemoryEmitter::prepare_call(const Operation& access, Value* site,
     operands[0]->base = c_.plus(graph_.exact(address, graph_.base(address)), instruction.immediate);
   } else {
     operands[0]->instruction = type == ir::Type::B64 ? &kAdd64 : &kAdd32;
-    operands[0]->operands = {address, graph_.constant(ir::Value::constant(type, instruction.immediate))};
+    operands[0]->operands = {address,
+                             graph_.constant(ir::Value::constant(type, instruction.immediate))};
   }
 
   const bool is_read = instruction.op == Op::Atomic && c_.reads[instruction.results[0].bits] != 0;
   Outliner::Function function{
       .form = {static_cast<uint64_t>(instruction.op), static_cast<uint64_t>(instruction.space),
                static_cast<uint64_t>(instruction.combine), instruction.element_bytes,
-               instruction.flush ? 1U : 0U, is_read ? 1U : 0U, c_.may_be_private(instruction) ? 1U : 0U, has_fast_path ? 1U : 0U},
+               instruction.flush ? 1U : 0U, is_read ? 1U : 0U,
+               c_.may_be_private(instruction) ? 1U : 0U, has_fast_path ? 1U : 0U},
       .parameters = {b.getInt32Ty(), b.getInt32Ty(), b.getInt32Ty()},
       .results = {},
       .values = operands,
       .body = {}};
-  if (has_fast_path) function.form.insert(function.form.end(), c_.threads->begin(), c_.threads->end());
+  if (has_fast_path)
+    function.form.insert(function.form.end(), c_.threads->begin(), c_.threads->end());
   for (const Node* result : access.results) {
     llvm::Type* scalar = c_.scalar_type(result->shape.type());
     function.results.push_back(result->shape.varies() ? c_.lanes_of(scalar) : scalar);
@@ -206,7 +219,8 @@ Fallback::Call MemoryEmitter::prepare_call(const Operation& access, Value* site,
     const Operation copy{&plain, copies, access.results};
     MemoryEmitter inner(c_, graph, addressing_, outliner_, fallback_, false);
     const auto slowly = [&] { return inner.emit_interpreted(copy, arguments[0]); };
-    return has_fast_path ? inner.emit_checked(copy, [&] { return Fallback::Call(slowly); }) : slowly();
+    return has_fast_path ? inner.emit_checked(copy, [&] { return Fallback::Call(slowly); })
+                         : slowly();
   };
   function.body = body;
   fallback_.forget_slots();
@@ -301,7 +315,7 @@ void MemoryEmitter::prefetch(const Group& group) {
   std::vector<int64_t> offsets;
   offsets.reserve(group.members.size());
   for (const Operation* access : group.members) offsets.push_back(access->instruction->immediate);
-  prefetcher_.emit(group.placement, offsets, addressing_.site_of(*group.extent.first));
+  prefetcher_.emit(group.placement, offsets, *group.extent.first);
 }
 
 /// The interpreter makes the accesses in their order, so the first fault is the same in both tiers.
@@ -309,7 +323,8 @@ Fallback::Call MemoryEmitter::prepare_slow_path(const std::vector<Group>& groups
   std::vector<Fallback::Call> calls(batch_.size());
   for (const Group& group : groups) {
     for (const Operation* access : group.members)
-      calls[access - batch_.data()] = prepare_call(*access, addressing_.site_of(*group.extent.first), fails_at_edges(*access));
+      calls[access - batch_.data()] =
+          prepare_call(*access, addressing_.site_of(*group.extent.first), fails_at_edges(*access));
   }
   return [calls] {
     Values all;
@@ -344,7 +359,9 @@ void MemoryEmitter::flush_loads(const std::vector<Group>& groups) {
       for (const Operation* load : group.members) results.append(load->results);
     }
   }
-  const auto index_of = [&](const Node* node) { return llvm::find(results, node) - results.begin(); };
+  const auto index_of = [&](const Node* node) {
+    return llvm::find(results, node) - results.begin();
+  };
   const auto directly = [&] {
     Values all(results.size());
     for (const Group& group : groups) {
@@ -373,10 +390,13 @@ void MemoryEmitter::flush_loads(const std::vector<Group>& groups) {
     for (const Node* node : results) all[index_of(node)] = value_of[node];
     for (const Group* group : pointed) {
       const AccessGroup& extent = group->extent;
-      all.push_back(c_.at(c_.variable(llvm::ArrayType::get(c_.b.getInt8Ty(), extent.end - extent.lowest)), -extent.lowest));
+      all.push_back(
+          c_.at(c_.variable(llvm::ArrayType::get(c_.b.getInt8Ty(), extent.end - extent.lowest)),
+                -extent.lowest));
       for (const Unit& unit : find_units(*group)) {
         for (size_t k = 0; k < unit.elements.size(); ++k) {
-          c_.store(c_.b.CreateTrunc(value_of[unit.elements[k][0]], c_.b.getIntNTy(8 * unit.element_bytes)),
+          c_.store(c_.b.CreateTrunc(value_of[unit.elements[k][0]],
+                                    c_.b.getIntNTy(8 * unit.element_bytes)),
                    c_.at(all.back(), unit.offset + k * unit.element_bytes));
         }
       }
@@ -386,7 +406,8 @@ void MemoryEmitter::flush_loads(const std::vector<Group>& groups) {
   const Values merged = c_.if_else(valid, BranchHint::Likely, directly, slowly);
   set_results(results, merged);
   for (size_t i = 0; i < pointed.size(); ++i) {
-    for (const Unit& unit : find_units(*pointed[i])) load_later({.pointer = merged[results.size() + i]}, unit);
+    for (const Unit& unit : find_units(*pointed[i]))
+      load_later({.pointer = merged[results.size() + i]}, unit);
   }
 }
 

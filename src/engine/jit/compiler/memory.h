@@ -19,7 +19,13 @@ class MemoryEmitter {
   /// With `outlines`, an access that needs a check is a call, which is quicker to compile.
   MemoryEmitter(Context& context, Graph& graph, Addressing& addressing, Outliner& outliner,
                 Fallback& fallback, bool outlines)
-      : c_(context), graph_(graph), addressing_(addressing), outliner_(outliner), fallback_(fallback), prefetcher_(context), outlines_(outlines) {}
+      : c_(context),
+        graph_(graph),
+        addressing_(addressing),
+        outliner_(outliner),
+        fallback_(fallback),
+        prefetcher_(context),
+        outlines_(outlines) {}
 
   /// Whether the access can join the batch. If not, flush() must come first.
   [[nodiscard]] bool fits(const Operation& access) const;
@@ -50,8 +56,8 @@ class MemoryEmitter {
   /// `prepare` gives the slow path, if one is needed.
   Values emit_checked(const Operation& access, llvm::function_ref<Fallback::Call()> prepare);
   Values emit_interpreted(const Operation& access, Value* step);
-  /// A call to a function that makes the access. Without a fast path it asks the interpreter at once.
-  /// With one, it takes a guessed address as varying.
+  /// A call to a function that makes the access. Without a fast path it asks the interpreter at
+  /// once. With one, it takes a guessed address as varying.
   Fallback::Call prepare_call(const Operation& access, Value* site, bool has_fast_path);
   Values data_of(llvm::ArrayRef<Node*> nodes, uint32_t element_bytes);
   std::vector<Group> place_groups();

@@ -65,9 +65,10 @@ Node* Graph::make(const ir::Instruction& instruction, const ir::Inference& infer
 Node* Graph::settle(Node* node) {
   Shape& shape = node->shape;
   if (node->batch != 0 || !c_.can_assume({})) return node;
-  if (shape.type() == ir::Type::Pred && shape.varies()) {
+  if (shape.type() == ir::Type::Pred && shape.scope > Scope::Block) {
     Value* same = bit(node);
-    if (same != nullptr && c_.is_hoisted(same)) return known(Shape::any(shape.type(), Scope::Block), same);
+    if (same != nullptr && c_.is_hoisted(same))
+      return known(Shape::any(shape.type(), Scope::Block), same);
   } else if (shape.is_guessed() && shape.scope == Scope::Block && holds(node) == c_.b.getTrue()) {
     base(node);
     shape.guess = Shape::Guess::None;
@@ -88,8 +89,8 @@ Node* Graph::refine(const ir::Instruction& instruction, const Shape& known,
                   operand->batch == 0 && c_.is_hoisted(base(operand));
   }
   const bool feeds_address = c_.divergence.feeds_address(instruction.results[0].bits);
-  const ir::Inference inference = c_.plan.rules().apply(
-      instruction, {shapes.data(), shapes.size()}, {threads, feeds_address, 0, are_hoisted});
+  const ir::Inference inference = c_.plan.rules().apply(instruction, {shapes.data(), shapes.size()},
+                                                        {threads, feeds_address, 0, are_hoisted});
   const Shape either = ir::join(inference.shape, known);
   if (either.scope != known.scope || either.offsets != known.offsets) return nullptr;
   Node* node = settle(make(instruction, inference, threads, operands));
@@ -106,11 +107,14 @@ Value* Graph::apply_to(Node* node, llvm::function_ref<Value*(Node*)> get) {
   const ir::LaneOpInfo info = ir::lane_op_info(instruction.op, instruction.operands[0].type);
   const bool keeps_nans = instruction.op == Op::Select && node->shape.nan != Shape::Nan::Exact;
   Values x;
+  uint32_t normal = 0;
   for (Node* operand : node->operands) {
+    if (operand->instruction != nullptr && is_never_subnormal(*operand->instruction))
+      normal |= 1U << x.size();
     Value* value = get(operand);
     x.push_back(keeps_nans || info.f32_operands[x.size()] ? value : exact(operand, value));
   }
-  if (x[0]->getType()->isVectorTy()) return compute(c_, instruction, x);
+  if (x[0]->getType()->isVectorTy()) return compute(c_, instruction, x, normal);
   if (c_.guard != nullptr && llvm::all_of(x, [&](Value* each) { return c_.is_hoisted(each); }))
     return c_.guard->compute(instruction, x);
   return c_.hoist(x, [&] { return compute(c_, instruction, x); });
@@ -200,19 +204,21 @@ Value* Graph::mask(Node* node) {
 }
 
 Value* Graph::bit(Node* node) {
-  if (!node->shape.varies()) return node->shape.offsets == nullptr ? base(node) : nullptr;
-  if (node->bit || node->instruction == nullptr || c_.guard == nullptr)
-    return node->bit.value_or(nullptr);
+  const Shape& shape = node->shape;
+  if (shape.scope <= Scope::Block) return shape.offsets == nullptr ? base(node) : nullptr;
+  if (!node->bit) {
+    node->bit = node->instruction != nullptr && c_.guard != nullptr ? assume_bit(node) : nullptr;
+  }
+  return *node->bit != nullptr || shape.varies() ? *node->bit : base(node);
+}
+
+Value* Graph::assume_bit(Node* node) {
   const Op op = node->instruction->op;
   const auto has_bit = [&](Node* operand) { return bit(operand) != nullptr; };
-  Value* same = nullptr;
-  if (ir::is_comparison(op)) {
-    same = assume_uniform(node);
-  } else if (op >= Op::PredMove && op <= Op::PredXor && llvm::all_of(node->operands, has_bit)) {
-    same = apply_to(node, [&](Node* operand) { return bit(operand); });
-  }
-  node->bit = same;
-  return same;
+  if (ir::is_comparison(op)) return assume_uniform(node);
+  if (op < Op::PredMove || op > Op::PredXor || !llvm::all_of(node->operands, has_bit))
+    return nullptr;
+  return apply_to(node, [&](Node* operand) { return bit(operand); });
 }
 
 }  // namespace softwarp::engine::jit

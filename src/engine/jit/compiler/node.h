@@ -81,6 +81,7 @@ class Graph {
  private:
   Node* make(const ir::Instruction& instruction, const ir::Inference& inference,
              const ir::ThreadSet& threads, Nodes operands);
+  Value* assume_bit(Node* node);
   Node* refine(const ir::Instruction& instruction, const ir::Shape& known,
                const ir::ThreadSet& threads, Nodes& operands);
   Value* apply_to(Node* node, llvm::function_ref<Value*(Node*)> get);

@@ -68,7 +68,10 @@ llvm::Function* Outliner::define(const Function& wanted, const Expression& expre
   llvm::SmallVector<llvm::Type*> types{b.getPtrTy(), b.getInt32Ty()};
   types.append(wanted.parameters);
   for (const Value* argument : expression.arguments) types.push_back(argument->getType());
-  llvm::Function* function = c_.begin_function(wanted.results.empty() ? b.getVoidTy() : llvm::StructType::get(b.getContext(), wanted.results), types);
+  llvm::Function* function = c_.begin_function(
+      wanted.results.empty() ? b.getVoidTy()
+                             : llvm::StructType::get(b.getContext(), wanted.results),
+      types);
   c_.frame = function->getArg(0);
   c_.warp = function->getArg(1);
   c_.threads = caller.threads;
@@ -128,13 +131,15 @@ Outliner::Call Outliner::prepare(Graph& graph, const Function& wanted) {
   expression.form.push_back(wanted.form.size());
   llvm::Function*& function = functions_[expression.form];
   if (function == nullptr) function = define(wanted, expression);
-  return [this, function = function, leaves = expression.arguments, count = wanted.results.size()](const Values& arguments) {
+  return [this, function = function, leaves = expression.arguments,
+          count = wanted.results.size()](const Values& arguments) {
     Values all{c_.frame, c_.warp};
     all.append(arguments);
     all.append(leaves);
     Value* returned = c_.b.CreateCall(function, all);
     Values results;
-    while (results.size() < count) results.push_back(c_.b.CreateExtractValue(returned, results.size()));
+    while (results.size() < count)
+      results.push_back(c_.b.CreateExtractValue(returned, results.size()));
     return results;
   };
 }

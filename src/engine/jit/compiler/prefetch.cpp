@@ -1,7 +1,7 @@
 #include "engine/jit/compiler/prefetch.h"
 
 #include <algorithm>
-#include <bit>
+#include <cstdlib>
 
 #include "engine/jit/compiler/guard.h"
 
@@ -11,27 +11,16 @@ namespace {
 constexpr int64_t kCacheLine = 64;
 constexpr int64_t kWidestStride = 16;
 constexpr int64_t kBlocksAhead = 2;
-constexpr int64_t kLeastAhead = 256;
-/// A longer step is one to another tile, and is taken only once.
-constexpr int64_t kLongStep = 4096;
+constexpr int64_t kIterationsAhead = 2;
+constexpr int64_t kLongestStep = int64_t{1} << 32;
+constexpr int64_t kLeastAhead = 512;
 constexpr size_t kMaxLines = 16;
 constexpr int kLocality = 3;
 
 }  // namespace
 
-Value* Prefetcher::predict(Value* root, Value* site, int64_t by_default) {
-  Builder& b = c_.b;
-  return c_.guard->memoised({UINT64_MAX, std::bit_cast<uintptr_t>(root)}, [&] {
-    Value* noted = c_.at(c_.frame_pointer(offsetof(Frame, sites)),
-                         c_.plus(b.CreateMul(b.CreateZExt(site, b.getInt64Ty()), b.getInt64(sizeof(Site))),
-                                 offsetof(Site, previous)));
-    Value* step = b.CreateSub(root, c_.load(b.getInt64Ty(), noted, Memory::Frame));
-    c_.store(root, noted, Memory::Frame);
-    return b.CreateSelect(b.CreateICmpUGT(step, b.getInt64(kLongStep)), step, b.getInt64(by_default));
-  });
-}
-
-void Prefetcher::emit(const Placement& placement, std::span<const int64_t> offsets, Value* site) {
+void Prefetcher::emit(const Placement& placement, std::span<const int64_t> offsets,
+                      const ir::Instruction& first) {
   const LanePattern* pattern = placement.pattern;
   if (placement.memory != Memory::Global || pattern == nullptr || !pattern->is_regular()) return;
   const int64_t stride = least_gap(pattern->common());
@@ -56,11 +45,16 @@ void Prefetcher::emit(const Placement& placement, std::span<const int64_t> offse
   if (lines.empty() || lines.size() > kMaxLines) return;
 
   Builder& b = c_.b;
-  const int64_t by_default = std::max(kBlocksAhead * c_.plan.assumptions().block.x * stride, kLeastAhead);
-  Value* ahead = c_.guard != nullptr && is_fixed ? predict(sum.root, site, by_default) : b.getInt64(by_default);
+  int64_t ahead = std::max(kBlocksAhead * c_.plan.assumptions().block.x * stride, kLeastAhead);
+  if (const auto found = c_.plan.strides().find(&first); found != c_.plan.strides().end()) {
+    const int64_t step = found->second.value_or(0);
+    if (step != 0 && step > -kLongestStep && step < kLongestStep)
+      ahead = step * std::max(kIterationsAhead, kLeastAhead / std::abs(step));
+  }
   for (const int64_t line : lines) {
     b.CreateIntrinsic(llvm::Intrinsic::prefetch, b.getPtrTy(),
-                      {c_.at(c_.at(placement.pointer, ahead), line), b.getInt32(0), b.getInt32(kLocality), b.getInt32(1)});
+                      {c_.at(placement.pointer, ahead + line), b.getInt32(0), b.getInt32(kLocality),
+                       b.getInt32(1)});
   }
 }
 

@@ -113,8 +113,10 @@ class RegionEmitter {
       size += int64_t{busy} * emitted_size(id);
       is_irregular = is_irregular || has_irregular_address(id);
     }
-    const int64_t limit = is_irregular ? kMaxIrregularSize : has_idle_warps && !has_loop ? kMaxUnrolledSize : 0;
-    unrolls_ = c_.plan.warps() == 1 || size <= std::min(limit, budget);
+    const int64_t limit = is_irregular                  ? kMaxIrregularSize
+                          : has_idle_warps && !has_loop ? kMaxUnrolledSize
+                                                        : 0;
+    unrolls_ = c_.plan.warps() == 1 || (size <= std::min(limit, budget) && budget > 0);
     if (!unrolls_ || c_.plan.warps() == 1) return region_.size;
     budget -= size;
     return size;
@@ -129,7 +131,8 @@ class RegionEmitter {
     }
     std::set<const ir::ThreadTable*> tables;
     for (const ir::Instruction& instruction : c_.plan.kernel().blocks[id].instructions) {
-      if (ir::is_access(instruction.op) && instruction.op != ir::Op::Atomic && instruction.operands[0].is_register)
+      if (ir::is_access(instruction.op) && instruction.op != ir::Op::Atomic &&
+          instruction.operands[0].is_register)
         tables.insert(c_.divergence.shape(instruction.operands[0].bits).offsets);
     }
     return std::ranges::any_of(tables, [&](const ir::ThreadTable* table) {
@@ -158,7 +161,22 @@ class RegionEmitter {
       WarpEmitter(c_, services_, region_, registers, exits_).emit();
       return Values();
     };
-    if (unrolls_) {
+    const auto count_up = [&](uint64_t end, auto body) {
+      llvm::AllocaInst* counter = c_.variable(b_.getInt64Ty());
+      b_.CreateStore(b_.getInt64(0), counter);
+      BasicBlock* head = c_.begin_block();
+      Value* index = c_.get(counter);
+      body(b_.CreateTrunc(index, b_.getInt32Ty(), "", true, true));
+      Value* next = b_.CreateAdd(index, b_.getInt64(1), "", true, true);
+      b_.CreateStore(next, counter);
+      c_.end_loop(b_.CreateICmpULT(next, b_.getInt64(end)), head);
+    };
+    if (c_.plan.thread_order().is_serial != 0) {
+      count_up(c_.plan.assumptions().block.volume(), [&](Value* thread) {
+        c_.thread = thread;
+        turn(b_.CreateUDiv(thread, b_.getInt32(kWarpSize)));
+      });
+    } else if (unrolls_) {
       for (uint32_t warp = 0; warp < c_.plan.warps(); ++warp) {
         if (c_.divergence[region_.first].threads[warp] == 0) continue;
         c_.if_else(
@@ -166,14 +184,7 @@ class RegionEmitter {
             [&] { return turn(b_.getInt32(warp)); }, [] { return Values(); });
       }
     } else if (is_whole_) {
-      llvm::AllocaInst* counter = c_.variable(b_.getInt64Ty());
-      b_.CreateStore(b_.getInt64(0), counter);
-      BasicBlock* head = c_.begin_block();
-      Value* warp = c_.get(counter);
-      turn(b_.CreateTrunc(warp, b_.getInt32Ty(), "", true, true));
-      Value* next = b_.CreateAdd(warp, b_.getInt64(1), "", true, true);
-      b_.CreateStore(next, counter);
-      c_.end_loop(b_.CreateICmpULT(next, b_.getInt64(c_.plan.warps())), head);
+      count_up(c_.plan.warps(), turn);
     } else {
       c_.for_each_bit(pending_, [&](Value* warp) { turn(warp); });
     }

@@ -87,7 +87,8 @@ void Registers::begin_warp() {
     };
     initialise(variable.value, home.value, variable.shared);
     if (variable.holds != nullptr) initialise(variable.holds, home.holds, nullptr);
-    if (variable.shared != nullptr) hoisted_[variable.number] = {variable.shared, c_.divergence.shape(variable.number)};
+    if (variable.shared != nullptr)
+      hoisted_[variable.number] = {variable.shared, c_.divergence.shape(variable.number)};
   }
 }
 
@@ -173,7 +174,8 @@ Node* Registers::read(Graph& graph, uint32_t number) {
   if (node != nullptr) return node;
   // What an interior version assumes can give a varying invariant a better shape.
   if (c_.can_assume({}) && c_.divergence.invariant(number)) {
-    if (Node* better = rematerialise(graph, number); better->shape.is_affine()) return node = better;
+    if (Node* better = rematerialise(graph, number); better->shape.is_affine())
+      return node = better;
   }
   const auto [hoisted, shape] = hoisted_.lookup(number);
   if (hoisted != nullptr && shape.is_affine()) return node = graph.known(shape, hoisted);
@@ -215,8 +217,9 @@ void Registers::write_varying(Graph& graph, ir::BlockId id, uint32_t number, Nod
   if (shape.nan == ir::Shape::Nan::Exact) value = graph.exact(node, value);
   const Variable* variable = find(number);
   if (c_.divergence.needs_masked_write(id, number)) {
-    Value* old = variable != nullptr ? c_.get(variable->value)
-                                     : load_home(stored_type(number), c_.homes, c_.layout.home(number).value);
+    Value* old = variable != nullptr
+                     ? c_.get(variable->value)
+                     : load_home(stored_type(number), c_.homes, c_.layout.home(number).value);
     value = is_mask ? b.CreateOr(b.CreateAnd(value, c_.active),
                                  b.CreateAnd(old, b.CreateNot(c_.active)))
                     : b.CreateSelect(c_.to_bits(c_.active), value, old);
@@ -255,8 +258,9 @@ void Registers::commit(Graph& graph, Outliner& outliner, ir::BlockId id,
   for (const auto& [number, node] : values) {
     hoisted_.erase(number);
     const Variable* variable = find(number);
-    if (variable != nullptr && variable->writes == 1 && !variable->is_live_in && node->shape.is_affine() &&
-        !c_.divergence.may_be_undefined(number) && c_.is_hoisted(graph.base(node))) {
+    if (variable != nullptr && variable->writes == 1 && !variable->is_live_in &&
+        node->shape.is_affine() && !c_.divergence.may_be_undefined(number) &&
+        c_.is_hoisted(graph.base(node))) {
       hoisted_[number] = {graph.base(node), node->shape};
     }
   }

@@ -20,8 +20,9 @@ Value* emit_atomic(Context& c, const ir::Instruction& atomic, const Placement& p
                    const Values& data);
 
 /// A unit in local memory, whose words lie a row apart.
-Values emit_local_load(Context& c, Placement placement, uint32_t element_bytes, uint32_t count);
-void emit_local_store(Context& c, const Placement& first, Values data);
+Values emit_local_load(Context& c, const Placement& placement, uint32_t element_bytes,
+                       uint32_t count);
+void emit_local_store(Context& c, const Placement& placement, Values data);
 
 // Helpers for the above.
 

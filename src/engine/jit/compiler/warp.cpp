@@ -34,6 +34,8 @@ bool WarpEmitter::is_inside(BlockId id) const { return id > region_.first && id 
 
 /// The lanes that the warp starts with.
 Value* WarpEmitter::all_lanes() {
+  if (c_.thread != nullptr)
+    return b_.CreateShl(b_.getInt32(1), b_.CreateAnd(c_.thread, kWarpSize - 1));
   const ir::ThreadSet& all = c_.plan.all_threads();
   return c_.per_warp(b_.getInt32Ty(), all, [&](uint32_t warp) { return all[warp]; });
 }
@@ -54,7 +56,7 @@ void WarpEmitter::emit() {
   };
   for (BlockId id = region_.first; id <= region_.last; ++id) {
     if (!is_possible(id)) continue;
-    inside_[id] = {new_mask(), c_.new_block(), c_.new_block()};
+    inside_[id] = {new_mask(), nullptr, c_.new_block()};
     for (const BlockId next : divergence_[id].targets) {
       if (c_.plan.regions().leaves(id, next)) {
         if (!outside_.contains(next)) outside_[next] = new_mask();
@@ -107,17 +109,20 @@ void WarpEmitter::end_turn() {
 
 void WarpEmitter::emit_block(BlockId id) {
   Label& label = inside_[id];
-  BasicBlock* skip = c_.new_block();
-  b_.SetInsertPoint(label.test);
-  b_.CreateCondBr(b_.CreateIsNotNull(c_.get(label.lanes)), label.body, skip);
-  b_.SetInsertPoint(skip);
-  leave_block(id, {}, false);
+  if (label.test != nullptr) {
+    BasicBlock* skip = c_.new_block();
+    b_.SetInsertPoint(label.test);
+    b_.CreateCondBr(b_.CreateIsNotNull(c_.get(label.lanes)), label.body, skip);
+    b_.SetInsertPoint(skip);
+    leave_block(id, {}, false);
+  }
 
   b_.SetInsertPoint(label.body);
   const ir::Divergence::BlockFacts& facts = divergence_[id];
   const bool is_header = latches_.contains(id);
   c_.threads = &facts.threads;
-  c_.in_loop = std::ranges::any_of(latches_, [&](const auto& loop) { return loop.first <= id && id <= loop.second; });
+  c_.in_loop = std::ranges::any_of(
+      latches_, [&](const auto& loop) { return loop.first <= id && id <= loop.second; });
   c_.active = c_.get(label.lanes);
   if (facts.warp.has_all()) {
     c_.active = all_lanes();
@@ -279,7 +284,10 @@ void WarpEmitter::leave_block(BlockId from, const Edges& edges, bool certain) {
   }
   llvm::BitVector dead = registers_.live_at(all);
   registers_.discard(dead.reset(registers_.live_at(occupied)));
-  b_.CreateBr(certain && edges.contains(next) ? inside_[next].body : inside_[next].test);
+  Label& label = inside_.at(next);
+  const bool has_lanes = certain && edges.contains(next);
+  if (!has_lanes && label.test == nullptr) label.test = c_.new_block();
+  b_.CreateBr(has_lanes ? label.body : label.test);
 }
 
 }  // namespace softwarp::engine::jit
