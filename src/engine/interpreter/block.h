@@ -9,7 +9,7 @@
 
 namespace softwarp::engine::interpreter {
 
-/// Compiled code may read this far beyond either end of shared memory, for lanes that are inactive.
+/// Compiled code may read this far beyond either end of shared memory, and write back what it read.
 inline constexpr uint32_t kSharedPadding = 1024;
 
 /// The warps, barriers and memory of one thread block. A worker reuses it for block after block.

@@ -33,6 +33,20 @@ Value* holds_in_active_lanes(Context& c, Value* bits) {
   return c.b.CreateIsNull(c.b.CreateAnd(c.to_mask(c.b.CreateNot(bits)), c.active));
 }
 
+/// Shared memory itself is aligned for vectors.
+std::optional<int64_t> find_skew(const Context& c, const ir::Shape& address,
+                                 const LanePattern& pattern) {
+  const uint32_t bytes = c.target.traits.vector_bytes;
+  if (address.is_guessed() || static_cast<int>(address.range.known_bits) < std::countr_zero(bytes))
+    return std::nullopt;
+  const auto skew = [&](uint32_t warp) {
+    return static_cast<int64_t>((address.range.residue + pattern.shift(warp)) % bytes);
+  };
+  const auto warps = c.warps_among(*c.threads);
+  if (!llvm::all_equal(llvm::map_range(warps, skew))) return std::nullopt;
+  return skew(warps[0]);
+}
+
 /// A 64-bit value that is `base` + scale * index, with a 32-bit index that is extended.
 struct Indexed {
   Value* base;
@@ -219,6 +233,8 @@ void Addressing::place_affine(Graph& graph, const AccessGroup& group, Placement&
     placement.valid =
         b.CreateAnd({placement.valid, window.holds(c_, first, span), is_aligned(c_, base, group)});
   }
+  if (space == Space::Shared && pattern.is_regular())
+    placement.skew = find_skew(c_, group.address->shape, pattern);
   placement.host = window.host;
   Value* start =
       window.host != nullptr ? c_.at(window.host, base) : b.CreateIntToPtr(base, b.getPtrTy());
@@ -362,6 +378,7 @@ std::function<Value*(Value*)> locate_lanes(Context& c, const Placement& placemen
 
 Placement advanced(Context& c, Placement placement, int64_t offset) {
   placement.pointer = c.at(placement.pointer, offset);
+  if (placement.skew) *placement.skew += offset;
   return placement;
 }
 

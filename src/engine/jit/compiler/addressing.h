@@ -38,6 +38,8 @@ struct Placement {
   Value* pointer = nullptr;
   const LanePattern* pattern = nullptr;
   const ir::ThreadTable* offsets = nullptr;
+  /// In shared memory, for a regular pattern: `pointer` modulo the CPU's vector size, if known.
+  std::optional<int64_t> skew{};
   Value* base = nullptr;  ///< Of an affine address. In local memory, each lane's row.
   Value* indices = nullptr;
   int64_t scale = 1;

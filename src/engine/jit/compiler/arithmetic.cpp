@@ -1,6 +1,8 @@
 #include "engine/jit/compiler/arithmetic.h"
 
+#include <llvm/Analysis/ValueTracking.h>
 #include <llvm/Analysis/VectorUtils.h>
+#include <llvm/IR/PatternMatch.h>
 
 #include "ir/lane_op.h"
 #include "ir/semantics/floating.h"
@@ -12,10 +14,6 @@ using ir::Op;
 
 bool is_expressible_as_fma(Op op) {
   return op == Op::Fma || op == Op::FloatAdd || op == Op::FloatSub || op == Op::FloatMul;
-}
-
-bool is_from_coarse_format(Op op) {
-  return op == Op::SignedToF32 || op == Op::UnsignedToF32 || op == Op::F16ToF32;
 }
 
 Value* as_floats(Context& c, Value* bits) {
@@ -49,6 +47,14 @@ Value* compute_rounded(Context& c, const ir::Instruction& instruction, Values x)
 /// dp4a, as two multiplications of pairs: the even bytes, and the odd ones.
 Value* dot_bytes(Context& c, Op op, const Values& x) {
   Builder& b = c.b;
+  // Unpacked weights of a few bits are the usual operand, and need no widening.
+  for (const size_t side : {0, 1}) {
+    const bool is_other_signed = op == Op::DotBytesS || (op == Op::DotBytesUS && side == 0);
+    if (!is_other_signed || !llvm::MaskedValueIsZero(x[side], llvm::APInt(32, 0x80808080), c.module.getDataLayout())) continue;
+    Value* pairs = c.target.multiply_bytes(c, c.to_full_warp(x[side]), c.to_full_warp(x[1 - side]));
+    Value* sums = c.target.multiply_pairs(c, pairs, llvm::ConstantInt::get(pairs->getType(), 1));
+    return b.CreateAdd(x[2], c.slice(sums, 0, c.width));
+  }
   const auto halves = [&](size_t operand, bool is_signed, bool odd) {
     Value* pairs = b.CreateBitCast(c.to_full_warp(x[operand]),
                                    Context::vector_of(b.getInt16Ty(), size_t{2} * kWarpSize));
@@ -90,6 +96,21 @@ Value* divide_by_reciprocal(Context& c, bool is_signed, Value* dividends, Value*
   return b.CreateSelect(b.CreateIsNull(divisor), llvm::Constant::getAllOnesValue(type), quotients);
 }
 
+/// With a constant bound, as in a ReLU, NaNs and the sign of zero need no steps of their own, unless
+/// the bound is the zero that loses a tie. Null for other operands.
+Value* clamp_to_constant(Context& c, bool is_maximum, const Values& x) {
+  const size_t side = llvm::isa<llvm::Constant>(x[0]) ? 0 : 1;
+  Value* bound = as_floats(c, x[side]);
+  const llvm::APFloat* known = nullptr;
+  if (!llvm::PatternMatch::match(bound, llvm::PatternMatch::m_APFloat(known)) || known->isNaN() ||
+      (known->isZero() && known->isNegative() == is_maximum)) {
+    return nullptr;
+  }
+  Value* value = as_floats(c, x[1 - side]);
+  Value* wins = is_maximum ? c.b.CreateFCmpOGT(value, bound) : c.b.CreateFCmpOLT(value, bound);
+  return c.b.CreateBitCast(c.b.CreateSelect(wins, value, bound), x[0]->getType());
+}
+
 /// The functions in ir/semantics are written so that plain C++ vectorises them. For these, LLVM has
 /// something better that gives the same bits. Null for all others.
 Value* compute_natively(Context& c, Op op, const Values& x) {
@@ -116,6 +137,8 @@ Value* compute_natively(Context& c, Op op, const Values& x) {
       return b.CreateSelect(b.CreateFCmpUNO(number, number), llvm::ConstantInt::get(type, 0x7fff),
                             bits);
     }
+    case Op::FloatMin:
+    case Op::FloatMax: return clamp_to_constant(c, op == Op::FloatMax, x);
     case Op::DotBytesU:
     case Op::DotBytesUS:
     case Op::DotBytesS: return type->isVectorTy() ? dot_bytes(c, op, x) : nullptr;
@@ -136,24 +159,18 @@ bool can_compute(const Context& c, const ir::Instruction& instruction) {
           is_expressible_as_fma(instruction.op));
 }
 
-bool is_never_subnormal(const ir::Instruction& instruction) {
-  return is_from_coarse_format(instruction.op) ||
-         (instruction.flush &&
-          ir::lane_op_info(instruction.op, instruction.operands[0].type).f32_result);
-}
-
-Value* compute(Context& c, const ir::Instruction& instruction, Values x, uint32_t normal) {
+Value* compute(Context& c, const ir::Instruction& instruction, Values x, Flushed known) {
   const ir::LaneOpInfo info = ir::lane_op_info(instruction.op, instruction.operands[0].type);
   const auto flushed = [&](Value* value, bool is_f32) {
     return instruction.flush && is_f32 ? c.semantics.emit(c.b, Op::Flush, value) : value;
   };
   for (size_t i = 0; i < x.size(); ++i)
-    x[i] = flushed(x[i], info.f32_operands[i] && (normal >> i & 1) == 0);
+    x[i] = flushed(x[i], info.f32_operands[i] && !known.operands[i]);
   Value* result = instruction.rounding != ir::Rounding::NearestEven
                       ? compute_rounded(c, instruction, x)
                       : compute_natively(c, instruction.op, x);
   if (result == nullptr) result = c.semantics.emit(c.b, instruction.op, x);
-  return flushed(result, info.f32_result && !is_from_coarse_format(instruction.op));
+  return flushed(result, info.f32_result && !known.result);
 }
 
 Value* read_special(Context& c, ir::SpecialRegister which) {

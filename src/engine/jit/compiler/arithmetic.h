@@ -8,12 +8,14 @@ namespace softwarp::engine::jit {
 /// compute it.
 bool can_compute(const Context& c, const ir::Instruction& instruction);
 
+/// The values of an instruction that are known not to be subnormal.
+struct Flushed {
+  std::array<bool, 3> operands{};
+  bool result = false;
+};
+
 /// A lane operation, without branches. The operands are all scalars or all vectors.
-/// Bit i of `normal` says that operand i is known not to be subnormal.
-Value* compute(Context& c, const ir::Instruction& instruction, Values operands,
-               uint32_t normal = 0);
-/// Whether the result of a lane operation is never a subnormal f32.
-bool is_never_subnormal(const ir::Instruction& instruction);
+Value* compute(Context& c, const ir::Instruction& instruction, Values operands, Flushed known = {});
 
 /// A special register that can be computed, and that the analysis does not know.
 Value* read_special(Context& c, ir::SpecialRegister which);

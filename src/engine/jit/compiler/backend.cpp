@@ -120,6 +120,7 @@ std::string compile(const Request& request, Output output) {
     throw Error(Status::Unknown, "internal error: {}", text.substr(0, text.find('\n')));
   }
   optimise(module, *machine);
+  for (llvm::Function& function : module) target->prepare(function);
   if (output == Output::Llvm) {
     module.print(stream, nullptr);
     return text;

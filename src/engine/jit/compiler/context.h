@@ -121,6 +121,9 @@ class Context : public Position {
   /// Runs `body(index)` for each set bit of a mask that is not empty, from the lowest up.
   void for_each_bit(Value* mask, llvm::function_ref<void(Value*)> body);
 
+  /// Whether an access may have instructions of its own for each lane. They beat the CPU's gathers,
+  /// but cost compile time, so a kernel has only so many.
+  [[nodiscard]] bool may_unroll_lanes() const { return unrolled_lanes < kMaxUnrolledLanes; }
   /// Whether the access goes to a private copy wherever its site has one.
   [[nodiscard]] bool may_be_private(const ir::Instruction& access) const;
 
@@ -153,8 +156,11 @@ class Context : public Position {
   llvm::Module& module;
   Builder b;
   const Semantics semantics;
+  size_t unrolled_lanes = 0;
 
  private:
+  static constexpr size_t kMaxUnrolledLanes = 1280;
+
   llvm::DenseMap<std::pair<llvm::Function*, size_t>, Value*> scratch_;
   llvm::DenseMap<llvm::Constant*, Value*> tables_;
   std::vector<llvm::MDNode*> alias_tags_;

@@ -8,7 +8,35 @@
 namespace softwarp::engine::jit {
 namespace {
 
+/// A gather instruction takes much the same time however few lanes it has.
+constexpr uint32_t kLeastGatheredLanes = 16;
+
+/// As locate_lanes(), but inactive lanes get the address of the first active one.
+std::function<Value*(Value*)> locate_readable(Context& c, Placement placement) {
+  Value* any = c.splat(c.b.CreateExtractElement(placement.indices, c.first_active()));
+  placement.indices = c.b.CreateSelect(c.to_bits(c.active), placement.indices, any);
+  return locate_lanes(c, placement);
+}
+
+Value* load_each(Context& c, const Placement& placement, llvm::Type* element) {
+  const auto locate = locate_readable(c, placement);
+  const uint32_t length = std::min(c.width, 128 / element->getScalarSizeInBits());
+  Values pieces;
+  for (uint32_t lane = 0; lane < c.width; ++lane) {
+    if (lane % length == 0)
+      pieces.push_back(llvm::PoisonValue::get(Context::vector_of(element, length)));
+    Value* own = c.load(element, locate(c.b.getInt32(lane)), placement.memory);
+    pieces.back() = c.b.CreateInsertElement(pieces.back(), own, lane % length);
+  }
+  c.unrolled_lanes += c.width;
+  return c.concatenate(pieces);
+}
+
 Value* gather(Context& c, const Placement& placement, llvm::Type* element) {
+  const uint32_t bits =
+      std::max(element->getScalarSizeInBits(), placement.indices->getType()->getScalarSizeInBits());
+  if (c.target.traits.vector_bytes * 8 / bits < kLeastGatheredLanes && c.may_unroll_lanes())
+    return load_each(c, placement, element);
   Builder& b = c.b;
   llvm::Type* type = c.lanes_of(element);
   llvm::CallInst* all =
@@ -34,12 +62,9 @@ Value* gather_narrow(Context& c, Placement placement, uint32_t size) {
   return b.CreateTrunc(b.CreateLShr(words, shifts), c.lanes_of(b.getIntNTy(8 * size)));
 }
 
-Values gather_quads(Context& c, Placement placement) {
+Values gather_quads(Context& c, const Placement& placement) {
   Builder& b = c.b;
-  // Inactive lanes read what the first active one does.
-  Value* any = c.splat(b.CreateExtractElement(placement.indices, c.first_active()));
-  placement.indices = b.CreateSelect(c.to_bits(c.active), placement.indices, any);
-  const auto locate = locate_lanes(c, placement);
+  const auto locate = locate_readable(c, placement);
   const uint32_t length = std::min(c.width, c.target.traits.vector_bytes / 4);
   std::array<Values, 4> pieces;
   for (uint32_t first = 0; first < c.width; first += length) {

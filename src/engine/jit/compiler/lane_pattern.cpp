@@ -4,6 +4,18 @@
 #include <bit>
 
 namespace softwarp::engine::jit {
+namespace {
+
+std::vector<int64_t> sorted_offsets(LaneOffsets lanes) {
+  std::vector<int64_t> offsets;
+  for (const std::optional<int64_t>& offset : lanes) {
+    if (offset) offsets.push_back(*offset);
+  }
+  std::ranges::sort(offsets);
+  return offsets;
+}
+
+}  // namespace
 
 LanePattern::LanePattern(const ir::ThreadTable* table, const ir::ThreadSet& threads,
                          std::span<const uint32_t> warps)
@@ -35,11 +47,7 @@ ir::Extent extent_of(LaneOffsets lanes) {
 }
 
 int64_t least_gap(LaneOffsets lanes) {
-  std::vector<int64_t> offsets;
-  for (const std::optional<int64_t>& offset : lanes) {
-    if (offset) offsets.push_back(*offset);
-  }
-  std::ranges::sort(offsets);
+  const std::vector<int64_t> offsets = sorted_offsets(lanes);
   int64_t least = 0;
   for (size_t i = 1; i < offsets.size(); ++i) {
     const int64_t gap = offsets[i] - offsets[i - 1];
@@ -58,6 +66,32 @@ std::vector<Run> find_runs(LaneOffsets lanes, int64_t stride) {
     runs.back().lanes |= 1U << lane;
   }
   return runs;
+}
+
+std::vector<ir::Extent> find_windows(LaneOffsets lanes, int64_t size, int64_t unit, int64_t span) {
+  std::vector<ir::Extent> windows;
+  for (const int64_t offset : sorted_offsets(lanes)) {
+    if (windows.empty() || offset + unit - windows.back().least > span ||
+        (offset - windows.back().least) % size != 0) {
+      windows.push_back({offset, offset});
+    }
+    windows.back().most = offset;
+  }
+  return windows;
+}
+
+std::vector<ir::Extent> find_lines(LaneOffsets lanes, int64_t skew, int64_t span) {
+  std::vector<ir::Extent> lines;
+  for (const int64_t offset : sorted_offsets(lanes)) {
+    const int64_t start = ((offset + skew) & -span) - skew;
+    if (lines.empty() || lines.back().least != start) lines.push_back({start, offset});
+    lines.back().most = offset;
+  }
+  return lines;
+}
+
+size_t count_lanes(LaneOffsets lanes) {
+  return std::ranges::count_if(lanes, [](const auto& offset) { return offset.has_value(); });
 }
 
 }  // namespace softwarp::engine::jit

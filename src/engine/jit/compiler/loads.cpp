@@ -24,7 +24,8 @@ class PatternLoad {
         size_(size),
         count_(count),
         length_(std::min(c_.width, c_.target.traits.vector_bytes / std::max(size, 4U))),
-        element_(b_.getIntNTy(8 * size)) {}
+        element_(b_.getIntNTy(8 * size)),
+ may_unroll_(context.may_unroll_lanes()) {}
 
   /// Nothing, if a gather is better.
   Values emit() {
@@ -66,15 +67,18 @@ class PatternLoad {
 
   /// Whether the lanes are made of a few broadcasts and whole vectors.
   [[nodiscard]] bool is_plain(LaneOffsets lanes) const {
-    if (extent_of(lanes).span() == 0 || is_contiguous(lanes)) return true;
+    const bool has_holes = count_lanes(lanes) % lanes.size() != 0;
+    if (has_holes && lanes.size() < length_) return false;
+    if (extent_of(lanes).span() == 0) return size_ >= 4 || lanes.size() >= std::min(length_, 8U);
+    if (is_contiguous(lanes)) return true;
     const size_t half = lanes.size() / 2;
-    return half * kMaxPieces >= length_ && half * size_ >= 8 && is_plain(lanes.first(half)) &&
-           is_plain(lanes.last(half));
+    return half * kMaxPieces >= length_ && half * size_ >= (size_ == 4 ? 16 : 8) &&
+           is_plain(lanes.first(half)) && is_plain(lanes.last(half));
   }
 
   Values load_plain(LaneOffsets lanes) {
     llvm::Type* type = Context::vector_of(element_, lanes.size());
-    if (std::ranges::none_of(lanes, [](const auto& offset) { return offset.has_value(); }))
+    if (count_lanes(lanes) == 0)
       return Values(count_, llvm::Constant::getNullValue(type));
     const ir::Extent extent = extent_of(lanes);
     if (extent.span() == 0) {
@@ -132,63 +136,64 @@ class PatternLoad {
     return {};
   }
 
-  /// Covers the lanes with extents of at most `span` bytes.
-  [[nodiscard]] std::vector<ir::Extent> find_windows(LaneOffsets lanes, int64_t span) const {
-    std::vector<int64_t> offsets;
-    for (const std::optional<int64_t>& offset : lanes) {
-      if (offset) offsets.push_back(*offset);
-    }
-    std::ranges::sort(offsets);
-    std::vector<ir::Extent> windows;
-    for (const int64_t offset : offsets) {
-      if (windows.empty() || offset + unit() - windows.back().least > span ||
-          (offset - windows.back().least) % size_ != 0) {
-        windows.push_back({offset, offset});
-      }
-      windows.back().most = offset;
-    }
-    return windows;
-  }
+  /// The elements in a window. Narrow ones fill at least the 16 bytes that any CPU can shuffle.
+  [[nodiscard]] uint32_t window_length() const { return std::max(length_, 16 / size_); }
 
-  /// A whole vector from `offset` on, of which only the first `bytes` need be there.
-  Value* load_vector(int64_t offset, int64_t bytes) {
-    llvm::Type* type = Context::vector_of(element_, length_);
-    const auto count = static_cast<uint32_t>(bytes / size_);
-    if (count >= length_ || placement_.memory == Memory::Shared) return load(type, offset);
-    if (size_ >= c_.target.traits.least_masked_bytes) {
-      return merge_run(b_.getInt64(offset), b_.getIntN(length_, ir::low_mask(count)), size_,
+  /// Loads a vector that has the window's bytes. It may move the window's start back, to stay in
+  /// memory that is known to be there.
+  Value* load_window(ir::Extent& window) {
+    const uint32_t length = window_length();
+    llvm::Type* type = Context::vector_of(element_, length);
+    // LLVM would load narrow elements one by one, if it saw that few are needed.
+    const auto whole = [&] {
+      Value* all = load(type, window.least);
+      llvm::cast<llvm::LoadInst>(all)->setVolatile(size_ < 4);
+      return all;
+    };
+    if (placement_.memory == Memory::Shared) return whole();
+    const ir::Extent all = extent_of(placement_.pattern->common());
+    const int64_t start = std::min(window.least, all.most + unit() - int64_t{length} * size_);
+    if (start >= all.least && (window.least - start) % size_ == 0) {
+      window.least = start;
+      return whole();
+    }
+    const auto count = static_cast<uint32_t>((window.span() + unit()) / size_);
+    if (size_ >= c_.target.traits.least_masked_bytes && length == length_) {
+      return merge_run(b_.getInt64(window.least), b_.getIntN(length, ir::low_mask(count)), size_,
                        llvm::Constant::getNullValue(type));
     }
-    llvm::SmallVector<int, kWarpSize> picks(length_);
+    llvm::SmallVector<int, kWarpSize> picks(length);
     std::iota(picks.begin(), picks.begin() + count, 0);
-    return b_.CreateShuffleVector(load(Context::vector_of(element_, count), offset), picks);
+    return b_.CreateShuffleVector(load(Context::vector_of(element_, count), window.least), picks);
   }
 
   /// Loads each window as a vector, and shuffles its elements to their lanes.
-  Values load_windows(LaneOffsets lanes, const std::vector<ir::Extent>& windows) {
+  Values load_windows(LaneOffsets lanes, std::vector<ir::Extent> windows) {
+    const uint32_t length = window_length();
     Values vectors;
-    for (const ir::Extent& window : windows)
-      vectors.push_back(load_vector(window.least, static_cast<int64_t>(window.span()) + unit()));
+    for (ir::Extent& window : windows) vectors.push_back(load_window(window));
     Values elements;
     for (uint32_t k = 0; k < count_; ++k) {
       const auto pick = [&](uint32_t lane, size_t i) -> std::optional<int> {
-        const int64_t offset = lanes[lane].value_or(windows[0].least);
-        if (offset < windows[i].least || offset > windows[i].most) return std::nullopt;
+        const int64_t offset = lane < length_ ? lanes[lane].value_or(INT64_MIN) : INT64_MIN;
+        if (offset < windows[i].least || offset > windows[i].most ||
+            (offset - windows[i].least) % size_ != 0) {
+          return std::nullopt;
+        }
         return static_cast<int>((offset - windows[i].least) / size_ + k);
       };
       // The first shuffle takes two windows, and each later one adds another.
       Value* all = vectors[0];
       for (size_t i = windows.size() > 1 ? 1 : 0; i < windows.size(); ++i) {
         llvm::SmallVector<int, kWarpSize> picks;
-        for (uint32_t lane = 0; lane < length_; ++lane) {
+        for (uint32_t lane = 0; lane < length; ++lane) {
           const std::optional<int> own = pick(lane, i);
-          picks.push_back(own     ? *own + static_cast<int>(length_)
-                          : i > 1 ? static_cast<int>(lane)
-                                  : pick(lane, 0).value_or(0));
+          const std::optional<int> earlier = i > 1 ? std::nullopt : pick(lane, 0);
+          picks.push_back(own ? *own + static_cast<int>(length) : earlier.value_or(lane));
         }
         all = b_.CreateShuffleVector(all, vectors[i], picks);
       }
-      elements.push_back(all);
+      elements.push_back(c_.slice(all, 0, length_));
     }
     return elements;
   }
@@ -220,11 +225,18 @@ class PatternLoad {
 
   Values load_regular(LaneOffsets lanes) {
     if (is_plain(lanes)) return load_plain(lanes);
-    if (size_ < 4 && c_.target.traits.has_predication) {
+    const std::vector<Run> runs = find_runs(lanes, size_);
+    const int64_t span = int64_t{window_length()} * size_;
+    const std::vector<ir::Extent> narrow = find_windows(lanes, size_, unit(), span);
+    if (size_ < 4 && c_.target.traits.has_predication && narrow.size() > 2) {
       if (Value* all = load_few(lanes)) return {all};
     }
-    const std::vector<Run> runs = find_runs(lanes, size_);
-    const std::vector<ir::Extent> narrow = find_windows(lanes, int64_t{length_} * size_);
+    // Stores are forwarded only to loads that match them, and they too go by lines where they can.
+    if (placement_.skew && count_ == 1 && size_ >= 4) {
+      const std::vector<ir::Extent> lines = find_lines(lanes, *placement_.skew, span);
+      if (lines.size() == narrow.size() && lines.size() <= kMaxPieces)
+        return load_windows(lanes, lines);
+    }
     // A masked load merges a run for the price of a load. A window takes a shuffle too.
     if (can_mask() && runs.size() <= std::min(kMaxPieces, narrow.size())) {
       Value* all = llvm::Constant::getNullValue(Context::vector_of(element_, length_));
@@ -239,8 +251,21 @@ class PatternLoad {
         return c_.at(placement_.pointer, lanes[lane].value_or(any));
       });
     }
-    return narrow.size() <= kMaxPieces && count_ <= length_ ? load_windows(lanes, narrow)
-                                                            : Values();
+        if (narrow.size() <= kMaxPieces && count_ <= length_) return load_windows(lanes, narrow);
+    return may_unroll_ ? load_each(lanes) : Values();
+  }
+
+  Values load_each(LaneOffsets lanes) {
+    Values elements(count_, llvm::Constant::getNullValue(Context::vector_of(element_, length_)));
+    for (uint32_t lane = 0; lane < length_; ++lane) {
+      const std::optional<int64_t>& offset = lanes[lane];
+      for (uint32_t k = 0; offset && k < count_; ++k) {
+        Value* own = load(element_, *offset + int64_t{k} * size_);
+        elements[k] = b_.CreateInsertElement(elements[k], own, lane);
+      }
+    }
+    c_.unrolled_lanes += count_lanes(lanes) * count_;
+    return elements;
   }
 
   Context& c_;
@@ -250,6 +275,7 @@ class PatternLoad {
   uint32_t count_;
   uint32_t length_;  ///< The lanes in one of the CPU's vectors.
   llvm::Type* element_;
+  bool may_unroll_;
 };
 
 }  // namespace

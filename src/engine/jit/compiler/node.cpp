@@ -6,6 +6,7 @@
 
 #include "engine/jit/compiler/arithmetic.h"
 #include "engine/jit/compiler/guard.h"
+#include "engine/jit/compiler/subnormals.h"
 #include "ir/lane_op.h"
 
 namespace softwarp::engine::jit {
@@ -59,6 +60,7 @@ Node* Graph::make(const ir::Instruction& instruction, const ir::Inference& infer
   Node* node = add({inference.shape, &instruction, inference.rule, inference.operand, &threads,
                     std::move(operands)});
   for (const Node* operand : node->operands) node->batch = std::max(node->batch, operand->batch);
+  node->quantum = find_quantum(*node);
   return node;
 }
 
@@ -107,14 +109,13 @@ Value* Graph::apply_to(Node* node, llvm::function_ref<Value*(Node*)> get) {
   const ir::LaneOpInfo info = ir::lane_op_info(instruction.op, instruction.operands[0].type);
   const bool keeps_nans = instruction.op == Op::Select && node->shape.nan != Shape::Nan::Exact;
   Values x;
-  uint32_t normal = 0;
+  Flushed flushed{.result = is_coarse(*node)};
   for (Node* operand : node->operands) {
-    if (operand->instruction != nullptr && is_never_subnormal(*operand->instruction))
-      normal |= 1U << x.size();
+    flushed.operands[x.size()] = is_flushed(*operand);
     Value* value = get(operand);
     x.push_back(keeps_nans || info.f32_operands[x.size()] ? value : exact(operand, value));
   }
-  if (x[0]->getType()->isVectorTy()) return compute(c_, instruction, x, normal);
+  if (x[0]->getType()->isVectorTy()) return compute(c_, instruction, x, flushed);
   if (c_.guard != nullptr && llvm::all_of(x, [&](Value* each) { return c_.is_hoisted(each); }))
     return c_.guard->compute(instruction, x);
   return c_.hoist(x, [&] { return compute(c_, instruction, x); });

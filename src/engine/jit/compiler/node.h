@@ -27,6 +27,9 @@ struct Node {
   std::function<void()> produce{};
   /// The latest batch of loads that it depends on.
   uint32_t batch = 0;
+  /// As an f32, it is a multiple of 2 to this power if it is finite.
+  int32_t quantum = kFinest;
+  static constexpr int32_t kFinest = -149;
 
   Value* base = nullptr;
   Value* holds = nullptr;  ///< Whether a guessed shape is right.

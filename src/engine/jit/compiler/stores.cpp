@@ -1,6 +1,7 @@
 #include <llvm/Analysis/VectorUtils.h>
 
 #include <algorithm>
+#include <map>
 #include <utility>
 
 #include "engine/jit/compiler/transfers.h"
@@ -23,6 +24,10 @@ class Store {
 
   void emit() {
     if (placement_.pattern == nullptr) return store_varying();
+    if (const std::vector<ir::Extent> windows = choose_windows(); !windows.empty()) {
+      for (const ir::Extent& window : windows) store_window(window);
+      return;
+    }
     llvm::SmallVector<Runs, 4> all;
     bool is_whole = placement_.pattern->is_regular();
     for (uint32_t first = 0; first < c_.width; first += length_) {
@@ -117,6 +122,71 @@ class Store {
     }
   }
 
+  /// The vectors of memory to shuffle the lanes into; or none, if runs or a scatter are better.
+  [[nodiscard]] std::vector<ir::Extent> choose_windows() const {
+    const LaneOffsets lanes = placement_.pattern->common().first(c_.width);
+    if (!placement_.pattern->is_regular() || data_.size() != 1 || size_ < 4 || c_.thread != nullptr ||
+        find_windows(lanes, size_, size_, size_).size() != count_lanes(lanes)) {
+      return {};
+    }
+    const int64_t span = int64_t{length_} * size_;
+    size_t runs = 0;
+    size_t most = 0;
+    for (uint32_t first = 0; first < c_.width; first += length_) {
+      const size_t own = find_runs(lanes.subspan(first, length_), size_).size();
+      runs += own;
+      most = std::max(most, own);
+    }
+    const size_t limit = most > kMaxRuns ? count_lanes(lanes) / 2 : runs;
+    if (placement_.skew) {
+      std::vector<ir::Extent> lines = find_lines(lanes, *placement_.skew, span);
+      if (lines.size() <= limit) return lines;
+    }
+    std::vector<ir::Extent> windows = find_windows(lanes, size_, size_, span);
+    return windows.size() < limit ? windows : std::vector<ir::Extent>();
+  }
+
+  void store_window(ir::Extent window) {
+    const LaneOffsets lanes = placement_.pattern->common();
+    llvm::SmallVector<int, kWarpSize> owners(length_, static_cast<int>(c_.width));
+    int origin = 0;
+    for (uint32_t lane = 0; lane < c_.width; ++lane) {
+      const int64_t offset = lanes[lane].value_or(INT64_MIN);
+      if (offset < window.least || offset > window.most) continue;
+      owners[(offset - window.least) / size_] = static_cast<int>(lane);
+      origin = static_cast<int>(lane - lane % length_);
+    }
+    llvm::SmallVector<int, kWarpSize> picks = owners;
+    for (int slot = 0; slot < static_cast<int>(length_); ++slot) {
+      if (picks[slot] == static_cast<int>(c_.width)) picks[slot] = origin + slot;
+    }
+    Value* data = b_.CreateShuffleVector(data_[0], picks);
+    Value* bits = window_mask(owners);
+    Value* pointer = c_.at(placement_.pointer, window.least);
+    if (placement_.memory == Memory::Shared && !c_.target.traits.has_predication) {
+      Value* old = c_.load(data->getType(), pointer, Memory::Shared);
+      return c_.store(b_.CreateSelect(bits, data, old), pointer, Memory::Shared);
+    }
+    c_.set_memory(b_.CreateMaskedStore(data, pointer, llvm::Align(1), bits), placement_.memory);
+  }
+
+  /// For each slot, whether its owner is active. A slot without one names a lane past the last.
+  Value* window_mask(llvm::ArrayRef<int> owners) {
+    llvm::SmallVector<uint32_t, kWarpSize> bits;
+    std::map<int, uint32_t> by_distance;
+    for (int slot = 0; slot < static_cast<int>(length_); ++slot) {
+      const bool is_owned = owners[slot] < static_cast<int>(c_.width);
+      bits.push_back(is_owned ? 1U << owners[slot] : 0);
+      if (is_owned) by_distance[owners[slot] - slot] |= 1U << slot;
+    }
+    if (by_distance.size() > 1 || !c_.target.traits.has_predication)
+      return b_.CreateIsNotNull(b_.CreateAnd(b_.CreateVectorSplat(length_, c_.active), c_.words(bits)));
+    const auto [distance, slots] = *by_distance.begin();
+    Value* moved = distance >= 0 ? b_.CreateLShr(c_.active, distance) : b_.CreateShl(c_.active, -distance);
+    return b_.CreateBitCast(b_.CreateTrunc(b_.CreateAnd(moved, slots), b_.getIntNTy(length_)),
+                            Context::vector_of(b_.getInt1Ty(), length_));
+  }
+
   void store_varying() {
     const std::optional<Rows> rows = data_.size() == 1 && placement_.memory != Memory::Local
                                          ? find_rows(c_, placement_, size_)
@@ -140,7 +210,9 @@ class Store {
   }
 
   void scatter() {
-    if (c_.target.traits.has_scatter && size_ >= 4 && data_.size() == 1) {
+    const auto* known = llvm::dyn_cast<llvm::ConstantInt>(c_.active);
+    const bool unrolls = known != nullptr && c_.may_unroll_lanes();
+    if (c_.target.traits.has_scatter && size_ >= 4 && data_.size() == 1 && !(unrolls && placement_.pattern != nullptr)) {
       c_.set_memory(b_.CreateMaskedScatter(data_[0], lane_pointers(c_, scattered(c_, placement_)),
                                            llvm::Align(1), c_.to_bits(c_.active)),
                     placement_.memory);
@@ -154,10 +226,16 @@ class Store {
     }
     llvm::Type* type =
         unit() <= 8 ? b_.getIntNTy(8 * unit()) : Context::vector_of(b_.getInt32Ty(), unit() / 4);
-    c_.for_each_bit(c_.active, [&](Value* lane) {
+    const auto store_lane = [&](Value* lane) {
       Value* own = b_.CreateGEP(type, c_.scratch(1), b_.CreateZExt(lane, b_.getInt64Ty()));
       c_.store(c_.load(type, own), locate(lane), placement_.memory);
-    });
+    };
+    if (!unrolls) return c_.for_each_bit(c_.active, store_lane);
+    for (uint32_t lane = 0; lane < c_.width; ++lane) {
+      if (!known->getValue()[lane]) continue;
+      store_lane(b_.getInt32(lane));
+      ++c_.unrolled_lanes;
+    }
   }
 
   Context& c_;

@@ -44,7 +44,11 @@ class Target {
   virtual llvm::Value* permute(Context& c, llvm::Value* values, llvm::Value* sources) const = 0;
   /// Each word gets the sum of the products of its two signed halves in `a` and in `b`.
   virtual llvm::Value* multiply_pairs(Context& c, llvm::Value* a, llvm::Value* b) const = 0;
+  /// Each half gets the sum of the products of its two bytes: below 128 in `a`, and signed in `b`.
+  virtual llvm::Value* multiply_bytes(Context& c, llvm::Value* a, llvm::Value* b) const = 0;
 
+  /// Rewrites optimised code that LLVM would translate badly.
+  virtual void prepare(llvm::Function& function) const = 0;
   /// Applies an ELF relocation to the code at `place`, which is `distance` bytes before the symbol.
   /// False if it is of a type that position-independent code cannot have.
   virtual bool relocate(uint64_t type, char* place, int64_t distance) const = 0;

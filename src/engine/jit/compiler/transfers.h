@@ -11,9 +11,9 @@ Values emit_load(Context& c, const Placement& placement, uint32_t element_bytes,
 Values emit_gather(Context& c, const Placement& placement, uint32_t element_bytes, uint32_t count);
 /// Loads one element, which all active lanes share, as a scalar.
 Value* emit_uniform_load(Context& c, const Placement& placement, uint32_t element_bytes);
-/// Takes scalars for data that is uniform. Inactive lanes' memory is never written, not even with
-/// its old value: others may own it. Of lanes that write one address the highest wins, as in the
-/// interpreter.
+/// Takes scalars for data that is uniform. Inactive lanes' global memory is never written, not even
+/// with its old value: other host threads may own it. Of lanes that write one address the highest
+/// wins, as in the interpreter.
 void emit_store(Context& c, const Placement& placement, Values data);
 /// Returns the old values.
 Value* emit_atomic(Context& c, const ir::Instruction& atomic, const Placement& placement,

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 #include <llvm/BinaryFormat/ELF.h>
 #include <llvm/IR/InlineAsm.h>
+#include <llvm/IR/InstIterator.h>
 #include <llvm/IR/IntrinsicsX86.h>
 
 #include <cstring>
@@ -50,6 +51,31 @@ Values fma_between_switches(Context& c, llvm::ArrayRef<Value*> x, uint32_t first
   Values results;
   for (uint32_t i = 0; i < kRegisters; ++i) results.push_back(c.b.CreateExtractValue(all, i));
   return results;
+}
+
+/// Without mask registers, LLVM often expands a mask with several instructions for each bit. So
+/// each use gets a broadcast and a comparison.
+void expand_mask(llvm::Instruction& lanes) {
+  auto* type = llvm::cast<llvm::FixedVectorType>(lanes.getType());
+  llvm::IRBuilder<> b(&lanes);
+  Value* packed = nullptr;
+  if (auto* load = llvm::dyn_cast<llvm::LoadInst>(&lanes)) {
+    packed = b.CreateAlignedLoad(b.getIntNTy(type->getNumElements()), load->getPointerOperand(), load->getAlign());
+  } else if (llvm::isa<llvm::BitCastInst>(lanes) && lanes.getOperand(0)->getType()->isIntegerTy()) {
+    packed = lanes.getOperand(0);
+  } else {
+    return;
+  }
+  llvm::SmallVector<uint32_t, kWarpSize> bits;
+  while (bits.size() < type->getNumElements()) bits.push_back(1U << bits.size());
+  llvm::Constant* own = llvm::ConstantDataVector::get(b.getContext(), bits);
+  for (llvm::Use& use : llvm::make_early_inc_range(lanes.uses())) {
+    auto* user = llvm::cast<llvm::Instruction>(use.getUser());
+    if (llvm::isa<llvm::PHINode>(user)) continue;
+    b.SetInsertPoint(user);
+    Value* mask = b.CreateZExt(packed, b.getInt32Ty());
+    use.set(b.CreateICmpEQ(b.CreateAnd(b.CreateVectorSplat(bits.size(), mask), own), own));
+  }
 }
 
 class X86 : public Target {
@@ -118,6 +144,29 @@ class X86 : public Target {
           {}, {c.slice(a, first, length), c.slice(b, first, length)}));
     }
     return c.concatenate(pieces);
+  }
+
+  Value* multiply_bytes(Context& c, Value* a, Value* b) const override {
+    const uint32_t length = traits.vector_bytes / 4;
+    Values pieces;
+    for (uint32_t first = 0; first < kWarpSize; first += length) {
+      const auto bytes = [&](Value* words) {
+        return c.b.CreateBitCast(c.slice(words, first, length),
+                                 Context::vector_of(c.b.getInt8Ty(), traits.vector_bytes));
+      };
+      pieces.push_back(c.b.CreateIntrinsic(avx512_ ? llvm::Intrinsic::x86_avx512_pmaddubs_w_512
+                                                   : llvm::Intrinsic::x86_avx2_pmadd_ub_sw,
+                                           {}, {bytes(a), bytes(b)}));
+    }
+    return c.concatenate(pieces);
+  }
+
+  void prepare(llvm::Function& function) const override {
+    if (avx512_) return;
+    for (llvm::Instruction& instruction : llvm::instructions(function)) {
+      llvm::Type* type = instruction.getType();
+      if (type->isVectorTy() && type->isIntOrIntVectorTy(1)) expand_mask(instruction);
+    }
   }
 
   bool relocate(uint64_t type, char* place, int64_t distance) const override {
