@@ -59,4 +59,8 @@ bool prune_blocks(Kernel& kernel, const std::vector<std::vector<BlockId>>& taken
 /// keep its shape. Returns each new register's old number.
 std::vector<uint32_t> rename_registers(Kernel& kernel);
 
+/// Moves loads up to earlier ones through the same address, so that one bounds check covers them.
+/// That changes which of two faults comes first.
+void cluster_loads(Kernel& kernel);
+
 }  // namespace softwarp::ir

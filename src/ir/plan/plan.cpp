@@ -72,6 +72,7 @@ Plan::Plan(Kernel original, const Assumptions& assumptions, bool resumable)
   const ThreadOrder order = cuts.empty() && is_self_contained()
                                 ? choose_thread_order(kernel_, divergence(), assumptions.block)
                                 : ThreadOrder();
+  if (order.is_serial != 0) cluster_loads(kernel_);
   if (!order.is_cards()) {
     analyse(assumptions, order, false);
     if (!is_self_contained()) analyse(assumptions, {}, false);
