@@ -26,16 +26,16 @@ class HiddenProcessTest : public FolderTest {
  protected:
   /// The future holds the script's output, or "error: " and the message.
   std::future<std::string> start(const std::string& script, const std::string& input = "",
-                                 const HiddenProcess::Settings& settings = {60s}) {
+                                 const ProcessSettings& settings = {60s}) {
     const std::string program = folder / "program";
     if (!script.empty()) {
       write_file(program, "#!/bin/sh\ncd " + folder.string() + "\n" + script + "\n");
       std::filesystem::permissions(program, std::filesystem::perms::owner_all);
     }
     auto result = std::make_shared<std::promise<std::string>>();
-    EXPECT_TRUE(start_thread("test", [=, this] {
+    EXPECT_TRUE(start_thread("test", [=] {
       try {
-        result->set_value(process.run(program, input, settings));
+        result->set_value(run_hidden(program, input, settings));
       } catch (const Error& error) {
         result->set_value("error: " + error.message());
       }
@@ -56,8 +56,6 @@ class HiddenProcessTest : public FolderTest {
     for (int i = 0; i < 20000 && kill(id, 0) == 0; ++i) std::this_thread::sleep_for(1ms);
     return kill(id, 0) != 0;
   }
-
-  HiddenProcess process;
 };
 
 TEST_F(HiddenProcessTest, PassesMoreThanAPipeHoldsInBothDirections) {
@@ -140,15 +138,6 @@ TEST_F(HiddenProcessTest, DoesNotWaitForAForkedHost) {
   EXPECT_EQ(result.get(), "done");
   kill(child, SIGKILL);
   EXPECT_EQ(wait(nullptr), child);
-}
-
-TEST_F(HiddenProcessTest, EndsWhenCancelled) {
-  auto result = start(kWaits);
-  const pid_t script = await_script();
-  process.cancel();
-  EXPECT_THAT(result.get(), HasSubstr("signal 9"));
-  EXPECT_EQ(kill(script, 0), -1);
-  EXPECT_THAT(start("printf ran").get(), HasSubstr("canceled"));
 }
 
 TEST_F(HiddenProcessTest, EndsWhenTheHostIsKilled) {

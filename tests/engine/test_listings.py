@@ -27,13 +27,14 @@ JOIN:
 }
 """
 
-# out[min(y * pitch + x, blockIdx.x)], with a pitch that is known only at the launch.
+# out[min(y * pitch + x + blockIdx.y, blockIdx.x)], with a pitch that is known only at the launch.
 PITCHED = """
 .entry k(.param .u64 out, .param .u32 pitch_param) {
   .reg .b32 x, y, pitch, last, i; .reg .b64 a;
   ld.param.u64 a, [out]; ld.param.u32 pitch, [pitch_param];
   mov.u32 x, %tid.x; mov.u32 y, %tid.y; mov.u32 last, %ctaid.x;
   mad.lo.u32 i, y, pitch, x;
+  mov.u32 y, %ctaid.y; add.u32 i, i, y;
   min.u32 i, i, last;
   mad.wide.u32 a, i, 4, a;
   st.global.u32 [a], i;
@@ -76,7 +77,7 @@ def test_the_analysis_shows_shapes_and_divergence(listing):
     assert "%rd = Add %rd, %rd ; block-uniform + 8*thread" in lines
     assert "Branch %p, b2, b1 ; diverges" in lines
     assert "b1: ; lanes may wait at b2; 59 threads at most" in lines
-    assert "%r = FloatAdd.rz.ftz %r, 0x40000000 ; varying, masked write" in lines
+    assert "%r = FloatAdd.rz.ftz %r, 0x40000000 ; block-uniform, masked write" in lines
     assert "b2: ; converged" in lines
 
 
@@ -85,4 +86,4 @@ def test_the_analysis_shows_a_specialised_pitch_and_a_guessed_clamp(listing):
     offsets = " ".join(str(20 * y + x) for y in range(2) for x in range(16))
     assert "%r = Load.param.b32 [0+8] ; 20" in lines
     assert f"%r = Mad %r, %r, %r ; {{{offsets}}}" in lines
-    assert f"%r = MinU %r, %r ; block-uniform in [0, 0] + {{{offsets}}}, guessed" in lines
+    assert f"%r = MinU %r, %r ; block-uniform in [0, 65534] + {{{offsets}}}, guessed" in lines

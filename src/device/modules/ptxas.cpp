@@ -41,12 +41,12 @@ fs::path locate_libraries() {
 // Found at load time, since the program may change its folder.
 const fs::path& kLibraries = *new fs::path(locate_libraries());
 
-/// A HiddenProcess needs a thread that blocks every signal, which the program's own must not do.
+/// run_hidden() needs a thread that blocks every signal, which the program's own must not do.
 std::string run_hidden(const std::string& program, const std::vector<std::string>& arguments,
                        std::string_view input) {
   const auto task = std::make_shared<std::packaged_task<std::string()>>([&] {
-    return jit::HiddenProcess().run(
-        program, input, {.time_limit = kTimeLimit, .arguments = arguments, .wants_log = true});
+    return jit::run_hidden(program, input,
+                           {.time_limit = kTimeLimit, .arguments = arguments, .wants_log = true});
   });
   std::future<std::string> log = task->get_future();
   if (!start_thread("softwarp-ptxas", [task] { (*task)(); })) {

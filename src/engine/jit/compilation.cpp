@@ -178,7 +178,7 @@ struct Compilation::State {
       std::optional<std::string> code = service.find(key);
       if (!code || code->size() == kNoteBytes) {
         if (note) service.store(key, std::string(kNoteBytes, *note ? '1' : '0'));
-        code = HiddenProcess().run(kCompiler, request, {kTimeLimit});
+        code = run_hidden(kCompiler, request, {kTimeLimit});
         if (code->size() <= kNoteBytes) throw Error(Status::Unknown, "{} wrote no code", kCompiler);
         service.check_compiler_is_unchanged();
         service.store(key, *code);

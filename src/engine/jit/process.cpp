@@ -148,8 +148,8 @@ void check_exit(const SpawnState& spawn, const Descriptor& error_stream, bool an
 
 }  // namespace
 
-std::string HiddenProcess::run(const std::string& program, std::string_view input,
-                               const Settings& settings) {
+std::string run_hidden(const std::string& program, std::string_view input,
+                       const ProcessSettings& settings) {
   const auto make_stream = [&](std::string_view contents) {
     Descriptor stream(memfd_create("softwarp-compiler", MFD_CLOEXEC));
     if (!stream || !stream.write(contents)) throw cannot_start(program, errno);
@@ -169,22 +169,12 @@ std::string HiddenProcess::run(const std::string& program, std::string_view inpu
       .host = static_cast<pid_t>(syscall(SYS_getpid)),  // Binds syscall() before the clone.
       .program_stack = stacks.data() + kStackBytes};
 
-  std::unique_lock lock(mutex_);
-  if (cancelled_) throw cannot_start(program, ECANCELED);
   const pid_t supervisor =
       bare_clone(supervise, stacks.data() + stacks.size(), supervisor_flags(), spawn);
   if (supervisor < 0) throw cannot_start(program, errno);
-  supervisor_ = supervisor;
-  lock.unlock();
-
-  // Its id must stay taken for as long as cancel() may use it.
   siginfo_t ending{};
-  while (waitid(P_PID, supervisor, &ending, WEXITED | WNOWAIT | __WCLONE) != 0 && errno != ECHILD) {
+  while (waitid(P_PID, supervisor, &ending, WEXITED | __WCLONE) != 0 && errno != ECHILD) {
   }
-  lock.lock();
-  supervisor_ = 0;
-  lock.unlock();
-  waitid(P_PID, supervisor, &ending, WEXITED | __WCLONE);
 
   check_exit(*spawn, streams[2], settings.wants_log);
   auto output = streams[settings.wants_log ? 2 : 1].read(kMaxOutput + 1);
@@ -192,12 +182,6 @@ std::string HiddenProcess::run(const std::string& program, std::string_view inpu
     throw Error(Status::Unknown, "{} wrote more than {} MiB", program, kMaxOutput >> 20);
   }
   return std::move(*output);
-}
-
-void HiddenProcess::cancel() {
-  const std::scoped_lock lock(mutex_);
-  cancelled_ = true;
-  if (supervisor_ != 0) kill(supervisor_, SIGTERM);
 }
 
 }  // namespace softwarp::engine::jit

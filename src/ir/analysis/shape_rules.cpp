@@ -314,8 +314,12 @@ Inference ShapeRules::apply(const Instruction& instruction, Operands operands, c
       return {Shape::any(type, is_syncthreads(instruction) ? Scope::Block : Scope::Warp)};
     case Op::Ballot:
     case Op::Reduce: return uniform_if(operands[1].is_uniform_in_warps());
-    case Op::Shuffle:
-      return uniform_if(operands[0].is_uniform_in_warps() || operands[2].is_uniform_in_warps());
+    case Op::Shuffle: {
+      Inference moved =
+          uniform_if(operands[0].is_uniform_in_warps() || operands[2].is_uniform_in_warps());
+      moved.shape.nan = operands[0].nan;
+      return moved;
+    }
     default: return uniform_if(false);
   }
 }

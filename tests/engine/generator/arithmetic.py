@@ -123,6 +123,39 @@ def packed(body):
     apply(body, PACKED)
 
 
+def power_of_two(body):
+    """A factor that takes a chain's result to the edge of the subnormal range, or beyond."""
+    exponent = body.pick(-126, -125, -103, -102, -101, -79, -78, -50, -24, -1, 0, 30, 127)
+    return f"0f{body.pick(0, 1) << 31 | exponent + 127 << 23 | body.pick(0, 0, 1, 1 << 22):08x}"
+
+
+def dequantise(body):
+    """Dot products of small weights, and sums and products of them, halves and scales."""
+    weights = body.let("r", "and.b32", body.word(), body.pick(0x0F0F0F0F, 0x7F7F7F7F, 0x7FFF7F7F))
+    factors = [body.pick(weights, weights, 0x01010101), body.word()][:: body.pick(1, -1)]
+    types = ".".join(body.rng.choices(["s32", "s32", "u32"], k=2))
+    total = body.let("r", f"dp4a.{types}", *factors, body.operand("r"))
+    body.keep(total)
+    small = body.let("r", "shr.s32", total, body.pick(0, 12, 30))
+    half = body.let("h", "and.b16", body.register("h"), body.pick(0xFFFF, 0x8003))
+    terms = [body.let("f", "cvt.rn.f32.s32", small), body.let("f", "cvt.f32.f16", half)]
+    for _ in range(body.rng.randint(2, 5)):
+        name, count = body.pick(
+            ("mul.rn", 1),
+            ("mul.rz", 1),
+            ("fma.rn", 2),
+            ("sub.rn", 1),
+            ("max", 1),
+            ("min", 1),
+            ("neg", 0),
+        )
+        others = [body.pick(*terms, power_of_two(body), body.literal("f")) for _ in range(count)]
+        terms.append(
+            body.let("f", f"{name}{body.pick('.ftz', '.ftz', '')}.f32", terms[-1], *others)
+        )
+        body.absorb(terms[-1])
+
+
 def indexing(body):
     """What address arithmetic is made of, on the values whose shape a compiler tracks."""
     value = body.pick(body.linear, body.linear, body.uniform)()
@@ -189,4 +222,13 @@ def pad(body):
     body.keep(body.let("r", "xor.b32", value, constant))
 
 
-STATEMENTS = {integer: 10, floating: 8, packed: 2, indexing: 5, step: 4, carry_chain: 0.5, pad: 0.7}
+STATEMENTS = {
+    integer: 10,
+    floating: 8,
+    packed: 2,
+    dequantise: 2,
+    indexing: 5,
+    step: 4,
+    carry_chain: 0.5,
+    pad: 0.7,
+}

@@ -170,6 +170,36 @@ def reduce_by_tree(body):
     barrier(body)
 
 
+def swap_pairs(body):
+    """A step of a sorting network: some of the threads rewrite their own cell and a partner's."""
+    kernel, size, stride = body.kernel, body.pick(4, 4, 8), body.pick(1, 1, 2, 3, 4, 8)
+    count = (kernel.threads + 64) * stride + 16
+    if not body.place.whole_block or not kernel.has_shared_room(size * count):
+        return
+    variable = kernel.reserve_shared(size * count)
+    skew = body.pick(0, 0, 1, 5, 8)
+
+    def cell(thread):
+        index = body.let("r", "mad.lo.u32", thread, stride, skew)
+        return element(body, symbol(body, ".shared", *variable), index, size)
+
+    with body.at_start():
+        fill(body, cell(body.thread), size)
+    for _ in range(body.pick(1, 2, 3)):
+        barrier(body)
+        partner = body.let("r", "xor.b32", body.thread, body.pick(1, 2, 4, 8, 16, 32))
+        exists = body.let("p", "setp.lt.u32", partner, kernel.threads)
+        with body.only_if(body.let("p", "setp.gt.and.u32", partner, body.thread, exists)):
+            pair = [cell(body.thread), cell(partner)]
+            values = [body.let("rq"[size // 8], f"ld.shared.b{8 * size}", p.at()) for p in pair]
+            with body.only_if(body.condition() if body.chance(0.6) else None):
+                for pointer, value in zip(pair, values[::-1], strict=True):
+                    body.emit(f"st.shared.b{8 * size}", pointer.at(), value)
+    barrier(body)
+    load(body, cell(body.thread), size)
+    barrier(body)
+
+
 def store_from_one_thread(body):
     start = body.kernel.reserve_data(4 * body.kernel.blocks)
     pointer = element(body, Pointer(".global", body.data, start), body.block, 4)
@@ -183,5 +213,6 @@ STATEMENTS = {
     access_any_space: 0.7,
     exchange: 3,
     reduce_by_tree: 1,
+    swap_pairs: 1,
     store_from_one_thread: 0.5,
 }

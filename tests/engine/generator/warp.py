@@ -42,7 +42,10 @@ def shuffle(body, *, apart=False):
     if body.chance(0.4):
         amount = body.below(body.pick(body.uniform, body.linear, body.word)(), 32)
     clamp = (32 - width) << 8 | (0 if mode == "up" else 31)
-    operands = [body.register("r"), amount, clamp, member_mask]
+    value = body.register("r")
+    if body.chance(0.3):  # Its NaNs have yet to be made canonical.
+        value = body.let("f", "add.rn.f32", body.derive("f", body.word()), body.register("f"))
+    operands = [value, amount, clamp, member_mask]
     opcode, result = f"shfl.sync.{mode}.b32", body.new("r")
     if apart or body.chance(0.15):  # The lanes arrive at two instructions.
         side, other_value = body.condition(), body.register("r")

@@ -50,7 +50,9 @@ Value* dot_bytes(Context& c, Op op, const Values& x) {
   // Unpacked weights of a few bits are the usual operand, and need no widening.
   for (const size_t side : {0, 1}) {
     const bool is_other_signed = op == Op::DotBytesS || (op == Op::DotBytesUS && side == 0);
-    if (!is_other_signed || !llvm::MaskedValueIsZero(x[side], llvm::APInt(32, 0x80808080), c.module.getDataLayout())) continue;
+    if (!is_other_signed ||
+        !llvm::MaskedValueIsZero(x[side], llvm::APInt(32, 0x80808080), c.module.getDataLayout()))
+      continue;
     Value* pairs = c.target.multiply_bytes(c, c.to_full_warp(x[side]), c.to_full_warp(x[1 - side]));
     Value* sums = c.target.multiply_pairs(c, pairs, llvm::ConstantInt::get(pairs->getType(), 1));
     return b.CreateAdd(x[2], c.slice(sums, 0, c.width));
@@ -96,8 +98,8 @@ Value* divide_by_reciprocal(Context& c, bool is_signed, Value* dividends, Value*
   return b.CreateSelect(b.CreateIsNull(divisor), llvm::Constant::getAllOnesValue(type), quotients);
 }
 
-/// With a constant bound, as in a ReLU, NaNs and the sign of zero need no steps of their own, unless
-/// the bound is the zero that loses a tie. Null for other operands.
+/// With a constant bound, as in a ReLU, NaNs and the sign of zero need no steps of their own,
+/// unless the bound is the zero that loses a tie. Null for other operands.
 Value* clamp_to_constant(Context& c, bool is_maximum, const Values& x) {
   const size_t side = llvm::isa<llvm::Constant>(x[0]) ? 0 : 1;
   Value* bound = as_floats(c, x[side]);

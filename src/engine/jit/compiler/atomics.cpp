@@ -6,6 +6,9 @@ namespace softwarp::engine::jit {
 namespace {
 
 constexpr auto kOrdering = llvm::AtomicOrdering::SequentiallyConsistent;
+/// A bit for each pause after a failed compare-and-swap. Cores that retry at once pass the cache
+/// line to and fro, which is several times slower than one core alone.
+constexpr uint32_t kBackoff = UINT32_MAX;
 
 /// One atomic instruction. Lanes take effect in order, as in the interpreter.
 class AtomicEmitter {
@@ -81,8 +84,11 @@ class AtomicEmitter {
                                          b_.CreateBitCast(terms, c_.lanes_of(b_.getFloatTy())));
       return Values{canonicalise(c_, b_.CreateBitCast(total, type_))};
     };
-    return c_.if_else(b_.CreateAnd(is_coarse(old), b_.CreateAndReduce(is_coarse(terms))),
-                      Context::BranchHint::Likely, in_order, in_general)[0];
+    Value* are_many = b_.CreateICmpUGT(b_.CreateUnaryIntrinsic(llvm::Intrinsic::ctpop, c_.active),
+                                       b_.getInt32(c_.width / 4));
+    return c_.if_else(
+        b_.CreateAnd({are_many, is_coarse(old), b_.CreateAndReduce(is_coarse(terms))}),
+        Context::BranchHint::None, in_order, in_general)[0];
   }
 
   [[nodiscard]] bool is_shared() const { return atomic_.space == ir::Space::Shared; }
@@ -146,7 +152,11 @@ class AtomicEmitter {
     b_.CreateCondBr(b_.CreateICmpEQ(updated, old), done, write);
     b_.SetInsertPoint(write);
     Value* outcome = b_.CreateAtomicCmpXchg(pointer, old, updated, {}, kOrdering, kOrdering);
-    b_.CreateCondBr(b_.CreateExtractValue(outcome, 1), done, attempt);
+    BasicBlock* lost = c_.new_block();
+    b_.CreateCondBr(b_.CreateExtractValue(outcome, 1), done, lost);
+    b_.SetInsertPoint(lost);
+    c_.for_each_bit(b_.getInt32(kBackoff), [&](Value* /*round*/) { c_.target.pause(c_); });
+    b_.CreateBr(attempt);
     b_.SetInsertPoint(done);
   }
 

@@ -124,15 +124,17 @@ Value* BlockEmitter::emit_collective(const Operation& operation) {
   Builder& b = c_.b;
   const Nodes& x = operation.operands;
   const bool varies = operation.results[0]->shape.varies();
-  const auto bits = [&](Node* node, bool as_lanes) {
-    return graph_.exact(node, as_lanes ? graph_.lanes(node) : graph_.first_of(node, *c_.threads));
+  const auto bits = [&](Node* node, bool as_lanes, bool keeps_nans = false) {
+    Value* value = as_lanes ? graph_.lanes(node) : graph_.first_of(node, *c_.threads);
+    return keeps_nans ? value : graph_.exact(node, value);
   };
   if (operation.instruction->op == Op::Ballot) {
     Value* votes = b.CreateAnd(graph_.mask(x[0]), c_.active);
     return b.CreateAnd(varies ? c_.splat(votes) : votes, bits(x[1], varies));
   }
-  if (x[0]->shape.is_uniform_in_warps()) return bits(x[0], varies);
-  Value* values = c_.to_full_warp(bits(x[0], true));
+  const bool defers = operation.results[0]->shape.nan == ir::Shape::Nan::Deferred;
+  if (x[0]->shape.is_uniform_in_warps()) return bits(x[0], varies, defers);
+  Value* values = c_.to_full_warp(bits(x[0], true, defers));
   Value* sources = b.CreateAnd(bits(x[2], varies), kWarpSize - 1);
   if (!varies) return b.CreateExtractElement(values, sources);
   if (const auto* known = llvm::dyn_cast<llvm::ConstantDataVector>(sources)) {

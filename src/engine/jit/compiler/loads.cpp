@@ -25,7 +25,7 @@ class PatternLoad {
         count_(count),
         length_(std::min(c_.width, c_.target.traits.vector_bytes / std::max(size, 4U))),
         element_(b_.getIntNTy(8 * size)),
- may_unroll_(context.may_unroll_lanes()) {}
+        may_unroll_(context.may_unroll_lanes()) {}
 
   /// Nothing, if a gather is better.
   Values emit() {
@@ -78,8 +78,7 @@ class PatternLoad {
 
   Values load_plain(LaneOffsets lanes) {
     llvm::Type* type = Context::vector_of(element_, lanes.size());
-    if (count_lanes(lanes) == 0)
-      return Values(count_, llvm::Constant::getNullValue(type));
+    if (count_lanes(lanes) == 0) return Values(count_, llvm::Constant::getNullValue(type));
     const ir::Extent extent = extent_of(lanes);
     if (extent.span() == 0) {
       Values elements;
@@ -251,7 +250,7 @@ class PatternLoad {
         return c_.at(placement_.pointer, lanes[lane].value_or(any));
       });
     }
-        if (narrow.size() <= kMaxPieces && count_ <= length_) return load_windows(lanes, narrow);
+    if (narrow.size() <= kMaxPieces && count_ <= length_) return load_windows(lanes, narrow);
     return may_unroll_ ? load_each(lanes) : Values();
   }
 

@@ -125,7 +125,8 @@ class Store {
   /// The vectors of memory to shuffle the lanes into; or none, if runs or a scatter are better.
   [[nodiscard]] std::vector<ir::Extent> choose_windows() const {
     const LaneOffsets lanes = placement_.pattern->common().first(c_.width);
-    if (!placement_.pattern->is_regular() || data_.size() != 1 || size_ < 4 || c_.thread != nullptr ||
+    if (!placement_.pattern->is_regular() || data_.size() != 1 || size_ < 4 ||
+        c_.thread != nullptr ||
         find_windows(lanes, size_, size_, size_).size() != count_lanes(lanes)) {
       return {};
     }
@@ -180,9 +181,11 @@ class Store {
       if (is_owned) by_distance[owners[slot] - slot] |= 1U << slot;
     }
     if (by_distance.size() > 1 || !c_.target.traits.has_predication)
-      return b_.CreateIsNotNull(b_.CreateAnd(b_.CreateVectorSplat(length_, c_.active), c_.words(bits)));
+      return b_.CreateIsNotNull(
+          b_.CreateAnd(b_.CreateVectorSplat(length_, c_.active), c_.words(bits)));
     const auto [distance, slots] = *by_distance.begin();
-    Value* moved = distance >= 0 ? b_.CreateLShr(c_.active, distance) : b_.CreateShl(c_.active, -distance);
+    Value* moved =
+        distance >= 0 ? b_.CreateLShr(c_.active, distance) : b_.CreateShl(c_.active, -distance);
     return b_.CreateBitCast(b_.CreateTrunc(b_.CreateAnd(moved, slots), b_.getIntNTy(length_)),
                             Context::vector_of(b_.getInt1Ty(), length_));
   }
@@ -212,7 +215,8 @@ class Store {
   void scatter() {
     const auto* known = llvm::dyn_cast<llvm::ConstantInt>(c_.active);
     const bool unrolls = known != nullptr && c_.may_unroll_lanes();
-    if (c_.target.traits.has_scatter && size_ >= 4 && data_.size() == 1 && !(unrolls && placement_.pattern != nullptr)) {
+    if (c_.target.traits.has_scatter && size_ >= 4 && data_.size() == 1 &&
+        !(unrolls && placement_.pattern != nullptr)) {
       c_.set_memory(b_.CreateMaskedScatter(data_[0], lane_pointers(c_, scattered(c_, placement_)),
                                            llvm::Align(1), c_.to_bits(c_.active)),
                     placement_.memory);

@@ -47,6 +47,9 @@ class Target {
   /// Each half gets the sum of the products of its two bytes: below 128 in `a`, and signed in `b`.
   virtual llvm::Value* multiply_bytes(Context& c, llvm::Value* a, llvm::Value* b) const = 0;
 
+  /// Waits for some tens of cycles.
+  virtual void pause(Context& c) const = 0;
+
   /// Rewrites optimised code that LLVM would translate badly.
   virtual void prepare(llvm::Function& function) const = 0;
   /// Applies an ELF relocation to the code at `place`, which is `distance` bytes before the symbol.

@@ -60,7 +60,8 @@ void expand_mask(llvm::Instruction& lanes) {
   llvm::IRBuilder<> b(&lanes);
   Value* packed = nullptr;
   if (auto* load = llvm::dyn_cast<llvm::LoadInst>(&lanes)) {
-    packed = b.CreateAlignedLoad(b.getIntNTy(type->getNumElements()), load->getPointerOperand(), load->getAlign());
+    packed = b.CreateAlignedLoad(b.getIntNTy(type->getNumElements()), load->getPointerOperand(),
+                                 load->getAlign());
   } else if (llvm::isa<llvm::BitCastInst>(lanes) && lanes.getOperand(0)->getType()->isIntegerTy()) {
     packed = lanes.getOperand(0);
   } else {
@@ -159,6 +160,10 @@ class X86 : public Target {
                                            {}, {bytes(a), bytes(b)}));
     }
     return c.concatenate(pieces);
+  }
+
+  void pause(Context& c) const override {
+    c.b.CreateIntrinsic(llvm::Intrinsic::x86_sse2_pause, {}, {});
   }
 
   void prepare(llvm::Function& function) const override {
