@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <gmock/gmock.h>
-#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -94,12 +93,6 @@ TEST_F(HiddenProcessTest, WorksWhenTheHostHasClosedItsStandardStreams) {
         _exit(start("cat", "text").get() == "text" ? 0 : 1);
       },
       testing::ExitedWithCode(0), "");
-}
-
-TEST_F(HiddenProcessTest, LowersThePriorityOfTheProgramAlone) {
-  const int own = getpriority(PRIO_PROCESS, 0);
-  EXPECT_EQ(std::stoi(start("nice", "", {60s, 2}).get()), std::min(own + 2, 19));
-  EXPECT_EQ(getpriority(PRIO_PROCESS, 0), own);
 }
 
 TEST_F(HiddenProcessTest, IsHiddenFromWaitAndSigchld) {

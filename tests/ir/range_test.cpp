@@ -47,9 +47,11 @@ TEST(Range, HoldsForTheValuesThatOperationsGive) {
       const auto op = static_cast<Op>(random() % static_cast<int>(Op::PermuteBytes));
       const LaneOpInfo info = lane_op_info(op, random() % 2 == 0 ? Type::B32 : Type::B64);
       std::array<Sample, 3> x{};
-      std::vector<Range> ranges;
-      for (size_t i = 0; i < info.arity; ++i)
-        ranges.push_back((x[i] = pick(info.operands[i])).range);
+      std::vector<Range> ranges(info.arity);
+      for (size_t i = 0; i < info.arity; ++i) {
+        x[i] = pick(info.operands[i]);
+        ranges[i] = x[i].range;
+      }
       const Sample result{apply_to_ranges(op, ranges),
                           info.evaluate(x[0].bits, x[1].bits, x[2].bits)};
       ASSERT_TRUE(result.range.includes(result.bits)) << "round " << round << ", step " << step;

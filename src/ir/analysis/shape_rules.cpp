@@ -277,13 +277,12 @@ Inference ShapeRules::lane_op(Op op, Operands operands, const Use& use) {
   const LaneOpInfo info = lane_op_info(op, operands[0].type());
   const auto is_uniform = [&](const Shape& x) { return is_uniform_among(x, use.threads); };
   Inference result{on_values(op, operands, Scope::Varying)};
-  std::optional<Inference> better;
   if (result.shape.range.constant()) {
     result.shape.scope = Scope::Constant;
   } else if (std::ranges::all_of(operands, &Shape::is_uniform_in_block)) {
     result.shape.scope = Scope::Block;
-  } else if (!info.uses_floats && (better = integer_op(op, operands, use)) &&
-             !(better->shape.is_guessed() && info.result == Type::Pred)) {
+  } else if (const auto better = info.uses_floats ? std::nullopt : integer_op(op, operands, use);
+             better && !(better->shape.is_guessed() && info.result == Type::Pred)) {
     result = *better;
   } else if (std::ranges::all_of(operands, is_uniform)) {
     result = {on_values(op, operands, Scope::Warp), Rule::OnOneLane};

@@ -30,14 +30,25 @@ void set_option(llvm::StringRef name, llvm::StringRef value) {
     option->addOccurrence(0, name, value);
 }
 
+void tune_passes(bool is_large, bool is_scalar) {
+  set_option("cgpp-huge-func", "100");  // Or the pass starts over after each change.
+  if (!is_scalar) {
+    // Arithmetic is emitted where it keeps few vectors live. Moving it to its use undoes that.
+    set_option("instcombine-code-sinking", "false");
+    set_option("disable-machine-sink", "true");
+  }
+  // Strength reduction gives each bounds check an induction variable, and scalar code spills them.
+  if (is_large || is_scalar) set_option("disable-lsr", "true");
+  if (is_large) {
+    set_option("disable-machine-licm", "true");
+    set_option("disable-x86-domain-reassignment", "true");
+  }
+}
+
 std::unique_ptr<llvm::TargetMachine> make_machine(const Target& target) {
   llvm::InitializeNativeTarget();
   llvm::InitializeNativeTargetAsmPrinter();
   llvm::InitializeNativeTargetAsmParser();
-  set_option("cgpp-huge-func", "100");  // Or the pass starts over after each change.
-  // Arithmetic is emitted where it keeps few vectors live. Moving it to its use undoes that.
-  set_option("instcombine-code-sinking", "false");
-  set_option("disable-machine-sink", "true");
   const std::string triple = llvm::sys::getProcessTriple();
   std::string cause;
   const llvm::Target* found = llvm::TargetRegistry::lookupTarget(triple, cause);
@@ -100,16 +111,13 @@ std::string generate(llvm::Module& module, llvm::TargetMachine& machine,
 std::string compile(const Request& request, Output output) {
   const std::unique_ptr<Target> target = Target::create(request);
   const std::unique_ptr<llvm::TargetMachine> machine = make_machine(*target);
-  for (const char* option :
-       {"disable-lsr", "disable-machine-licm", "disable-x86-domain-reassignment"}) {
-    if (is_large_kernel(request.kernel)) set_option(option, "true");
-  }
   llvm::LLVMContext context;
   context.setDiscardValueNames(true);
   llvm::Module module("kernel", context);
   module.setTargetTriple(machine->getTargetTriple().str());
   module.setDataLayout(machine->createDataLayout());
-  emit_entry(request, *target, module);
+  const ir::ThreadOrder order = emit_entry(request, *target, module);
+  tune_passes(is_large_kernel(request.kernel), order.is_serial != 0);
   for (llvm::Function& function : module) {
     if (!function.isDeclaration()) set_attributes(function, *target);
   }

@@ -40,7 +40,7 @@ class GridEmitter {
     }
   }
 
-  void run() {
+  ir::ThreadOrder run() {
     // The code is entered at its first byte, so this function comes first.
     llvm::Function* entry = begin_function();
     entry->setLinkage(llvm::Function::ExternalLinkage);
@@ -61,6 +61,7 @@ class GridEmitter {
                        c_.plan.thread_order().is_serial}),
              c_.state);
     b_.CreateRet(b_.getInt32(0));
+    return c_.plan.thread_order();
   }
 
  private:
@@ -243,8 +244,8 @@ bool is_large_kernel(const ir::Kernel& kernel) {
   return count > kMaxSmallInstructions;
 }
 
-void emit_entry(const Request& request, const Target& target, llvm::Module& module) {
-  GridEmitter(request, target, module).run();
+ir::ThreadOrder emit_entry(const Request& request, const Target& target, llvm::Module& module) {
+  return GridEmitter(request, target, module).run();
 }
 
 }  // namespace softwarp::engine::jit

@@ -257,8 +257,9 @@ Fallback::Call MemoryEmitter::prepare_slow_path(const std::vector<Group>& groups
   };
 }
 
-bool MemoryEmitter::is_small_and_uniform(const Group& group) {
-  return !group.members[0]->results[0]->shape.varies() && group.placement.pattern != nullptr &&
+bool MemoryEmitter::is_small_and_uniform(const Group& group) const {
+  return c_.thread == nullptr && !group.members[0]->results[0]->shape.varies() &&
+         group.placement.pattern != nullptr &&
          group.extent.end - group.extent.lowest <= kMaxCopiedBytes;
 }
 

@@ -64,7 +64,8 @@ class MemoryEmitter {
   std::vector<Unit> find_units(const Group& group);
   Values load_unit(const Placement& placement, const Unit& unit);
   void load_later(const Placement& placement, const Unit& unit);
-  static bool is_small_and_uniform(const Group& group);
+  /// In vector code: whether the loads are of a few bytes that all lanes share.
+  [[nodiscard]] bool is_small_and_uniform(const Group& group) const;
   void flush_loads(const std::vector<Group>& groups);
   void flush_stores(const std::vector<Group>& groups);
   void prefetch(const Group& group);

@@ -15,7 +15,13 @@ constexpr int64_t kIterationsAhead = 2;
 constexpr int64_t kLongestStep = int64_t{1} << 32;
 constexpr int64_t kLeastAhead = 512;
 constexpr size_t kMaxLines = 16;
-constexpr int kLocality = 3;
+
+void prefetch_line(Context& c, Value* pointer) {
+  constexpr int kLocality = 3;
+  Builder& b = c.b;
+  b.CreateIntrinsic(llvm::Intrinsic::prefetch, b.getPtrTy(),
+                    {pointer, b.getInt32(0), b.getInt32(kLocality), b.getInt32(1)});
+}
 
 }  // namespace
 
@@ -23,6 +29,12 @@ void Prefetcher::emit(const Placement& placement, std::span<const int64_t> offse
                       const ir::Instruction& first) {
   const LanePattern* pattern = placement.pattern;
   if (placement.memory != Memory::Global || pattern == nullptr || !pattern->is_regular()) return;
+  int64_t step = 0;
+  if (const auto found = c_.plan.strides().find(&first); found != c_.plan.strides().end())
+    step = found->second.value_or(0);
+  // Threads that run one by one walk along rows, which tend to follow each other in memory.
+  if (c_.thread != nullptr && step > 0 && step <= kCacheLine)
+    return prefetch_line(c_, c_.at(placement.pointer, 2 * kLeastAhead));
   const int64_t stride = least_gap(pattern->common());
   if (stride == 0 || stride > kWidestStride) return;
   // An address that stays the same is still in the cache in a loop's next iteration.
@@ -44,18 +56,10 @@ void Prefetcher::emit(const Placement& placement, std::span<const int64_t> offse
   }
   if (lines.empty() || lines.size() > kMaxLines) return;
 
-  Builder& b = c_.b;
   int64_t ahead = std::max(kBlocksAhead * c_.plan.assumptions().block.x * stride, kLeastAhead);
-  if (const auto found = c_.plan.strides().find(&first); found != c_.plan.strides().end()) {
-    const int64_t step = found->second.value_or(0);
-    if (step != 0 && step > -kLongestStep && step < kLongestStep)
-      ahead = step * std::max(kIterationsAhead, kLeastAhead / std::abs(step));
-  }
-  for (const int64_t line : lines) {
-    b.CreateIntrinsic(llvm::Intrinsic::prefetch, b.getPtrTy(),
-                      {c_.at(placement.pointer, ahead + line), b.getInt32(0), b.getInt32(kLocality),
-                       b.getInt32(1)});
-  }
+  if (step != 0 && step > -kLongestStep && step < kLongestStep)
+    ahead = step * std::max(kIterationsAhead, kLeastAhead / std::abs(step));
+  for (const int64_t line : lines) prefetch_line(c_, c_.at(placement.pointer, ahead + line));
 }
 
 }  // namespace softwarp::engine::jit
