@@ -13,7 +13,15 @@ bool prune_blocks(Kernel& kernel, const std::vector<std::vector<BlockId>>& taken
   for (BlockId id = 0; id < blocks.size(); ++id) {
     Instruction& terminator = blocks[id].instructions.back();
     if (terminator.op != Op::Branch || taken[id].size() != 1) continue;
-    terminator = {.op = Op::Jump, .step = terminator.step};
+    // The interpreter still takes the branch after a deoptimisation, so its predicate stays live.
+    const Instruction jump{.op = Op::Jump, .step = terminator.step};
+    if (terminator.operands[0].is_register) {
+      terminator.op = Op::PredMove;
+      terminator.results = terminator.operands;
+    } else {
+      blocks[id].instructions.pop_back();
+    }
+    blocks[id].instructions.push_back(jump);
     blocks[id].successors = taken[id];
     has_dead_edge = true;
   }

@@ -139,6 +139,13 @@ class Body:
             yield
         self.label(end)
 
+    def sleep(self, nanoseconds):
+        """Lanes that sleep fall behind the others, so either could be the first to fault."""
+        if self.kernel.is_faulty and not self.place.whole_block:
+            self.emit("membar.gl")
+        else:
+            self.emit("nanosleep.u32", nanoseconds)
+
     def literal(self, kind):
         if kind in "fd":
             value = self.pick(self.rng.choice(FLOATS), self.rng.uniform(-9, 9))

@@ -44,7 +44,7 @@ class Kernel:
         self.blocks = math.prod(self.grid)
         self.total = self.threads * self.blocks
         self.exits = self.rng.random() < 0.3
-        self.fault_to_come = faulty
+        self.is_faulty = self.fault_to_come = faulty
         self.budget = self.rng.choice(budgets)  # Statements. Small failures read well.
         self.is_padded = False
         self.data_bytes = self.shared_bytes = self.dynamic_bytes = 0

@@ -39,7 +39,7 @@ def interrupt(body):
         body.emit("bar.sync", 1)
     else:
         with body.only_if(body.pick(None, some_warps(body), body.condition())):
-            body.emit("nanosleep.u32", 2000)
+            body.sleep(2000)
     if body.place.whole_block and body.chance(0.6):
         body.emit("bar.sync", 0)
 
@@ -55,7 +55,7 @@ def long_loop(body):
         with body.inside():
             flow.statements(body)
         if body.chance(0.5):  # A loop that may wait can be entered at its header.
-            body.emit("nanosleep.u32", 0)
+            body.sleep(0)
         skip, rest = body.new("L"), body.let("r", "rem.u32", counter, period)
         body.emit(f"@{body.let('p', 'setp.ne.u32', rest, body.rng.randrange(4))} bra", skip)
         with body.inside():

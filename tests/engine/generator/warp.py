@@ -74,8 +74,10 @@ def synchronise(body):
         barrier(body)
     elif body.place.member_mask and body.chance(0.7):
         body.emit("bar.warp.sync", body.place.member_mask)
+    elif nanoseconds := body.pick(0, 10, 1000):
+        body.sleep(nanoseconds)
     else:
-        body.emit(*body.pick(["membar.gl"], ["nanosleep.u32", 10], ["nanosleep.u32", 1000]))
+        body.emit("membar.gl")
 
 
 STATEMENTS = {vote: 2, shuffle: 3, synchronise: 2}

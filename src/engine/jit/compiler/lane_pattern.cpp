@@ -80,9 +80,10 @@ std::vector<ir::Extent> find_windows(LaneOffsets lanes, int64_t size, int64_t un
   return windows;
 }
 
-std::vector<ir::Extent> find_lines(LaneOffsets lanes, int64_t skew, int64_t span) {
+std::vector<ir::Extent> find_lines(LaneOffsets lanes, int64_t size, int64_t skew, int64_t span) {
   std::vector<ir::Extent> lines;
   for (const int64_t offset : sorted_offsets(lanes)) {
+    if ((offset + skew) % size != 0) return {};
     const int64_t start = ((offset + skew) & -span) - skew;
     if (lines.empty() || lines.back().least != start) lines.push_back({start, offset});
     lines.back().most = offset;

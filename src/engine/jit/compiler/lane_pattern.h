@@ -52,8 +52,9 @@ std::vector<Run> find_runs(LaneOffsets lanes, int64_t stride);
 /// Covers the lanes, which each access `unit` bytes, with windows of `span` bytes. In a window, all
 /// lanes are a multiple of `size` from its start. Returns their starts, and their last lanes.
 std::vector<ir::Extent> find_windows(LaneOffsets lanes, int64_t size, int64_t unit, int64_t span);
-/// The same with aligned windows, where offset 0 lies `skew` bytes past an aligned address.
-std::vector<ir::Extent> find_lines(LaneOffsets lanes, int64_t skew, int64_t span);
+/// The same with aligned windows, where offset 0 lies `skew` bytes past an aligned address. None if
+/// a lane is not aligned to `size`, as can be with a word that is made of narrower elements.
+std::vector<ir::Extent> find_lines(LaneOffsets lanes, int64_t size, int64_t skew, int64_t span);
 size_t count_lanes(LaneOffsets lanes);
 
 }  // namespace softwarp::engine::jit

@@ -232,7 +232,7 @@ class PatternLoad {
     }
     // Stores are forwarded only to loads that match them, and they too go by lines where they can.
     if (placement_.skew && count_ == 1 && size_ >= 4) {
-      const std::vector<ir::Extent> lines = find_lines(lanes, *placement_.skew, span);
+      const std::vector<ir::Extent> lines = find_lines(lanes, size_, *placement_.skew, span);
       if (lines.size() == narrow.size() && lines.size() <= kMaxPieces)
         return load_windows(lanes, lines);
     }

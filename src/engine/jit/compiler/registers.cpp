@@ -29,6 +29,11 @@ Registers::Registers(Context& context, const ir::Region& region, Value* homes)
       for (const ir::Value operand : instruction.operands) note(operand, 0);
       for (const ir::Value result : instruction.results) note(result, 1);
     }
+    // A barrier's votes are counted as lanes arrive, before its region starts.
+    for (const ir::BlockId next : divergence[id].successors) {
+      const ir::Instruction& first = c_.plan.kernel().blocks[next].instructions.front();
+      if (ir::is_syncthreads(first) && !first.results.empty()) note(first.operands[2], 0);
+    }
   }
 
   for (const auto& [number, usage] : used) {

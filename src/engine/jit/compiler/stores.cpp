@@ -140,8 +140,8 @@ class Store {
     }
     const size_t limit = most > kMaxRuns ? count_lanes(lanes) / 2 : runs;
     if (placement_.skew) {
-      std::vector<ir::Extent> lines = find_lines(lanes, *placement_.skew, span);
-      if (lines.size() <= limit) return lines;
+      std::vector<ir::Extent> lines = find_lines(lanes, size_, *placement_.skew, span);
+      if (!lines.empty() && lines.size() <= limit) return lines;
     }
     std::vector<ir::Extent> windows = find_windows(lanes, size_, size_, span);
     return windows.size() < limit ? windows : std::vector<ir::Extent>();
