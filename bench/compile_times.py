@@ -29,7 +29,7 @@ TITLES = {
     },
 }
 PROGRAM = "program"
-HEAT_STEPS = 16
+HEAT_STEPS = 24
 
 
 def save_request(build: Path, name: str, request: Path) -> None:
@@ -71,12 +71,15 @@ def cold_start(build: Path) -> str:
     def cold_then_warm() -> list[float]:
         with tempfile.TemporaryDirectory() as cache:
             settings = {"SOFTWARP_ENGINE": "auto", "SOFTWARP_CACHE_DIR": cache}
-            return [host.run(build, "heat", HEAT_STEPS, **settings).seconds for _ in range(2)]
+            return [host.run(build, "heat", HEAT_STEPS, **settings).seconds for _ in range(3)]
 
-    pairs = [cold_then_warm() for _ in range(3)]
-    warm = statistics.median(warm for _, warm in pairs)
-    ratio = statistics.median(cold / warm for cold, warm in pairs)
-    return f"A program of {warm:.1f} s takes {ratio:.2f} times as long with an empty cache."
+    rounds = [cold_then_warm() for _ in range(3)]
+    warm = statistics.median(times[2] for times in rounds)
+    first, second = (statistics.median(times[i] / times[2] for times in rounds) for i in (0, 1))
+    return (
+        f"A program of {warm:.1f} s takes {first:.2f} times as long with an empty cache, "
+        f"and {second:.2f} times on its second run."
+    )
 
 
 def select(patterns: list[str]) -> list[str]:

@@ -33,7 +33,7 @@ namespace softwarp::engine::jit {
 namespace {
 
 constexpr std::chrono::seconds kTimeLimit{300};
-constexpr std::chrono::seconds kWaitAtExit{3};
+constexpr std::chrono::seconds kWaitAtExit{1};
 /// A cache entry of this size is no code, but a note that a process began to compile it. The byte
 /// is Request::resumable.
 constexpr size_t kNoteBytes = 1;
