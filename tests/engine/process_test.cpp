@@ -19,7 +19,6 @@ namespace {
 
 using namespace std::chrono_literals;
 using testing::EndsWith;
-using testing::HasSubstr;
 
 class HiddenProcessTest : public FolderTest {
  protected:
