@@ -88,7 +88,8 @@ TEST(RenameRegisters, WritesThatReachNoCommonReadGetRegistersOfTheirOwn) {
       b.store(Space::Shared, b.word(0), 0, reused);
     }
   });
-  EXPECT_EQ(std::ranges::count(rename_registers(kernel), reused.value.bits), 2);
+  // One for each web, and one for each loop's sum, which alone reaches the store but also merges.
+  EXPECT_EQ(std::ranges::count(rename_registers(kernel), reused.value.bits), 2 + 2);
 }
 
 }  // namespace
