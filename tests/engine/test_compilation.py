@@ -165,10 +165,13 @@ def test_a_compiler_that_lingers_neither_holds_up_a_program_nor_outlives_it(inst
 
 @pytest.mark.parametrize("program", [heat_until_the_compiler_runs, unload_while_compiling])
 def test_a_compilation_under_way_at_exit_reaches_the_cache(installation, program):
-    installation.set_compiler(f"touch pid; sleep 0.5; exec {installation.real}")
+    # The wait at exit is short, so the code is made beforehand, and the host's speed has no say.
+    installation.set_compiler(f"{installation.real} | tee code")
+    installation.run(print_addends, 1)
+    installation.set_compiler("touch pid; sleep 0.3; cat code")
     assert installation.run(program, engine="auto") == ("", "")
     assert installation.run(print_addends, 1) == ("{1}", "")
-    assert installation.compilations() == 1
+    assert installation.compilations() == 2
 
 
 def test_forked_processes_fill_one_cache_together(installation):
