@@ -38,6 +38,12 @@ struct Kernel {
   uint32_t local_bytes = 0;      ///< For each thread, if no function is entered twice at once.
   bool unbounded_stack = false;  ///< It recurses or uses alloca.
 
+  [[nodiscard]] size_t instruction_count() const {
+    size_t count = 0;
+    for (const Block& block : blocks) count += block.instructions.size();
+    return count;
+  }
+
   /// Where dynamic shared memory starts. A swizzled tensor-core tile needs 1024-byte alignment.
   [[nodiscard]] uint32_t dynamic_shared_base() const {
     const uint32_t end = static_shared_bytes + (instrumented ? kRedZoneBytes : 0);

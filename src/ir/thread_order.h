@@ -15,7 +15,7 @@ struct ThreadOrder {
   uint32_t is_serial = 0;
 
   [[nodiscard]] bool is_transposed() const { return rows > 1; }
-  [[nodiscard]] bool is_cards() const { return !is_transposed() && is_serial == 0; }
+  [[nodiscard]] bool is_default() const { return !is_transposed() && is_serial == 0; }
   [[nodiscard]] uint32_t thread_at(uint32_t lane) const {
     return is_transposed() ? lane % rows * row_length + lane / rows : lane;
   }

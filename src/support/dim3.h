@@ -12,6 +12,11 @@ struct Dim3 {
 
   [[nodiscard]] constexpr uint64_t volume() const { return uint64_t{x} * y * z; }
 
+  /// Axis 0 is x.
+  [[nodiscard]] constexpr uint32_t along(uint64_t axis) const {
+    return axis == 0 ? x : axis == 1 ? y : z;
+  }
+
   /// The position of the element with this linear index, in which x varies fastest.
   [[nodiscard]] constexpr Dim3 position(uint64_t index) const {
     return {static_cast<uint32_t>(index % x), static_cast<uint32_t>(index / x % y),

@@ -39,10 +39,10 @@ def print_addends(*addends):
     print(*(Adder(driver, addend).run() for addend in addends))
 
 
-def heat_until_the_compiler_runs():
-    adder = Adder(open_driver(), 1)
+def heat_until_the_compiler_runs(addend=1):
+    adder = Adder(open_driver(), addend)
     while not os.path.exists("pid"):
-        assert adder.run(grid=2000) == {1}
+        assert adder.run(grid=2000) == {int(addend)}
     return adder
 
 

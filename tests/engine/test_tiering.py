@@ -3,11 +3,9 @@
 The compiler here changes one constant of the kernel, so a result shows which tier computed it.
 """
 
-import os
-
 import numpy as np
 import pytest
-from engine.installation import LINGERS, Adder, open_driver, print_addends
+from engine.installation import LINGERS, heat_until_the_compiler_runs, open_driver, print_addends
 from instructions.conftest import JIT_LEVELS
 from instructions.harness.gpu import Gpu, words
 
@@ -61,12 +59,6 @@ def run_one_long_block(threads, synchronisation):
     assert set(after_the_barrier.tolist()) == {INTERPRETED}
 
 
-def exit_while_compiling():
-    adder = Adder(open_driver(), INTERPRETED)
-    while not os.path.exists("pid"):
-        assert adder.run(grid=2000) == {INTERPRETED}
-
-
 def read_with_pitches(count):
     driver = open_driver()
     module = Gpu(driver).load(PITCHED)
@@ -91,7 +83,7 @@ def test_a_running_block_enters_compiled_code_and_returns_to_it(marked, threads,
 
 def test_the_next_run_waits_for_a_compilation_that_an_exit_cut_short(marked):
     (marked.folder / "linger").touch()
-    assert marked.run(exit_while_compiling, engine="auto") == ("", "")
+    assert marked.run(heat_until_the_compiler_runs, INTERPRETED, engine="auto") == ("", "")
     (marked.folder / "linger").unlink()
     for _ in range(2):
         assert marked.run(print_addends, INTERPRETED, engine="auto") == (str({COMPILED}), "")

@@ -47,9 +47,8 @@ void write_slot(const Warp& warp, interpreter::Slot slot, const Shape& shape, ui
 Handover::Handover(const ir::Kernel& kernel, const ir::Assumptions& assumptions, bool resumable)
     : plan_(kernel, assumptions, resumable),
       layout_(plan_),
-      register_file_(interpreter::lay_out_registers(kernel)) {
-  for (const ir::Block& block : kernel.blocks)
-    loop_entries_.resize(loop_entries_.size() + block.instructions.size());
+      register_file_(interpreter::lay_out_registers(kernel)),
+      loop_entries_(kernel.instruction_count()) {
   const bool warps_enter_alone = plan_.warps() == 1 || plan_.divergence().has_independent_warps();
   for (const ir::Region& region : plan_.regions().all()) {
     const uint32_t step = step_of({0, region.first, 0});
@@ -82,7 +81,7 @@ uint64_t Handover::evaluate(ir::Value value, const Warp& warp, uint32_t lane) co
     const bool is_position =
         definition.immediate <= static_cast<int64_t>(ir::SpecialRegister::BlockZ);
     const Dim3 all = is_position ? warp.block.position : launch.grid;
-    return std::array{all.x, all.y, all.z}[definition.immediate % 3];
+    return all.along(definition.immediate % 3);
   }
   if (definition.op == ir::Op::Load) {
     const size_t index = std::ranges::find(definition.results, value) - definition.results.begin();

@@ -147,7 +147,7 @@ bool Runner::execute(uint32_t suspensions) {
 void Runner::report_fault() {
   interpreter::BlockState& state = block_->state();
   state.order = {};
-  if (!info_.order.is_cards()) {
+  if (!info_.order.is_default()) {
     block_->withdraw();
     block_->start(index, position);
     state.pausing = {.jumps = kMaxReplayedJumps};

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "ir/plan/plan.h"
+#include "support/align.h"
 
 namespace softwarp::engine::jit {
 
@@ -28,7 +29,7 @@ class StateLayout {
   [[nodiscard]] uint32_t lanes(uint32_t region) const {
     return pending(2 * regions_ + region * warps_);
   }
-  [[nodiscard]] uint32_t control_bytes() const { return (lanes(regions_) + 63) / 64 * 64; }
+  [[nodiscard]] uint32_t control_bytes() const { return align_up(lanes(regions_), 64); }
 
   /// Relative to the warp's start. A varying predicate is a mask, and a uniform one a word.
   struct Home {

@@ -18,7 +18,6 @@ constexpr std::chrono::seconds kLongestWait{10};
 
 Source::Source(const ir::Kernel& lowered)
     : kernel(lowered), reads(ir::count_reads(kernel.blocks, kernel.registers.size())) {
-  for (const ir::Block& block : kernel.blocks) instructions += block.instructions.size();
   Request request{kernel, {}};
   addresses = take_out_addresses(request.kernel);
   digest = jit::digest({encode(std::move(request))});
@@ -27,8 +26,8 @@ Source::Source(const ir::Kernel& lowered)
 Variant::Variant(const Source& source, Options options, uint32_t threshold_scale)
     : source_(source),
       options_(std::move(options)),
-      threshold_(threshold_scale *
-                 (kHotNanoseconds + kHotNanosecondsPerInstruction * source.instructions)),
+      threshold_(threshold_scale * (kHotNanoseconds + kHotNanosecondsPerInstruction *
+                                                          source.kernel.instruction_count())),
       compilation_(source.kernel.name, source.digest + encode(options_)) {}
 
 void Variant::start(bool resumable, bool in_background) {

@@ -18,7 +18,6 @@ struct Source {
   explicit Source(const ir::Kernel& lowered);
 
   const ir::Kernel& kernel;
-  size_t instructions = 0;
   std::vector<uint32_t> reads;  ///< How often each register is read.
   /// What take_out_addresses() removes from the kernel, so that its code can be cached. The code
   /// reads them through Frame::addresses.

@@ -110,9 +110,8 @@ Shape ShapeRules::with_offsets(Shape shape, Function value) {
 
 Shape ShapeRules::special(SpecialRegister which) {
   using enum SpecialRegister;
-  const auto number = static_cast<uint32_t>(which);
+  const uint32_t axis = static_cast<uint32_t>(which) % 3;
   const Dim3 block = assumptions_.block;
-  const auto along = [&](Dim3 v) { return std::array{v.x, v.y, v.z}[number % 3]; };
   const Shape zero{Range::exactly(Type::B32, 0), Scope::Constant};
   const auto by_thread = [&](auto value) {
     // To the rest of the analysis, a thread that runs alone looks like a warp of equal lanes.
@@ -121,12 +120,12 @@ Shape ShapeRules::special(SpecialRegister which) {
     return with_offsets(zero, [&](uint32_t lane) { return value(order_.thread_at(lane)); });
   };
   if (which <= ThreadZ)
-    return by_thread([&](uint32_t thread) { return along(block.position(thread)); });
-  if (which <= BlockSizeZ) return Shape::of(Value::constant(Type::B32, along(block)));
+    return by_thread([&](uint32_t thread) { return block.position(thread).along(axis); });
+  if (which <= BlockSizeZ) return Shape::of(Value::constant(Type::B32, block.along(axis)));
   if (which <= GridSizeZ) {
     const auto small = static_cast<int64_t>(Assumptions::kSmallGridThreads / block.x);
     const int64_t most_x = assumptions_.small_grid ? small : INT32_MAX;
-    const int64_t most = number % 3 == 0 ? most_x : kMaxGridYZ;
+    const int64_t most = axis == 0 ? most_x : kMaxGridYZ;
     const int64_t least = which <= BlockZ ? 0 : 1;
     return {Range::between(Type::B32, least, most - 1 + least), Scope::Block};
   }

@@ -28,8 +28,7 @@ Extent extent_in(const ThreadTable* table, const ThreadSet& threads, uint32_t fi
   Extent extent{INT64_MAX, INT64_MIN};
   for (uint32_t warp = first; warp < end; ++warp) {
     for_each_thread(threads, warp, [&](uint32_t thread) {
-      extent.least = std::min(extent.least, table->values[thread]);
-      extent.most = std::max(extent.most, table->values[thread]);
+      extent = extent.joined({table->values[thread], table->values[thread]});
     });
   }
   return extent.least <= extent.most ? extent : Extent{};

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
+#include <bit>
 #include <cstdint>
 #include <deque>
 #include <unordered_map>
@@ -33,7 +35,7 @@ inline int64_t offset_at(const ThreadTable* table, uint32_t thread) {
 template <class Visit>
 void for_each_thread(const ThreadSet& threads, uint32_t warp, Visit visit) {
   for (uint32_t lanes = threads[warp]; lanes != 0; lanes &= lanes - 1) {
-    visit(warp * kWarpSize + __builtin_ctz(lanes));
+    visit(warp * kWarpSize + std::countr_zero(lanes));
   }
 }
 
@@ -43,6 +45,9 @@ struct Extent {
   int64_t most = 0;
 
   [[nodiscard]] uint64_t span() const { return static_cast<uint64_t>(most) - least; }
+  [[nodiscard]] Extent joined(Extent other) const {
+    return {std::min(least, other.least), std::max(most, other.most)};
+  }
 };
 Extent extent_in_warp(const ThreadTable* table, const ThreadSet& threads, uint32_t warp);
 Extent extent_in_block(const ThreadTable* table, const ThreadSet& threads);

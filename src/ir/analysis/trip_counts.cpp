@@ -155,8 +155,7 @@ class Walker {
     if (which <= ThreadZ || which == Lane || which == Warp) return {0, true};
     if (which == DynamicSharedBase) return {kernel_.dynamic_shared_base()};
     if (which > BlockSizeZ) return {};
-    const Dim3 block = assumptions_.block;
-    return {std::array{block.x, block.y, block.z}[static_cast<size_t>(which) % 3]};
+    return {assumptions_.block.along(static_cast<size_t>(which) % 3)};
   }
 
   Known compute(const Instruction& instruction) {

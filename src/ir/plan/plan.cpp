@@ -73,7 +73,7 @@ Plan::Plan(Kernel original, const Assumptions& assumptions, bool resumable)
                                 ? choose_thread_order(kernel_, divergence(), assumptions.block)
                                 : ThreadOrder();
   if (order.is_serial != 0) cluster_loads(kernel_);
-  if (!order.is_cards()) {
+  if (!order.is_default()) {
     analyse(assumptions, order, false);
     if (!is_self_contained()) analyse(assumptions, {}, false);
   }

@@ -199,7 +199,7 @@ void Addressing::place_affine(Graph& graph, const AccessGroup& group, Placement&
   for (const uint32_t warp : c_.warps_among(threads)) {
     const ir::Extent own = checks_common ? common : extent_of(pattern.of(warp));
     extents[warp] = {own.least + pattern.shift(warp), own.most + pattern.shift(warp)};
-    all = {std::min(all.least, extents[warp].least), std::max(all.most, extents[warp].most)};
+    all = all.joined(extents[warp]);
   }
   const ir::Extent strict = ir::extent_in_block(placement.offsets, threads);
   const bool is_safe = is_proven(group) && all.least >= strict.least && all.most <= strict.most;

@@ -29,7 +29,7 @@ Value* as_floats(Context& c, Value* bits) {
 Value* compute_rounded(Context& c, const ir::Instruction& instruction, Values x) {
   llvm::Type* bits = x[0]->getType();
   for (Value*& operand : x) {
-    operand = as_floats(c, c.to_full_warp(bits->isVectorTy() ? operand : c.splat(operand)));
+    operand = as_floats(c, c.to_full_warp(c.as_lanes(operand)));
   }
   llvm::Type* type = x[0]->getType();
   if (instruction.op == Op::FloatMul) {
@@ -183,7 +183,7 @@ Value* read_special(Context& c, ir::SpecialRegister which) {
     const Dim3 block = c.plan.assumptions().block;
     Value* rows =
         c.b.CreateUDiv(c.thread, c.b.getInt32(std::array{1U, block.x, block.x * block.y}[axis]));
-    return c.b.CreateURem(rows, c.b.getInt32(std::array{block.x, block.y, block.z}[axis]));
+    return c.b.CreateURem(rows, c.b.getInt32(block.along(axis)));
   }
   if (which > ir::SpecialRegister::BlockZ)
     return c.frame_constant(offsetof(Frame, grid) + 4 * axis, c.b.getInt32Ty());

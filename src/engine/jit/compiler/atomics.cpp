@@ -30,7 +30,7 @@ class AtomicEmitter {
   Value* run(const Placement& placement) {
     Value* one_address = common_pointer(c_, placement);
     if (one_address != nullptr && !returns_ && adds_in_hardware()) {
-      Value* all = data_[0]->getType()->isVectorTy() ? data_[0] : c_.splat(data_[0]);
+      Value* all = c_.as_lanes(data_[0]);
       add(one_address,
           b_.CreateAddReduce(b_.CreateSelect(c_.to_bits(c_.active), all,
                                              llvm::Constant::getNullValue(all->getType()))));

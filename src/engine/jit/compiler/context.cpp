@@ -106,6 +106,11 @@ void Context::set_memory(llvm::Instruction* access, Memory memory) {
   access->setMetadata(llvm::LLVMContext::MD_tbaa, alias_tags_[static_cast<size_t>(memory)]);
 }
 
+Value* Context::homes_of(Value* warp_index) {
+  return at(at(state, layout.control_bytes()),
+            b.CreateMul(b.CreateZExt(warp_index, b.getInt64Ty()), b.getInt64(layout.warp_bytes())));
+}
+
 void Context::call_back(size_t offset, llvm::ArrayRef<Value*> arguments) {
   Values all{frame, warp};
   all.append(arguments.begin(), arguments.end());

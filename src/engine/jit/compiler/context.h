@@ -5,6 +5,7 @@
 #include <llvm/IR/IRBuilder.h>
 #include <llvm/IR/Module.h>
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
@@ -63,6 +64,12 @@ class Context : public Position {
   [[nodiscard]] llvm::Type* lanes_of(llvm::Type* scalar) const { return vector_of(scalar, width); }
   [[nodiscard]] static llvm::Type* vector_of(llvm::Type* scalar, size_t count);
   Value* splat(Value* scalar) { return b.CreateVectorSplat(width, scalar); }
+  /// A vector as it is, and a scalar in every lane.
+  Value* as_lanes(Value* value) { return value->getType()->isVectorTy() ? value : splat(value); }
+  /// How many lanes one of the CPU's vectors holds. Narrow elements count as words.
+  [[nodiscard]] uint32_t vector_lanes(uint32_t element_bytes) const {
+    return std::min(width, target.traits.vector_bytes / std::max(element_bytes, 4U));
+  }
   Value* plus(Value* value, int64_t offset);
   llvm::Constant* words(llvm::ArrayRef<uint32_t> values);
   /// Read-only memory with these contents.
@@ -87,6 +94,8 @@ class Context : public Position {
   Value* load(llvm::Type* type, Value* pointer, Memory memory = Memory::Any);
   void store(Value* value, Value* pointer, Memory memory = Memory::Any);
   void set_memory(llvm::Instruction* access, Memory memory);
+  /// Where the state holds a warp's registers.
+  Value* homes_of(Value* warp_index);
   /// The state's control words.
   Value* load_control(uint32_t offset) {
     return load(b.getInt32Ty(), at(state, offset), Memory::State);

@@ -65,7 +65,7 @@ Value* gather_narrow(Context& c, Placement placement, uint32_t size) {
 Values gather_quads(Context& c, const Placement& placement) {
   Builder& b = c.b;
   const auto locate = locate_readable(c, placement);
-  const uint32_t length = std::min(c.width, c.target.traits.vector_bytes / 4);
+  const uint32_t length = c.vector_lanes(4);
   std::array<Values, 4> pieces;
   for (uint32_t first = 0; first < c.width; first += length) {
     const Values words = load_quads(c, placement.memory, length, [&](uint32_t lane) {

@@ -239,9 +239,7 @@ class GridEmitter {
 
 bool is_large_kernel(const ir::Kernel& kernel) {
   constexpr size_t kMaxSmallInstructions = 2500;
-  size_t count = 0;
-  for (const ir::Block& block : kernel.blocks) count += block.instructions.size();
-  return count > kMaxSmallInstructions;
+  return kernel.instruction_count() > kMaxSmallInstructions;
 }
 
 ir::ThreadOrder emit_entry(const Request& request, const Target& target, llvm::Module& module) {

@@ -116,7 +116,7 @@ void Guard::assume_within(Value* root, const Kind& kind, ir::Extent extent,
       interval_of_.try_emplace({root, c_.reached, kind}, intervals_.size());
   if (is_new) intervals_.push_back({c_.reached, extent, std::move(condition)});
   ir::Extent& all = intervals_[entry->second].extent;
-  all = {std::min(all.least, extent.least), std::max(all.most, extent.most)};
+  all = all.joined(extent);
 }
 
 Value* Guard::finish() {

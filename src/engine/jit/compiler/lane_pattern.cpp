@@ -41,7 +41,7 @@ LanePattern::LanePattern(const ir::ThreadTable* table, const ir::ThreadSet& thre
 ir::Extent extent_of(LaneOffsets lanes) {
   ir::Extent extent{INT64_MAX, INT64_MIN};
   for (const std::optional<int64_t>& offset : lanes) {
-    if (offset) extent = {std::min(extent.least, *offset), std::max(extent.most, *offset)};
+    if (offset) extent = extent.joined({*offset, *offset});
   }
   return extent.least <= extent.most ? extent : ir::Extent{};
 }

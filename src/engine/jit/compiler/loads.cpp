@@ -23,7 +23,7 @@ class PatternLoad {
         placement_(placement),
         size_(size),
         count_(count),
-        length_(std::min(c_.width, c_.target.traits.vector_bytes / std::max(size, 4U))),
+        length_(c_.vector_lanes(size)),
         element_(b_.getIntNTy(8 * size)),
         may_unroll_(context.may_unroll_lanes()) {}
 

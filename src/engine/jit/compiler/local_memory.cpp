@@ -83,9 +83,7 @@ Values emit_local_load(Context& c, const Placement& placement, uint32_t element_
 }
 
 void emit_local_store(Context& c, const Placement& placement, Values data) {
-  for (Value*& element : data) {
-    if (!element->getType()->isVectorTy()) element = c.splat(element);
-  }
+  for (Value*& element : data) element = c.as_lanes(element);
   const bool is_wide = data[0]->getType()->getScalarSizeInBits() == 64;
   const Values pieces = is_wide ? unpack_words(c, data, 4) : pack_words(c, data);
   by_row_if_uniform(c, placement, [&](Placement at) {

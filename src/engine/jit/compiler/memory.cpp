@@ -20,7 +20,7 @@ constexpr size_t kMaxCheckedLoads = 32;
 constexpr int64_t kMaxCopiedBytes = 256;
 constexpr uint32_t kMaxUnitBytes = 16;
 
-AccessGroup extent_of(const Operation& access) {
+AccessGroup group_of(const Operation& access) {
   return AccessGroup::of(*access.instruction, access.operands[0]);
 }
 
@@ -62,7 +62,7 @@ bool MemoryEmitter::needs_check(const Operation& access) const {
       address->shape.scope <= ir::Shape::Scope::Block &&
       access.instruction->space != Space::Generic && access.instruction->space != Space::Local &&
       access.instruction->op != Op::Atomic && c_.is_hoisted(graph_.base(access.operands[0]));
-  return !is_assumed && !addressing_.is_proven(extent_of(access));
+  return !is_assumed && !addressing_.is_proven(group_of(access));
 }
 
 bool MemoryEmitter::is_outlined(const Operation& access) const {
@@ -81,8 +81,8 @@ bool MemoryEmitter::fits(const Operation& access) const {
   const ir::Instruction& instruction = *access.instruction;
   if (!is_batched(access) || instruction.op != last.instruction->op) return false;
   if (instruction.op == Op::Store) {
-    AccessGroup both = extent_of(last);
-    return access.instruction->immediate == both.end && both.absorb(extent_of(access)) &&
+    AccessGroup both = group_of(last);
+    return access.instruction->immediate == both.end && both.absorb(group_of(access)) &&
            instruction.element_bytes == last.instruction->element_bytes &&
            both.end - batch_.front().instruction->immediate <= kMaxUnitBytes;
   }
@@ -135,8 +135,8 @@ Values MemoryEmitter::emit_checked(const Operation& access,
   const bool is_local = instruction.space == Space::Local;
   const Values data = data_of(llvm::ArrayRef(access.operands).drop_front(), size);
   const Placement placement =
-      is_local ? addressing_.place_local(graph_, extent_of(access))
-               : advanced(c_, addressing_.place(graph_, extent_of(access)), instruction.immediate);
+      is_local ? addressing_.place_local(graph_, group_of(access))
+               : advanced(c_, addressing_.place(graph_, group_of(access)), instruction.immediate);
   const auto directly = [&] {
     if (instruction.op == Op::Atomic)
       return widened(c_, {emit_atomic(c_, instruction, placement, data)});
@@ -156,7 +156,7 @@ Values MemoryEmitter::emit_checked(const Operation& access,
 std::vector<MemoryEmitter::Group> MemoryEmitter::place_groups() {
   std::vector<Group> groups;
   for (const Operation& access : batch_) {
-    const AccessGroup own = extent_of(access);
+    const AccessGroup own = group_of(access);
     auto group = std::ranges::find_if(groups, [&](Group& each) { return each.extent.absorb(own); });
     if (group == groups.end()) group = groups.insert(group, Group{own});
     group->members.push_back(&access);

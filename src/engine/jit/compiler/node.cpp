@@ -109,7 +109,7 @@ Value* Graph::apply_to(Node* node, llvm::function_ref<Value*(Node*)> get) {
   const ir::LaneOpInfo info = ir::lane_op_info(instruction.op, instruction.operands[0].type);
   const bool keeps_nans = instruction.op == Op::Select && node->shape.nan != Shape::Nan::Exact;
   Values x;
-  Flushed flushed{.result = is_coarse(*node)};
+  Flushed flushed{.result = needs_no_flush(*node)};
   for (Node* operand : node->operands) {
     flushed.operands[x.size()] = is_flushed(*operand);
     Value* value = get(operand);

@@ -39,9 +39,7 @@ class RegionEmitter {
     }
     prepare_exits();
     Value* first = b_.CreateBinaryIntrinsic(llvm::Intrinsic::cttz, pending_, b_.getTrue());
-    Value* homes = c_.at(
-        c_.at(c_.state, c_.layout.control_bytes()),
-        b_.CreateMul(b_.CreateZExt(first, b_.getInt64Ty()), b_.getInt64(c_.layout.warp_bytes())));
+    Value* homes = c_.homes_of(first);
 
     c_.preheader = c_.begin_block();
     llvm::Instruction* placeholder = b_.CreateUnreachable();

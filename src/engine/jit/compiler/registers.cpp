@@ -5,8 +5,7 @@
 
 namespace softwarp::engine::jit {
 
-Registers::Registers(Context& context, const ir::Region& region, Value* homes)
-    : c_(context), region_(region) {
+Registers::Registers(Context& context, const ir::Region& region, Value* homes) : c_(context) {
   struct Usage {
     bool in_loop = false;
     uint32_t writes = 0;

@@ -58,7 +58,6 @@ class Registers {
   void write_varying(Graph& graph, ir::BlockId id, uint32_t number, Node* node);
 
   Context& c_;
-  const ir::Region& region_;
   std::vector<Variable> variables_;
   llvm::DenseMap<uint32_t, uint32_t> index_;
   std::map<ir::BlockId, llvm::BitVector> live_;

@@ -20,7 +20,7 @@ class Store {
         placement_(placement),
         data_(std::move(data)),
         size_(data_[0]->getType()->getScalarSizeInBits() / 8),
-        length_(std::min(c_.width, c_.target.traits.vector_bytes / std::max(size_, 4U))) {}
+        length_(c_.vector_lanes(size_)) {}
 
   void emit() {
     if (placement_.pattern == nullptr) return store_varying();
@@ -264,9 +264,7 @@ void emit_store(Context& c, const Placement& placement, Values data) {
     }
     return;
   }
-  for (Value*& element : data) {
-    if (!element->getType()->isVectorTy()) element = c.splat(element);
-  }
+  for (Value*& element : data) element = c.as_lanes(element);
   Store(c, placement, pack_words(c, data)).emit();
 }
 

@@ -51,12 +51,13 @@ int32_t find_quantum(const Node& result) {
   }
 }
 
-bool is_coarse(const Node& value) { return quantum_of(value) >= kLeastNormal; }
+bool needs_no_flush(const Node& value) { return quantum_of(value) >= kLeastNormal; }
 
 bool is_flushed(const Node& value) {
   const ir::Instruction* source = value.instruction;
-  return is_coarse(value) || (source != nullptr && source->flush &&
-                              ir::lane_op_info(source->op, source->operands[0].type).f32_result);
+  return needs_no_flush(value) ||
+         (source != nullptr && source->flush &&
+          ir::lane_op_info(source->op, source->operands[0].type).f32_result);
 }
 
 }  // namespace softwarp::engine::jit

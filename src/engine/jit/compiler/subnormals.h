@@ -9,7 +9,7 @@ namespace softwarp::engine::jit {
 /// Node::quantum for the result of a lane operation.
 int32_t find_quantum(const Node& result);
 /// Whether the value is not a subnormal f32 even before its own instruction has flushed it.
-bool is_coarse(const Node& value);
+bool needs_no_flush(const Node& value);
 /// Whether the value is never a subnormal f32.
 bool is_flushed(const Node& value);
 

@@ -46,9 +46,7 @@ Value* WarpEmitter::kept_lanes(uint32_t region) {
 }
 
 void WarpEmitter::emit() {
-  c_.homes = c_.at(
-      c_.at(c_.state, c_.layout.control_bytes()),
-      b_.CreateMul(b_.CreateZExt(c_.warp, b_.getInt64Ty()), b_.getInt64(c_.layout.warp_bytes())));
+  c_.homes = c_.homes_of(c_.warp);
   const auto new_mask = [&] {
     llvm::AllocaInst* lanes = c_.variable(b_.getInt32Ty());
     b_.CreateStore(b_.getInt32(0), lanes);
