@@ -4,8 +4,6 @@
 
 #include <atomic>
 #include <map>
-#include <mutex>
-#include <set>
 
 #include "device/base/checked_run.h"
 #include "device/base/listener.h"
@@ -13,10 +11,9 @@
 #include "device/contexts/process.h"
 #include "device/streams/finished_work.h"
 #include "observe/check/allocations.h"
+#include "observe/check/findings_log.h"
 #include "observe/check/host_guard.h"
-#include "observe/report/collect.h"
 #include "observe/report/format.h"
-#include "observe/session.h"
 #include "support/environment.h"
 #include "support/message.h"
 
@@ -29,7 +26,6 @@ using device::Origin;
 
 /// A finding names an allocation that is at most this far from the address.
 constexpr uint64_t kNear = 1 << 20;
-constexpr size_t kMostPrinted = 100;
 
 std::string text_of(Dim3 place) { return fmt::format("({},{},{})", place.x, place.y, place.z); }
 
@@ -148,15 +144,16 @@ class Checker final : public device::Listener, public engine::Inspector {
 
   void found(const engine::Finding& finding, uint64_t count) override {
     const engine::ThreadLocation& location = finding.location;
-    add(fmt::format("{} {} {}", finding.kind, location.kernel, location.source), count, [&] {
-      return at(finding.address, {.kind = std::string(finding.kind),
-                                  .message = finding.message,
-                                  .kernel = demangle(location.kernel),
-                                  .source = location.source,
-                                  .block = text_of(location.block),
-                                  .thread = text_of(location.thread),
-                                  .allocation = finding.variable});
-    });
+    findings_.add(fmt::format("{} {} {}", finding.kind, location.kernel, location.source), count,
+                  [&] {
+                    return at(finding.address, {.kind = std::string(finding.kind),
+                                                .message = finding.message,
+                                                .kernel = demangle(location.kernel),
+                                                .source = location.source,
+                                                .block = text_of(location.block),
+                                                .thread = text_of(location.thread),
+                                                .allocation = finding.variable});
+                  });
   }
 
   [[nodiscard]] uint64_t deadlock_timeout_ns() const override { return deadlock_timeout_ns_; }
@@ -175,7 +172,7 @@ class Checker final : public device::Listener, public engine::Inspector {
                                              pluralize(leaks.size(), "allocation")),
                       .allocation = leaks.front().kind,
                       .allocated_at = site.text()};
-      add("leak " + finding.allocated_at, leaks.size(), [&] { return finding; });
+      findings_.add("leak " + finding.allocated_at, leaks.size(), [&] { return finding; });
     }
   }
 
@@ -215,7 +212,7 @@ class Checker final : public device::Listener, public engine::Inspector {
              {.kind = "uninitialized",
               .message = fmt::format("copy of {} bytes from memory that was never written",
                                      copy.extent.bytes())});
-      add("copy " + finding.allocated_at, 1, [&] { return finding; });
+      findings_.add("copy " + finding.allocated_at, 1, [&] { return finding; });
     }
   }
 
@@ -225,7 +222,7 @@ class Checker final : public device::Listener, public engine::Inspector {
         {.kind = "host-access",
          .message = fmt::format("the host touches device memory at {:#x}; copy it first", address),
          .source = site.text()});
-    add("host " + finding.source, 1, [&] { return finding; });
+    findings_.add("host " + finding.source, 1, [&] { return finding; });
   }
 
   [[nodiscard]] Finding at(uint64_t address, Finding finding) const {
@@ -234,24 +231,6 @@ class Checker final : public device::Listener, public engine::Inspector {
       finding.allocated_at = allocation->origin();
     }
     return finding;
-  }
-
-  /// Findings with the same key are merged into the first.
-  template <class Make>
-  void add(const std::string& key, uint64_t count, Make make) {
-    const std::scoped_lock lock(mutex_);
-    std::optional<Finding> finding;
-    if (seen_.size() <= kMostPrinted && seen_.insert(key).second) {
-      finding = make();
-      const auto lines = seen_.size() <= kMostPrinted
-                             ? describe(*finding)
-                             : std::vector<std::string>{"further findings are only counted"};
-      for (const std::string& line : lines) print_message(line);
-    }
-    if (Counters* counters = session_counters()) {
-      add_finding(*counters, key, key.starts_with("leak "), count,
-                  [&] { return finding ? *finding : make(); });
-    }
   }
 
   static void note(std::string_view text) {
@@ -265,8 +244,7 @@ class Checker final : public device::Listener, public engine::Inspector {
   bool guards_host_ = false;
   std::atomic<bool> bridged_ = false;
   pid_t owner_ = 0;
-  std::mutex mutex_;
-  std::set<std::string> seen_;
+  FindingsLog findings_;
 };
 
 // After the program's own destructors, and before the report.

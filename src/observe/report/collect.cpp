@@ -37,9 +37,10 @@ class Fields {
   std::string_view rest_;
 };
 
-constexpr std::array kFindingFields{&Finding::kind,       &Finding::message,     &Finding::kernel,
-                                    &Finding::source,     &Finding::block,       &Finding::thread,
-                                    &Finding::allocation, &Finding::allocated_at};
+constexpr std::array kFindingFields{
+    &Finding::kind,        &Finding::message, &Finding::kernel,     &Finding::source,
+    &Finding::block,       &Finding::thread,  &Finding::allocation, &Finding::allocated_at,
+    &Finding::launched_at, &Finding::other,   &Finding::missing};
 
 Finding read_finding(const Row& row) {
   Fields fields(row);

@@ -37,7 +37,7 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(DeviceReport, index, name, uuid, total_memory
                                    collectives, memory_over_time)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(DryRun, verdict, reason, read_backs, warnings)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Finding, kind, severity, message, kernel, source, block, thread,
-                                   allocation, allocated_at, count)
+                                   allocation, allocated_at, launched_at, other, missing, count)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Report, seconds, ending, processes, dry, devices, library_calls,
                                    bridged_operators, refused_calls, faults, notes, findings)
 
@@ -88,6 +88,9 @@ void add_later_keys(json& report) {
     refusal.emplace("allowed", false);
   }
   report.emplace("findings", json::array());
+  for (json& finding : report.at("findings")) {
+    for (const char* key : {"launched_at", "other", "missing"}) finding.emplace(key, "");
+  }
   report.emplace("faults", json::array());
 }
 

@@ -112,12 +112,15 @@ struct Finding {
   std::string kind;
   std::string severity = "error";  ///< Or "warning".
   std::string message{};
-  std::string kernel{};
+  std::string kernel{};  ///< Without a block, it names a library call, a copy or an operator.
   std::string source{};
   std::string block{};
   std::string thread{};
   std::string allocation{};
   std::string allocated_at{};
+  std::string launched_at{};  ///< The host or Python line that queued the work.
+  std::string other{};        ///< The other side of a race.
+  std::string missing{};      ///< The synchronisation that would order the two sides.
   uint64_t count = 0;
 };
 

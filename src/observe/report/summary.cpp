@@ -117,10 +117,15 @@ std::vector<std::string> describe(const Finding& finding) {
   std::vector<std::string> lines{
       fmt::format("{}: {}: {}", finding.severity, finding.kind, finding.message)};
   if (!finding.source.empty()) lines.push_back("  at " + finding.source);
-  if (!finding.kernel.empty()) {
+  if (!finding.block.empty()) {
     lines.push_back(fmt::format("  in kernel '{}', block {}, thread {}", finding.kernel,
                                 finding.block, finding.thread));
+  } else if (!finding.kernel.empty()) {
+    lines.push_back("  in " + finding.kernel);
   }
+  if (!finding.launched_at.empty()) lines.push_back("  launched by " + finding.launched_at);
+  if (!finding.other.empty()) lines.push_back("  other side: " + finding.other);
+  if (!finding.missing.empty()) lines.push_back("  missing: " + finding.missing);
   if (!finding.allocation.empty()) lines.push_back("  memory: " + finding.allocation);
   if (!finding.allocated_at.empty()) lines.push_back("  allocated by " + finding.allocated_at);
   return lines;
