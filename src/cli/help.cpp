@@ -22,6 +22,7 @@ Flags, and the variables that stand for them:
   --gpu SPEC        SOFTWARP_GPU      a100, a100:2, or a profile's path (default: a100:8)
   --dry             SOFTWARP_DRY      ask "will it fit?": count memory, and skip all math
   --check           SOFTWARP_CHECK    find bad accesses, races and deadlocks in kernels
+  --shuffle [SEED]  SOFTWARP_SHUFFLE  run work in an unfriendly order, and poison fresh memory
   --exact           SOFTWARP_EXACT    tensor cores give the bits of the profile's card
   --allow NAME      SOFTWARP_ALLOW    accept the refusal of this kernel or function; may be repeated
   --strict          SOFTWARP_STRICT   also fail on any refused call or kernel fault, or if no card

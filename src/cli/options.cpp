@@ -28,6 +28,7 @@ struct Setting {
   /// Returns the value in its canonical form, or throws an Error that names `source`.
   std::function<std::string(std::string_view source, std::string_view value)> validate;
   int argument = required_argument;
+  const char* implied = "1";  ///< The value of a flag that is given without one.
 };
 
 Setting switch_setting(const char* flag, const env::Switch& variable) {
@@ -41,6 +42,20 @@ Setting choice_setting(const char* flag, const env::Choice& variable) {
   return {{flag}, &variable, [&variable](std::string_view source, std::string_view value) {
             return std::string(variable.validate(source, value));
           }};
+}
+
+Setting seed_setting(const char* flag, const env::Seed& variable) {
+  const auto validate = [](std::string_view source, std::string_view value) {
+    return std::to_string(env::Seed::validate(source, value));
+  };
+  return {{flag}, &variable, validate, optional_argument, "random"};
+}
+
+/// Tells a seed, even a bad one such as -1 or 0x1f, from the command or the flag that may follow.
+bool looks_like_seed(std::string_view word) {
+  const size_t start = word.find_first_not_of("+-");
+  return word == "random" || (start != word.npos && word.find_first_of("0123456789") == start &&
+                              word.find_first_not_of("0123456789abcdefx+-.,_") == word.npos);
 }
 
 Setting text_setting(std::vector<const char*> spellings, const env::Variable& variable,
@@ -95,9 +110,9 @@ Options read_flags(std::span<char*> arguments, const std::vector<Setting>& setti
       std::string& stored = options.settings[setting.variable->name];
       if (setting.variable != &env::kAllow) stored.clear();  // Only --allow accumulates.
       if (!stored.empty()) stored += ',';
-      stored += setting.validate(flag, value != nullptr ? value : "1");
+      stored += setting.validate(flag, value != nullptr ? value : setting.implied);
     };
-    flags.push_back({setting.spellings, setting.argument, store});
+    flags.push_back({setting.spellings, setting.argument, store, looks_like_seed});
   }
   const auto command = parse_flags(arguments, flags, Operands::EndFlags, unknown_flag);
   options.command = arguments.last(command.size());
@@ -147,6 +162,7 @@ Options parse_options(std::span<char*> arguments) {
       {gpu, report, switch_setting("--dry", env::kDry), switch_setting("--check", env::kCheck),
        switch_setting("--exact", env::kExact), switch_setting("--strict", env::kStrict),
        choice_setting("--engine", env::kEngine), choice_setting("--torch", env::kTorch),
+       seed_setting("--shuffle", env::kShuffle),
        text_setting({"--allow"}, env::kAllow, observe::check_allow_list)});
 
   Options options = read_flags(arguments, settings);

@@ -48,6 +48,9 @@ int run(const Options& options) {
     setenv(name.c_str(), value.c_str(), 1);
   }
   env::validate_run_modes();
+  if (const auto seed = env::kShuffle.get(); seed && !env::kQuiet.is_on()) {
+    print_message(fmt::format("shuffling with seed {0}; --shuffle {0} repeats this run", *seed));
+  }
   machine::Run run(machine::new_run_folder());  // After setenv: it records the SPEC.
   env::kRun.set(run.folder().c_str());
   reporter.export_to_children();

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <charconv>
+#include <random>
 #include <string>
 
 #include "support/error.h"
@@ -66,11 +67,26 @@ uint64_t Size::get() const {
   return count << shift;
 }
 
+std::optional<uint64_t> Seed::get() const {
+  if (text().empty()) return std::nullopt;
+  return validate(name, text());
+}
+
+uint64_t Seed::validate(std::string_view source, std::string_view value) {
+  const std::string_view digits = trim(value);
+  if (digits == "random") return std::random_device()();
+  uint64_t seed = 0;
+  const auto [end, error] = std::from_chars(digits.begin(), digits.end(), seed);
+  if (error == std::errc() && end == digits.end()) return seed;
+  throw_invalid_value(source, value, "a seed, which is a whole number below 2^64, or 'random'");
+}
+
 void validate_run_modes() {
   for (const Switch& each : {kDry, kCheck, kExact, kStrict, kQuiet, kRecordArguments}) {
     if (!each.text().empty()) static_cast<void>(Switch::validate(each.name, each.text()));
   }
   for (const Choice& each : {kLog, kEngine, kTorch}) static_cast<void>(each.get());
+  static_cast<void>(kShuffle.get());
   if (!kCheck.is_on()) return;
   static_cast<void>(kDeadlockTimeout.get());
   require(!kDry.is_on(), "--check has nothing to check under --dry; leave one out");

@@ -89,6 +89,14 @@ struct Size : Variable {
   [[nodiscard]] uint64_t get() const;
 };
 
+/// The seed of a random number generator: a whole number of 64 bits, or "random".
+struct Seed : Variable {
+  /// Draws another for "random" each time.
+  [[nodiscard]] std::optional<uint64_t> get() const;
+  /// Returns or draws the seed for a value that came from `source`, or throws.
+  [[nodiscard]] static uint64_t validate(std::string_view source, std::string_view value);
+};
+
 // The variables behind the flags of `softwarp run`.
 
 /// The machine's cards, as a SPEC such as "t4:2,a100".
@@ -99,6 +107,8 @@ inline constexpr Switch kDry{{"SOFTWARP_DRY"}};
 inline constexpr Switch kCheck{{"SOFTWARP_CHECK"}};
 /// Have tensor cores give the bits of the profile's card.
 inline constexpr Switch kExact{{"SOFTWARP_EXACT"}};
+/// Run work in an unfriendly order that follows from this seed, and poison fresh memory.
+inline constexpr Seed kShuffle{{"SOFTWARP_SHUFFLE"}};
 /// The kernels and functions whose refusal is accepted, separated by commas outside brackets.
 inline constexpr Variable kAllow{"SOFTWARP_ALLOW"};
 /// Also fail on any refused call or kernel fault, or if no card did any work.

@@ -46,7 +46,7 @@ std::vector<char*> parse_flags(std::span<char*> arguments, const std::vector<Fla
     const auto [flag, spelling] = found->second;
     require(code != ':', "{} needs a value", spelling);
     const bool takes_next_word = flag->argument == optional_argument && optarg == nullptr &&
-                                 optind < count && *arguments[optind] != '-';
+                                 optind < count && flag->is_value(arguments[optind]);
     flag->action(spelling, takes_next_word ? arguments[optind++] : optarg);
   }
   rest.insert(rest.end(), arguments.begin() + optind, arguments.end());

@@ -18,6 +18,10 @@ struct Flag {
   int argument;
   /// Called for each occurrence, with the spelling that was used. `value` is null if there is none.
   std::function<void(std::string_view spelling, const char* value)> action;
+  /// Whether the next word is the value of an optional_argument, and not a flag or an operand.
+  bool (*is_value)(std::string_view word) = [](std::string_view word) {
+    return !word.starts_with('-');
+  };
 };
 
 /// Whether the flags end at the first other word, as they must in front of a command.

@@ -173,3 +173,30 @@ def test_a_wrong_variable_is_named(cli, name):
     result = cli("run", "echo", "ran", env={name: "wrong"})
     assert (result.returncode, result.stdout) == (2, "")
     assert result.stderr.startswith(f"softwarp: {name}: ")
+
+
+@pytest.mark.parametrize("flag", [["--shuffle", "7"], ["--shuffle=7"], ["--shuffle", "7", "--"]])
+def test_shuffle_prints_its_seed_and_passes_it_on(cli, flag):
+    result = cli("run", *flag, "printenv", "SOFTWARP_SHUFFLE")
+    assert result.stdout == "7\n"
+    assert "--shuffle 7 " in result.stderr
+
+
+def test_shuffle_draws_a_seed_if_it_is_given_none(cli):
+    command = ["printenv", "SOFTWARP_SHUFFLE"]
+    runs = [
+        cli("run", "--shuffle", *command),
+        cli("run", "--shuffle", "--check", *command),
+        cli("run", *command, env={"SOFTWARP_SHUFFLE": "random"}),
+    ]
+    assert len({int(each.stdout) for each in runs}) == len(runs)
+    assert all(f"--shuffle {int(each.stdout)} " in each.stderr for each in runs)
+
+
+@pytest.mark.parametrize(
+    "flag", ["--shuffle=x", "--shuffle=", "--shuffle -1", "--shuffle 1.5", f"--shuffle {2**64}"]
+)
+def test_a_bad_seed_is_refused(cli, flag):
+    result = cli("run", *flag.split(), "true")
+    assert result.returncode == 2
+    assert "--shuffle: invalid value" in result.stderr
