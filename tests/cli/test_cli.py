@@ -177,17 +177,18 @@ def test_a_wrong_variable_is_named(cli, name):
 
 @pytest.mark.parametrize("flag", [["--shuffle", "7"], ["--shuffle=7"], ["--shuffle", "7", "--"]])
 def test_shuffle_prints_its_seed_and_passes_it_on(cli, flag):
-    result = cli("run", *flag, "printenv", "SOFTWARP_SHUFFLE")
+    result = cli("run", *flag, "printenv", "SOFTWARP_SHUFFLE", env={"SOFTWARP_QUIET": "0"})
     assert result.stdout == "7\n"
     assert "--shuffle 7 " in result.stderr
 
 
 def test_shuffle_draws_a_seed_if_it_is_given_none(cli):
     command = ["printenv", "SOFTWARP_SHUFFLE"]
+    env = {"SOFTWARP_QUIET": "0"}
     runs = [
-        cli("run", "--shuffle", *command),
-        cli("run", "--shuffle", "--check", *command),
-        cli("run", *command, env={"SOFTWARP_SHUFFLE": "random"}),
+        cli("run", "--shuffle", *command, env=env),
+        cli("run", "--shuffle", "--check", *command, env=env),
+        cli("run", *command, env={**env, "SOFTWARP_SHUFFLE": "random"}),
     ]
     assert len({int(each.stdout) for each in runs}) == len(runs)
     assert all(f"--shuffle {int(each.stdout)} " in each.stderr for each in runs)
