@@ -1,7 +1,7 @@
 # The Python package is copied beside the libraries. It includes the bridge's C++ sources, and an
 # extension that is compiled from them for the PyTorch of the build's Python.
 set(folder ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/softwarp/python)
-set(patterns *.py *.cpp *.h)
+set(patterns *.py *.cpp *.h METADATA entry_points.txt)  # pytest finds its plugin through the last two.
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} ${patterns})
 
 # The copy of a deleted source would still be imported or compiled.

@@ -14,7 +14,8 @@ Usage:
   softwarp env [FLAGS]                   print shell exports that do the same
   softwarp gpus [--gpu SPEC]             list the profiles, and the cards that a run sees
   softwarp smi [FLAGS]                   watch a run from another terminal; see smi --help
-  softwarp report FILE [--html OUT]      summarise a report, or draw it on one page
+  softwarp report FILE [--html OUT] [--sarif OUT]
+                                         summarise a report, draw it on one page, or convert it
   softwarp doctor [FLAGS]                check the installation, and your PyTorch
   softwarp --version | --help
 
@@ -22,6 +23,8 @@ Flags, and the variables that stand for them:
   --gpu SPEC        SOFTWARP_GPU      a100, a100:2, or a profile's path (default: a100:8)
   --dry             SOFTWARP_DRY      ask "will it fit?": count memory, and skip all math
   --check           SOFTWARP_CHECK    find bad accesses, races and deadlocks in kernels
+  --suppress FILE   SOFTWARP_SUPPRESS accept the findings that match its lines, each KIND:NAME
+  --sarif FILE      SOFTWARP_SARIF    write the findings as SARIF, for code scanning
   --shuffle [SEED]  SOFTWARP_SHUFFLE  run work in an unfriendly order, and poison fresh memory
   --exact           SOFTWARP_EXACT    tensor cores give the bits of the profile's card
   --allow NAME      SOFTWARP_ALLOW    accept the refusal of this kernel or function; may be repeated

@@ -12,6 +12,7 @@
 #include "observe/report/allow_list.h"
 #include "observe/report/output.h"
 #include "observe/report/reporter.h"
+#include "observe/report/suppressions.h"
 #include "observe/report/trace_owner.h"
 #include "support/environment.h"
 #include "support/error.h"
@@ -90,6 +91,13 @@ std::string check_report(std::string_view value) {
   return path;
 }
 
+std::string check_suppressions(std::string_view value) {
+  require(!value.empty(), "the path is empty");
+  std::string path = std::filesystem::absolute(value);
+  static_cast<void>(observe::Suppressions(path));
+  return path;
+}
+
 /// The settings that `run` and `trace` share.
 std::vector<Setting> output_settings(std::vector<const char*> trace_spellings) {
   return {text_setting(std::move(trace_spellings), env::kTrace, observe::check_trace_path),
@@ -143,6 +151,15 @@ void read_fakegpu_variables(const Setting& gpu, Options& options) {
       gpu.validate("FAKEGPU_PROFILE(S)", machine::spec_from_environment());
 }
 
+void refuse_shared_path(const Variables& settings) {
+  const auto report = settings.find(env::kReport.name);
+  const auto sarif = settings.find(env::kSarif.name);
+  if (report == settings.end() || sarif == settings.end()) return;
+  require(std::filesystem::path(report->second).lexically_normal() !=
+              std::filesystem::path(sarif->second).lexically_normal(),
+          "--sarif would overwrite the report {}", report->second);
+}
+
 }  // namespace
 
 Options parse_trace_options(std::span<char*> arguments) {
@@ -163,6 +180,8 @@ Options parse_options(std::span<char*> arguments) {
        switch_setting("--exact", env::kExact), switch_setting("--strict", env::kStrict),
        choice_setting("--engine", env::kEngine), choice_setting("--torch", env::kTorch),
        seed_setting("--shuffle", env::kShuffle),
+       text_setting({"--sarif"}, env::kSarif, check_report),
+       text_setting({"--suppress"}, env::kSuppress, check_suppressions),
        text_setting({"--allow"}, env::kAllow, observe::check_allow_list)});
 
   Options options = read_flags(arguments, settings);
@@ -172,6 +191,7 @@ Options parse_options(std::span<char*> arguments) {
     if (setting.variable != &env::kReport) read_variable(setting, *setting.variable, options);
   }
   read_fakegpu_variables(gpu, options);
+  refuse_shared_path(options.settings);
   return options;
 }
 

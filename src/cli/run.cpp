@@ -19,7 +19,7 @@ namespace {
 bool report(const observe::Reporter& reporter, const machine::Run& run,
             const observe::Ending& ending) {
   const std::string path = reporter.counters_path(run.folder());
-  const bool wanted = !reporter.path.empty() || env::kStrict.is_on();
+  const bool wanted = reporter.writes_files() || env::kStrict.is_on() || env::kCheck.is_on();
   if (!wanted && access(path.c_str(), F_OK) != 0) return true;
   try {
     observe::Counters counters(path);
@@ -47,6 +47,7 @@ int run(const Options& options) {
   for (const auto& [name, value] : run_environment(options.settings)) {
     setenv(name.c_str(), value.c_str(), 1);
   }
+  env::kTestJournal.unset();  // A test that starts a run of its own judges that by its status.
   env::validate_run_modes();
   if (const auto seed = env::kShuffle.get(); seed && !env::kQuiet.is_on()) {
     print_message(fmt::format("shuffling with seed {0}; --shuffle {0} repeats this run", *seed));

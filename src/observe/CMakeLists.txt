@@ -16,8 +16,8 @@ endif()
 softwarp_layer(report SOURCES report/*.cpp USES softwarp_machine softwarp_trace)
 target_link_libraries(softwarp_report PRIVATE nlohmann_json::nlohmann_json)
 target_compile_definitions(softwarp_report PRIVATE SOFTWARP_VERSION="${PROJECT_VERSION}")
-# It runs once, and this compiles in a third of the time.
-set_source_files_properties(report/json.cpp PROPERTIES COMPILE_OPTIONS -O0)
+# They run once, and this compiles in a third of the time.
+set_source_files_properties(report/json.cpp report/sarif.cpp PROPERTIES COMPILE_OPTIONS -O0)
 
 # libbacktrace comes with GCC, beside headers that only GCC can read.
 function(find_in_gcc result name)

@@ -1,9 +1,12 @@
 #include "observe/recorder.h"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <array>
 #include <span>
 
+#include "device/base/checked_run.h"
 #include "device/base/dry_run.h"
 #include "device/base/listener.h"
 #include "device/contexts/context.h"
@@ -16,6 +19,7 @@
 #include "observe/report/allow_list.h"
 #include "observe/report/collect.h"
 #include "observe/session.h"
+#include "observe/test_journal.h"
 #include "support/command_line.h"
 #include "support/environment.h"
 #include "support/message.h"
@@ -64,6 +68,7 @@ class Recorder final : public device::Listener {
     for (size_t i = 0; i < machine.visible.size(); ++i)
       cards_[i] = first_ + machine.visible[i].index;
     add(Kind::Program, 0, command_line(2 * Counters::kLongestText), device::dry_run() ? 1 : 0);
+    if (device::checked_run()) add(Kind::Checked, 0, "");
   }
 
   void called(std::string_view function) override { add(Kind::Call, 0, function); }
@@ -82,15 +87,20 @@ class Recorder final : public device::Listener {
   }
 
   void refused(const device::Refusal& refusal) override {
-    Counters* counters = session_counters();
-    if (counters == nullptr) return;
-    add_refusal(*counters, {.function = std::string(refusal.function),
-                            .name = name_to_allow(refusal.code),
-                            .message = std::string(refusal.message),
-                            .count = 1,
-                            .dropped = refusal.drops_work,
-                            .allowed = is_allowed(allowed_, refusal.code) ||
-                                       is_allowed(allowed_, refusal.function)});
+    const Refusal entry{
+        .function = std::string(refusal.function),
+        .name = name_to_allow(refusal.code),
+        .message = std::string(refusal.message),
+        .count = 1,
+        .dropped = refusal.drops_work,
+        .allowed = is_allowed(allowed_, refusal.code) || is_allowed(allowed_, refusal.function)};
+    if (Counters* counters = session_counters()) add_refusal(*counters, entry);
+    if (!entry.dropped || entry.allowed) return;
+    const std::string& name = entry.name.empty() ? entry.function : entry.name;
+    test_journal::add("dropped-work", name, [&] {
+      return printable(fmt::format("dropped work: {}: {}; --allow '{}' accepts this",
+                                   entry.function, entry.message, name));
+    });
   }
 
   void faulted(const Context& context, const Error& error) override {
@@ -98,6 +108,8 @@ class Recorder final : public device::Listener {
     add(Kind::Fault, 0,
         fmt::format("{}\n{}\n{}", context.device().card().index, static_cast<int>(error.status()),
                     error.message()));
+    test_journal::add("sticky-error", fmt::format("{} {}", getpid(), error.message()),
+                      [&] { return "fault: " + printable(error.message()); });
   }
 
   void queued(const Context& context, const device::KernelLaunch& kernel) override {

@@ -15,10 +15,12 @@
 
 #include "device/contexts/process.h"
 #include "machine/run.h"
+#include "observe/queued_work.h"
 #include "observe/recorder.h"
 #include "observe/report/collect.h"
 #include "observe/report/output.h"
 #include "observe/report/reporter.h"
+#include "observe/test_journal.h"
 #include "support/environment.h"
 #include "support/message.h"
 
@@ -34,20 +36,37 @@ struct Session {
   std::string command;
   std::string folder;  ///< The run's, for a program that clears its environment.
   std::optional<int> exit_status;
+  Suppressions suppressions;
 };
 
 Session& session() { return device::global<Session>(); }
 
+/// The path in a variable, or nothing. It is made absolute there too, since the program may change
+/// its directory.
+std::string absolute_path(const env::Variable& variable) {
+  const std::string_view value = variable.text();
+  if (value.empty()) return {};
+  const std::string path = std::filesystem::absolute(value);
+  if (path != value) variable.set(path.c_str());
+  return path;
+}
+
 /// The report's path as a variable gives it, or nothing.
 std::string requested_path() {
   for (const env::Variable& variable : kPathVariables) {
-    const std::string_view value = variable.text();
-    if (value.empty()) continue;
-    const std::string path = std::filesystem::absolute(value);
-    if (path != value) variable.set(path.c_str());  // The program may change its directory.
-    return path;
+    if (!variable.text().empty()) return absolute_path(variable);
   }
   return {};
+}
+
+void read_suppressions() {
+  try {
+    const std::string path = absolute_path(env::kSuppress);
+    if (!path.empty()) session().suppressions = Suppressions(path);
+  } catch (const Error& error) {
+    print_message(fmt::format("{}: {}", env::kSuppress.name, error.message()));
+    if (session().preloaded) _exit(2);
+  }
 }
 
 /// A process reports for itself if nobody else will, or if it was given a path of its own.
@@ -66,6 +85,7 @@ void choose_reporter() {
   }
   reporter.export_to_children();
   if (!path.empty()) check_writable(path);
+  if (const std::string sarif = absolute_path(env::kSarif); !sarif.empty()) check_writable(sarif);
 }
 
 void spawn_watchdog() {
@@ -109,7 +129,7 @@ Counters* open_counters() {
   // With no file to write, a watchdog is needed only to keep the folder for an absent reporter.
   const bool member = reporter.supervises || reporter.pid == getpid();
   pid_t none = 0;
-  if ((!reporter.path.empty() || !member) &&
+  if ((reporter.writes_files() || !member) &&
       counters->watchdog().compare_exchange_strong(none, -1)) {
     spawn_watchdog();
   }
@@ -145,9 +165,14 @@ void enter_session(bool preloaded, std::string command) {
   session().preloaded = preloaded;
   session().command = std::move(command);
   if (const char* folder = env::kRun.find()) session().folder = folder;
+  test_journal::set_folder(env::kTestJournal.text());
+  watch_queued_work();
   start_recording();
+  read_suppressions();
   choose_reporter();
 }
+
+const Suppressions& session_suppressions() { return session().suppressions; }
 
 Counters* session_counters() {
   static Counters* const counters = []() -> Counters* {

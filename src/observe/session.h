@@ -3,6 +3,7 @@
 #include <string>
 
 #include "observe/report/counters.h"
+#include "observe/report/suppressions.h"
 
 // This process's part in the report.
 namespace softwarp::observe {
@@ -15,6 +16,8 @@ void enter_session(bool preloaded, std::string command);
 
 /// Opens them on first use. Null, after one message, if that fails.
 [[nodiscard]] Counters* session_counters();
+
+[[nodiscard]] const Suppressions& session_suppressions();
 
 /// Writes the report as it stands, to `path` or else to the run's own file. Throws Error.
 void write_report_now(const char* path);

@@ -115,6 +115,10 @@ inline constexpr Variable kAllow{"SOFTWARP_ALLOW"};
 inline constexpr Switch kStrict{{"SOFTWARP_STRICT"}};
 /// The path of the JSON report.
 inline constexpr Variable kReport{"SOFTWARP_REPORT"};
+/// The path of the SARIF log of --check's findings.
+inline constexpr Variable kSarif{"SOFTWARP_SARIF"};
+/// The path of the file of findings to suppress.
+inline constexpr Variable kSuppress{"SOFTWARP_SUPPRESS"};
 /// The path of the trace.
 inline constexpr Variable kTrace{"SOFTWARP_TRACE"};
 /// Whether to print each API call.
@@ -155,6 +159,8 @@ inline constexpr Seconds kNcclTimeout{{"SOFTWARP_NCCL_TIMEOUT"}, 600, 1e7};
 inline constexpr Variable kRun{"SOFTWARP_RUN"};
 /// The process that writes the report, and the report's path.
 inline constexpr Variable kReporter{"SOFTWARP_REPORTER"};
+/// The folder through which the pytest plugin learns of findings, faults and dropped work.
+inline constexpr Variable kTestJournal{"SOFTWARP_TEST_JOURNAL"};
 /// The path of a trace that an ancestor has already created.
 inline constexpr Variable kTraceBegun{"SOFTWARP_TRACE_BEGUN"};
 /// The path of the trace under `softwarp trace`. Softwarp's own libraries would obey kTrace too.

@@ -108,10 +108,13 @@ bool is_allowed(std::string_view list, std::string_view name) {
   });
 }
 
+std::string bare_name(std::string_view name) {
+  return std::string(without_namespaces(without_template_arguments(without_signature(name))));
+}
+
 std::string name_to_allow(std::string_view name) {
-  std::string full = demangle(name);
-  if (full.size() <= kLongestFullName) return full;
-  return std::string(without_namespaces(without_template_arguments(without_signature(full))));
+  const std::string full = demangle(name);
+  return full.size() <= kLongestFullName ? full : bare_name(full);
 }
 
 }  // namespace softwarp::observe

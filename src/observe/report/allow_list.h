@@ -13,6 +13,9 @@ namespace softwarp::observe {
 /// Whether the list has this function, kernel (given by its symbol), operator or file.
 [[nodiscard]] bool is_allowed(std::string_view list, std::string_view name);
 
+/// "void ns::fill<int>(int*)" gives "fill".
+[[nodiscard]] std::string bare_name(std::string_view name);
+
 /// A name for it that is short enough to type, and that is_allowed() matches.
 [[nodiscard]] std::string name_to_allow(std::string_view name);
 

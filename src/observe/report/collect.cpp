@@ -12,6 +12,7 @@
 #include "machine/ledger.h"
 #include "observe/report/dry_run.h"
 #include "support/clock.h"
+#include "support/environment.h"
 
 namespace softwarp::observe {
 namespace {
@@ -122,6 +123,8 @@ void add_row(Report& report, const Row& row) {
     case Kind::Fault: report.faults.push_back(read_fault(row)); break;
     case Kind::Finding:
     case Kind::Warning: report.findings.push_back(read_finding(row)); break;
+    case Kind::Checked: report.checked = true; break;
+    case Kind::Suppressed: report.suppressed.push_back({fields.rest(), row.count}); break;
     case Kind::Note: report.notes.push_back(fields.rest()); break;
     default: break;
   }
@@ -182,6 +185,12 @@ void add_finding(Counters& counters, std::string_view key, bool is_warning, uint
   counters.add(is_warning ? Kind::Warning : Kind::Finding, 0, key, 0, count, write);
 }
 
+void add_suppressed(Counters& counters, std::string_view key, std::string_view suppression,
+                    uint64_t count) {
+  counters.add(Kind::Suppressed, 0, key, 0, count,
+               [&](std::string_view /*key*/) { return std::string(suppression); });
+}
+
 void add_refusal(Counters& counters, const Refusal& refusal) {
   const Kind kind = refusal.dropped ? (refusal.allowed ? Kind::AllowedWork : Kind::DroppedWork)
                                     : (refusal.allowed ? Kind::AllowedQuery : Kind::RefusedQuery);
@@ -197,6 +206,7 @@ Report collect(Counters& counters, const std::string& folder, Ending ending) {
   }
   Report report;
   report.ending = std::move(ending);
+  report.checked = env::kCheck.is_on();
   // A process may have chosen other cards than the run's, and so be on a machine of its own.
   std::map<CardKey, std::map<CardKey, DeviceReport>> machines;
   bool dry = false;

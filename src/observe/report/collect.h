@@ -21,6 +21,9 @@ CardKey add_cards(Counters& counters, const std::vector<machine::Card>& cards);
 void add_finding(Counters& counters, std::string_view key, bool is_warning, uint64_t count,
                  const std::function<Finding()>& make);
 
+void add_suppressed(Counters& counters, std::string_view key, std::string_view suppression,
+                    uint64_t count);
+
 void add_refusal(Counters& counters, const Refusal& refusal);
 
 }  // namespace softwarp::observe

@@ -29,6 +29,7 @@ constexpr uint32_t row_limit(Kind kind) {
     case Kind::Finding:
     case Kind::Warning: return 100;
     case Kind::Failure:
+    case Kind::Suppressed:
     case Kind::RefusedQuery:
     case Kind::AllowedQuery:
     case Kind::DroppedWork:

@@ -27,6 +27,8 @@ enum class Kind : uint8_t {
   LibraryLaunch,
   ReadBack,
   Collective,  ///< Function, rank, ranks. The amount is in bytes.
+  Checked,     ///< Processes that have --check.
+  Suppressed,  ///< The suppression that matches. Each folded finding has a row.
   Fault,       ///< The card's index, the error's code, the message.
   Finding,     ///< The fields of an error that --check found, in order, without its count.
   Warning,     ///< The same. It is a kind of its own, so that it cannot crowd out errors.

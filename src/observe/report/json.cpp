@@ -39,7 +39,8 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(DryRun, verdict, reason, read_backs, warnings
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Finding, kind, severity, message, kernel, source, block, thread,
                                    allocation, allocated_at, launched_at, other, missing, count)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Report, seconds, ending, processes, dry, devices, library_calls,
-                                   bridged_operators, refused_calls, faults, notes, findings)
+                                   bridged_operators, refused_calls, faults, notes, findings,
+                                   checked, suppressed)
 
 namespace {
 
@@ -91,6 +92,8 @@ void add_later_keys(json& report) {
   for (json& finding : report.at("findings")) {
     for (const char* key : {"launched_at", "other", "missing"}) finding.emplace(key, "");
   }
+  report.emplace("checked", !report.at("findings").empty());
+  report.emplace("suppressed", json::array());
   report.emplace("faults", json::array());
 }
 

@@ -163,6 +163,7 @@ std::string to_html(const Report& report) {
                                 ending_text(report.ending), report.seconds));
   if (report.dry) html += verdict_box(*report.dry);
   if (const auto line = dropped_work_line(report)) html += paragraph(*line + ".", "verdict bad");
+  if (report.checked) html += paragraph(findings_line(report) + ".");
   html += table("Faults", {"Fault", "GPU", "CUDA error", "Count"}, report.faults, fault_cells);
   std::string unused;
   for (const DeviceReport& device : report.devices) {
@@ -176,6 +177,7 @@ std::string to_html(const Report& report) {
   if (!unused.empty()) html += paragraph(unused + ".", "faint");
   for (const std::string& note : report.notes) html += paragraph(note + ".");
   return html + table("Findings", {"Finding", "Count"}, report.findings, finding_cells) +
+         table("Suppressed findings", "Suppression", report.suppressed) +
          table("Refused calls", {"Call", "Dropped work", "Allowed", "Count"}, report.refused_calls,
                refusal_cells) +
          table("Processes", "Command", report.processes) +

@@ -139,6 +139,8 @@ struct Report {
   std::vector<Fault> faults;
   std::vector<std::string> notes;
   std::vector<Finding> findings;  ///< Errors first.
+  bool checked = false;
+  std::vector<Count> suppressed;  ///< For each suppressed finding, the suppression that matched.
 
   [[nodiscard]] bool has_errors() const {
     return !findings.empty() && findings.front().severity == "error";
@@ -156,10 +158,16 @@ struct Report {
 /// The line of the summary on dropped work that --allow has not accepted, if there is any.
 [[nodiscard]] std::optional<std::string> dropped_work_line(const Report& report);
 
+/// The line of the summary on what --check has found.
+[[nodiscard]] std::string findings_line(const Report& report);
+
 /// A line for each further reason for which --strict fails the run.
 [[nodiscard]] std::vector<std::string> strict_failures(const Report& report);
 
 /// One page that needs no other file.
 [[nodiscard]] std::string to_html(const Report& report);
+
+/// The findings as a SARIF log. Source files are looked for around the working directory.
+[[nodiscard]] std::string to_sarif(const Report& report);
 
 }  // namespace softwarp::observe

@@ -65,6 +65,8 @@ std::string Reporter::counters_path(const std::string& folder) const {
   return fmt::format("{}/counters1-{}", folder, pid);  // The 1 is the layout's version.
 }
 
+bool Reporter::writes_files() const { return !path.empty() || !env::kSarif.text().empty(); }
+
 Reporter::Outcome Reporter::finish(Counters& counters, const std::string& folder,
                                    const Ending& ending) const {
   if (!counters.claim_report()) return {};
@@ -77,23 +79,32 @@ Reporter::Outcome Reporter::finish(Counters& counters, const std::string& folder
     if (env::kStrict.is_on()) strict_reasons = strict_failures(report);
     clean = !report.has_errors() && !dropped && strict_reasons.empty();
     std::optional<Error> failure;
-    try {
-      // First, since standard error may be a closed pipe.
-      if (!path.empty()) write_file(path, to_json_text(report));
-    } catch (const Error& error) {
-      failure = error;
-    }
+    const auto save = [&](const std::string& file, std::string (*encode)(const Report&)) {
+      try {
+        if (!file.empty()) write_file(file, encode(report));
+      } catch (const Error& error) {
+        failure = error;
+      }
+    };
+    // First, since standard error may be a closed pipe.
+    save(path, to_json_text);
+    save(std::string(env::kSarif.text()), to_sarif);
     const bool used = !report.processes.empty() || !report.refused_calls.empty();
     if (used && !env::kQuiet.is_on()) {
       for (const std::string& line : summarize(report)) print_message(line);
     } else if (dropped) {
       print_message(*dropped);
+    } else if (report.checked && !env::kQuiet.is_on()) {
+      print_message(findings_line(report));
+    }
+    if (!report.checked && !env::kSarif.text().empty()) {
+      print_message("the SARIF log has no results, because the run had no --check");
     }
     for (const std::string& line : strict_reasons) print_message(line);
     if (failure) throw Error(*failure);
   } catch (const std::exception& error) {
     print_message(fmt::format("no report: {}", error.what()));
-    written = path.empty();
+    written = !writes_files();
   }
   stop_watchdog(counters);
   return {written, clean};

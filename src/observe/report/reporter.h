@@ -29,12 +29,15 @@ struct Reporter {
   /// Where its counters are, once a process has used CUDA.
   [[nodiscard]] std::string counters_path(const std::string& folder) const;
 
+  /// Whether a report or a SARIF log is asked for.
+  [[nodiscard]] bool writes_files() const;
+
   struct Outcome {
     bool written = true;  ///< If not, a message has said why.
     bool clean = true;    ///< False for dropped work, and for what --check or --strict finds.
   };
 
-  /// Prints the summary and writes the file, unless another process has. The caller is a member of
+  /// Prints the summary and writes the files, unless another process has. The caller is a member of
   /// the run in `folder`.
   Outcome finish(Counters& counters, const std::string& folder, const Ending& ending) const;
 };

@@ -104,13 +104,6 @@ void add_faults(std::vector<std::string>& lines, const std::vector<Fault>& fault
   if (left != 0) lines.push_back("and " + pluralize(left, "more fault"));
 }
 
-std::string findings_line(const std::vector<Finding>& findings) {
-  const auto errors = std::ranges::count(findings, "error", &Finding::severity);
-  return fmt::format("--check found {} and {}, which happened {}", pluralize(errors, "error"),
-                     pluralize(findings.size() - errors, "warning"),
-                     pluralize(total(findings), "time"));
-}
-
 }  // namespace
 
 std::vector<std::string> describe(const Finding& finding) {
@@ -138,6 +131,19 @@ std::optional<std::string> dropped_work_line(const Report& report) {
       "results may be wrong: refused {} that a card would have run: {}; this fails the run, "
       "unless --allow NAME accepts each",
       dropped.calls(), dropped.names());
+}
+
+std::string findings_line(const Report& report) {
+  const std::vector<Finding>& findings = report.findings;
+  const auto errors = std::ranges::count(findings, "error", &Finding::severity);
+  std::string line = fmt::format("--check found {} and {}", pluralize(errors, "error"),
+                                 pluralize(findings.size() - errors, "warning"));
+  if (!findings.empty()) line += ", which happened " + pluralize(total(findings), "time");
+  if (!report.suppressed.empty()) {
+    line += fmt::format("; {} suppressed", pluralize(report.suppressed.size(), "finding"));
+  }
+  if (report.processes.empty()) line += "; no process used CUDA";
+  return line;
 }
 
 std::vector<std::string> strict_failures(const Report& report) {
@@ -170,7 +176,7 @@ std::vector<std::string> summarize(const Report& report) {
   }
   add_faults(lines, report.faults);
   add_refusals(lines, report);
-  if (!report.findings.empty()) lines.push_back(findings_line(report.findings));
+  if (report.checked) lines.push_back(findings_line(report));
   if (report.dry) {
     lines.push_back(fmt::format("dry run: {}: {}", report.dry->verdict, report.dry->reason));
     for (const std::string& warning : report.dry->warnings) lines.push_back("dry run: " + warning);
