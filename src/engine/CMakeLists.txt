@@ -1,4 +1,4 @@
-softwarp_layer(engine SOURCES *.cpp pool/*.cpp launch/*.cpp interpreter/*.cpp interpreter/check/*.cpp
+softwarp_layer(engine SOURCES *.cpp pool/*.cpp launch/*.cpp shadow/*.cpp interpreter/*.cpp interpreter/check/*.cpp
                texture/*.cpp jit/*.cpp USES softwarp_ir)
 target_link_libraries(softwarp_engine PRIVATE ${SODIUM_LIBRARY} ${CMAKE_DL_LIBS})
 if(NOT SOFTWARP_SANITIZE)

@@ -48,6 +48,22 @@ constexpr Type type_of(SpecialRegister which) {
   return which >= SpecialRegister::GridId ? Type::B64 : Type::B32;
 }
 
+/// An access's or a fence's semantics (PTX ISA, "Memory Consistency Model"). Only the checker tells
+/// them apart: the host orders at least as much.
+enum class MemoryOrder : uint8_t {
+  Weak,
+  Legacy,  ///< Volatile, or an atomic that names no order, as in code from before that model.
+  Relaxed,
+  Acquire,
+  Release,
+  AcquireRelease,
+  Mbarrier,    ///< An operation on an mbarrier, other than its initialisation.
+  AsyncProxy,  ///< fence.proxy.async
+};
+
+/// The threads that an ordered access or a fence is for.
+enum class MemoryScope : uint8_t { Block, Cluster, Device };
+
 struct Instruction {
   Op op = Op::Exit;
   std::vector<Value> operands{};
@@ -59,6 +75,8 @@ struct Instruction {
   Space space = Space::Generic;
   uint8_t element_bytes = 0;
   bool ordered = false;  ///< Volatile, or with a memory order: threads communicate by it.
+  MemoryOrder order = MemoryOrder::Weak;
+  MemoryScope scope = MemoryScope::Device;
   Op combine = Op::Add;  ///< The lane operation of an atomic or a reduction.
   /// For late results: from 0 to 63. Instructions that share a result have the same.
   uint8_t register_set = 0;

@@ -1,5 +1,6 @@
 #include "device/allocation/allocate.h"
 
+#include "device/base/listener.h"
 #include "device/memory/checked_arithmetic.h"
 #include "device/memory/graph_memory.h"
 #include "device/memory/pools.h"
@@ -87,8 +88,10 @@ uint64_t allocate_async(Stream& stream, uint64_t size, CUmemoryPool pool) {
     capture(stream, MemoryAllocate{block});
     return block->address;
   }
-  return with_reclaim(stream.context(), source->device(),
-                      [&] { return source->allocate(size, stream.id()); });
+  const uint64_t address = with_reclaim(stream.context(), source->device(),
+                                        [&] { return source->allocate(size, stream.id()); });
+  notify(&Listener::allocated_in, &stream, address);
+  return address;
 }
 
 }  // namespace softwarp::device

@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "device/base/listener.h"
 #include "device/contexts/context_state.h"
 #include "device/contexts/process.h"
 #include "device/contexts/thread_state.h"
@@ -150,6 +151,7 @@ void free_async(Stream& stream, uint64_t address) {
   }
   const Allocation allocation = allocation_to_free(address, false);
   ProcessMemory& memory = process_memory();
+  notify(&Listener::freed_in, &stream, address);
   if (allocation.origin == Origin::Graph) {
     // The block must outlast the work before the free, even if its graph is destroyed meanwhile.
     stream.notify([held = free_graph_allocation(address)]() mutable { held.reset(); });

@@ -23,6 +23,8 @@ struct Fill;
 struct FinishedWork;
 struct KernelLaunch;
 struct LibraryCall;
+struct OrderedWork;
+class Stream;
 
 /// Something that a card would have done, and Softwarp has not.
 struct Refusal {
@@ -66,6 +68,17 @@ class Listener {
   /// A stream has finished a piece of work. This is called only if some listener times_work().
   virtual void ran(const Context& /*context*/, const FinishedWork& /*done*/) {}
   [[nodiscard]] virtual bool times_work() const { return false; }
+  // Only under --check. Work that has been placed in the happens-before order always ends, even if
+  // a fault keeps it from starting.
+  virtual void placed(const OrderedWork& /*work*/) {}
+  virtual void starts(const OrderedWork& /*work*/) {}
+  virtual void ends(const OrderedWork& /*work*/) {}
+  /// host_clock() may have advanced.
+  virtual void host_synchronized() {}
+  /// cudaMallocAsync has made an allocation, or cudaFreeAsync is about to queue its release.
+  virtual void allocated_in(Stream* /*stream*/, uint64_t /*address*/) {}
+  virtual void freed_in(Stream* /*stream*/, uint64_t /*address*/) {}
+
   /// In a dry run, the program is given zeros in place of a result.
   virtual void read_back() {}
 

@@ -7,6 +7,7 @@
 #include "device/contexts/context_state.h"
 #include "device/contexts/process_fault.h"
 #include "device/contexts/unfetched_errors.h"
+#include "device/queues/happens_before.h"
 #include "device/queues/host_call.h"
 #include "device/queues/schedule.h"
 #include "support/environment.h"
@@ -91,7 +92,10 @@ void Context::fail(const Error& error) {
 }
 
 void Context::wait_for_work() const {
-  for (const Marker& marker : state()->schedule->pending()) marker.wait();
+  const auto schedule = state()->schedule;
+  const engine::VectorClock clock = schedule->clock();
+  for (const Marker& marker : schedule->pending()) marker.wait();
+  synchronize_host(clock);
 }
 
 void Context::drain() const {

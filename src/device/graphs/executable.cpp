@@ -2,6 +2,7 @@
 
 #include <map>
 #include <utility>
+#include <vector>
 
 #include "device/memory/process_memory.h"
 #include "device/modules/function.h"
@@ -24,6 +25,28 @@ const char* explain(CUgraphExecUpdateResult reason) {
       return "a kernel's priority or cooperative attribute differs";
     default: return "a copy or memset has another 2D or 3D extent, or memory on another device";
   }
+}
+
+/// Calls `submit(operation, clock)` in running order. The clock is that of the node's dependencies,
+/// and `submit` advances it. Returns the clock of the whole plan.
+template <class Submit>
+// NOLINTNEXTLINE(misc-no-recursion): graphs nest.
+engine::VectorClock submit_steps(const Plan& plan, const engine::VectorClock& start,
+                                 const Submit& submit) {
+  std::vector<engine::VectorClock> clocks(plan.steps.size(), start);
+  engine::VectorClock end = start;
+  for (const size_t index : plan.order) {
+    const Plan::Step& step = plan.steps[index];
+    engine::VectorClock& clock = clocks[index];
+    for (const size_t dependency : step.dependencies) clock.join(clocks[dependency]);
+    if (!step.child.empty()) {
+      clock = submit_steps(step.child.front(), clock, submit);
+    } else if (step.enabled) {
+      submit(step.operation, clock);
+    }
+    end.join(clock);
+  }
+  return end;
 }
 
 }  // namespace
@@ -88,12 +111,13 @@ void Executable::launch(Stream& stream) {
 
   std::vector<std::shared_ptr<const void>> holds(plan_.holds.begin(), plan_.holds.end());
   stream.wait(last_launch_);
-  plan_.for_each([&](const Operation& operation) {
+  submit_steps(plan_, stream.follow(), [&](const Operation& operation, engine::VectorClock& clock) {
     if (const auto* work = std::get_if<Work>(&operation.action)) {
-      stream.submit(*work);
+      clock = stream.submit_node(*work, clock);
     } else if (const auto* record = operation.get<EventRecord>()) {
       record->event->record(stream);
     } else if (const auto* wait = operation.get<EventWait>()) {
+      clock.join(wait->event->marker().clock);
       wait->event->enqueue_wait(stream);
     } else if (const auto* allocate = operation.get<MemoryAllocate>()) {
       graph_memory().set_live(allocate->block, true);

@@ -3,6 +3,8 @@
 #include <cstdint>
 #include <memory>
 
+#include "engine/shadow/vector_clock.h"
+
 namespace softwarp::device {
 
 class Queue;
@@ -10,7 +12,8 @@ class Queue;
 /// A point in a stream's work. A default-constructed one has been reached.
 struct Marker {
   std::shared_ptr<Queue> queue;
-  uint64_t count = 0;  ///< Reached when the queue has finished this many steps.
+  uint64_t count = 0;           ///< Reached when the queue has finished this many steps.
+  engine::VectorClock clock{};  ///< Under --check, the work that happens before it.
 
   [[nodiscard]] bool reached() const;
   /// Blocks the program's thread until it is reached. Throws Error(NotPermitted) in a host

@@ -55,6 +55,23 @@ std::vector<Marker> Schedule::pending() {
 void Schedule::wait(const Marker& marker) {
   const std::scoped_lock lock(mutex_);
   barriers_.push_back(marker);
+  barrier_clock_.join(marker.clock);
+}
+
+void Schedule::synchronize_clock(StreamKind kind, engine::VectorClock& clock) {
+  const std::scoped_lock lock(mutex_);
+  clock.join(barrier_clock_);
+  for (const StreamKind other : {StreamKind::Legacy, StreamKind::Blocking}) {
+    if (ordered(kind, other)) clock.join(clocks_[static_cast<size_t>(other)]);
+  }
+  clocks_[static_cast<size_t>(kind)].join(clock);
+}
+
+engine::VectorClock Schedule::clock() {
+  const std::scoped_lock lock(mutex_);
+  engine::VectorClock all = barrier_clock_;
+  for (const engine::VectorClock& each : clocks_) all.join(each);
+  return all;
 }
 
 void Schedule::add_predecessors(StreamKind kind, std::vector<Marker>& markers) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <memory>
 #include <mutex>
@@ -33,6 +34,12 @@ class Schedule {
   /// All later work of the context waits until the marker is reached.
   void wait(const Marker& marker);
 
+  // The same order as vector clocks, which also hold finished work. They are empty without --check.
+  /// Adds to a stream's clock what its next step follows, and makes others follow that step.
+  void synchronize_clock(StreamKind kind, engine::VectorClock& clock);
+  /// Of all work so far.
+  [[nodiscard]] engine::VectorClock clock();
+
  private:
   struct Entry {
     std::shared_ptr<Queue> queue;
@@ -45,6 +52,8 @@ class Schedule {
   std::mutex mutex_;
   std::vector<Entry> busy_;
   std::vector<Marker> barriers_;
+  std::array<engine::VectorClock, 3> clocks_;  ///< By StreamKind.
+  engine::VectorClock barrier_clock_;
 };
 
 }  // namespace softwarp::device

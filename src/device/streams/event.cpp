@@ -3,6 +3,7 @@
 #include "device/base/handle_table.h"
 #include "device/contexts/context_state.h"
 #include "device/memory/process_memory.h"
+#include "device/queues/happens_before.h"
 #include "device/queues/schedule.h"
 #include "device/streams/capture.h"
 #include "device/streams/ipc_event.h"
@@ -41,6 +42,7 @@ void Event::record(Stream& stream, bool external) {
   if (capturing) {
     record.captured = capture_point(stream);
   } else if (ipc_) {
+    record.marker.clock = stream.follow();
     ipc_->record(stream);
   } else if (record.marker = stream.mark(); timed_) {
     record.time = std::make_shared<Clock::time_point>(Clock::now());
@@ -57,6 +59,7 @@ void Event::record_context() {
   const auto schedule = context_.state()->schedule;
   const auto observer = std::make_shared<Stream>(context_, schedule, StreamKind::NonBlocking);
   for (const Marker& marker : schedule->pending()) observer->wait(marker);
+  observer->follow(schedule->clock());
   record(*observer);
 }
 
@@ -81,14 +84,18 @@ void Event::enqueue_wait(Stream& stream, bool external) {
 Marker Event::marker() const { return uncaptured_record().marker; }
 
 bool Event::ready() const {
-  const bool reached = marker().reached();
+  const Marker last = marker();
+  const bool reached = last.reached();
+  if (reached) synchronize_host(last.clock);
   if (reached) context_.finish_synchronization();
   context_.check();
   return reached;
 }
 
 void Event::synchronize() const {
-  marker().wait();
+  const Marker last = marker();
+  last.wait();
+  synchronize_host(last.clock);
   context_.finish_synchronization();
 }
 
@@ -101,13 +108,18 @@ std::optional<float> Event::milliseconds_since(const Event& start) const {
   require(&start.context_ == &context_, Status::InvalidHandle,
           "the events belong to different contexts");
   if (!from.marker.reached() || !to.marker.reached()) return std::nullopt;
+  synchronize_host(from.marker.clock);
+  synchronize_host(to.marker.clock);
   return std::chrono::duration<float, std::milli>(*to.time - *from.time).count();
 }
 
 Event::Record Event::last_record() const {
   const std::scoped_lock lock(mutex_);
   Record record = record_;
-  if (ipc_ && !record.captured) record.marker = ipc_->marker();
+  if (ipc_ && !record.captured) {
+    record.marker = ipc_->marker();
+    record.marker.clock = record_.marker.clock;
+  }
   return record;
 }
 

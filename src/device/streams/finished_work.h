@@ -1,8 +1,10 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 
 #include "device/streams/work.h"
+#include "engine/shadow/operation.h"
 #include "support/clock.h"
 
 namespace softwarp::device {
@@ -13,6 +15,12 @@ struct FinishedWork {
   uint64_t stream;  ///< Its id.
   uint64_t begin_ns;
   uint64_t end_ns;
+};
+
+/// Work with its place in the happens-before order.
+struct OrderedWork {
+  const Work& work;
+  const std::shared_ptr<engine::Operation>& operation;
 };
 
 }  // namespace softwarp::device

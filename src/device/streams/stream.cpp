@@ -2,13 +2,16 @@
 
 #include <algorithm>
 #include <new>
+#include <utility>
 
+#include "device/base/checked_run.h"
 #include "device/base/dry_run.h"
 #include "device/base/listener.h"
 #include "device/base/process_state.h"
 #include "device/memory/work_scope.h"
 #include "device/modules/function.h"
 #include "device/queues/exit_gate.h"
+#include "device/queues/happens_before.h"
 #include "device/streams/capture.h"
 #include "device/streams/collective_work.h"
 #include "device/streams/dry_memory.h"
@@ -20,7 +23,10 @@
 namespace softwarp::device {
 namespace {
 
-void notify_queued(const Context& context, const Work& work) {
+using OperationPointer = std::shared_ptr<engine::Operation>;
+
+void notify_queued(const Context& context, const Work& work, const OperationPointer& operation) {
+  if (operation) notify(&Listener::placed, OrderedWork{work, operation});
   const auto tell = [&](const auto& step) {
     for (Listener* listener : listeners()) {
       if constexpr (requires { listener->queued(context, step); }) listener->queued(context, step);
@@ -80,6 +86,16 @@ void execute(Context& context, uint64_t stream, const Work& work) {
   notify(&Listener::ran, context, FinishedWork{work, stream, begin, now_ns()});
 }
 
+void execute(Context& context, uint64_t stream, const Work& work,
+             const OperationPointer& operation) {
+  if (!operation) return execute(context, stream, work);
+  OperationPointer outer = std::exchange(engine::current_operation, operation);
+  if (context.fault() == CUDA_SUCCESS) notify(&Listener::starts, OrderedWork{work, operation});
+  execute(context, stream, work);
+  notify(&Listener::ends, OrderedWork{work, operation});
+  engine::current_operation = std::move(outer);
+}
+
 }  // namespace
 
 Stream::Stream(Context& context, std::shared_ptr<Schedule> schedule, StreamKind kind, uint64_t id)
@@ -107,6 +123,13 @@ void Stream::submit(Work work) {
   }
 }
 
+engine::VectorClock Stream::submit_node(Work work, const engine::VectorClock& dependencies) {
+  const OperationPointer operation = new_operation(dependencies);
+  if (operation) operation->in_graph = true;
+  enqueue(std::move(work), operation);
+  return operation ? operation->clock : engine::VectorClock();
+}
+
 void Stream::submit_or_do(Work work) {
   if (diverts_to_capture(*this)) {
     capture(*this, std::move(work));
@@ -119,8 +142,9 @@ void Stream::submit_or_do(Work work) {
 bool Stream::do_if_idle(const Work& work) {
   if (!schedule_->try_claim(queue_, kind_)) return false;
   ExitGate::reopen();
-  notify_queued(context_, work);
-  execute(context_, id_, work);
+  const OperationPointer operation = new_operation();
+  notify_queued(context_, work, operation);
+  execute(context_, id_, work, operation);
   queue_->release();
   return true;
 }
@@ -131,53 +155,96 @@ void Stream::run(Work work) {
     refuse_in_host_function();
     enqueue(std::move(work)).wait();
   }
+  synchronize_host(follow());
   context_.finish_synchronization();
 }
 
 void Stream::synchronize() {
   refuse_if_capturing(*this);
+  const engine::VectorClock clock = follow();
   for (const Marker& marker : schedule_->pending(queue_, kind_)) marker.wait();
+  synchronize_host(clock);
   context_.finish_synchronization();
 }
 
 bool Stream::idle() {
   refuse_if_capturing(*this);
+  const engine::VectorClock clock = follow();
   const bool done = schedule_->pending(queue_, kind_).empty();
+  if (done) synchronize_host(clock);
   if (done) context_.finish_synchronization();
   context_.check();
   return done;
 }
 
-Marker Stream::mark() { return schedule_->push(queue_, kind_, {}); }
+Marker Stream::mark() {
+  Marker marker = schedule_->push(queue_, kind_, {});
+  marker.clock = follow();
+  return marker;
+}
 
 void Stream::wait(const Marker& marker) {
   queue_->throttle();
   schedule_->push(queue_, kind_, {{marker}, nullptr});
+  follow(marker.clock);
 }
 
 Marker Stream::notify(std::function<void()> function) {
   queue_->throttle();
-  return schedule_->push(queue_, kind_, {{}, std::move(function)});
+  Marker marker = schedule_->push(queue_, kind_, {{}, std::move(function)});
+  marker.clock = follow();
+  return marker;
 }
 
 void Stream::add_callback(std::function<void(CUresult)> callback) {
   refuse_if_capturing(*this);
-  notify([&context = context_, callback = std::move(callback)] {
+  notify([&context = context_, callback = std::move(callback), operation = new_operation()] {
     context.output().flush();
     auto call = [&] { callback(context.fault()); };
-    HostCall{[](void* bound) { (*static_cast<decltype(call)*>(bound))(); }, &call}.run();
+    const HostCall host{[](void* bound) { (*static_cast<decltype(call)*>(bound))(); }, &call};
+    engine::current_operation = operation;
+    if (operation) device::notify(&Listener::starts, OrderedWork{host, operation});
+    host.run();
+    engine::current_operation = nullptr;
   });
 }
 
 bool Stream::capturing() const { return is_capturing(*this); }
 
+engine::VectorClock Stream::follow(const engine::VectorClock& clock) {
+  if (!checked_run()) return {};
+  const std::scoped_lock lock(mutex_);
+  clock_.join(clock);
+  schedule_->synchronize_clock(kind_, clock_);
+  return clock_;
+}
+
+OperationPointer Stream::new_operation() { return new_operation(follow()); }
+
+OperationPointer Stream::new_operation(const engine::VectorClock& predecessors) {
+  if (!checked_run()) return nullptr;
+  auto operation = std::make_shared<engine::Operation>();
+  operation->stream = id_;
+  place(*operation, predecessors);
+  follow(operation->clock);
+  return operation;
+}
+
 Marker Stream::enqueue(Work work) {
-  notify_queued(context_, work);
+  if (const CollectiveWork* collective = CollectiveWork::in(work)) {
+    for (const auto& each : collective->orders) follow(each->last().clock);
+  }
+  return enqueue(std::move(work), new_operation());
+}
+
+Marker Stream::enqueue(Work work, OperationPointer operation) {
+  notify_queued(context_, work, operation);
   std::vector<std::shared_ptr<CommunicatorOrder>> orders;
   if (const CollectiveWork* collective = CollectiveWork::in(work)) orders = collective->orders;
   for (const auto& each : orders) wait(each->last());
-  Marker done = notify(
-      [&context = context_, id = id_, work = std::move(work)] { execute(context, id, work); });
+  Marker done =
+      notify([&context = context_, id = id_, work = std::move(work),
+              operation = std::move(operation)] { execute(context, id, work, operation); });
   for (const auto& each : orders) each->set_last(done);
   return done;
 }

@@ -13,6 +13,10 @@
 #include "device/streams/attributes.h"
 #include "device/streams/work.h"
 
+namespace softwarp::engine {
+struct Operation;
+}
+
 namespace softwarp::device {
 
 /// A CUDA stream: work in order, under the default-stream rules, or recorded while capturing.
@@ -34,7 +38,11 @@ class Stream : public std::enable_shared_from_this<Stream> {
 
   /// Queues the work and returns, or adds it to the graph if the stream is capturing.
   void submit(Work work);
-  /// The same, but with nothing ahead of it the work is done at once, on the calling thread.
+  /// Queues a graph's node. It runs after all earlier work, but --check takes it to follow only
+  /// `dependencies`. Returns its clock.
+  engine::VectorClock submit_node(Work work, const engine::VectorClock& dependencies);
+  /// The same as submit(), but with nothing ahead of it the work is done at once, on the calling
+  /// thread.
   void submit_or_do(Work work);
   /// For the synchronous calls: returns when the work, and all before it, is done. Throws the
   /// sticky error, and CUDA's capture errors if the stream is capturing.
@@ -57,9 +65,16 @@ class Stream : public std::enable_shared_from_this<Stream> {
 
   [[nodiscard]] bool capturing() const;
 
+  /// Under --check, makes a new operation the stream's latest in the happens-before order.
+  [[nodiscard]] std::shared_ptr<engine::Operation> new_operation();
+  /// Under --check, later work happens after `clock`. Returns all that it happens after.
+  engine::VectorClock follow(const engine::VectorClock& clock = {});
+
  private:
   [[nodiscard]] bool do_if_idle(const Work& work);
   Marker enqueue(Work work);
+  Marker enqueue(Work work, std::shared_ptr<engine::Operation> operation);
+  std::shared_ptr<engine::Operation> new_operation(const engine::VectorClock& predecessors);
 
   Context& context_;
   std::shared_ptr<Schedule> schedule_;
@@ -69,6 +84,7 @@ class Stream : public std::enable_shared_from_this<Stream> {
 
   mutable std::mutex mutex_;
   Attributes attributes_;
+  engine::VectorClock clock_;
 };
 
 }  // namespace softwarp::device

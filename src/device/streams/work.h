@@ -12,6 +12,7 @@
 #include "device/memory/transfer.h"
 #include "device/modules/launch.h"
 #include "device/queues/host_call.h"
+#include "device/streams/operand.h"
 
 // The kinds of work that a stream runs.
 namespace softwarp::device {
@@ -40,6 +41,7 @@ struct LibraryCall {
   const char* name = "";  ///< A string literal, for messages.
   std::function<void()> body;
   std::optional<GemmShape> gemm = std::nullopt;  ///< For the report, if it is a GEMM.
+  std::vector<Operand> operands{};               ///< Only under --check.
 
   void run() const;
 };

@@ -7,6 +7,7 @@
 
 #include "device/contexts/context_state.h"
 #include "device/contexts/process.h"
+#include "device/queues/happens_before.h"
 #include "device/streams/capture.h"
 
 namespace softwarp::device {
@@ -38,6 +39,7 @@ bool can_stage(uint64_t bytes) {
 
 /// Queues the copy, and returns once its source may change.
 void submit_staged(Stream& stream, const Copy& work) {
+  const InternalWait internal;  // The manual promises only that the source has been read.
   const uint64_t bytes = work.extent.bytes();
   if (!can_stage(bytes) || stream.idle()) return stream.run(work);
   Copy staged = work.staged();
@@ -59,6 +61,7 @@ void submit_between_cards(Stream& stream, const CheckedCopy& copy) {
   }
   for (const auto& schedule : schedules) {
     for (const Marker& marker : schedule->pending()) stream.wait(marker);
+    stream.follow(schedule->clock());
   }
   stream.submit(copy.work);
   const Marker done = stream.mark();

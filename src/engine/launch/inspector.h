@@ -6,7 +6,7 @@
 #include <string_view>
 
 #include "engine/launch/environment.h"
-#include "engine/launch/written_bytes.h"
+#include "engine/shadow/written_bytes.h"
 #include "support/dim3.h"
 
 // The interface through which instrumented kernels reach the checker, in observe/check.

@@ -6,6 +6,19 @@
 
 namespace softwarp::ptx {
 
+Semantics Semantics::take(Instruction& in, ir::MemoryOrder unnamed) {
+  using enum ir::MemoryOrder;
+  Semantics semantics{unnamed};
+  if (in.take("relaxed")) semantics.order = Relaxed;
+  if (in.take("acquire")) semantics.order = Acquire;
+  if (in.take("release")) semantics.order = Release;
+  if (in.take("acq_rel")) semantics.order = AcquireRelease;
+  const std::string_view scope = in.take_any("cta cluster gpu sys");
+  if (scope == "cta") semantics.scope = ir::MemoryScope::Block;
+  if (scope == "cluster") semantics.scope = ir::MemoryScope::Cluster;
+  return semantics;
+}
+
 size_t take_cache_hints(Instruction& in) {
   in.take_all(
       "L1::evict_normal L1::evict_unchanged L1::evict_first L1::evict_last L1::no_allocate "
@@ -18,12 +31,15 @@ size_t take_cache_hints(Instruction& in) {
   return 1;
 }
 
-ir::Instruction access_at(ir::Op op, const Address& address, uint32_t element_bytes) {
+ir::Instruction access_at(ir::Op op, const Address& address, uint32_t element_bytes,
+                          Semantics semantics) {
   return {.op = op,
           .operands = {address.base.value},
           .immediate = address.offset,
           .space = address.space,
-          .element_bytes = static_cast<uint8_t>(element_bytes)};
+          .element_bytes = static_cast<uint8_t>(element_bytes),
+          .order = semantics.order,
+          .scope = semantics.scope};
 }
 
 Term read_cluster_address(Instruction& in, size_t index, std::string_view space) {
@@ -42,7 +58,8 @@ Address SpaceOrCluster::read(Instruction& in, size_t index) const {
 }
 
 Term update_mbarrier(const Address& address, Term arrivals, Term dropped, Term bytes) {
-  ir::Instruction access = access_at(Op::Atomic, address, sizeof(uint64_t));
+  ir::Instruction access =
+      access_at(Op::Atomic, address, sizeof(uint64_t), {ir::MemoryOrder::Mbarrier});
   access.combine = Op::MbarrierArrive;
   access.operands.push_back(resize(arrivals, ir::Type::B64).value);
   access.operands.push_back(apply(Op::JoinWords, dropped, bytes).value);

@@ -8,14 +8,22 @@
 namespace softwarp::ptx {
 
 inline constexpr std::string_view kMemoryOrders = "relaxed acquire release acq_rel";
-inline constexpr std::string_view kMemoryScopes = "cta cluster gpu sys";
 inline constexpr std::string_view kCompletesBytes = "mbarrier::complete_tx::bytes";
+
+/// An instruction's .sem and .scope.
+struct Semantics {
+  /// `unnamed` is the order of an instruction that names none.
+  static Semantics take(Instruction& in, ir::MemoryOrder unnamed);
+  ir::MemoryOrder order = ir::MemoryOrder::Weak;
+  ir::MemoryScope scope = ir::MemoryScope::Device;
+};
 
 /// Takes the modifiers that only steer caches. Returns how many operands they add at the end.
 size_t take_cache_hints(Instruction& in);
 
 /// A load, store or atomic, with the address as its first operand.
-ir::Instruction access_at(ir::Op op, const Address& address, uint32_t element_bytes);
+ir::Instruction access_at(ir::Op op, const Address& address, uint32_t element_bytes,
+                          Semantics semantics = {});
 
 /// The shared::cluster address of an operand in the named space, or a generic one if that is "".
 ir::Term read_cluster_address(Instruction& in, size_t index, std::string_view space);

@@ -20,7 +20,7 @@ Update take_addition(Instruction& in) {
 }
 
 /// min or max of each half. The IR has no such update, so this is a loop of compare-and-swap.
-Term update_min_or_max(const Address& address, Op op, Type type, Term value) {
+Term update_min_or_max(const Address& address, Op op, Type type, Term value, Semantics semantics) {
   ir::Builder& builder = *value.builder;
   const Terms offered = widen_elements(value, type);
   // Any first guess will do: a wrong one fetches the right one.
@@ -34,7 +34,7 @@ Term update_min_or_max(const Address& address, Op op, Type type, Term value) {
   for (size_t i = 0; i < halves.size(); ++i) {
     halves[i] = narrow_to_half(apply(op, halves[i], offered[i]), type);
   }
-  ir::Instruction swap = access_at(Op::Atomic, address, type.bytes());
+  ir::Instruction swap = access_at(Op::Atomic, address, type.bytes(), semantics);
   swap.combine = Op::CompareAndSwap;
   swap.operands.push_back(expected.value);
   swap.operands.push_back((type.is_pair() ? join(halves, 16) : halves)[0].value);
@@ -47,8 +47,8 @@ Term update_min_or_max(const Address& address, Op op, Type type, Term value) {
 }
 
 /// exch and cas of 128 bits, which are two registers.
-Terms update_b128(Instruction& in, const Address& address, Update update) {
-  ir::Instruction access = access_at(Op::Atomic, address, sizeof(uint64_t));
+Terms update_b128(Instruction& in, const Address& address, Update update, Semantics semantics) {
+  ir::Instruction access = access_at(Op::Atomic, address, sizeof(uint64_t), semantics);
   access.combine = update.op;
   for (size_t index = 2; index <= (update.op == Op::CompareAndSwap ? 3 : 2); ++index) {
     for (const Term half : in.read_vector(index, update.type, 1)) {
@@ -69,8 +69,7 @@ void require_alignment(Instruction& in, const Address& address, uint32_t bytes) 
 }
 
 void atomic(Instruction& in) {
-  in.take(kMemoryOrders);
-  in.take(kMemoryScopes);
+  const Semantics semantics = Semantics::take(in, ir::MemoryOrder::Legacy);
   const bool returns = in.mnemonic() == "atom";
   const bool uses_mbarrier = !returns && in.take("async") && in.take(kCompletesBytes);
   const SpaceOrCluster space(in);
@@ -84,16 +83,16 @@ void atomic(Instruction& in) {
   const auto write_result = [&, type = type](const Terms& old) {
     if (returns && !in.operand(0).is_sink()) in.write_vector(0, type, old);
   };
-  if (type.bits == 128) return write_result(update_b128(in, address, {op, type}));
+  if (type.bits == 128) return write_result(update_b128(in, address, {op, type}, semantics));
   // A vector is not atomic as a whole, but is aligned as one.
   if (length != 1) require_alignment(in, address, length * type.bytes());
   Terms values =
       length == 1 ? Terms{in.read(first + 1, type)} : in.read_vector(first + 1, type, length);
   for (Term& value : values) {
     if (op == Op::FloatMin || op == Op::FloatMax) {
-      value = update_min_or_max(address, op, type, value);
+      value = update_min_or_max(address, op, type, value, semantics);
     } else {
-      ir::Instruction access = access_at(Op::Atomic, address, type.bytes());
+      ir::Instruction access = access_at(Op::Atomic, address, type.bytes(), semantics);
       access.combine = op;
       access.flush = type == kF32 && !keeps_subnormals;
       access.operands.push_back(value.value);

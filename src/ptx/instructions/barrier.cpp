@@ -63,12 +63,14 @@ void barrier(Instruction& in) {
 }
 
 void fence(Instruction& in) {
+  ir::MemoryOrder order = ir::MemoryOrder::AcquireRelease;
   // There is one view of memory, so a proxy needs no more than any other fence.
   if (in.take("proxy")) {
     const std::string_view proxy = in.take_one("alias async async::generic tensormap::generic");
     in.take("global shared::cta shared::cluster");
+    if (proxy.starts_with("async")) order = ir::MemoryOrder::AsyncProxy;
     if (!proxy.ends_with("generic"))
-      return in.builder.emit({.op = Op::Fence, .ordered = proxy == "alias"});
+      return in.builder.emit({.op = Op::Fence, .ordered = proxy == "alias", .order = order});
     if (in.operand_count() != 0) {
       in.read_address(0, ir::Space::Generic);
       in.read_constant(1);
@@ -77,9 +79,15 @@ void fence(Instruction& in) {
   in.take("mbarrier_init sync_restrict::shared::cta sync_restrict::shared::cluster");
   const bool sequential = in.mnemonic() == "membar" || in.take("sc");
   in.take(kMemoryOrders);
+  const std::string_view name = in.take_one("cta cluster gl gpu sys");
+  const ir::MemoryScope scope = name == "cta"       ? ir::MemoryScope::Block
+                                : name == "cluster" ? ir::MemoryScope::Cluster
+                                                    : ir::MemoryScope::Device;
   // One host thread runs a whole cluster.
-  const bool beyond_block = !in.take_one("cta cluster gl gpu sys").starts_with('c');
-  in.builder.emit({.op = Op::Fence, .ordered = sequential && beyond_block});
+  in.builder.emit({.op = Op::Fence,
+                   .ordered = sequential && scope == ir::MemoryScope::Device,
+                   .order = order,
+                   .scope = scope});
 }
 
 /// Takes the modifiers that are left, and reads the address of an mbarrier.
@@ -94,7 +102,7 @@ Address read_mbarrier(Instruction& in, size_t index) {
 void test_phase(Instruction& in, bool may_suspend) {
   const bool by_parity = in.take("parity");
   const Address address = read_mbarrier(in, 1);
-  ir::Instruction load = access_at(Op::Load, address, 8);
+  ir::Instruction load = access_at(Op::Load, address, 8, {ir::MemoryOrder::Mbarrier});
   load.ordered = true;
   const Term awaited = by_parity ? resize(in.read(2, kU32) & 1, ir::Type::B64)
                                  : in.read(2, kU64) >> kMbarrierPhaseBit;

@@ -199,7 +199,7 @@ void tensor_map(Instruction& in) {
        {"cp_fenceproxy", "global", "shared::cta", "tensormap::generic", "release"}) {
     in.take_one(word);
   }
-  in.take_one(kMemoryScopes);
+  in.take_one("cta cluster gpu sys");
   converge(in);
   const Address to = in.read_address(0, ir::Space::Global);
   const Address from = in.read_address(1, ir::Space::Shared);

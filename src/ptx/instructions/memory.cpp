@@ -20,26 +20,25 @@ struct Transfer {
   explicit Transfer(Instruction& in)
       : space(in), length(in.take_vector()), type(in.take_type(kTypes)) {
     // Code from before the memory model waits for other blocks with .cg and .cv.
-    ordered = in.take("volatile cg cv wt");
-    ordered = in.take(kMemoryOrders) || ordered;
-    ordered = !in.take("nc") && ordered;
-    in.take(kMemoryScopes);
+    using enum ir::MemoryOrder;
+    semantics = Semantics::take(in, in.take("volatile cg cv wt") ? Legacy : Weak);
+    if (in.take("nc")) semantics.order = Weak;
     in.take_all("weak mmio ca cs lu wb");
     take_cache_hints(in);
   }
 
   /// An IR access has at most four elements, so a .v8 becomes four of twice the width.
   [[nodiscard]] ir::Instruction access(Op op, const Address& address) const {
-    ir::Instruction instruction =
-        access_at(op, address, length == 8 ? 2 * type.bytes() : std::min(type.bytes(), 8U));
-    instruction.ordered = ordered;
+    ir::Instruction instruction = access_at(
+        op, address, length == 8 ? 2 * type.bytes() : std::min(type.bytes(), 8U), semantics);
+    instruction.ordered = semantics.order != ir::MemoryOrder::Weak;
     return instruction;
   }
 
   SpaceOrCluster space;
   size_t length;
   Type type;
-  bool ordered;
+  Semantics semantics;
 };
 
 void load(Instruction& in) {

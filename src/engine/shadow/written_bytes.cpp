@@ -1,4 +1,4 @@
-#include "engine/launch/written_bytes.h"
+#include "engine/shadow/written_bytes.h"
 
 #include <algorithm>
 
