@@ -48,7 +48,7 @@ def cube(side: int, count: int = 1) -> Shape:
 
 
 class Gemm:
-    """A, B and C in device memory. That is host memory, so OpenBLAS works on the same matrices."""
+    """A, B and C in managed memory, so that OpenBLAS works on the same matrices."""
 
     def __init__(self, shape: Shape, kind: str) -> None:
         self.shape, (self.dtype, self.code) = shape, TYPES[kind]
@@ -59,7 +59,7 @@ class Gemm:
         pattern = np.random.default_rng(0).uniform(-1, 1, 65537).astype(self.dtype)
         for pointer, size in zip(self.pointers, self.sizes, strict=True):
             values = np.resize(pattern, size * shape.count)
-            check(runtime.cudaMalloc(byref(pointer), c_size_t(values.nbytes)))
+            check(runtime.cudaMallocManaged(byref(pointer), c_size_t(values.nbytes), 1))
             weakref.finalize(self, runtime.cudaFree, pointer)
             ctypes.memmove(pointer, values.ctypes.data, values.nbytes)
 

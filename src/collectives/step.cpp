@@ -7,6 +7,7 @@
 #include "device/memory/allocation.h"
 #include "device/memory/work_scope.h"
 #include "device/streams/dry_memory.h"
+#include "support/device_address.h"
 
 namespace softwarp::collectives {
 
@@ -55,9 +56,9 @@ void Step::load_dry_run_inputs() {
         operation.factor.address == nullptr &&
         std::max(operation.in.size(), operation.out.size()) <= DryMemory::kLargestKept;
     if (!operation.has_data) continue;
+    const uint64_t source = device::to_address(device_address(operation.in.data()));
     const std::span<std::byte> in = new_buffer(operation.in.size());
-    operation.has_data =
-        device::global<DryMemory>().read_known(device::to_address(operation.in.data()), in);
+    operation.has_data = device::global<DryMemory>().read_known(source, in);
     operation.in = in;
     operation.out = new_buffer(operation.out.size());
   }
@@ -65,7 +66,7 @@ void Step::load_dry_run_inputs() {
 
 void Step::store_dry_run_results() {
   for (size_t i = 0; i < operations_.size(); ++i) {
-    const uint64_t target = device::to_address(dry_targets_[i].data());
+    const uint64_t target = device::to_address(device_address(dry_targets_[i].data()));
     const size_t bytes = dry_targets_[i].size();
     if (bytes == 0) continue;
     if (transferred_[i]) {

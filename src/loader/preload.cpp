@@ -12,6 +12,7 @@
 #include "loader/search_path.h"
 #include "machine/run.h"
 #include "observe/check/checker.h"
+#include "observe/check/host_guard.h"
 #include "observe/session.h"
 #include "observe/tracer.h"
 #include "support/environment.h"
@@ -42,6 +43,7 @@ __attribute__((constructor)) void enter_process() {
   start_or_report("report", [] {
     observe::enter_session(is_preloaded(), installed_path("../bin/softwarp").data());
   });
+  observe::start_guarding_host();
   observe::start_checking();
   start_or_report("trace", observe::start_tracing);
   if (!is_preloaded()) return;

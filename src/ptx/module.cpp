@@ -10,6 +10,7 @@
 #include "ptx/lower/kernel_lowering.h"
 #include "ptx/lower/linked_units.h"
 #include "ptx/syntax/initializer.h"
+#include "support/device_address.h"
 #include "support/error.h"
 
 namespace softwarp::ptx {
@@ -95,8 +96,7 @@ void Module::initialize_variables(std::span<const uint64_t> addresses) const {
     };
     const size_t size = units.variables()[i]->type.bytes();
     read_initializer(*units.variables()[i], resolve, [&](uint64_t index, uint64_t bits) {
-      std::memcpy(reinterpret_cast<void*>(addresses[i] + index * size), &bits,
-                  std::min(size, sizeof(bits)));
+      std::memcpy(host_pointer(addresses[i] + index * size), &bits, std::min(size, sizeof(bits)));
     });
   }
 }

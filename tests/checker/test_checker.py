@@ -13,7 +13,6 @@ from inside import command
 from programs.test_programs import SILENT_CASES, card_for
 
 SOURCE = Path(__file__).with_name("planted.cu").read_text().splitlines()
-HAS_KEYS = " ospke" in Path("/proc/cpuinfo").read_text()
 
 
 def read_marks():
@@ -57,9 +56,6 @@ def lines_in(text):
 
 @pytest.mark.parametrize("case", KINDS)
 def test_a_planted_mistake_is_found_at_its_line(check, planted, case):
-    if KINDS[case] == "host-access" and not HAS_KEYS:
-        assert "this machine has no protection keys" in check(planted, case).stderr
-        return
     result = check(planted, case, env={"SOFTWARP_CHECK_PATIENCE": "0.2"})
     assert result.returncode == (-signal.SIGSEGV if KINDS[case] == "host-access" else 1)
     assert {each["kind"] for each in result.errors} == {KINDS[case]}, result.stderr

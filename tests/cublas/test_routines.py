@@ -95,9 +95,10 @@ def test_every_routine_is_captured_and_runs_in_stream_order(blas, rng):
 
 def run_all_dry(folder):
     blas, rng = lib.Blas(folder, 13), np.random.default_rng(2)
+    # A dry run skips copies too, so the operands are managed and the host looks at them itself.
+    blas.runtime.cudaMalloc = lambda *arguments: blas.runtime.cudaMallocManaged(*arguments, 1)
     for name in BUILDERS:
         case = Case(blas, rng, name, on_device=True, size=3)
-        # A dry run skips copies too, but device memory is host memory.
         arrays = [array for array in case.arrays if not array.on_host]
         for array in arrays:
             ctypes.memmove(array.pointer, array.memory.ctypes.data, array.memory.nbytes)

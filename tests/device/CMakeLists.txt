@@ -7,6 +7,10 @@ softwarp_cuda_program(device PART_OF ${folder_tests}
   FLAGS -DCUDA_ENABLE_DEPRECATED -Wno-deprecated-declarations -L${libraries} -lcuda)
 add_dependencies(device_program softwarp_cuda)
 
+softwarp_cuda_program(host_access PART_OF ${folder_tests} SOURCES host_access.cu
+  FLAGS -g -L${libraries} -lcuda)
+add_dependencies(host_access_program softwarp_cuda)
+
 add_executable(device_cuda12 EXCLUDE_FROM_ALL cuda12.cpp)
 target_compile_definitions(device_cuda12 PRIVATE CUDA_API_PER_THREAD_DEFAULT_STREAM)
 target_compile_options(device_cuda12 PRIVATE -O0 -Wno-deprecated-declarations)

@@ -7,6 +7,7 @@
 #include "device/contexts/process.h"
 #include "device/memory/work_scope.h"
 #include "hostmath/base/external_pool.h"
+#include "support/device_address.h"
 
 extern "C" {
 /// Returns 1 if the caller must call softwarp_end_work().
@@ -15,6 +16,8 @@ void softwarp_end_work(int device);
 /// Says that operator `name` has failed a device-side assert, whose line is `message`. That is a
 /// fault of the device's primary context. It may be called from a host function.
 void softwarp_device_assert(int device, const char* name, const char* message);
+/// Where the bytes behind a device pointer are.
+void* softwarp_host_address(const void* pointer);
 /// Says that the bridge is there. With a `pool`, cuBLAS and cuDNN compute on that from then on.
 void softwarp_start_bridge(softwarp::hostmath::ExternalPool pool);
 }
@@ -44,6 +47,10 @@ void softwarp_device_assert(int device, const char* name, const char* message) {
                  "softwarp: operator '%s' failed an assertion, but its device is unavailable: %s\n",
                  name, error.what());
   }
+}
+
+void* softwarp_host_address(const void* pointer) {
+  return const_cast<void*>(softwarp::host_address(pointer));
 }
 
 void softwarp_start_bridge(softwarp::hostmath::ExternalPool pool) {

@@ -10,13 +10,14 @@
 #include "device/base/dry_run.h"
 #include "device/base/listener.h"
 #include "hostmath/base/parallel.h"
+#include "support/device_address.h"
 
 namespace softwarp::api::cublas {
 namespace {
 
 void check_matrix(const Bounds& bounds, std::string_view name, const Matrix& m, Use use) {
   const std::array axes = {Axis{m.rows, m.row_stride}, Axis{m.columns, m.column_stride}};
-  bounds.check(name, m.data, size_of(m.type), axes, use);
+  bounds.check(name, device_address(m.data), size_of(m.type), axes, use);
 }
 
 void check_strided(const Bounds& bounds, const Operand& operand, int64_t count, Use use) {
@@ -25,7 +26,7 @@ void check_strided(const Bounds& bounds, const Operand& operand, int64_t count, 
   try {
     const std::array axes = {Axis{m.rows, m.row_stride}, Axis{m.columns, m.column_stride},
                              Axis{count, operand.stride}};
-    bounds.check(operand.name, m.data, size_of(m.type), axes, use);
+    bounds.check(operand.name, device_address(m.data), size_of(m.type), axes, use);
   } catch (const Error&) {
     // The items may lie in different allocations, so check each, unless the batch spans more than
     // the address space.
@@ -94,11 +95,11 @@ void Call::declare(const Operand& operand, Use use, const Scalar& factor) {
 }
 
 void Call::check(const char* name, Data data, int64_t length, Use use) const {
-  bounds_.check(name, data.address, size_of(data.type), length, use);
+  bounds_.check(name, device_address(data.address), size_of(data.type), length, use);
 }
 
 void Call::check_on_host(const char* name, const void* pointer) const {
-  bounds_.check_on_host(name, pointer);
+  bounds_.check_on_host(name, device_address(pointer));
 }
 
 Matrix Call::scalars(const char* name, Data data, Use use, int64_t length) const {

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "api/cublas/routines.h"
+#include "support/device_address.h"
 #include "support/refusal.h"
 
 namespace softwarp::api::cublas {
@@ -16,7 +17,7 @@ double cost(Size m, Size n, Size k) { return static_cast<double>(m * n) * static
 class Integers {
  public:
   Integers(const Call& call, const char* name, const int* first, Size length, Use use)
-      : first_(const_cast<int*>(first)), length_(length) {
+      : first_(const_cast<int*>(host_address(first))), length_(length) {
     if (first != nullptr) call.check(name, first, length * call.batch(), use);
   }
 

@@ -1,6 +1,7 @@
 #include "api/cublas/handle.h"
 #include "api/cublas/lt_plan.h"
 #include "api/cublas/tensor_cores.h"
+#include "support/device_address.h"
 
 namespace softwarp::api::cublas {
 namespace {
@@ -51,7 +52,7 @@ struct FusedMatmul {
   [[nodiscard]] FusedGemm item(int64_t index) const {
     const auto scale = [&](ScaledMatrix which) {
       const auto* const scalar = static_cast<const float*>(plan.settings.scales.at(which));
-      return scalar == nullptr ? 1 : *scalar;
+      return scalar == nullptr ? 1 : *host_address(scalar);
     };
     FusedGemm f = plan.fused;
     f.gemm = plan.gemm.item(index);
@@ -74,8 +75,8 @@ struct FusedMatmul {
     hostmath::Maxima maxima;
     for (int64_t i = 0; i < plan.gemm.count; ++i) maxima.include(multiply(item(i)));
     const MatmulSettings& s = plan.settings;
-    if (s.d_amax != nullptr) *static_cast<float*>(s.d_amax) = maxima.output;
-    if (s.aux_amax != nullptr) *static_cast<float*>(s.aux_amax) = maxima.input;
+    if (s.d_amax != nullptr) *static_cast<float*>(host_address(s.d_amax)) = maxima.output;
+    if (s.aux_amax != nullptr) *static_cast<float*>(host_address(s.aux_amax)) = maxima.input;
   }
 
   /// A bias gradient reads A or B even if alpha is zero.

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "api/cublas/precision.h"
+#include "support/device_address.h"
 #include "support/error.h"
 
 namespace softwarp::api::cublas {
@@ -31,7 +32,7 @@ Matrix at_first_element(Matrix m) {
 }  // namespace
 
 Data::Data(const void* pointer, Type element, bool pointer_array)
-    : address(static_cast<std::byte*>(const_cast<void*>(pointer))),
+    : address(static_cast<std::byte*>(const_cast<void*>(host_address(pointer)))),
       type(element),
       is_pointer_array(pointer_array) {}
 
@@ -44,10 +45,11 @@ Matrix Operand::item(int64_t index) const {
   Matrix item = matrix;
   if (item.data == nullptr || item.empty()) return item;
   if (!is_pointer_array) {
-    item.data += index * stride * size_of(item.type);
+    // A stride may lead from one kind of memory to another.
+    item.data = host_address(device_address(item.data) + index * stride * size_of(item.type));
     return item;
   }
-  item.data = reinterpret_cast<std::byte* const*>(item.data)[index];
+  item.data = host_address(reinterpret_cast<std::byte* const*>(item.data)[index]);
   return at_first_element(item);
 }
 

@@ -29,7 +29,7 @@ constexpr Type type_for() {
 
 /// A pointer to elements, or to an array of such pointers, with the elements' type.
 struct Data {
-  std::byte* address;
+  std::byte* address;  ///< The host address, as in every Matrix that is made from it.
   Type type;
   bool is_pointer_array = false;
 

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "hostmath/base/convert.h"
+#include "support/device_address.h"
 
 namespace softwarp::api::cudnn {
 
@@ -16,7 +17,7 @@ Tensor Call::bind(std::string_view name, Tensor shape, const void* data, Use use
   bounds_.check(name, data, size_of(shape.type), std::span(axes).first(shape.rank), use);
   require_supported(use == Use::Read || shape.is_non_overlapping(),
                     "the strides of {} make its dimensions overlap", name);
-  shape.data = static_cast<std::byte*>(const_cast<void*>(data));
+  shape.data = static_cast<std::byte*>(const_cast<void*>(host_address(data)));
   return shape;
 }
 
@@ -43,7 +44,7 @@ std::byte* Call::memory(std::string_view name, const void* data, size_t given, i
   bounds_.check(name, data, 1, needed, use);
   require(reinterpret_cast<uintptr_t>(data) % sizeof(double) == 0, "{} is not aligned to 8 bytes",
           name);
-  return static_cast<std::byte*>(const_cast<void*>(data));
+  return static_cast<std::byte*>(const_cast<void*>(host_address(data)));
 }
 
 void Call::check_type(hostmath::Type type) const {

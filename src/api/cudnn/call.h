@@ -15,7 +15,7 @@ class Call {
  public:
   explicit Call(cudnnHandle_t handle);
 
-  /// Returns `shape` with `data` as its address. Throws unless a kernel on this card could read or
+  /// Returns `shape` at `data`'s host address. Throws unless a kernel on this card could read or
   /// write (`use`) the whole tensor.
   [[nodiscard]] Tensor bind(std::string_view name, Tensor shape, const void* data, Use use) const;
 
@@ -39,7 +39,7 @@ class Call {
   [[nodiscard]] dnn::Target blend(const void* alpha, const void* beta, const Tensor& output) const;
 
   /// Checks a buffer of `given` bytes, such as a workspace, of which `needed` bytes are used.
-  /// Returns null if `needed` is 0.
+  /// Returns its host address, or null if `needed` is 0.
   [[nodiscard]] std::byte* memory(std::string_view name, const void* data, size_t given,
                                   int64_t needed, Use use = Use::Write) const;
 

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "api/cudnn/call.h"
+#include "support/device_address.h"
 
 namespace softwarp::api::cudnn {
 namespace {
@@ -232,9 +233,10 @@ cudnnStatus_t cudnnCTCLoss_v8(cudnnHandle_t handle, cudnnCTCLossAlgo_t algorithm
   const int max_label_length = CtcSettings::of(descriptor).max_label_length;
   return call.submit("cudnnCTCLoss_v8", [=, context = &call.stream().context()] {
     const RangeChecker ranges{Status::IllegalAddress, "cudnnCTCLoss_v8: "};
-    const Integers of_labels(label_lengths, batch);
-    const Integers of_inputs(input_lengths, batch);
-    const Integers all(labels, ranges.check_lengths(ctc, of_labels, of_inputs, max_label_length));
+    const Integers of_labels(host_address(label_lengths), batch);
+    const Integers of_inputs(host_address(input_lengths), batch);
+    const Integers all(host_address(labels),
+                       ranges.check_lengths(ctc, of_labels, of_inputs, max_label_length));
     Bounds(*context, Status::IllegalAddress)
         .check("cudnnCTCLoss_v8: the array of labels", labels, sizeof(int), std::ssize(all),
                Use::Read);

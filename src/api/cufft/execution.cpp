@@ -3,6 +3,7 @@
 #include "api/cufft/plan.h"
 #include "api/entry/status_codes.h"
 #include "api/math/host_math.h"
+#include "support/device_address.h"
 
 namespace softwarp::api::cufft {
 namespace {
@@ -39,6 +40,7 @@ cufftResult execute(const char* name, cufftHandle handle, std::optional<cufftTyp
   const Bounds bounds(stream.context());
   check(bounds, "the input", transform.in, Use::Read);
   check(bounds, "the output", transform.out, Use::Write);
+  for (auto* side : {&transform.in, &transform.out}) side->data = host_address(side->data);
   stream.submit(name, [transform] { hostmath::fft::compute(transform); });
   return CUFFT_SUCCESS;
 }

@@ -6,6 +6,7 @@
 #include "api/curand/generator.h"
 #include "api/entry/status_codes.h"
 #include "api/math/host_math.h"
+#include "support/device_address.h"
 
 namespace softwarp::api::curand {
 namespace {
@@ -52,7 +53,9 @@ curandStatus_t generate(const char* name, curandGenerator_t handle, Distribution
                         double deviation = 1) {
   const LockedGenerator generator(handle);
   if (count > INT64_MAX) throw Error(Status::InvalidValue, "the count {} is too large", count);
-  const random::Request request{distribution, type,     output, static_cast<int64_t>(count),
+  // A host generator is the program's own code, and so faults on device memory.
+  void* const target = generator->on_host ? output : host_address(output);
+  const random::Request request{distribution, type,     target, static_cast<int64_t>(count),
                                 mean,         deviation};
   check(*generator, request);
   if (count == 0) return CURAND_STATUS_SUCCESS;

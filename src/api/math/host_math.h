@@ -39,7 +39,8 @@ struct Axis {
 
 enum class Use : uint8_t { Read, Write };
 
-/// Checks operands against the memory that a context's kernels may touch.
+/// Checks operands, by the program's addresses, against the memory that a context's kernels may
+/// touch. The work itself must use host_address().
 class Bounds {
  public:
   /// `failure` is InvalidValue during a call, and IllegalAddress inside a stream's work.

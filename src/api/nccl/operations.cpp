@@ -6,6 +6,7 @@
 #include "api/math/host_math.h"
 #include "api/nccl/objects.h"
 #include "device/streams/event.h"
+#include "support/device_address.h"
 
 namespace softwarp::api::nccl {
 namespace {
@@ -64,8 +65,8 @@ void set_buffers(Operation& operation, const Communicator& communicator, const A
   const Bounds bounds(communicator.context());
   bounds.check("sendbuff", call.in, alignment, shares.in * share / alignment, Use::Read);
   bounds.check("recvbuff", call.out, alignment, shares.out * share / alignment, Use::Write);
-  operation.in = {static_cast<const std::byte*>(call.in), shares.in * share};
-  operation.out = {static_cast<std::byte*>(call.out), shares.out * share};
+  operation.in = {static_cast<const std::byte*>(host_address(call.in)), shares.in * share};
+  operation.out = {static_cast<std::byte*>(host_address(call.out)), shares.out * share};
   if (!collectives::overlap(operation.in, operation.out)) return;
 
   // In place, the smaller buffer is this rank's share of the larger.
@@ -239,7 +240,7 @@ ncclResult_t ncclRedOpCreatePreMulSum(ncclRedOp_t* op, void* scalar, ncclDataTyp
     std::memcpy(&created.factor.value, scalar, size_of(created.type));
   } else {
     bounds.check("scalar", scalar, size_of(created.type), 1, Use::Read);
-    created.factor.address = static_cast<const std::byte*>(scalar);
+    created.factor.address = static_cast<const std::byte*>(host_address(scalar));
   }
   // Ids are unique across communicators and are not reused soon, so a stale one is detected.
   static std::atomic<uint32_t> next_id{0};

@@ -8,6 +8,7 @@
 #include "device/memory/host_pages.h"
 #include "device/memory/memory_file.h"
 #include "support/align.h"
+#include "support/device_address.h"
 #include "support/error.h"
 
 namespace softwarp::device {
@@ -25,6 +26,9 @@ uint64_t gap_after(uint64_t bytes) {
   return bytes >= AddressSpace::kHugePage ? AddressSpace::kHugePage : AddressSpace::kGranule;
 }
 
+/// The checker protects the program's view of pinned and managed memory while work uses it.
+HostView view_of_host_memory() { return checked_run() ? HostView::Mirrored : HostView::Direct; }
+
 bool takes_from_card(const Allocation& allocation) {
   return allocation.kind == MemoryKind::Device && allocation.origin != Origin::Pool;
 }
@@ -32,7 +36,11 @@ bool takes_from_card(const Allocation& allocation) {
 }  // namespace
 
 AddressSpace::AddressSpace(const std::vector<machine::Card>& cards)
-    : cards_(cards), pinnable_bytes_(host_memory_bytes()) {
+    : cards_(cards),
+      pinnable_bytes_(host_memory_bytes()),
+      device_(HostView::Hidden, false),
+      managed_(view_of_host_memory(), false),
+      pinned_(view_of_host_memory(), true) {
   machine::Ledger& ledger = machine::Ledger::current();
   for (const machine::Card& card : cards) accounts_.emplace_back(ledger, card.index);
 }
@@ -70,18 +78,18 @@ Allocation AddressSpace::allocate(Allocation request, uint64_t alignment) {
   }
   const uint64_t bytes = footprint(request.size);
   const bool large = bytes >= kHugePage;
-  Arena& small_blocks = request.on_host() ? small_host_ : small_device_;
-  Arena& large_blocks = request.on_host() ? large_host_ : large_device_;
-  Arena& arena = large ? large_blocks : small_blocks;
+  const bool on_device = request.kind == MemoryKind::Device;
+  Arenas& arenas = on_device ? device_ : request.on_host() ? pinned_ : managed_;
+  Arena& arena = large ? arenas.large : arenas.small;
 
   const std::unique_lock lock(mutex_);
   charge(request, bytes);
   Range block;
   try {
-    // The checker protects device memory by pages, so managed memory must have its own.
-    const bool managed = checked_run() && request.kind == MemoryKind::Managed;
-    const uint64_t taken = align_up(bytes + gap_after(bytes), managed ? page_size() : 1);
-    block = arena.allocate(taken, std::max(alignment, large ? kHugePage : kGranule));
+    // Protection goes by pages, so a mirrored block shares none.
+    const uint64_t unit = checked_run() && !on_device ? page_size() : kGranule;
+    block = arena.allocate(align_up(bytes + gap_after(bytes), unit),
+                           std::max(alignment, large ? kHugePage : unit));
   } catch (...) {
     refund(request, bytes);
     throw;
@@ -247,9 +255,8 @@ bool AddressSpace::reserves(uint64_t address, uint64_t size) const {
   const Range range{address, address + std::min(size, ~address)};
   const std::shared_lock lock(mutex_);
   const std::scoped_lock reservations_lock(reservations_mutex_);
-  return small_device_.reserves(range) || large_device_.reserves(range) ||
-         small_host_.reserves(range) || large_host_.reserves(range) ||
-         reservations_.reserves(range);
+  return in_device_window(address) || device_.reserves(range) || managed_.reserves(range) ||
+         pinned_.reserves(range) || reservations_.reserves(range);
 }
 
 void AddressSpace::grant_pool(const void* pool, DeviceSet readers, DeviceSet writers) {

@@ -17,7 +17,8 @@ namespace softwarp::device {
 
 /// Every allocation of the process, and its share of each card. Thread-safe.
 ///
-/// Freed addresses stay mapped, so work that races with a free cannot crash the host.
+/// Addresses are the program's: see support/device_address.h. Freed pages stay mapped, so work that
+/// races with a free cannot crash the host.
 class AddressSpace {
  public:
   /// Allocations start on, and are rounded up to, a multiple of this, as on a card.
@@ -95,6 +96,20 @@ class AddressSpace {
   };
   using Entries = std::map<uint64_t, Entry>;
 
+  /// For one kind of memory.
+  struct Arenas {
+    Arenas(HostView view, bool inherited)
+        : small({.huge_pages = false, .inherited = inherited, .view = view}),
+          large({.huge_pages = true, .inherited = inherited, .view = view}) {}
+
+    [[nodiscard]] bool reserves(Range range) const {
+      return small.reserves(range) || large.reserves(range);
+    }
+
+    Arena small;
+    Arena large;
+  };
+
   void charge(const Allocation& allocation, uint64_t bytes);
   void refund(const Allocation& allocation, uint64_t bytes);
   void return_to_arena(Arena& arena, Range block);
@@ -110,10 +125,9 @@ class AddressSpace {
   /// Under --check: freed blocks that are not yet reused, oldest first.
   std::deque<std::pair<Arena*, Range>> quarantine_;
   uint64_t quarantined_bytes_ = 0;
-  Arena small_device_{{.huge_pages = false, .inherited = false}};
-  Arena large_device_{{.huge_pages = true, .inherited = false}};
-  Arena small_host_{{.huge_pages = false, .inherited = true}};
-  Arena large_host_{{.huge_pages = true, .inherited = true}};
+  Arenas device_;
+  Arenas managed_;
+  Arenas pinned_;
 
   mutable std::mutex reservations_mutex_;  ///< Taken after mutex_.
   Arena reservations_{{.huge_pages = true, .inherited = false}};

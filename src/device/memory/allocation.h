@@ -72,7 +72,7 @@ struct Allocation {
   }
 };
 
-/// Device pointers are host addresses.
+/// The pointer that the program sees. To reach the bytes, use host_pointer().
 inline void* to_pointer(uint64_t address) {
   return reinterpret_cast<void*>(address);  // NOLINT(performance-no-int-to-ptr)
 }

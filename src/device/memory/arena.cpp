@@ -10,6 +10,7 @@
 #include "device/memory/allocation.h"
 #include "device/memory/host_pages.h"
 #include "support/align.h"
+#include "support/device_address.h"
 #include "support/error.h"
 
 namespace softwarp::device {
@@ -21,15 +22,10 @@ constexpr uint64_t kLargestStep = uint64_t{16} << 30;
 /// free ranges of two mappings must not merge.
 constexpr uint64_t kMargin = uint64_t{2} << 20;
 
-void* map_uncommitted(uint64_t bytes) {
-  return mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE,
-              -1, 0);
-}
-
 }  // namespace
 
 Arena::~Arena() {
-  for (const Range& mapping : mappings_) munmap(to_pointer(mapping.begin), mapping.size());
+  for (const Range& mapping : mappings_) unmap_pages(mapping.begin, mapping.size(), options_.view);
 }
 
 Range Arena::allocate(uint64_t size, uint64_t alignment) {
@@ -68,24 +64,28 @@ void Arena::reserve(uint64_t size) {
       mappings_.empty() ? kFirstReservation : 2 * (mappings_.back().size() - 3 * kMargin);
   uint64_t usable = std::max(std::bit_ceil(size), std::min(step, kLargestStep));
   usable = align_up(usable, kMargin);
-  void* start = map_uncommitted(usable + 3 * kMargin);
-  if (start == MAP_FAILED) {
+  uint64_t start = map_pages(usable + 3 * kMargin, options_.view);
+  if (start == 0) {
     usable = align_up(size, kMargin);
-    start = map_uncommitted(usable + 3 * kMargin);
+    start = map_pages(usable + 3 * kMargin, options_.view);
   }
-  if (start == MAP_FAILED) {
+  if (start == 0) {
     throw Error(Status::OutOfMemory,
                 "the host will not reserve {} bytes of address space ({}); check `ulimit -v`, and "
                 "that vm.overcommit_memory is not 2",
                 size, std::generic_category().message(errno));
   }
-  const Range mapping{to_address(start), to_address(start) + usable + 3 * kMargin};
-  madvise(start, mapping.size(), options_.huge_pages ? MADV_HUGEPAGE : MADV_NOHUGEPAGE);
+  const Range mapping{start, start + usable + 3 * kMargin};
+  const auto advise = [&](int advice) {
+    madvise(host_pointer(start), mapping.size(), advice);
+    if (options_.view == HostView::Mirrored) madvise(to_pointer(start), mapping.size(), advice);
+  };
+  advise(options_.huge_pages ? MADV_HUGEPAGE : MADV_NOHUGEPAGE);
   if (!options_.inherited) {
     // A child cannot use the device. Sharing these pages with it would make the parent copy each
     // one at its next write, and split the huge ones.
-    madvise(start, mapping.size(), MADV_DONTFORK);
-    madvise(start, mapping.size(), MADV_DONTDUMP);
+    advise(MADV_DONTFORK);
+    advise(MADV_DONTDUMP);
   }
   mappings_.push_back(mapping);
   const uint64_t first = align_up(mapping.begin + kMargin, kMargin);

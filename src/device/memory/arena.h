@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <vector>
 
+#include "device/memory/guarded_pages.h"
 #include "device/memory/range_set.h"
 
 namespace softwarp::device {
@@ -14,6 +15,7 @@ class Arena {
   struct Options {
     bool huge_pages = false;
     bool inherited = false;  ///< Whether a forked child sees the memory.
+    HostView view = HostView::Hidden;
   };
 
   /// How many freed bytes stay resident, so that a loop of malloc and free makes no system call.

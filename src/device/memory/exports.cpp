@@ -8,6 +8,7 @@
 #include "device/memory/memory_file.h"
 #include "device/memory/work_scope.h"
 #include "support/align.h"
+#include "support/device_address.h"
 #include "support/error.h"
 
 namespace softwarp::device {
@@ -83,7 +84,7 @@ void Exports::unexport(Range block) {
   // A page that neighbours may be using stays in the file.
   const Range pages{align_up(block.begin, page_size()), block.end - block.end % page_size()};
   if (pages.begin >= pages.end) return;
-  madvise(to_pointer(pages.begin), pages.size(), MADV_REMOVE);
+  madvise(host_pointer(pages.begin), pages.size(), MADV_REMOVE);
   map_anonymous(pages);
   shared_.remove(pages);
 }

@@ -9,6 +9,7 @@
 
 #include "device/memory/allocation.h"
 #include "support/align.h"
+#include "support/device_address.h"
 
 namespace softwarp::device {
 namespace {
@@ -59,14 +60,15 @@ bool populate(uint64_t address, uint64_t size, bool writable) {
 }
 
 bool discard(Range pages) {
-  if (!any_shared_pages) return madvise(to_pointer(pages.begin), pages.size(), MADV_DONTNEED) == 0;
+  if (!any_shared_pages)
+    return madvise(host_pointer(pages.begin), pages.size(), MADV_DONTNEED) == 0;
   // MADV_REMOVE clears only file pages and MADV_DONTNEED only anonymous ones. Within a large block,
   // the kind changes only at huge-page boundaries.
   constexpr uint64_t kStep = uint64_t{2} << 20;
   for (uint64_t begin = pages.begin, end = 0; begin < pages.end; begin = end) {
     end = std::min(pages.end, align_up(begin + 1, kStep));
-    if (madvise(to_pointer(begin), end - begin, MADV_REMOVE) != 0 &&
-        madvise(to_pointer(begin), end - begin, MADV_DONTNEED) != 0) {
+    if (madvise(host_pointer(begin), end - begin, MADV_REMOVE) != 0 &&
+        madvise(host_pointer(begin), end - begin, MADV_DONTNEED) != 0) {
       return false;
     }
   }
@@ -76,10 +78,10 @@ bool discard(Range pages) {
 void clear(Range range) {
   const Range pages{align_up(range.begin, page_size()), range.end - range.end % page_size()};
   if (pages.begin < pages.end && discard(pages)) {
-    std::memset(to_pointer(range.begin), 0, pages.begin - range.begin);
-    std::memset(to_pointer(pages.end), 0, range.end - pages.end);
+    std::memset(host_pointer(range.begin), 0, pages.begin - range.begin);
+    std::memset(host_pointer(pages.end), 0, range.end - pages.end);
   } else {
-    std::memset(to_pointer(range.begin), 0, range.size());
+    std::memset(host_pointer(range.begin), 0, range.size());
   }
 }
 

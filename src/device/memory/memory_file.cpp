@@ -11,6 +11,7 @@
 
 #include "device/memory/address_space.h"
 #include "device/memory/host_pages.h"
+#include "support/device_address.h"
 #include "support/error.h"
 
 namespace softwarp::device {
@@ -21,8 +22,8 @@ namespace {
 }
 
 void exclude_from_fork_and_dump(Range pages) {
-  madvise(to_pointer(pages.begin), pages.size(), MADV_DONTFORK);
-  madvise(to_pointer(pages.begin), pages.size(), MADV_DONTDUMP);
+  madvise(host_pointer(pages.begin), pages.size(), MADV_DONTFORK);
+  madvise(host_pointer(pages.begin), pages.size(), MADV_DONTDUMP);
 }
 
 /// The pages that are resident or swapped; reading the others would commit them. If
@@ -36,7 +37,7 @@ RangeSet touched(Range pages) {
   std::vector<uint64_t> entries;
   for (uint64_t first = pages.begin; first < pages.end; first += kBatch * page) {
     entries.assign(std::min(kBatch, (pages.end - first) / page), kPresentOrSwapped);
-    const auto offset = static_cast<off_t>(first / page * sizeof(uint64_t));
+    const auto offset = static_cast<off_t>(host_address(first) / page * sizeof(uint64_t));
     static_cast<void>(pread(map.get(), entries.data(), entries.size() * sizeof(uint64_t), offset));
     const auto is_touched = [](uint64_t entry) { return (entry & kPresentOrSwapped) != 0; };
     for (auto end = entries.begin(); end != entries.end();) {
@@ -73,13 +74,13 @@ void write_record(const Descriptor& file, uint64_t offset, const void* record, u
 void write_pages(Range pages, const Descriptor& file, uint64_t offset) {
   const RangeSet used = touched(pages);
   for (const auto& [begin, end] : used.ranges()) {
-    write_record(file, offset + (begin - pages.begin), to_pointer(begin), end - begin);
+    write_record(file, offset + (begin - pages.begin), host_pointer(begin), end - begin);
   }
 }
 
 void map_file(Range pages, const Descriptor& file, uint64_t offset) {
   expect_shared_pages();
-  if (mmap(to_pointer(pages.begin), pages.size(), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED,
+  if (mmap(host_pointer(pages.begin), pages.size(), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED,
            file.get(), static_cast<off_t>(offset)) == MAP_FAILED) {
     fail("map");
   }
@@ -87,7 +88,7 @@ void map_file(Range pages, const Descriptor& file, uint64_t offset) {
 }
 
 void map_anonymous(Range pages) noexcept {
-  void* const start = to_pointer(pages.begin);
+  void* const start = host_pointer(pages.begin);
   constexpr int kFlags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED;
   if (mmap(start, pages.size(), PROT_READ | PROT_WRITE, kFlags, -1, 0) == MAP_FAILED) return;
   const bool huge = pages.size() % AddressSpace::kHugePage == 0;
@@ -98,12 +99,13 @@ void map_anonymous(Range pages) noexcept {
 void move_pages(Range pages, uint64_t destination) {
   // Without the flag, from Linux 5.7, there would be a hole for another thread's mmap to fill.
   constexpr int kDontUnmap = 4;
-  if (mremap(to_pointer(pages.begin), pages.size(), pages.size(),
-             MREMAP_MAYMOVE | MREMAP_FIXED | kDontUnmap, to_pointer(destination)) == MAP_FAILED) {
+  if (mremap(host_pointer(pages.begin), pages.size(), pages.size(),
+             MREMAP_MAYMOVE | MREMAP_FIXED | kDontUnmap, host_pointer(destination)) == MAP_FAILED) {
     map_anonymous({destination, destination + pages.size()});
     const RangeSet used = touched(pages);
     for (const auto& [begin, end] : used.ranges()) {
-      std::memcpy(to_pointer(destination + (begin - pages.begin)), to_pointer(begin), end - begin);
+      std::memcpy(host_pointer(destination + (begin - pages.begin)), host_pointer(begin),
+                  end - begin);
     }
   }
   map_anonymous(pages);

@@ -8,6 +8,7 @@
 #include "device/memory/host_pages.h"
 #include "device/memory/process_memory.h"
 #include "support/align.h"
+#include "support/device_address.h"
 
 namespace softwarp::device {
 namespace {
@@ -24,7 +25,7 @@ Extent flatten(const Extent& extent, bool gapless) {
 
 std::byte* row(const Placement& placement, uint64_t y, uint64_t z) {
   return static_cast<std::byte*>(
-      to_pointer(placement.address + z * placement.slice_pitch + y * placement.pitch));
+      host_pointer(placement.address + z * placement.slice_pitch + y * placement.pitch));
 }
 
 template <class Element>
@@ -43,13 +44,13 @@ void fill_row(std::byte* first, uint64_t bytes, Element value) {
 void clear_row(std::byte* first, uint64_t bytes) {
   constexpr uint64_t kLargestWritten = uint64_t{256} << 20;
   constexpr uint64_t kPage = AddressSpace::kHugePage;
-  const uint64_t begin = device::to_address(first);
+  const uint64_t begin = device_address(device::to_address(first));
   const uint64_t end = begin + bytes;
   const Range pages{align_up(begin, kPage), end - end % kPage};
   if (bytes > kLargestWritten && process_memory().space().reserves(begin, bytes) &&
       discard(pages)) {
     std::memset(first, 0, pages.begin - begin);
-    std::memset(to_pointer(pages.end), 0, end - pages.end);
+    std::memset(host_pointer(pages.end), 0, end - pages.end);
   } else {
     std::memset(first, 0, bytes);
   }

@@ -5,7 +5,6 @@
 #include <atomic>
 #include <utility>
 
-#include "device/base/checked_run.h"
 #include "support/error.h"
 #include "support/float_environment.h"
 #include "support/message.h"
@@ -24,7 +23,6 @@ thread_local bool in_host_function = false;
   if (thread_was_ended) return;
   const bool before = std::exchange(in_host_function, true);
   try {
-    const DeviceAccess access(false);
     const DefaultFloatEnvironment float_environment;  // Later work must not inherit its changes.
     function(user_data);
   } catch (const abi::__forced_unwind&) {

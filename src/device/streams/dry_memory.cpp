@@ -10,6 +10,7 @@
 #include "device/memory/host_pages.h"
 #include "device/memory/process_memory.h"
 #include "support/align.h"
+#include "support/device_address.h"
 
 namespace softwarp::device {
 namespace {
@@ -33,12 +34,12 @@ Range range_of(const Placement& placement, const Extent& extent) {
 /// accepts private anonymous memory alone.
 void clear_host(Range range) {
   const Range pages{align_up(range.begin, page_size()), range.end - range.end % page_size()};
-  if (pages.begin < pages.end && madvise(to_pointer(pages.begin), pages.size(), MADV_FREE) == 0 &&
-      madvise(to_pointer(pages.begin), pages.size(), MADV_DONTNEED) == 0) {
-    std::memset(to_pointer(range.begin), 0, pages.begin - range.begin);
+  if (pages.begin < pages.end && madvise(host_pointer(pages.begin), pages.size(), MADV_FREE) == 0 &&
+      madvise(host_pointer(pages.begin), pages.size(), MADV_DONTNEED) == 0) {
+    std::memset(host_pointer(range.begin), 0, pages.begin - range.begin);
     range.begin = pages.end;
   }
-  std::memset(to_pointer(range.begin), 0, range.size());
+  std::memset(host_pointer(range.begin), 0, range.size());
 }
 
 /// Calls visit(page, offset in it, bytes before it, size) for each page that the bytes touch.
@@ -71,12 +72,12 @@ void DryMemory::run(const Copy& copy) {
     if (from == MemoryKind::Device) {
       real = read(source, bytes.data(), bytes.size());
     } else {
-      std::memcpy(bytes.data(), to_pointer(source), bytes.size());
+      std::memcpy(bytes.data(), host_pointer(source), bytes.size());
     }
     if (to == MemoryKind::Device) {
       write(destination, bytes.data(), bytes.size(), real);
     } else {
-      std::memcpy(to_pointer(destination), bytes.data(), bytes.size());
+      std::memcpy(host_pointer(destination), bytes.data(), bytes.size());
     }
     all_real &= real;
   }
@@ -173,7 +174,7 @@ bool DryMemory::read(uint64_t address, std::byte* bytes, uint64_t size) {
                          } else if (skipped_) {
                            std::memset(bytes + done, 0, part);
                          } else {
-                           std::memcpy(bytes + done, to_pointer(page + offset), part);
+                           std::memcpy(bytes + done, host_pointer(page + offset), part);
                          }
                        });
   return !skipped_ || known_.contains({address, address + size});
@@ -185,7 +186,7 @@ void DryMemory::write(uint64_t address, const std::byte* bytes, uint64_t size, b
                        [&](uint64_t page, uint64_t offset, uint64_t done, uint64_t part) {
                          const auto [entry, fresh] = pages_.try_emplace(page);
                          if (fresh && !skipped_)
-                           std::memcpy(entry->second.data(), to_pointer(page), kPage);
+                           std::memcpy(entry->second.data(), host_pointer(page), kPage);
                          std::memcpy(&entry->second[offset], bytes + done, part);
                        });
   if (real) {

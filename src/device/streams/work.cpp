@@ -8,6 +8,7 @@
 
 #include "device/contexts/context.h"
 #include "device/queues/exit_gate.h"
+#include "support/device_address.h"
 
 namespace softwarp::device {
 namespace {
@@ -16,7 +17,7 @@ constexpr unsigned kConditionMask = 3;
 
 template <class Word>
 std::atomic_ref<Word> word_at(CUdeviceptr address) {
-  return std::atomic_ref<Word>(*static_cast<Word*>(to_pointer(address)));
+  return std::atomic_ref<Word>(*static_cast<Word*>(host_pointer(address)));
 }
 
 template <class Word>

@@ -5,6 +5,7 @@
 
 #include "engine/interpreter/warp.h"
 #include "ir/address.h"
+#include "support/device_address.h"
 
 namespace softwarp::engine::interpreter {
 
@@ -50,7 +51,7 @@ inline Window window_for(const Step* step, const Warp& warp, ir::Space space, ui
       warp.block.regions.find(address, reinterpret_cast<uintptr_t>(step) / sizeof(Step));
   const bool allowed = access == Access::Read || region.writable;
   return {region.begin, allowed ? region.end - region.begin : 0,
-          reinterpret_cast<std::byte*>(region.begin), space};
+          host_pointer<std::byte>(region.begin), space};
 }
 
 /// One lane's checked access to 1, 2, 4, 8, 16 or 32 naturally aligned bytes.

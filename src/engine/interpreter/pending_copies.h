@@ -16,7 +16,7 @@ struct alignas(64) PendingCopy {
   Mask partial;  ///< Those that read only `sizes` bytes, and fill the rest with zeros.
   uint32_t bytes;
   uint32_t group;  ///< How many commits its lanes had made.
-  uint64_t base;   ///< What `sources` are relative to.
+  uint64_t base;   ///< The host address that `sources` are relative to.
   alignas(64) std::array<uint32_t, kWarpSize> targets;
   std::array<uint32_t, kWarpSize> sources;
   std::array<uint8_t, kWarpSize> sizes;

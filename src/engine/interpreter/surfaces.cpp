@@ -9,6 +9,7 @@
 #include "ir/lane_op.h"
 #include "ir/texture.h"
 #include "numerics/half.h"
+#include "support/device_address.h"
 
 namespace softwarp::engine::interpreter {
 namespace {
@@ -55,9 +56,8 @@ struct SurfaceAccess {
                                bytes, x, y, z, row_bytes, level.height, level.slices));
       }
     }
-    // NOLINTNEXTLINE(performance-no-int-to-ptr): device addresses are host addresses.
-    return reinterpret_cast<std::byte*>(level.address) +
-           (near_z * level.height + near_y) * level.pitch + near_x;
+    return host_pointer<std::byte>(level.address) + (near_z * level.height + near_y) * level.pitch +
+           near_x;
   }
 
   [[nodiscard]] uint64_t data(size_t half) const {

@@ -6,6 +6,7 @@
 #include "engine/interpreter/handlers.h"
 #include "engine/interpreter/tensor_box.h"
 #include "numerics/half.h"
+#include "support/device_address.h"
 
 // PTX ISA, "cp.async.bulk.tensor", "Swizzling Modes" and "Sub-byte Types". Rows that are wholly
 // inside the tensor move straight between the two memories; the others go through a buffer.
@@ -177,8 +178,9 @@ void load(const Issuer& issuer, const TensorBox& box, uint32_t address) {
 
 void plan_prefetches(const TensorBox& box, PrefetchQueue& queue) {
   const auto visit = [&, pitch = box.pitch(), size = box.columns().size](const Rows& rows) {
+    const uint64_t first = host_address(rows.address);
     for (uint32_t at = 0; rows.inside && at < size; at += kCacheLine)
-      queue.add(rows.count, [=](uint32_t i) { return rows.address + at + i * pitch; });
+      queue.add(rows.count, [=](uint32_t i) { return first + at + i * pitch; });
   };
   box.for_each_run(std::cref(visit));
 }

@@ -70,7 +70,7 @@ struct CodeInfo {
   uint32_t control_bytes;  ///< The first bytes of the state, which must start as zeros.
   uint32_t state_bytes;
   uint32_t resumable;          ///< As it was requested.
-  uint32_t reduces_privately;  ///< Whether it heeds Site::to_host in commutative reductions.
+  uint32_t reduces_privately;  ///< Whether Site::to_host may lead to a worker's private copy.
   ir::ThreadOrder order;
 };
 

@@ -8,6 +8,7 @@
 #include "ir/analysis/liveness.h"
 #include "ir/analysis/range.h"
 #include "ir/lane_op.h"
+#include "support/device_address.h"
 
 namespace softwarp::engine::jit {
 namespace {
@@ -62,7 +63,7 @@ std::optional<uint64_t> PrivateReductions::reduce(const ir::Instruction& access,
         allocation.begin % sizeof(uint64_t) != 0 || bytes == 0 || bytes > kMaxCopyBytes ||
         bytes / access.element_bytes > kMaxElementsPerThread * threads_) {
       share(allocation);
-      return 0;
+      return allocation.to_host;
     }
     copy = copies_.insert(
         copy, {allocation.begin, allocation.end, access.combine, access.element_bytes,
@@ -88,7 +89,7 @@ void PrivateReductions::merge(const Copy& copy) {
     T own;
     std::memcpy(&own, reinterpret_cast<const std::byte*>(copy.words.data()) + at, sizeof(T));
     if (own == identity) continue;
-    const std::atomic_ref cell(*reinterpret_cast<T*>(copy.begin + at));
+    const std::atomic_ref cell(*host_pointer<T>(copy.begin + at));
     T old = cell.load();
     while (!cell.compare_exchange_weak(old, static_cast<T>(combine(old, own, 0)))) {
     }

@@ -31,7 +31,7 @@ class PrivateReductions {
   PrivateReductions& operator=(const PrivateReductions&) = delete;
   ~PrivateReductions() { close(); }
 
-  /// For a commutative reduction into `allocation`: its Site::to_host, which is 0 without a copy.
+  /// For a commutative reduction into `allocation`: its Site::to_host, unchanged without a copy.
   /// If it returns nothing, copies have been merged, and all sites are stale.
   std::optional<uint64_t> reduce(const ir::Instruction& access, const Site& allocation);
   /// For any other access. Returns whether copies have been merged.

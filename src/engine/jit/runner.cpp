@@ -217,11 +217,11 @@ void Runner::update_site(const Step* step, const Warp& warp, uint32_t site) {
   Site window = site_for(step, warp, interpreter::first_lane(warp.active));
   if (reductions_ && !ir::is_windowed(step->space)) {
     const ir::Instruction& instruction = warp.block.code.instruction(step);
-    std::optional<uint64_t> to_copy;
+    const uint64_t to_allocation = window.to_host;
     if (is_commutative_reduction(instruction, variant_.source().reads)) {
-      to_copy = reductions_->reduce(instruction, window);
+      const std::optional<uint64_t> to_copy = reductions_->reduce(instruction, window);
       if (!to_copy) forget_sites();
-      window.to_host = to_copy.value_or(0);
+      window.to_host = to_copy.value_or(to_allocation);
     } else {
       reductions_->share(window);
     }
@@ -229,7 +229,7 @@ void Runner::update_site(const Step* step, const Warp& warp, uint32_t site) {
     interpreter::for_each_lane(warp.active, [&](uint32_t lane) {
       const uint64_t address = interpreter::LaneAccess::of(step, warp, lane, 1).address;
       const bool is_own =
-          to_copy.value_or(0) != 0 && address >= window.begin && address < window.end;
+          window.to_host != to_allocation && address >= window.begin && address < window.end;
       if (is_own || !reductions_->touch(address)) return;
       forget_sites();
       window = {};

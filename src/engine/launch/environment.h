@@ -8,7 +8,7 @@ namespace softwarp::engine {
 
 struct Texture;
 
-/// Host addresses [begin, end) that a kernel may use as global memory.
+/// Addresses [begin, end) that a kernel may use as global memory. host_address() gives the pages.
 struct Region {
   uint64_t begin = 0;
   uint64_t end = 0;

@@ -53,23 +53,21 @@ void for_each_row(const device::Placement& first, const device::Placement& secon
 class Checker final : public device::Listener, public engine::Inspector {
  public:
   void start() {
-    guards_host_ = guard_device_memory([](uint64_t address, CallSite site) {
-      device::global<Checker>().report_host_access(address, site);
+    report_host_accesses_with([](const HostAccess& access) {
+      device::global<Checker>().report_host_access(access.address, access.site);
     });
   }
 
   void started(const machine::Machine& /*machine*/) override {
     owner_ = getpid();
     deadlock_timeout_ns_ = static_cast<uint64_t>(env::kDeadlockTimeout.get() * 1e9);
-    if (guards_host_) return;
-    note("--check cannot see the host touch device memory: this machine has no protection keys");
   }
 
   void bridge_started() override {
     bridged_ = true;
     note(
         "--check sees only the program's own kernels under the PyTorch bridge, and does not look "
-        "for uninitialised memory, leaks or the host touching device memory");
+        "for uninitialised memory or leaks");
   }
 
   void allocated(const Allocation& allocation) override {
@@ -85,7 +83,6 @@ class Checker final : public device::Listener, public engine::Inspector {
                       .written = tracks_writes
                                      ? std::make_shared<engine::WrittenBytes>(allocation.size)
                                      : nullptr});
-    if (!allocation.on_host()) protect(allocation, on_device && !bridged_);
   }
 
   void freed(const Allocation& allocation) override {
@@ -241,7 +238,6 @@ class Checker final : public device::Listener, public engine::Inspector {
   Allocations allocations_;
   Allocations heap_;
   uint64_t deadlock_timeout_ns_ = 0;
-  bool guards_host_ = false;
   std::atomic<bool> bridged_ = false;
   pid_t owner_ = 0;
   FindingsLog findings_;

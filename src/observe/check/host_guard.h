@@ -2,17 +2,27 @@
 
 #include <cstdint>
 
-#include "device/memory/allocation.h"
 #include "observe/check/call_site.h"
 
-// Catches the program's own code touching device memory, with the processor's protection keys.
+// The handler of SIGSEGV for the program's own code touching an address in the device window.
 namespace softwarp::observe {
 
-/// Has `caught` called for such an access, before the process crashes as it would with a card.
-/// False if this host has no protection keys.
-bool guard_device_memory(void (*caught)(uint64_t address, CallSite site));
+struct HostAccess {
+  uint64_t address = 0;
+  bool writes = false;
+  CallSite site;
+};
 
-/// Makes an allocation's pages inaccessible to the program's own code, or accessible.
-void protect(const device::Allocation& allocation, bool device_only);
+/// Arranges for the handler to be installed with the first device memory. It prints a message, and
+/// passes the signal on, so that the process crashes as it would with a card.
+void start_guarding_host();
+
+/// Has `report` called in place of the message. These hooks run on the thread that faulted, on a
+/// stack of ordinary size, and may allocate and lock.
+void report_host_accesses_with(void (*report)(const HostAccess& access));
+
+/// Has `claim` asked first. If it returns true it has made the page accessible: nothing is
+/// reported, and the instruction runs again.
+void claim_host_accesses_with(bool (*claim)(const HostAccess& access));
 
 }  // namespace softwarp::observe

@@ -19,7 +19,6 @@ namespace softwarp::observe::trace {
 namespace {
 
 constinit bool logging = false;
-constinit Caller current_caller = forward;
 constinit thread_local int untraced = 0;
 
 /// Writes a call's values, as JSON or for people.
@@ -142,7 +141,7 @@ void trace_call(Site& site, Frame& frame) {
   if (untraced != 0) return forward(site, frame);
   if (logging) log_call(signature, frame, nullptr);
   Span span{thread_track(), now_ns()};
-  (signature.around != nullptr ? signature.around : current_caller)(site, frame);
+  (signature.around != nullptr ? signature.around : forward)(site, frame);
   span.end_ns = now_ns();
   const int program_errno = errno;
   if (logging) log_call(signature, frame, &span);
@@ -154,10 +153,8 @@ void trace_call(Site& site, Frame& frame) {
 
 void start_tracing_calls() {
   logging = env::kLog.text() == "calls";
-  softwarp_tracing = logging || recording() || current_caller != forward;
+  softwarp_tracing = logging || recording();
 }
-
-void make_calls_through(Caller caller) { current_caller = caller; }
 
 UntracedScope::UntracedScope() { ++untraced; }
 UntracedScope::~UntracedScope() { --untraced; }

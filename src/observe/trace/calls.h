@@ -8,11 +8,6 @@ namespace softwarp::observe::trace {
 /// Sends calls through the tracer if events are being recorded, or if SOFTWARP_LOG asks for calls.
 void start_tracing_calls();
 
-using Caller = void (*)(const Site& site, Frame& frame);
-
-/// Routes every call, traced or not, through `caller`. Call it before start_tracing_calls().
-void make_calls_through(Caller caller);
-
 /// A scope in which this thread's calls are Softwarp's own, and are forwarded without tracing.
 class UntracedScope {
  public:

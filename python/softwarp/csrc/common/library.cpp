@@ -30,6 +30,7 @@ struct Library {
   void (*count_operator)(const char*) = find<void(const char*)>("softwarp_count_operator");
   int (*begin_work)(int) = find<int(int)>("softwarp_begin_work");
   void (*end_work)(int) = find<void(int)>("softwarp_end_work");
+  void* (*host_address)(const void*) = find<void*(const void*)>("softwarp_host_address");
   void (*device_assert)(int, const char*, const char*) =
       find<void(int, const char*, const char*)>("softwarp_device_assert");
 };
@@ -42,6 +43,8 @@ const Library& library() {
 }  // namespace
 
 void count_operator(const char* name) { library().count_operator(name); }
+
+void* host_address(const void* pointer) { return library().host_address(pointer); }
 
 void run_on_omp_team(void (*body)(void*), void* data) {
   if (GOMP_parallel == nullptr) return body(data);

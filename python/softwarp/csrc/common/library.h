@@ -9,6 +9,9 @@ namespace softwarp::bridge {
 /// Adds one call to the report's count of bridged operators.
 void count_operator(const char* name);
 
+/// Where the bytes behind a device pointer are. The pointer itself faults on the host.
+void* host_address(const void* pointer);
+
 /// Prints the message, and makes the card's context fail as after a kernel's `assert`.
 void raise_device_assert(int device, const char* name, const char* message);
 

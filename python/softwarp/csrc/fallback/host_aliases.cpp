@@ -117,7 +117,7 @@ c10::Storage HostAliases::host_storage(const at::Tensor& tensor, bool written) {
   if (const auto known = indices_.find(storage.unsafeGetStorageImpl()); known != indices_.end()) {
     return storages_[known->second].host;
   }
-  const void* const data = written ? storage.mutable_data() : storage.data();
+  const void* const data = host_address(written ? storage.mutable_data() : storage.data());
   c10::Storage host = borrowed_storage(data, storage.nbytes(), storage.resizable());
   if (dummy_value_) {
     host.set_data_ptr_noswap(c10::GetCPUAllocator()->allocate(host.nbytes()));
@@ -191,7 +191,7 @@ void HostAliases::copy_to_device(StoragePair& pair) const {
   // The caching allocator hands out blocks that queued work still uses, and another thread may have
   // queued work since this call began.
   stream_.synchronize();
-  void* const data = pair.device.mutable_data();
+  void* const data = host_address(pair.device.mutable_data());
   const BusyGuard busy(device_.index());
   copy_bytes(data, pair.synced_data, pair.host.nbytes());
 }

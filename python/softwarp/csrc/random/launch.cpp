@@ -27,8 +27,10 @@ Reservation::Reservation(const OptionalGenerator& generator, uint64_t words) {
 
 Philox Reservation::philox() const {
   if (!state_.captured_) return {state_.seed_.val, state_.offset_.val};
-  return {static_cast<uint64_t>(*state_.seed_.ptr),
-          *state_.offset_.ptr + state_.offset_intragraph_};
+  const auto read = [](const int64_t* word) {
+    return *static_cast<const uint64_t*>(host_address(word));
+  };
+  return {read(state_.seed_.ptr), read(state_.offset_.ptr) + state_.offset_intragraph_};
 }
 
 void launch(const char* name, std::initializer_list<Tensor> written,

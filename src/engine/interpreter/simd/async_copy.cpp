@@ -5,6 +5,7 @@
 #include "engine/interpreter/memory.h"
 #include "engine/interpreter/simd/vectors.h"
 #include "support/align.h"
+#include "support/device_address.h"
 
 // cp.async. A copy is checked at once, but made only when it is waited for, so that a missing wait
 // shows as a wrong result.
@@ -121,13 +122,14 @@ template <uint32_t Bytes>
     copy.partial = partial;
     copy.bytes = Bytes;
     copy.group = group;
-    copy.base = base;
+    copy.base = base + (host_address(sources[first]) - sources[first]);
     for (size_t i = 0; partial != 0 && i < kWarpSize; ++i) copy.sizes[i] = sizes[i];
     rest &= ~copy.lanes;
   }
   // Neighbouring lanes mostly share a cache line.
+  const uint64_t to_host = host_address(sources[0]) - sources[0];
   warp.block.prefetches->add(kWarpSize * Bytes / 64,
-                             [=](size_t i) { return sources[i * 64 / Bytes]; });
+                             [=](size_t i) { return sources[i * 64 / Bytes] + to_host; });
   return step + 1;
 }
 

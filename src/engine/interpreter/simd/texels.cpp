@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "numerics/half.h"
+#include "support/device_address.h"
 
 namespace softwarp::engine::interpreter::SOFTWARP_SIMD_LEVEL {
 namespace {
@@ -67,6 +68,7 @@ void promote(const Texture& texture, uint32_t channel, Lanes<uint32_t>& values) 
                                   const Lanes<int32_t>& z, const std::array<uint32_t, 4>& border,
                                   Texels& texels) {
   const uint32_t bytes = texture.format.bytes();
+  const uint64_t first = host_address(level.address);
   Lanes<uint32_t> inside;  // All bits, or none.
   Lanes<uint64_t> addresses;
   uint32_t all_inside = ~0U;
@@ -76,7 +78,7 @@ void promote(const Texture& texture, uint32_t channel, Lanes<uint32_t>& values) 
     // The largest arrays have 2^28 rows.
     const uint32_t row = (z[lane] * level.height + y[lane]) & inside[lane];
     const uint32_t column = x[lane] & inside[lane];
-    addresses[lane] = level.address + uint64_t{row} * level.pitch + uint64_t{column} * bytes;
+    addresses[lane] = first + uint64_t{row} * level.pitch + uint64_t{column} * bytes;
   }
 
   const auto load_channel = loader_for(texture.format);

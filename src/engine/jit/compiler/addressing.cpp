@@ -142,9 +142,7 @@ Addressing::Window Addressing::open_window(const AccessGroup& group) {
     return c_.load(type, c_.at(site, offset), Memory::Frame);
   };
   return {read(offsetof(Site, begin), b.getInt64Ty()), read(offsetof(Site, end), b.getInt64Ty()),
-          space == Space::Generic || c_.may_be_private(*group.first)
-              ? read(offsetof(Site, to_host), b.getPtrTy())
-              : nullptr};
+          read(offsetof(Site, to_host), b.getPtrTy())};
 }
 
 bool Addressing::is_proven(const AccessGroup& group) const {
@@ -207,6 +205,7 @@ void Addressing::place_affine(Graph& graph, const AccessGroup& group, Placement&
   const auto per_warp = [&](auto value) { return c_.per_warp(b.getInt64Ty(), threads, value); };
   const Space space = group.first->space;
   Window window{};
+  Value* start = nullptr;
   if (is_safe) {
     window = open_window(group);
   } else if (space != Space::Generic && !c_.may_be_private(*group.first) && c_.can_assume(base)) {
@@ -224,6 +223,12 @@ void Addressing::place_affine(Graph& graph, const AccessGroup& group, Placement&
           return c.b.CreateAnd(
               window.holds(c, c.plus(root, bytes.least), c.b.getInt64(bytes.span())), aligned);
         });
+    if (space == Space::Global) {
+      // Only the first access's site is checked, so its translation serves them all.
+      Value* root =
+          c_.guard->once_for(sum.root, kind, [&] { return c_.at(window.host, sum.root); });
+      start = c_.at(root, sum.offset);
+    }
   } else {
     window = open_window(group);
     Value* first = b.CreateAdd(c_.plus(base, group.lowest),
@@ -236,8 +241,7 @@ void Addressing::place_affine(Graph& graph, const AccessGroup& group, Placement&
   if (space == Space::Shared && pattern.is_regular())
     placement.skew = find_skew(c_, group.address->shape, pattern);
   placement.host = window.host;
-  Value* start =
-      window.host != nullptr ? c_.at(window.host, base) : b.CreateIntToPtr(base, b.getPtrTy());
+  if (start == nullptr) start = c_.at(window.host, base);
   placement.pointer = c_.at(start, per_warp([&](uint32_t warp) { return pattern.shift(warp); }));
 }
 
@@ -250,8 +254,7 @@ void Addressing::place_varying(Graph& graph, const AccessGroup& group, Placement
   placement.indices = graph.exact(index, graph.lanes(index));
   const Window window = open_window(group);
   Value* base = indexed ? indexed->base : b.getInt64(0);
-  placement.pointer =
-      window.host != nullptr ? c_.at(window.host, base) : b.CreateIntToPtr(base, b.getPtrTy());
+  placement.pointer = c_.at(window.host, base);
   placement.host = window.host;
   placement.is_from_memory = index->shape.from_memory;
   placement.scale = indexed ? indexed->scale : 1;

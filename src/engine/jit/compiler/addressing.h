@@ -31,7 +31,7 @@ struct Placement {
   /// Whether the accesses are aligned and allowed. If not, the interpreter must do them.
   Value* valid = nullptr;
   Memory memory = Memory::Any;
-  Value* host = nullptr;  ///< What has been added to the address, if anything.
+  Value* host = nullptr;  ///< What has been added to the address.
 
   /// With a pattern, lane l is at `pointer` plus its offset there, and may be read even if it is
   /// inactive. Otherwise active lane l is at pointer + scale * indices[l], with signed indices.

@@ -1,6 +1,7 @@
 #include "engine/jit/compiler/arithmetic.h"
 #include "engine/jit/compiler/transfers.h"
 #include "ir/lane_op.h"
+#include "support/device_address.h"
 
 namespace softwarp::engine::jit {
 namespace {
@@ -176,9 +177,14 @@ Value* emit_atomic(Context& c, const ir::Instruction& atomic, const Placement& p
   const auto emit = [&](bool is_private) {
     return Values{AtomicEmitter(c, atomic, data, is_private).run(placement)};
   };
+  // An allocation's own pages are 0 or kHostOffset away from its address, and a copy is elsewhere.
+  const auto is_copy = [&] {
+    Value* to_host = c.b.CreatePtrToInt(placement.host, c.b.getInt64Ty());
+    return c.b.CreateIsNotNull(c.b.CreateAnd(to_host, ~kHostOffset));
+  };
   // Only one host thread runs a block, so shared memory is private too.
-  Value* is_private = c.may_be_private(atomic) ? c.b.CreateIsNotNull(placement.host)
-                                               : c.b.getInt1(atomic.space == ir::Space::Shared);
+  Value* is_private =
+      c.may_be_private(atomic) ? is_copy() : c.b.getInt1(atomic.space == ir::Space::Shared);
   return c.if_else(
       is_private, Context::BranchHint::None, [&] { return emit(true); },
       [&] { return emit(false); })[0];

@@ -119,6 +119,12 @@ void Guard::assume_within(Value* root, const Kind& kind, ir::Extent extent,
   all = all.joined(extent);
 }
 
+Value* Guard::once_for(Value* root, const Kind& kind, llvm::function_ref<Value*()> emit) {
+  Interval& interval = intervals_[interval_of_.at({root, c_.reached, kind})];
+  if (interval.derived == nullptr) interval.derived = c_.hoist({}, emit);
+  return interval.derived;
+}
+
 Value* Guard::finish() {
   for (const Interval& interval : intervals_) {
     c_.reached = interval.reached;

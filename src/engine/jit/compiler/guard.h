@@ -39,6 +39,8 @@ class Guard {
   /// of their extents together.
   void assume_within(Value* root, const Kind& kind, ir::Extent extent,
                      std::function<Value*(ir::Extent)> condition);
+  /// What `emit` gives in the preheader, once for each condition that assume_within() has kept.
+  Value* once_for(Value* root, const Kind& kind, llvm::function_ref<Value*()> emit);
 
   /// Emits the test.
   Value* finish();
@@ -48,6 +50,7 @@ class Guard {
     Value* reached;
     ir::Extent extent;
     std::function<Value*(ir::Extent)> condition;
+    Value* derived = nullptr;  ///< By once_for().
   };
 
   /// What `emit` gives in the preheader, once for each key.
