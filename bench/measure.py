@@ -13,6 +13,7 @@ import dry_run
 import host
 import models
 import programs
+import shuffling
 import tensor_cores
 import tracing
 from results import Table
@@ -47,6 +48,7 @@ SECTIONS: dict[str, Callable[[Options], Table]] = {
     "dry": lambda options: dry_run.measure(options.build),
     "tracing": lambda options: tracing.measure(options.build),
     "check": lambda options: checking.measure(options.build),
+    "shuffle": lambda options: shuffling.measure(options.build),
     "nccl": script("all_reduce.py"),
     "pytorch": lambda options: models.measure(options.build, options.kernels_python),
 }

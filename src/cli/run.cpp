@@ -11,6 +11,7 @@
 #include "support/environment.h"
 #include "support/error.h"
 #include "support/message.h"
+#include "support/shuffle.h"
 
 namespace softwarp::cli {
 namespace {
@@ -49,9 +50,7 @@ int run(const Options& options) {
   }
   env::kTestJournal.unset();  // A test that starts a run of its own judges that by its status.
   env::validate_run_modes();
-  if (const auto seed = env::kShuffle.get(); seed && !env::kQuiet.is_on()) {
-    print_message(fmt::format("shuffling with seed {0}; --shuffle {0} repeats this run", *seed));
-  }
+  if (const auto seed = env::kShuffle.get()) announce_shuffle(*seed);
   machine::Run run(machine::new_run_folder());  // After setenv: it records the SPEC.
   env::kRun.set(run.folder().c_str());
   reporter.export_to_children();

@@ -8,6 +8,8 @@
 #include "engine/launch/grid.h"
 #include "engine/pool/workers.h"
 #include "engine/scheduler.h"
+#include "ir/analysis/interference.h"
+#include "support/shuffle.h"
 
 namespace softwarp::engine {
 
@@ -17,12 +19,24 @@ struct Program::State {
         code(kernel, kernel.instrumented ? &interpreter::kCheckerInstrumentation : nullptr),
         tier(kernel, code),
         resources{kernel.static_shared_bytes - kernel.shared_red_zone_bytes, kernel.local_bytes,
-                  code.live_registers()} {}
+                  code.live_registers()} {
+    if (shuffle_seed()) interference.emplace(kernel);
+  }
+
+  /// A launch's seed does not depend on what other kernels have run before it.
+  Shuffle next_shuffle(const Launch& launch, uint64_t seed) const {
+    SplitMix random(seed ^ std::hash<std::string>()(kernel.name), ++launches);
+    return {random.next(),
+            launch.cooperative || interference->is_possible(launch.grid, launch.parameters),
+            interference->find_shared_update(launch.grid)};
+  }
 
   ir::Kernel kernel;
   interpreter::Code code;
   mutable jit::Tier tier;
   Resources resources;
+  std::optional<ir::Interference> interference;  ///< Under --shuffle.
+  mutable std::atomic<uint64_t> launches = 0;
 };
 
 Program::Program(ir::Kernel kernel) : state_(std::make_unique<State>(std::move(kernel))) {
@@ -37,6 +51,7 @@ const Resources& Program::resources() const { return state_->resources; }
 
 void Program::run(const Launch& launch, Environment& environment) const {
   Grid grid(state_->kernel, launch, environment);
+  if (const auto seed = shuffle_seed()) grid.shuffle = state_->next_shuffle(launch, *seed);
   run_blocks(grid, state_->code, state_->tier.select(grid));
 }
 

@@ -13,6 +13,7 @@
 #include "machine/run.h"
 #include "observe/check/checker.h"
 #include "observe/check/host_guard.h"
+#include "observe/poisoner.h"
 #include "observe/session.h"
 #include "observe/tracer.h"
 #include "support/environment.h"
@@ -45,6 +46,7 @@ __attribute__((constructor)) void enter_process() {
   });
   observe::start_guarding_host();
   observe::start_checking();
+  observe::start_poisoning();
   start_or_report("trace", observe::start_tracing);
   if (!is_preloaded()) return;
   env::kPythonPath.set(put_first(python, env::kPythonPath.text(), kPythonFolder).c_str());

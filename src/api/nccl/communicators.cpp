@@ -9,6 +9,7 @@
 #include "api/entry/status_codes.h"
 #include "api/math/host_math.h"
 #include "api/nccl/objects.h"
+#include "device/queues/queue.h"
 #include "device/streams/collective_work.h"
 #include "support/environment.h"
 #include "support/message.h"
@@ -70,7 +71,7 @@ const Communicator& connected(const std::shared_ptr<Comm>& comm) {
   return *comm->communicator;
 }
 
-bool has_work(const Comm& comm) { return !comm.communicator->order()->last().reached(); }
+bool has_work(const Comm& comm) { return !device::query(comm.communicator->order()->last()); }
 
 /// Closes every communicator, so that the other ranks can tell a normal exit from a crash. Queued
 /// work gets three seconds to finish.

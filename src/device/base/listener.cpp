@@ -7,7 +7,7 @@ namespace softwarp::device {
 namespace {
 
 // Constant-initialised, so that the order of constructors does not matter.
-constinit std::array<Listener*, 4> added{};
+constinit std::array<Listener*, 8> added{};
 constinit size_t count = 0;
 
 }  // namespace

@@ -1,13 +1,15 @@
 #include "device/graphs/plan.h"
 
 #include <algorithm>
-#include <functional>
-#include <queue>
+#include <ranges>
+#include <set>
 #include <unordered_map>
 #include <utility>
 
 #include "device/memory/process_memory.h"
 #include "device/modules/function.h"
+#include "device/streams/collective_work.h"
+#include "support/shuffle.h"
 
 namespace softwarp::device {
 namespace {
@@ -67,6 +69,26 @@ std::optional<UpdateFailure> pair_steps(Plan& old, const Plan& next, Pairs& pair
   return std::nullopt;
 }
 
+/// Nodes run one at a time, so one that may wait for another branch must keep its place.
+bool may_overtake(const Operation& operation) {
+  const auto* call = operation.get<LibraryCall>();
+  return operation.get<KernelLaunch>() != nullptr || operation.get<Copy>() != nullptr ||
+         operation.get<Fill>() != nullptr || (call != nullptr && !CollectiveWork::in(*call));
+}
+
+/// The oldest of the nodes that are ready, so that a captured graph keeps the program's order.
+/// Under --shuffle, it is one of the newest instead.
+size_t choose_next(const std::set<size_t>& ready, const std::vector<Plan::Step>& steps,
+                   SplitMix& random) {
+  constexpr size_t kMaxChoices = 16;
+  if (!shuffle_seed()) return *ready.begin();
+  std::vector<size_t> choices;
+  for (const size_t i : ready | std::views::reverse | std::views::take(kMaxChoices)) {
+    if (i != *ready.begin() && may_overtake(steps[i].operation)) choices.push_back(i);
+  }
+  return choices.empty() ? *ready.begin() : choices[random.below(choices.size())];
+}
+
 }  // namespace
 
 Plan::Plan(const Graph& graph) {
@@ -75,11 +97,10 @@ Plan::Plan(const Graph& graph) {
   for (size_t i = 0; i < nodes.size(); ++i) index[nodes[i].get()] = i;
   for (const auto& [object, reference] : graph.references) holds.push_back(reference.hold);
 
-  // Of the nodes that are ready, the oldest runs first: a captured graph keeps the program's order.
-  std::priority_queue<size_t, std::vector<size_t>, std::greater<>> ready;
+  std::set<size_t> ready;
   std::vector<size_t> waiting;
   for (const auto& node : nodes) {
-    if (node->dependencies.empty()) ready.push(steps.size());
+    if (node->dependencies.empty()) ready.insert(steps.size());
     if (node->dependents.empty()) exits.push_back(steps.size());
     waiting.push_back(node->dependencies.size());
     Step& step = steps.emplace_back();
@@ -93,11 +114,11 @@ Plan::Plan(const Graph& graph) {
     }
   }
   std::ranges::sort(exits, {}, [&](size_t i) { return nodes[i]->exit_rank; });
+  SplitMix random(shuffle_seed().value_or(0), steps.size());
   while (!ready.empty()) {
-    order.push_back(ready.top());
-    ready.pop();
+    order.push_back(ready.extract(choose_next(ready, steps, random)).value());
     for (const Edge& edge : nodes[order.back()]->dependents) {
-      if (const size_t next = index.at(edge.node); --waiting[next] == 0) ready.push(next);
+      if (const size_t next = index.at(edge.node); --waiting[next] == 0) ready.insert(next);
     }
   }
   if (order.size() != steps.size()) throw Error(Status::InvalidValue, "the graph has a cycle");

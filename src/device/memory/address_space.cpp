@@ -173,6 +173,7 @@ uint64_t AddressSpace::renew(uint64_t address, uint64_t size) {
   allocation.size = size;
   allocation.extent = std::max(allocation.extent, align_up(size, kGranule));
   allocation.free_queued = false;
+  allocation.renewed = true;
   allocation.sync_memops = false;
   allocation.id = ++last_id_;
   notify(&Listener::allocated, allocation);

@@ -57,6 +57,7 @@ struct Allocation {
   bool read_only = false;                ///< For kernels and copies.
   bool sync_memops = false;
   bool free_queued = false;  ///< cudaFreeAsync was called, and its stream has not yet freed it.
+  bool renewed = false;      ///< A pool has handed it out again before its stream could free it.
   bool exported = false;     ///< Its pages are in the file of Exports.
   DeviceSet readers = 0;     ///< Devices granted access by a pool, a graph, a mapping or IPC.
   DeviceSet writers = 0;

@@ -8,9 +8,12 @@
 #include "device/modules/clusters.h"
 #include "device/modules/function.h"
 #include "device/modules/launch_limits.h"
+#include "device/queues/queue.h"
 #include "engine/launch/environment.h"
 #include "support/align.h"
+#include "support/device_address.h"
 #include "support/refusal.h"
+#include "support/shuffle.h"
 
 namespace softwarp::device {
 namespace {
@@ -30,7 +33,12 @@ class ContextEnvironment final : public engine::Environment {
     return {object, object ? &object->texture : nullptr};
   }
   [[nodiscard]] bool cancelled() const override { return state_->context.fault() != CUDA_SUCCESS; }
-  uint64_t heap_allocate(uint64_t size) override { return state_->memory.heap().allocate(size); }
+  void waits() override { expect_to_block(); }
+  uint64_t heap_allocate(uint64_t size) override {
+    const uint64_t address = state_->memory.heap().allocate(size);
+    if (address != 0 && shuffle_seed()) poison(host_pointer<std::byte>(address), size);
+    return address;
+  }
   bool heap_free(uint64_t address) override { return state_->memory.heap().free(address); }
   void print(std::string_view text) override {
     state_->printed = true;

@@ -5,6 +5,7 @@
 #include <atomic>
 #include <utility>
 
+#include "device/queues/queue.h"
 #include "support/error.h"
 #include "support/float_environment.h"
 #include "support/message.h"
@@ -21,6 +22,7 @@ thread_local bool in_host_function = false;
   // A Python that is shutting down ends any thread that calls into it, and soon after would crash.
   static std::atomic<bool> thread_was_ended{false};
   if (thread_was_ended) return;
+  expect_to_block(std::chrono::milliseconds(100));
   const bool before = std::exchange(in_host_function, true);
   try {
     const DefaultFloatEnvironment float_environment;  // Later work must not inherit its changes.

@@ -85,7 +85,7 @@ Marker Event::marker() const { return uncaptured_record().marker; }
 
 bool Event::ready() const {
   const Marker last = marker();
-  const bool reached = last.reached();
+  const bool reached = query(last);
   if (reached) synchronize_host(last.clock);
   if (reached) context_.finish_synchronization();
   context_.check();

@@ -16,9 +16,11 @@
 #include "device/streams/collective_work.h"
 #include "device/streams/dry_memory.h"
 #include "device/streams/finished_work.h"
+#include "device/streams/footprint.h"
 #include "machine/history.h"
 #include "support/clock.h"
 #include "support/refusal.h"
+#include "support/shuffle.h"
 
 namespace softwarp::device {
 namespace {
@@ -55,7 +57,10 @@ void notify_refused(const Work& work, const Error& error) {
 
 void perform(Context& context, const Work& work) {
   try {
-    if (const CollectiveWork* collective = CollectiveWork::in(work)) return collective->body();
+    if (const CollectiveWork* collective = CollectiveWork::in(work)) {
+      expect_to_block();
+      return collective->body();
+    }
     if (std::holds_alternative<HostCall>(work)) context.output().flush();
     std::optional<WorkScope> scope;
     if (const auto activity = activity_of(work)) {
@@ -101,7 +106,7 @@ void execute(Context& context, uint64_t stream, const Work& work,
 Stream::Stream(Context& context, std::shared_ptr<Schedule> schedule, StreamKind kind, uint64_t id)
     : context_(context),
       schedule_(std::move(schedule)),
-      queue_(std::make_shared<Queue>()),
+      queue_(std::make_shared<Queue>(Queue::Owner::Stream)),
       kind_(kind),
       id_(id) {}
 
@@ -133,7 +138,7 @@ engine::VectorClock Stream::submit_node(Work work, const engine::VectorClock& de
 void Stream::submit_or_do(Work work) {
   if (diverts_to_capture(*this)) {
     capture(*this, std::move(work));
-  } else if (!do_if_idle(work)) {
+  } else if ((shuffle_seed() && kind_ != StreamKind::Legacy) || !do_if_idle(work)) {
     enqueue(std::move(work));
   }
 }
@@ -170,7 +175,7 @@ void Stream::synchronize() {
 bool Stream::idle() {
   refuse_if_capturing(*this);
   const engine::VectorClock clock = follow();
-  const bool done = schedule_->pending(queue_, kind_).empty();
+  const bool done = std::ranges::all_of(schedule_->pending(queue_, kind_), query);
   if (done) synchronize_host(clock);
   if (done) context_.finish_synchronization();
   context_.check();
@@ -189,16 +194,16 @@ void Stream::wait(const Marker& marker) {
   follow(marker.clock);
 }
 
-Marker Stream::notify(std::function<void()> function) {
+Marker Stream::notify(std::function<void()> function, Footprint footprint) {
   queue_->throttle();
-  Marker marker = schedule_->push(queue_, kind_, {{}, std::move(function)});
+  Marker marker = schedule_->push(queue_, kind_, {{}, std::move(function), footprint});
   marker.clock = follow();
   return marker;
 }
 
 void Stream::add_callback(std::function<void(CUresult)> callback) {
   refuse_if_capturing(*this);
-  notify([&context = context_, callback = std::move(callback), operation = new_operation()] {
+  auto step = [&context = context_, callback = std::move(callback), operation = new_operation()] {
     context.output().flush();
     auto call = [&] { callback(context.fault()); };
     const HostCall host{[](void* bound) { (*static_cast<decltype(call)*>(bound))(); }, &call};
@@ -206,7 +211,8 @@ void Stream::add_callback(std::function<void(CUresult)> callback) {
     if (operation) device::notify(&Listener::starts, OrderedWork{host, operation});
     host.run();
     engine::current_operation = nullptr;
-  });
+  };
+  notify(std::move(step), {Footprint::Kind::Host});
 }
 
 bool Stream::capturing() const { return is_capturing(*this); }
@@ -242,9 +248,11 @@ Marker Stream::enqueue(Work work, OperationPointer operation) {
   std::vector<std::shared_ptr<CommunicatorOrder>> orders;
   if (const CollectiveWork* collective = CollectiveWork::in(work)) orders = collective->orders;
   for (const auto& each : orders) wait(each->last());
+  const Footprint footprint = footprint_of(work);
   Marker done =
       notify([&context = context_, id = id_, work = std::move(work),
-              operation = std::move(operation)] { execute(context, id, work, operation); });
+              operation = std::move(operation)] { execute(context, id, work, operation); },
+             footprint);
   for (const auto& each : orders) each->set_last(done);
   return done;
 }

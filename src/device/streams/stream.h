@@ -42,7 +42,7 @@ class Stream : public std::enable_shared_from_this<Stream> {
   /// `dependencies`. Returns its clock.
   engine::VectorClock submit_node(Work work, const engine::VectorClock& dependencies);
   /// The same as submit(), but with nothing ahead of it the work is done at once, on the calling
-  /// thread.
+  /// thread. --shuffle allows that only in the legacy stream.
   void submit_or_do(Work work);
   /// For the synchronous calls: returns when the work, and all before it, is done. Throws the
   /// sticky error, and CUDA's capture errors if the stream is capturing.
@@ -58,7 +58,7 @@ class Stream : public std::enable_shared_from_this<Stream> {
   void wait(const Marker& marker);
   /// Queues a function that runs even after a fault, and must not throw. Not for a capturing
   /// stream.
-  Marker notify(std::function<void()> function);
+  Marker notify(std::function<void()> function, Footprint footprint = {});
 
   /// Queues the program's callback, which is given the sticky error if there is one.
   void add_callback(std::function<void(CUresult)> callback);

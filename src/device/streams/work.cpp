@@ -8,6 +8,7 @@
 
 #include "device/contexts/context.h"
 #include "device/queues/exit_gate.h"
+#include "device/queues/queue.h"
 #include "support/device_address.h"
 
 namespace softwarp::device {
@@ -37,6 +38,7 @@ void wait_for(const Context& context, CUdeviceptr address, Word value, unsigned 
   microseconds pause(1);
   while (!holds(condition, word_at<Word>(address).load(), value)) {
     context.check();
+    expect_to_block();
     std::this_thread::sleep_for(pause);
     pause = std::min(pause * 2, microseconds(500));
   }

@@ -9,6 +9,7 @@
 #include "device/contexts/process.h"
 #include "device/queues/happens_before.h"
 #include "device/streams/capture.h"
+#include "support/shuffle.h"
 
 namespace softwarp::device {
 namespace {
@@ -41,7 +42,7 @@ bool can_stage(uint64_t bytes) {
 void submit_staged(Stream& stream, const Copy& work) {
   const InternalWait internal;  // The manual promises only that the source has been read.
   const uint64_t bytes = work.extent.bytes();
-  if (!can_stage(bytes) || stream.idle()) return stream.run(work);
+  if (!can_stage(bytes) || (!shuffle_seed() && stream.idle())) return stream.run(work);
   Copy staged = work.staged();
   staged_bytes += bytes;
   staged.staging = {staged.staging.get(),

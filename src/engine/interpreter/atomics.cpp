@@ -1,8 +1,11 @@
+#include <algorithm>
+#include <array>
 #include <atomic>
 
 #include "engine/interpreter/handlers.h"
 #include "engine/interpreter/memory.h"
 #include "ir/lane_op.h"
+#include "support/shuffle.h"
 
 namespace softwarp::engine::interpreter {
 namespace {
@@ -47,6 +50,23 @@ void swap_lanes(const Step* step, Warp& warp, const ir::Instruction& atomic) {
   });
 }
 
+/// Under --shuffle, the lanes of a floating-point sum take effect in the seed's order.
+template <class Update>
+void for_each_lane_in_order(const Step* step, const Warp& warp, const ir::Instruction& atomic,
+                            const Update& update) {
+  const std::optional<Shuffle>& shuffle = warp.block.grid.shuffle;
+  const bool rounds = atomic.combine == ir::Op::FloatAdd || atomic.combine == ir::Op::AddF16x2 ||
+                      atomic.combine == ir::Op::AddBf16x2;
+  if (!shuffle || !rounds) return for_each_lane(warp.active, update);
+  std::array<uint8_t, kWarpSize> lanes{};
+  size_t count = 0;
+  for_each_lane(warp.active, [&](uint32_t lane) { lanes[count++] = static_cast<uint8_t>(lane); });
+  const std::span order = std::span(lanes).first(count);
+  SplitMix(shuffle->seed + warp.block.code.number(step), warp.block.index * kWarpSize + warp.index)
+      .derange(order);
+  std::ranges::for_each(order, update);
+}
+
 template <class T>
 void update_lanes(const Step* step, Warp& warp, const ir::Instruction& atomic) {
   using Register = std::conditional_t<sizeof(T) == 8, uint64_t, uint32_t>;
@@ -56,7 +76,7 @@ void update_lanes(const Step* step, Warp& warp, const ir::Instruction& atomic) {
   const auto* second = warp.at<Register>(step->operands[1]);
   const auto* third = warp.at<Register>(step->operands[atomic.operands.size() - 1]);
 
-  for_each_lane(warp.active, [&](uint32_t lane) {
+  for_each_lane_in_order(step, warp, atomic, [&](uint32_t lane) {
     const LaneAccess access = LaneAccess::of(step, warp, lane, sizeof(T));
     const Window window = check_atomic(access);
     T& memory = *reinterpret_cast<T*>(window.host + (access.address - window.begin));

@@ -3,18 +3,21 @@
 #include <algorithm>
 #include <bit>
 #include <cstring>
+#include <numeric>
 #include <span>
 #include <utility>
 
 #include "engine/interpreter/async_work.h"
 #include "engine/interpreter/instrumentation.h"
 #include "support/align.h"
+#include "support/shuffle.h"
 
 namespace softwarp::engine::interpreter {
 namespace {
 
 /// A block whose warps spin but keep changing memory still yields after this many rounds.
 constexpr int kRoundsPerTurn = 16;
+constexpr uint64_t kJumpsToBreakpoint = 4096;
 
 size_t local_bytes_per_warp(const Grid& grid) { return size_t{grid.local_bytes} * kWarpSize; }
 
@@ -55,6 +58,10 @@ void Block::make_runnable(Warp& warp, const Step* step, Mask lanes) {
 void Block::start(uint64_t index, Dim3 position) {
   const Launch& launch = state_.grid.launch;
   prepare(index, position);
+  if (state_.grid.shuffle) {
+    shuffle(index);
+    poison(state_.shared, state_.grid.shared_bytes);
+  }
   std::memset(state_.shared, 0, ir::kZeroedSharedBytes);
   if (state_.observer) state_.observer->on_start();
   for (Warp& warp : warps_) {
@@ -62,6 +69,43 @@ void Block::start(uint64_t index, Dim3 position) {
     make_runnable(warp, state_.code.entry(),
                   threads >= kWarpSize ? kAllLanes : (1U << threads) - 1);
   }
+}
+
+void Block::shuffle(uint64_t index) {
+  const std::span order = std::span(warp_order_).first(warps_.size());
+  std::iota(order.begin(), order.end(), 0);
+  SplitMix(state_.grid.shuffle->seed, index).derange(order);
+  poison(warps_.front().local, warps_.size() * local_bytes_per_warp(state_.grid));
+}
+
+uint32_t Block::next_in_round() const {
+  if (!state_.grid.shuffle) return first_lane(round_);
+  return *std::ranges::find_if(warp_order_, [&](uint8_t i) { return (round_ >> i & 1) != 0; });
+}
+
+void Block::step_through(Warp& warp) {
+  if (warp.wake_time == 0 || monotonic_time() >= warp.wake_time) {
+    for (const LaneGroup& group : warp.deferred) warp.make_ready(group.step, group.lanes);
+    warp.deferred.clear();
+    warp.wake_time = 0;
+  }
+  const Step* const breakpoint = breakpoint_;
+  const Step* step = warp.next_group();
+  uint64_t count = 0;
+  for (; step != nullptr && step != breakpoint; ++count) step = step->run(step, warp);
+  step_count_ += count;
+  if (step == nullptr) return;
+  warp.make_ready(step, warp.active);
+  state_.pausing.paused = true;
+}
+
+bool Block::run_until(const Step* step) {
+  state_.pausing = {.jumps = kJumpsToBreakpoint};
+  breakpoint_ = step;
+  const bool ended = run();
+  breakpoint_ = nullptr;
+  state_.pausing = {};
+  return ended;
 }
 
 bool Block::run() {
@@ -72,9 +116,13 @@ bool Block::run() {
     Pausing& pausing = state_.pausing;
     bool deferred = false;
     bool is_entering = false;
-    for (round_ = round_ != 0 ? round_ : runnable_; round_ != 0; round_ &= round_ - 1) {
-      Warp& warp = warps_[first_lane(round_)];
-      warp.run();
+    for (round_ = round_ != 0 ? round_ : runnable_; round_ != 0;) {
+      Warp& warp = warps_[next_in_round()];
+      if (state_.grid.shuffle) {
+        step_through(warp);
+      } else {
+        warp.run();
+      }
       if (!std::exchange(pausing.paused, false)) {
         deferred = handle_stop(warp) || deferred;
       } else if (pausing.points != nullptr) {
@@ -83,6 +131,7 @@ bool Block::run() {
         pausing.paused = true;
         return false;
       }
+      round_ &= ~(1U << warp.index);
     }
     pausing.paused = is_entering || (live_ != 0 && pausing.barriers == 0);
     if (pausing.paused) return false;

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cstdint>
+#include <utility>
 #include <vector>
 
 #include "engine/interpreter/warp.h"
@@ -26,6 +27,8 @@ class Block {
   /// True when the block has ended; false when it has paused, or is waiting for something outside
   /// itself.
   bool run();
+  /// As run(), but it also pauses when a warp is about to run `step`, or after some time.
+  bool run_until(const Step* step);
   /// Completes a block in which all threads have exited.
   void finish();
   /// Whether each warp is ready to run, or is wholly at __syncthreads(), or has exited.
@@ -39,6 +42,13 @@ class Block {
   /// Before a block changes tiers: takes back the arrivals of the warps that wait at named
   /// barriers, which will arrive again. Returns the warps that pass_barrier() has yet to let go on.
   uint32_t rewind_named_barriers();
+
+  // For --shuffle. start() does the first itself.
+  /// Draws the order of the warps, and poisons local memory, for the blocks from `index` on.
+  void shuffle(uint64_t index);
+  [[nodiscard]] uint32_t first_warp() const { return warp_order_.front(); }
+  /// How many steps it has run since the last call.
+  uint64_t take_step_count() { return std::exchange(step_count_, 0); }
 
   [[nodiscard]] BlockState& state() { return state_; }
   [[nodiscard]] Warp& warp(uint32_t number) { return warps_[number]; }
@@ -57,6 +67,9 @@ class Block {
     }
   };
 
+  [[nodiscard]] uint32_t next_in_round() const;
+  /// As Warp::run(), but it counts steps and heeds `breakpoint_`.
+  void step_through(Warp& warp);
   /// Handles a warp that has stopped: it has exited, reached a barrier or yielded. True if it
   /// yielded.
   bool handle_stop(Warp& warp);
@@ -74,6 +87,9 @@ class Block {
   WarpSet round_ = 0;     ///< Those that have yet to run in this round, which a pause interrupts.
   std::array<Barrier, 16> barriers_{};
   uint32_t barriers_in_use_ = 0;  ///< One past the highest.
+  std::array<uint8_t, 32> warp_order_{};
+  uint64_t step_count_ = 0;
+  const Step* breakpoint_ = nullptr;
 };
 
 }  // namespace softwarp::engine::interpreter

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "engine/interpreter/handlers.h"
+#include "support/shuffle.h"
 
 namespace softwarp::engine::interpreter {
 namespace {
@@ -13,8 +14,8 @@ constexpr int kRoundsPerTurn = 256;
 
 }  // namespace
 
-Cluster::Cluster(const Grid& grid, const Code& code, RegionCache& regions) : launch_(grid.launch) {
-  for (uint64_t rank = 0; rank < launch_.cluster.volume(); ++rank) {
+Cluster::Cluster(const Grid& grid, const Code& code, RegionCache& regions) : grid_(grid) {
+  for (uint64_t rank = 0; rank < grid.launch.cluster.volume(); ++rank) {
     members_.push_back(&blocks_.emplace_back(grid, code, regions).state());
     members_.back()->prefetches = &prefetches_;
     members_.back()->rank = static_cast<uint32_t>(rank);
@@ -23,8 +24,8 @@ Cluster::Cluster(const Grid& grid, const Code& code, RegionCache& regions) : lau
 }
 
 void Cluster::start(uint64_t index) {
-  const Dim3 size = launch_.cluster;
-  const Dim3 grid = launch_.grid;
+  const Dim3 size = grid_.launch.cluster;
+  const Dim3 grid = grid_.launch.grid;
   const Dim3 place = Dim3{grid.x / size.x, grid.y / size.y, grid.z / size.z}.position(index);
   for (size_t rank = 0; rank < blocks_.size(); ++rank) {
     const Dim3 within = size.position(rank);
@@ -33,17 +34,20 @@ void Cluster::start(uint64_t index) {
     blocks_[rank].start((uint64_t{position.z} * grid.y + position.y) * grid.x + position.x,
                         position);
   }
+  order_.clear();
+  for (Block& block : blocks_) order_.push_back(&block);
+  if (grid_.shuffle) SplitMix(~grid_.shuffle->seed, index).derange(std::span(order_));
 }
 
 bool Cluster::run(const std::function<bool(Block&)>& run_block) {
   if (blocks_.size() == 1) return run_block(first());
   for (int round = 0; round < kRoundsPerTurn; ++round) {
     bool progressed = false;
-    for (Block& block : blocks_) {
-      BlockState& state = block.state();
+    for (Block* block : order_) {
+      BlockState& state = block->state();
       if (state.ended) continue;
       const uint64_t changes = state.changes;
-      progressed = run_block(block) || state.changes != changes || progressed;
+      progressed = run_block(*block) || state.changes != changes || progressed;
     }
     if (std::ranges::all_of(members_, &BlockState::ended)) return true;
     if (!progressed) break;

@@ -23,10 +23,11 @@ class Cluster {
   [[nodiscard]] Block& first() { return blocks_.front(); }
 
  private:
-  const Launch& launch_;
+  const Grid& grid_;
   PrefetchQueue prefetches_;
   std::deque<Block> blocks_;
   std::vector<BlockState*> members_;
+  std::vector<Block*> order_;  ///< In which they take turns.
 };
 
 }  // namespace softwarp::engine::interpreter

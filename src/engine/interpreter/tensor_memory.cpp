@@ -8,6 +8,7 @@
 
 #include "engine/interpreter/handlers.h"
 #include "engine/interpreter/shared_matrix.h"
+#include "support/shuffle.h"
 
 // PTX ISA, "TensorCore 5th Generation Family Instructions". tcgen05.mma is in tensor_mma.cpp.
 
@@ -122,6 +123,10 @@ const Step* run_tensor_allocate(const Step* step, Warp& warp) {
     if ((async_state.allocated & units_of(column, count)) != 0) continue;
     async_state.allocated |= units_of(column, count);
     async_state.allocation = step;
+    if (warp.block.grid.shuffle) {
+      poison(reinterpret_cast<std::byte*>(async_state.column(column)),
+             sizeof(uint32_t) * kTensorLanes * count);
+    }
     warp.block.code.simd().fill(warp.at<uint32_t>(step->results[0]), column, kAllLanes);
     return step + 1;
   }

@@ -57,6 +57,9 @@ struct Frame {
   uint32_t resumes;
   /// Nonzero after `interpret` if the warp has to wait, and then to try the same step again.
   uint32_t must_wait;
+  // For Options::shuffles.
+  uint32_t first_warp;
+  uint32_t poison;  ///< What each word of a new block's shared memory holds.
 
   // The code runs the blocks [index, end), and keeps `index` and `position` current.
   Dim3 position;

@@ -53,7 +53,7 @@ struct Archive : Transport {
   void field(Options& options) {
     ir::Assumptions& a = options.assumptions;
     (*this)(a.block.x, a.block.y, a.block.z, a.small_grid, a.parameter_bytes, a.shared_bytes,
-            a.parameters, a.cooperative, options.vector_bits, options.cpu);
+            a.parameters, a.cooperative, options.vector_bits, options.cpu, options.shuffles);
   }
 
   void field(Request& request) {

@@ -14,7 +14,8 @@ namespace softwarp::engine::jit {
 struct Options {
   ir::Assumptions assumptions;
   uint32_t vector_bits = 0;
-  uint64_t cpu = 0;  ///< Tells CPU models apart, since code is tuned for the one at hand.
+  uint64_t cpu = 0;       ///< Tells CPU models apart, since code is tuned for the one at hand.
+  bool shuffles = false;  ///< Whether it heeds Frame::first_warp and Frame::poison.
 };
 
 /// The compiler's input: everything that determines a kernel's machine code.

@@ -9,6 +9,7 @@
 #include "engine/interpreter/handlers.h"
 #include "engine/interpreter/memory.h"
 #include "support/align.h"
+#include "support/shuffle.h"
 
 namespace softwarp::engine::jit {
 namespace {
@@ -92,6 +93,13 @@ void Runner::adapt_spin_budget(bool waited) {
   spin_budget =
       std::clamp(waited ? spin_budget / 8 : spin_budget * 2,
                  is_asynchronous_ ? kMinAsynchronousSpinBudget : kMinSpinBudget, kMaxSpinBudget);
+}
+
+void Runner::restore_spin_budget() { spin_budget = kMaxSpinBudget; }
+
+void Runner::shuffle_like(const interpreter::Block& block) {
+  first_warp = block.first_warp();
+  poison = poison_word();
 }
 
 void Runner::use_memory_of(interpreter::Block& block) {

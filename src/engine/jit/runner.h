@@ -46,6 +46,9 @@ class Runner : private Frame {
   /// The spin budget starts large enough for a loop that has an atomic but does not really wait. It
   /// shrinks while loops are found to wait.
   void adapt_spin_budget(bool waited);
+  void restore_spin_budget();
+  /// Under --shuffle, this precedes each entry into the code.
+  void shuffle_like(const interpreter::Block& block);
   [[nodiscard]] Variant& variant() const { return variant_; }
 
  private:

@@ -12,6 +12,7 @@
 #include "ir/analysis/range.h"
 #include "support/environment.h"
 #include "support/error.h"
+#include "support/shuffle.h"
 
 namespace softwarp::engine::jit {
 namespace {
@@ -63,7 +64,8 @@ Tier::Choice Tier::choose(const interpreter::Code& code) {
 
 Options Tier::options_for(ir::Assumptions assumptions) const {
   static const uint64_t cpu = cpu_model();
-  return {std::move(assumptions), static_cast<uint32_t>(code_.simd().vector_bits), cpu};
+  return {std::move(assumptions), static_cast<uint32_t>(code_.simd().vector_bits), cpu,
+          shuffle_seed().has_value()};
 }
 
 Selection Tier::find_variants(const Grid& grid) {
@@ -122,6 +124,12 @@ Selection Tier::select(const Grid& grid) {
       break;
     }
     variant->finish_interrupted();
+  }
+  // Under --shuffle compiled code is not timed, so this estimate is all that the general variant's
+  // work counts for. It takes each instruction to run once, in a nanosecond.
+  if (grid.shuffle && selection.specialised != nullptr && !selection.is_cold()) {
+    selection.specialised->add_time(
+        grid.launch.grid.volume() * grid.warps_per_block * code_.step_count(), false);
   }
   return selection;
 }

@@ -20,6 +20,13 @@ struct Selection {
   /// For any parameters. Null unless the kernel has been launched with others too, or has such code
   /// in the cache.
   Variant* general = nullptr;
+
+  /// Whether there is no code, and more work may yet bring some.
+  [[nodiscard]] bool is_cold() const {
+    const auto is_hot = [](const Variant* each) { return each != nullptr && each->is_settled(); };
+    return (specialised != nullptr || general != nullptr) && !is_hot(specialised) &&
+           !is_hot(general);
+  }
 };
 
 /// Tiered compilation of one kernel: keeps its variants, and chooses among them and the interpreter

@@ -12,6 +12,7 @@ constexpr uint64_t kJumpsPerPause = 1024;
 constexpr uint64_t kJumpsToObserve = 64;
 constexpr uint64_t kMaxBackOff = 1 << 12;
 constexpr uint64_t kLongLoopNanoseconds = 5'000'000;
+constexpr uint64_t kNanosecondsPerStep = 8;
 
 }  // namespace
 
@@ -26,15 +27,38 @@ bool TierSwitch::has_code() {
 void TierSwitch::add_time(uint64_t nanoseconds, bool in_long_loop) const {
   for (Variant* variant : {variants_.specialised, variants_.general}) {
     if (variant == nullptr) continue;
+    if (grid_.shuffle && !variants_.is_cold()) return;
     if (runner_ && variant == &runner_->variant()) return;
     variant->add_time(nanoseconds, in_long_loop);
   }
 }
 
+/// The first block to end stands for the whole grid, so that a large launch does not have to go on
+/// with one worker until it has proved hot.
+uint64_t TierSwitch::count_time(interpreter::Block& block, bool ended) {
+  const uint64_t time = block.take_step_count() * kNanosecondsPerStep;
+  if (advance_) {
+    const uint64_t covered = std::min(time, *advance_);
+    *advance_ -= covered;
+    return time - covered;
+  }
+  counted_ += time;
+  if (!ended) return time;
+  // In a grid that waits, many blocks may have run by now.
+  const uint64_t each = std::min(counted_ / std::max<uint64_t>(started_, 1), kLongLoopNanoseconds);
+  advance_ = each * std::min<uint64_t>(grid_.launch.grid.volume() - started_, UINT32_MAX);
+  return time + *advance_;
+}
+
+void TierSwitch::forget_history() {
+  back_off_ = stalls_ = 0;
+  if (runner_) runner_->restore_spin_budget();
+}
+
 template <class Run>
 bool TierSwitch::run_compiled(Run run) {
-  const bool is_best =
-      variants_.specialised == nullptr || variants_.specialised == &runner_->variant();
+  const bool is_best = grid_.shuffle || variants_.specialised == nullptr ||
+                       variants_.specialised == &runner_->variant();
   const uint64_t start = is_best ? 0 : monotonic_time();
   const bool ended = run();
   if (!is_best) add_time(monotonic_time() - start, false);
@@ -44,9 +68,15 @@ bool TierSwitch::run_compiled(Run run) {
 
 bool TierSwitch::start(interpreter::Cluster& cluster, uint64_t& next, uint64_t last) {
   const bool is_compiled = has_code();
-  if (is_compiled && !code_.is_asynchronous() && cluster.blocks().size() == 1)
+  if (is_compiled && !code_.is_asynchronous() && cluster.blocks().size() == 1) {
+    if (grid_.shuffle) {
+      cluster.first().shuffle(next);
+      runner_->shuffle_like(cluster.first());
+    }
     return run_compiled([&] { return runner_->run(cluster.first(), next, last); });
+  }
   cluster.start(next++);
+  started_ += cluster.blocks().size();
   for (interpreter::Block& block : cluster.blocks()) {
     if (is_compiled) runner_->take_started(block);
   }
@@ -62,7 +92,8 @@ bool TierSwitch::try_compiled(interpreter::Block& block) {
   if (runner_->take(block)) {
     const uint64_t taken = monotonic_time();
     ended = runner_->resume();
-    has_paid = ended || runner_->is_suspended(block) || monotonic_time() - taken > taken - start;
+    has_paid = ended || runner_->is_suspended(block) ||
+               (!grid_.shuffle && monotonic_time() - taken > taken - start);
   }
   back_off_ = has_paid ? 0 : std::min(2 * back_off_ + 1, kMaxBackOff);
   stalls_ = 0;
@@ -78,6 +109,7 @@ bool TierSwitch::run_block(interpreter::Block& block) {
   interpreter::Pausing& pausing = block.state().pausing;
   for (uint64_t since_barrier = 0;;) {
     const bool can_enter = runner_.has_value();
+    if (can_enter && grid_.shuffle) runner_->shuffle_like(block);
     if (can_enter && runner_->is_suspended(block)) {
       if (run_compiled([&] { return runner_->wake(block); })) return true;
       if (runner_->is_suspended(block)) return false;
@@ -87,7 +119,7 @@ bool TierSwitch::run_block(interpreter::Block& block) {
                         : interpreter::Pausing{kJumpsPerPause};
     const uint64_t start = monotonic_time();
     const bool ended = block.run();
-    const uint64_t time = monotonic_time() - start;
+    const uint64_t time = grid_.shuffle ? count_time(block, ended) : monotonic_time() - start;
     // In a block of one warp, compiled code has no entries at barriers.
     const bool passed_barrier = pausing.barriers != UINT64_MAX && grid_.warps_per_block > 1;
     since_barrier = passed_barrier || !pausing.paused ? 0 : since_barrier + time;

@@ -28,7 +28,20 @@ Variant::Variant(const Source& source, Options options, uint32_t threshold_scale
       options_(std::move(options)),
       threshold_(threshold_scale * (kHotNanoseconds + kHotNanosecondsPerInstruction *
                                                           source.kernel.instruction_count())),
-      compilation_(source.kernel.name, source.digest + encode(options_)) {}
+      is_settled_(!options_.shuffles) {
+  if (is_settled()) compilation_.emplace(source.kernel.name, source.digest + encode(options_));
+}
+
+void Variant::settle(bool resumable) {
+  std::call_once(settled_, [&] {
+    // Resumable code has other regions, and so another order of warps.
+    compilation_.emplace(source_.kernel.name,
+                         source_.digest + encode(options_) + (resumable ? '1' : '0'));
+    start(resumable, false);
+    compilation_->wait();
+    is_settled_ = true;
+  });
+}
 
 void Variant::start(bool resumable, bool in_background) {
   const auto make_request = [&] {
@@ -36,27 +49,30 @@ void Variant::start(bool resumable, bool in_background) {
     take_out_addresses(request.kernel);
     return request;
   };
-  compilation_.start(make_request, in_background);
+  compilation_->start(make_request, in_background);
 }
 
 void Variant::add_time(uint64_t nanoseconds, bool in_long_loop) {
   if (in_long_loop) has_long_loop_ = true;
-  if (time_.fetch_add(nanoseconds, std::memory_order_relaxed) + nanoseconds >= threshold_)
-    start(has_long_loop_, true);
+  if (time_.fetch_add(nanoseconds, std::memory_order_relaxed) + nanoseconds < threshold_) return;
+  if (options_.shuffles) return settle(has_long_loop_);
+  start(has_long_loop_, true);
 }
 
 void Variant::compile_now() {
   if (entry() != nullptr) return;
+  if (options_.shuffles) return settle(false);
   start(false, false);
-  compilation_.wait();
+  compilation_->wait();
 }
 
 void Variant::finish_interrupted() {
-  const std::optional<bool> resumable = compilation_.interrupted();
+  if (options_.shuffles) return;
+  const std::optional<bool> resumable = compilation_->interrupted();
   if (!resumable) return;
   std::call_once(resumed_, [&] {
     start(*resumable, false);
-    compilation_.wait(kLongestWait);
+    compilation_->wait(kLongestWait);
   });
 }
 

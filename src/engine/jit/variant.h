@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -26,6 +27,9 @@ struct Source {
 };
 
 /// A kernel specialised for some assumptions. It has no machine code until it is hot. Thread-safe.
+///
+/// With Options::shuffles, the code must arrive at the same point in every run. So the cache is not
+/// consulted until the variant is hot, and add_time() then waits for the compiler.
 class Variant {
  public:
   /// Looks in the disk cache. The variant must be `threshold_scale` times as hot as usual to be
@@ -43,19 +47,25 @@ class Variant {
 
   /// Null until there is machine code.
   [[nodiscard]] Entry entry() const {
-    return reinterpret_cast<Entry>(const_cast<void*>(compilation_.entry()));
+    return is_settled() ? reinterpret_cast<Entry>(const_cast<void*>(compilation_->entry()))
+                        : nullptr;
   }
+  /// False while Options::shuffles holds the code back.
+  [[nodiscard]] bool is_settled() const { return is_settled_.load(std::memory_order_acquire); }
   [[nodiscard]] const Source& source() const { return source_; }
   /// Made on first use, since most kernels never leave compiled code. There must be an entry.
   const Handover& handover();
 
  private:
   void start(bool resumable, bool in_background);
+  void settle(bool resumable);
 
   const Source& source_;
   const Options options_;
   const uint64_t threshold_;
-  Compilation compilation_;
+  std::optional<Compilation> compilation_;
+  std::atomic<bool> is_settled_;
+  std::once_flag settled_;
   std::atomic<uint64_t> time_ = 0;
   std::atomic<bool> has_long_loop_ = false;
   std::once_flag resumed_;

@@ -30,6 +30,8 @@ class Environment {
   /// Whether the launch should end, because another launch in its context has faulted. Only stalled
   /// blocks check this.
   [[nodiscard]] virtual bool cancelled() const = 0;
+  /// The calling worker's blocks have all been stalled for long, perhaps on other work.
+  virtual void waits() {}
 
   /// Device-side malloc: 16-byte aligned, or 0 when the heap is full.
   [[nodiscard]] virtual uint64_t heap_allocate(uint64_t size) = 0;

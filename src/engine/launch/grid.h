@@ -4,6 +4,7 @@
 #include <atomic>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <vector>
 
 #include "engine/launch/environment.h"
@@ -11,6 +12,15 @@
 #include "ir/kernel.h"
 
 namespace softwarp::engine {
+
+/// How --shuffle runs one launch.
+struct Shuffle {
+  uint64_t seed = 0;
+  /// Whether the order of blocks may show in the results, so that one worker has to run them all.
+  bool is_serial = false;
+  /// The step of a store before which the first block lets others run, and so loses their updates.
+  std::optional<uint32_t> shared_update;
+};
 
 /// What all blocks of a running launch have in common.
 class Grid {
@@ -34,6 +44,7 @@ class Grid {
   const uint32_t shared_bytes;         ///< For each block, with the reserved part.
   const uint32_t static_shared_bytes;  ///< The same, without any dynamic part.
   const uint32_t local_bytes;          ///< For each thread.
+  std::optional<Shuffle> shuffle;
 
   /// Set by the first fault, to stop the other workers.
   std::atomic<bool> failed = false;

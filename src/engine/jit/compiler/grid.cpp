@@ -140,7 +140,24 @@ class GridEmitter {
 
   Value* frame_field(size_t offset) { return c_.at(c_.frame, offset); }
 
+  void poison_shared() {
+    constexpr uint32_t kStep = 128;  // Shared memory comes in multiples of this.
+    Value* size = c_.frame_constant(offsetof(Frame, shared_bytes), b_.getInt32Ty());
+    Value* words = b_.CreateVectorSplat(
+        kStep / 4, c_.frame_constant(offsetof(Frame, poison), b_.getInt32Ty()));
+    llvm::AllocaInst* offset = c_.variable(b_.getInt64Ty());
+    // Starting in the reserved part, of which only the first bytes must be zero, saves a test.
+    b_.CreateStore(b_.getInt64(ir::kReservedSharedBytes - kStep), offset);
+    BasicBlock* head = c_.begin_block();
+    c_.store(words, c_.at(c_.frame_pointer(offsetof(Frame, shared)), c_.get(offset)),
+             Memory::Shared);
+    Value* next = c_.plus(c_.get(offset), kStep);
+    b_.CreateStore(next, offset);
+    c_.end_loop(b_.CreateICmpULT(next, b_.CreateZExt(size, b_.getInt64Ty())), head);
+  }
+
   void start_block() {
+    if (c_.request.options.shuffles) poison_shared();
     const auto all_warps = static_cast<uint32_t>(ir::low_mask(c_.plan.warps()));
     const uint32_t entry = c_.plan.regions().of(c_.plan.kernel().entry);
     c_.store(

@@ -41,6 +41,11 @@ class RegionEmitter {
       c_.store_control(b_.getInt32(0), StateLayout::kVotes);
     }
     prepare_exits();
+    const auto idle = std::ranges::count(c_.divergence[region_.first].threads, 0U);
+    if (c_.request.options.shuffles && ir::kMaxWarps - idle > 1) {
+      this_pass_ = c_.variable(b_.getInt32Ty());
+      second_pass_ = c_.variable(b_.getInt32Ty());
+    }
     Value* first = b_.CreateBinaryIntrinsic(llvm::Intrinsic::cttz, pending_, b_.getTrue());
     Value* homes = c_.homes_of(first);
 
@@ -156,24 +161,56 @@ class RegionEmitter {
     return size;
   }
 
+  /// Under --shuffle, the warps from Frame::first_warp on run first, and then those before it. Any
+  /// other permutation would defeat the CPU's prefetchers.
   void emit_warps(Registers& registers) {
+    if (second_pass_ == nullptr) return emit_pass(registers, pending_);
+    Value* late = b_.CreateShl(b_.getInt32(~0U),
+                               c_.frame_constant(offsetof(Frame, first_warp), b_.getInt32Ty()));
+    Value* warps = b_.CreateAnd(pending_, late);
+    warps = b_.CreateSelect(b_.CreateIsNull(warps), pending_, warps);
+    b_.CreateStore(warps, this_pass_);
+    b_.CreateStore(b_.CreateXor(pending_, warps), second_pass_);
+    BasicBlock* head = c_.begin_block();
+    emit_pass(registers, c_.get(this_pass_));
+    Value* rest = c_.get(second_pass_);
+    b_.CreateStore(rest, this_pass_);
+    b_.CreateStore(b_.getInt32(0), second_pass_);
+    c_.end_loop(b_.CreateIsNotNull(rest), head);
+  }
+
+  /// Gives each of `warps` its turn, in increasing order.
+  void emit_pass(Registers& registers, Value* warps) {
     const auto turn = [&](Value* warp) {
       c_.warp = warp;
       WarpEmitter(c_, services_, region_, registers, exits_).emit();
       return Values();
     };
-    const auto count_up = [&](uint64_t end, auto body) {
+    // Within a pass, the warps of a whole block are consecutive.
+    const auto count_up = [&](uint64_t size, uint64_t per_warp, auto body) {
+      Value* begin = b_.getInt64(0);
+      Value* end = b_.getInt64(size);
+      if (second_pass_ != nullptr) {
+        Value* wide = b_.CreateZExt(warps, b_.getInt64Ty());
+        const auto zeros = [&](llvm::Intrinsic::ID side) {
+          return b_.CreateBinaryIntrinsic(side, wide, b_.getTrue());
+        };
+        Value* last = b_.CreateSub(b_.getInt64(64), zeros(llvm::Intrinsic::ctlz));
+        begin = b_.CreateMul(zeros(llvm::Intrinsic::cttz), b_.getInt64(per_warp));
+        end = b_.CreateBinaryIntrinsic(llvm::Intrinsic::umin, end,
+                                       b_.CreateMul(last, b_.getInt64(per_warp)));
+      }
       llvm::AllocaInst* counter = c_.variable(b_.getInt64Ty());
-      b_.CreateStore(b_.getInt64(0), counter);
+      b_.CreateStore(begin, counter);
       BasicBlock* head = c_.begin_block();
       Value* index = c_.get(counter);
       body(b_.CreateTrunc(index, b_.getInt32Ty(), "", true, true));
       Value* next = b_.CreateAdd(index, b_.getInt64(1), "", true, true);
       b_.CreateStore(next, counter);
-      c_.end_loop(b_.CreateICmpULT(next, b_.getInt64(end)), head);
+      c_.end_loop(b_.CreateICmpULT(next, end), head);
     };
     if (c_.plan.thread_order().is_serial != 0) {
-      count_up(c_.plan.assumptions().block.volume(), [&](Value* thread) {
+      count_up(c_.plan.assumptions().block.volume(), kWarpSize, [&](Value* thread) {
         c_.thread = thread;
         turn(b_.CreateUDiv(thread, b_.getInt32(kWarpSize)));
       });
@@ -181,13 +218,13 @@ class RegionEmitter {
       for (uint32_t warp = 0; warp < c_.plan.warps(); ++warp) {
         if (c_.divergence[region_.first].threads[warp] == 0) continue;
         c_.if_else(
-            b_.CreateIsNotNull(b_.CreateAnd(pending_, 1U << warp)), Context::BranchHint::None,
+            b_.CreateIsNotNull(b_.CreateAnd(warps, 1U << warp)), Context::BranchHint::None,
             [&] { return turn(b_.getInt32(warp)); }, [] { return Values(); });
       }
     } else if (is_whole_) {
-      count_up(c_.plan.warps(), turn);
+      count_up(c_.plan.warps(), 1, turn);
     } else {
-      c_.for_each_bit(pending_, [&](Value* warp) { turn(warp); });
+      c_.for_each_bit(warps, [&](Value* warp) { turn(warp); });
     }
   }
 
@@ -210,8 +247,11 @@ class RegionEmitter {
   void emit_deoptimisation() {
     b_.SetInsertPoint(exits_.deoptimised);
     Value* later = b_.CreateShl(b_.getInt32(~1U), c_.get(exits_.stopped_warp));
+    Value* left = second_pass_ == nullptr
+                      ? b_.CreateAnd(pending_, later)
+                      : b_.CreateOr(b_.CreateAnd(c_.get(this_pass_), later), c_.get(second_pass_));
     const uint32_t word = StateLayout::pending(number_);
-    c_.store_control(b_.CreateOr(c_.load_control(word), b_.CreateAnd(pending_, later)), word);
+    c_.store_control(b_.CreateOr(c_.load_control(word), left), word);
     record_arrivals(true);
     b_.CreateBr(outer_exits_.deoptimised);
   }
@@ -225,6 +265,9 @@ class RegionEmitter {
   const bool is_whole_;
   bool unrolls_ = false;
   Value* pending_ = nullptr;
+  /// Sets of warps. Null unless they are shuffled.
+  llvm::AllocaInst* this_pass_ = nullptr;
+  llvm::AllocaInst* second_pass_ = nullptr;
   WarpEmitter::Exits exits_{};
 };
 
