@@ -39,7 +39,7 @@ def test_it_combines_with_check(shuffled):
     assert shuffled(1, "--cured", *cases, options=["--check"]) == [f"{x} right" for x in cases]
 
 
-@pytest.mark.parametrize(("seed", "engine"), [(1, "interpreter"), (2, "jit")])
+@pytest.mark.parametrize(("seed", "engine"), [(1, "auto"), (2, "jit")])
 def test_programs_that_wait_finish(shuffled, seed, engine):
     assert shuffled(seed, *WAITS, SOFTWARP_ENGINE=engine) == [f"{name} right" for name in WAITS]
 

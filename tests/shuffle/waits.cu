@@ -21,9 +21,9 @@ CASE(look_back) {
   return fetch(counts, kBlocks).back() == kBlocks;
 }
 
-__global__ void add_under_lock(int* lock, int* total) {
-  while (atomicCAS(lock, 0, 1) != 0) {
-  }
+__global__ void add_under_lock(int* lock, int* total, volatile int* attempts) {
+  // The stores look like progress.
+  for (int i = 0; atomicCAS(lock, 0, 1) != 0; ++i) attempts[thread_index()] = i;
   __threadfence();
   *total += 1;
   __threadfence();
@@ -32,8 +32,8 @@ __global__ void add_under_lock(int* lock, int* total) {
 
 CASE(spin_lock) {
   int* total = zeros(1);
-  add_under_lock<<<40, 1>>>(zeros(1), total);
-  return fetch(total, 1)[0] == 40;
+  add_under_lock<<<6, 64>>>(zeros(1), total, zeros(6 * 64));
+  return fetch(total, 1)[0] == 6 * 64;
 }
 
 __global__ void rotate(int* cells) {

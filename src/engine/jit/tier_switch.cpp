@@ -10,6 +10,9 @@ namespace {
 constexpr uint64_t kJumpsPerPause = 1024;
 /// After deoptimising, the interpreter runs long enough to find out whether a loop really waits.
 constexpr uint64_t kJumpsToObserve = 64;
+/// A pause restarts the interpreter's count of rounds, so a spin loop that changes memory would
+/// never let another block run. Its turn ends after this many pauses in which it has yielded.
+constexpr uint64_t kYieldsPerTurn = 8;
 constexpr uint64_t kMaxBackOff = 1 << 12;
 constexpr uint64_t kLongLoopNanoseconds = 5'000'000;
 constexpr uint64_t kNanosecondsPerStep = 8;
@@ -107,7 +110,7 @@ bool TierSwitch::run(interpreter::Cluster& cluster) {
 bool TierSwitch::run_block(interpreter::Block& block) {
   if (variants_.specialised == nullptr && variants_.general == nullptr) return block.run();
   interpreter::Pausing& pausing = block.state().pausing;
-  for (uint64_t since_barrier = 0;;) {
+  for (uint64_t since_barrier = 0, yields = 0;;) {
     const bool can_enter = runner_.has_value();
     if (can_enter && grid_.shuffle) runner_->shuffle_like(block);
     if (can_enter && runner_->is_suspended(block)) {
@@ -130,9 +133,11 @@ bool TierSwitch::run_block(interpreter::Block& block) {
         std::exchange(pausing.paused, false) ||
         (!ended && code_.is_asynchronous() && ++stalls_ > kJumpsToObserve + back_off_);
     if (!is_chance) return ended;
+    const bool has_yielded = pausing.yielded;
     if (can_enter && try_compiled(block)) return true;
     if (!can_enter) stalls_ = 0;
     has_code();
+    if (has_yielded && ++yields == kYieldsPerTurn) return false;
   }
 }
 
