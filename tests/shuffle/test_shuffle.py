@@ -72,3 +72,8 @@ def test_a_missing_wait_stream_gives_pytorch_stale_data(run):
     script = Path(__file__).with_name("side_stream.py")
     lines = run(sys.executable, script, options=["--shuffle"]).stdout.splitlines()
     assert lines == ["copy 0.0", "copy 2.0", "matmul 0.0", "matmul 128.0"]
+
+
+def test_tensor_memory_is_poisoned(run, build_dir):
+    program = build_dir / "tests/shuffle/fresh_tensor_memory"
+    assert run(program, options=["--gpu", "b200", "--shuffle"]).stdout == "32\n"

@@ -97,8 +97,8 @@ void Runner::adapt_spin_budget(bool waited) {
 
 void Runner::restore_spin_budget() { spin_budget = kMaxSpinBudget; }
 
-void Runner::shuffle_like(const interpreter::Block& block) {
-  first_warp = block.first_warp();
+void Runner::shuffle(uint32_t first) {
+  first_warp = first;
   poison = poison_word();
 }
 

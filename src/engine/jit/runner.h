@@ -47,8 +47,8 @@ class Runner : private Frame {
   /// shrinks while loops are found to wait.
   void adapt_spin_budget(bool waited);
   void restore_spin_budget();
-  /// Under --shuffle, this precedes each entry into the code.
-  void shuffle_like(const interpreter::Block& block);
+  /// Under --shuffle, this precedes each entry into the code. Warps run from `first` on.
+  void shuffle(uint32_t first);
   [[nodiscard]] Variant& variant() const { return variant_; }
 
  private:

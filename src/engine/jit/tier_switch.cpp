@@ -58,6 +58,17 @@ void TierSwitch::forget_history() {
   if (runner_) runner_->restore_spin_budget();
 }
 
+/// Rotated warps slow a streaming kernel by half. If there is no sign that they share memory, only
+/// the first block of each run has them.
+bool TierSwitch::start_shuffled(interpreter::Block& block, uint64_t& next, uint64_t last) {
+  block.shuffle(next);
+  runner_->shuffle(block.first_warp());
+  const bool may_share = grid_.shuffle->is_serial || grid_.shared_bytes > ir::kReservedSharedBytes;
+  if (!runner_->run(block, next, may_share ? last : next + 1)) return false;
+  runner_->shuffle(0);
+  return next == last || runner_->run(block, next, last);
+}
+
 template <class Run>
 bool TierSwitch::run_compiled(Run run) {
   const bool is_best = grid_.shuffle || variants_.specialised == nullptr ||
@@ -72,10 +83,7 @@ bool TierSwitch::run_compiled(Run run) {
 bool TierSwitch::start(interpreter::Cluster& cluster, uint64_t& next, uint64_t last) {
   const bool is_compiled = has_code();
   if (is_compiled && !code_.is_asynchronous() && cluster.blocks().size() == 1) {
-    if (grid_.shuffle) {
-      cluster.first().shuffle(next);
-      runner_->shuffle_like(cluster.first());
-    }
+    if (grid_.shuffle) return start_shuffled(cluster.first(), next, last);
     return run_compiled([&] { return runner_->run(cluster.first(), next, last); });
   }
   cluster.start(next++);
@@ -112,7 +120,7 @@ bool TierSwitch::run_block(interpreter::Block& block) {
   interpreter::Pausing& pausing = block.state().pausing;
   for (uint64_t since_barrier = 0, yields = 0;;) {
     const bool can_enter = runner_.has_value();
-    if (can_enter && grid_.shuffle) runner_->shuffle_like(block);
+    if (can_enter && grid_.shuffle) runner_->shuffle(block.first_warp());
     if (can_enter && runner_->is_suspended(block)) {
       if (run_compiled([&] { return runner_->wake(block); })) return true;
       if (runner_->is_suspended(block)) return false;

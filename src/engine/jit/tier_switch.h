@@ -28,6 +28,7 @@ class TierSwitch {
   /// Whether there is machine code by now.
   bool has_code();
   bool run_block(interpreter::Block& block);
+  bool start_shuffled(interpreter::Block& block, uint64_t& next, uint64_t last);
   /// Under --shuffle, stands in for the clock after the interpreter has run a block.
   uint64_t count_time(interpreter::Block& block, bool ended);
   /// Calls `run()`, which enters compiled code, and counts its time if a better variant may come.
