@@ -255,3 +255,13 @@ def test_strict_says_why_it_fails_a_run(run, words, options, reason):
     head = "softwarp: --strict fails the run: "
     given = [line.removeprefix(head) for line in result.stderr.splitlines() if head in line]
     assert (result.returncode, given) == ((1, [reason]) if reason else (0, []))
+
+
+def create_a_twister():
+    mt19937 = 142  # From curand.h.
+    ctypes.CDLL("libcurand.so.10").curandCreateGenerator(byref(c_void_p()), mt19937)
+
+
+def test_a_refused_generator_fails_the_run(observe):
+    result = observe(create_a_twister, check=False)
+    assert (result.returncode, refusals(result)) == (1, [("curandCreateGenerator", True, False)])

@@ -8,12 +8,18 @@
 #include "api/entry/status_codes.h"
 #include "api/math/host_math.h"
 #include "api/math/release.h"
+#include "support/refusal.h"
 
 namespace softwarp::api::curand {
 namespace {
 
 constexpr Release kRelease{CURAND_VER_MAJOR, CURAND_VER_MINOR, CURAND_VER_PATCH};
 constexpr Status kTypeError = own_status(CURAND_STATUS_TYPE_ERROR);
+
+/// cuRAND has no code for "not supported", but the run must still count the refusal.
+[[noreturn]] void refuse_type(const char* message) {
+  throw RefusedCode(Error(kTypeError, "{}", message), "");
+}
 
 curandRngType_t supported(curandRngType_t type) {
   switch (type) {
@@ -26,11 +32,10 @@ curandRngType_t supported(curandRngType_t type) {
     case CURAND_RNG_QUASI_SOBOL64: return type;
     case CURAND_RNG_PSEUDO_MTGP32:
     case CURAND_RNG_PSEUDO_MT19937:
-      throw Error(kTypeError,
-                  "the Mersenne Twisters are not supported; use XORWOW, MRG32k3a or Philox");
+      refuse_type("the Mersenne Twisters are not supported; use XORWOW, MRG32k3a or Philox");
     case CURAND_RNG_QUASI_SCRAMBLED_SOBOL32:
     case CURAND_RNG_QUASI_SCRAMBLED_SOBOL64:
-      throw Error(kTypeError, "scrambled Sobol sequences are not supported; use the plain ones");
+      refuse_type("scrambled Sobol sequences are not supported; use the plain ones");
     default: throw Error(kTypeError, "invalid generator type {}", static_cast<int>(type));
   }
 }
