@@ -4,6 +4,7 @@
 #include <string>
 #include <utility>
 
+#include "ptx/image/line_table.h"
 #include "ptx/image/ptxas_options.h"
 #include "support/elf.h"
 
@@ -112,7 +113,12 @@ std::vector<Source> embedded_ptx(Bytes cubin, std::string_view image) {
     }
   }
   const std::string_view options = ptxas_command_line(file);
-  for (Source& unit : units) add_ptxas_options(unit, options);
+  auto lines = units.empty() ? nullptr : std::make_shared<const LineTable>(file);
+  if (lines && lines->empty()) lines.reset();
+  for (Source& unit : units) {
+    add_ptxas_options(unit, options);
+    unit.lines = lines;
+  }
   return units;
 }
 

@@ -7,8 +7,8 @@
 #include "ptx/image/source.h"
 #include "ptx/image/target.h"
 
-// A cubin is an ELF file of machine code. Only its header, its note of ptxas's command line and its
-// copy of the PTX are read.
+// A cubin is an ELF file of machine code. Only its header, its note of ptxas's command line, its
+// copy of the PTX and its line tables are read.
 // Every function here throws Error(InvalidImage) with a position; `image` is the name for it.
 namespace softwarp::ptx {
 

@@ -112,7 +112,9 @@ void FunctionLowering::lower_scope(const std::vector<Statement>& body) {
     }
   }
   for (const Statement& statement : body) {
-    builder.set_line(statement.position.line, kernel.source_locations.current());
+    builder.set_line(
+        statement.position.line,
+        kernel.source_locations.of(statement.position, signature.name, kernel.kernel.name));
     if (statement.kind == Kind::Instruction) {
       lower_guarded(statement);
     } else if (statement.kind == Kind::Location) {

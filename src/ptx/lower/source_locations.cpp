@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include "ptx/image/line_table.h"
+
 namespace softwarp::ptx {
 namespace {
 
@@ -30,9 +32,22 @@ void SourceLocations::move_to(const Statement& location) {
     }
     text.append(kLink).append(callers);
   }
+  latest_[location.point] = current_ = number_of(std::move(text));
+}
+
+uint32_t SourceLocations::of(Position statement, std::string_view function,
+                             std::string_view kernel) {
+  if (current_ != 0 || statement.source == nullptr || !statement.source->lines) return current_;
+  // ptxas may have inlined the function.
+  std::string text = statement.source->lines->find(function, statement.line);
+  if (text.empty()) text = statement.source->lines->find(kernel, statement.line);
+  return text.empty() ? 0 : number_of(std::move(text));
+}
+
+uint32_t SourceLocations::number_of(std::string text) {
   const auto [entry, is_new] = numbers_.try_emplace(text, texts_.size());
   if (is_new) texts_.push_back(std::move(text));
-  latest_[location.point] = current_ = entry->second;
+  return entry->second;
 }
 
 }  // namespace softwarp::ptx

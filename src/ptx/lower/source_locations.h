@@ -19,9 +19,12 @@ class SourceLocations {
 
   void begin_function();
   void move_to(const Statement& location);
-  [[nodiscard]] uint32_t current() const { return current_; }
+  /// The location of a statement of `function`, in the code of `kernel`.
+  [[nodiscard]] uint32_t of(Position statement, std::string_view function, std::string_view kernel);
 
  private:
+  uint32_t number_of(std::string text);
+
   const LinkedUnits& units_;
   std::vector<std::string>& texts_;
   std::unordered_map<std::string, uint32_t> numbers_;
