@@ -1,4 +1,7 @@
-"""What --check costs on the benchmark's kernels. Run as a script, it times them under Softwarp."""
+"""What --check costs on the benchmark's kernels and models.
+
+Run as a script, it times the kernels under Softwarp.
+"""
 
 import json
 import sys
@@ -8,7 +11,10 @@ from pathlib import Path
 from statistics import geometric_mean
 
 from host import run, start
+from models import MODELS, WORKLOADS, Worker, on_softwarp
 from results import Row, Table
+
+TRAINING = ["resnet50", "gpt2_training", "small_transformer"]
 
 
 def time_kernels(build: Path) -> None:
@@ -30,6 +36,21 @@ def time_kernels(build: Path) -> None:
     print(json.dumps(seconds))
 
 
+def training_ratio(build: Path, name: str) -> float:
+    """A training step's time under --check, over its time without."""
+    launcher = on_softwarp(build)
+    program = [sys.executable, str(WORKLOADS), name, "cuda"]
+    plain, checked = Worker([*launcher, *program]), Worker([*launcher[:-1], "--check", *program])
+    for round_number in range(4):
+        for worker in (plain, checked):
+            worker.run_round(3 if name.startswith("small") else 1, timed=round_number > 0)
+    for worker in (plain, checked):
+        worker.finish()
+        if worker.process.returncode != 0:
+            sys.exit(f"bench: {name} failed, or --check reported an error in it")
+    return checked.best_seconds / plain.best_seconds
+
+
 def measure(build: Path) -> Table:
     def seconds(**settings: str) -> dict[str, float]:
         with start(build, [sys.executable, __file__, str(build)], **settings) as process:
@@ -46,7 +67,14 @@ def measure(build: Path) -> Table:
 
     elements = 1 << 26
     peak = run(build, "smooth", elements, 2, SOFTWARP_CHECK="1").peak_bytes
-    return Table([row], f"Peak memory is {peak / (8 * elements):.2f} x 512 MiB of data.")
+    steps = ", ".join(
+        f"{MODELS[name].title} {training_ratio(build, name):.2f} x" for name in TRAINING
+    )
+    return Table(
+        [row],
+        f"Peak memory is {peak / (8 * elements):.2f} x 512 MiB of data. "
+        f"A PyTorch training step against the unchecked one: {steps}.",
+    )
 
 
 if __name__ == "__main__":

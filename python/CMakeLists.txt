@@ -33,5 +33,6 @@ add_custom_target(bridge ALL
 list(FILTER sources INCLUDE REGEX "\\.cpp$")
 add_library(bridge_flags OBJECT EXCLUDE_FROM_ALL ${sources})
 target_compile_options(bridge_flags PRIVATE -iquote ${CMAKE_CURRENT_SOURCE_DIR}/softwarp/csrc)
-target_include_directories(bridge_flags SYSTEM PRIVATE ${Python_SITELIB}/torch/include)
+target_include_directories(bridge_flags SYSTEM PRIVATE ${Python_SITELIB}/torch/include
+                           softwarp/csrc/cuda)
 target_compile_definitions(bridge_flags PRIVATE SOFTWARP_CUDA_MAJOR=13 SOFTWARP_TORCH_RELEASE=216)

@@ -18,6 +18,9 @@ FOLDER = __file__.rpartition("/")[0]
 # For each hooked module, the module whose `hook(spec)` wraps its loader.
 HOOKS = {
     "torch": "softwarp.hooks.pytorch",
+    "cupy": "softwarp.hooks.cupy",
+    "numba.cuda.dispatcher": "softwarp.hooks.numba",
+    "triton.backends.nvidia.compiler": "softwarp.hooks.triton",
     "cuda.bindings._bindings.cyruntime": "softwarp.hooks.cuda_python",
     "cuda.bindings._internal.runtime": "softwarp.hooks.cuda_python",
 }

@@ -1,4 +1,4 @@
-"""Access to libsoftwarp.so, which this package never loads by itself."""
+"""Access to libsoftwarp.so, which is loaded as CUDA's libraries are."""
 
 import ctypes
 import os
@@ -16,3 +16,14 @@ def is_loaded() -> bool:
     except OSError:
         return False
     return True
+
+
+def is_checked() -> bool:
+    """Whether this process runs under --check. If so, the library is now loaded."""
+    if "SOFTWARP_CHECK" not in os.environ:
+        return False
+    try:
+        ctypes.CDLL("libcuda.so.1")
+        return bool(core().softwarp_checked_run())
+    except OSError:
+        return False

@@ -3,10 +3,12 @@
 #include <algorithm>
 #include <future>
 
+#include "device/base/checked_run.h"
 #include "device/streams/capture.h"
 #include "device/streams/collective_work.h"
 #include "device/streams/event.h"
 #include "device/streams/stream.h"
+#include "support/device_address.h"
 
 namespace softwarp::collectives {
 namespace {
@@ -90,11 +92,26 @@ void order_after(Stream& later, Stream& earlier) {
   event->enqueue_wait(later);
 }
 
+void add_operands(std::vector<device::Operand>& operands, const Operation& operation) {
+  using Use = device::Operand::Use;
+  const auto add = [&](const char* name, std::span<const std::byte> buffer, Use use) {
+    if (!buffer.empty())
+      operands.push_back(
+          {name, device_address(device::to_address(buffer.data())), buffer.size(), {}, use});
+  };
+  // Frameworks pad their buffers, and make a barrier by reducing one element of any value.
+  const bool has_result = operation.reduces() && operation.count > 1;
+  add("sendbuff", operation.in, has_result ? Use::Select : Use::Move);
+  add("recvbuff", operation.out, Use::Write);
+}
+
 void submit(Bundle& bundle) {
   device::CollectiveWork exchange;
+  std::vector<device::Operand> operands;
   for (const auto& [communicator, operations] : bundle.batches) {
     exchange.orders.push_back(communicator->order());
     for (const Operation& each : operations) {
+      if (device::checked_run()) add_operands(operands, each);
       const Shares shares = shares_of(each, each.peer, communicator->size());
       exchange.collectives.push_back(
           {name_of(each.kind), communicator->context().device().ordinal(), communicator->rank(),
@@ -107,7 +124,7 @@ void submit(Bundle& bundle) {
   Stream& first = *bundle.streams[0];
   const auto others = std::span(bundle.streams).subspan(1);
   for (Stream* other : others) order_after(first, *other);
-  first.submit(device::LibraryCall{name, std::move(exchange)});
+  first.submit(device::LibraryCall{name, std::move(exchange), std::nullopt, std::move(operands)});
   for (Stream* other : others) order_after(*other, first);
 }
 

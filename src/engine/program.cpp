@@ -1,5 +1,6 @@
 #include "engine/program.h"
 
+#include <optional>
 #include <utility>
 
 #include "engine/interpreter/check/block_checker.h"
@@ -17,6 +18,8 @@ struct Program::State {
   explicit State(ir::Kernel lowered)
       : kernel(std::move(lowered)),
         code(kernel, kernel.instrumented ? &interpreter::kCheckerInstrumentation : nullptr),
+        facts(kernel.instrumented ? std::make_optional<interpreter::KernelFacts>(kernel, code)
+                                  : std::nullopt),
         tier(kernel, code),
         resources{kernel.static_shared_bytes - kernel.shared_red_zone_bytes, kernel.local_bytes,
                   code.live_registers()} {
@@ -33,6 +36,7 @@ struct Program::State {
 
   ir::Kernel kernel;
   interpreter::Code code;
+  std::optional<interpreter::KernelFacts> facts;
   mutable jit::Tier tier;
   Resources resources;
   std::optional<ir::Interference> interference;  ///< Under --shuffle.
@@ -49,8 +53,15 @@ Program::~Program() = default;
 
 const Resources& Program::resources() const { return state_->resources; }
 
+std::string Program::source() const {
+  const std::vector<std::string>& locations = state_->kernel.source_locations;
+  return locations.size() > 1 ? locations[1] : "";
+}
+
 void Program::run(const Launch& launch, Environment& environment) const {
+  std::optional<interpreter::LaunchChecker> checker;
   Grid grid(state_->kernel, launch, environment);
+  if (state_->facts) grid.checker = &checker.emplace(*state_->facts, state_->code, grid);
   if (const auto seed = shuffle_seed()) grid.shuffle = state_->next_shuffle(launch, *seed);
   run_blocks(grid, state_->code, state_->tier.select(grid));
 }

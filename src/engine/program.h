@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <string>
 
 #include "engine/launch/environment.h"
 #include "engine/launch/launch.h"
@@ -25,6 +26,8 @@ class Program {
   ~Program();
 
   [[nodiscard]] const Resources& resources() const;
+  /// Its first line, as "a.cu:12", or nothing without line information.
+  [[nodiscard]] std::string source() const;
 
   /// Runs the grid on the calling thread and on any idle workers, and returns when it has ended.
   /// A fault throws the Error that becomes sticky; its message names kernel, block and thread.

@@ -62,7 +62,7 @@ enum class MemoryOrder : uint8_t {
 };
 
 /// The threads that an ordered access or a fence is for.
-enum class MemoryScope : uint8_t { Block, Cluster, Device };
+enum class MemoryScope : uint8_t { Block, Cluster, Device, System };
 
 struct Instruction {
   Op op = Op::Exit;

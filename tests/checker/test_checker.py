@@ -76,7 +76,7 @@ def test_a_finding_names_everything_and_repeats_are_folded(check, planted):
 
 def test_a_race_names_both_sides_and_the_variable(check, planted):
     finding = check(planted, "race_between_warps").errors[0]
-    assert lines_in(finding["source"] + finding["message"]) == LINES["race_between_warps"]
+    assert lines_in(finding["source"] + " " + finding["other"]) == LINES["race_between_warps"]
     assert "reverse(int*)::tile', which has 256 bytes" in finding["allocation"]
 
 
@@ -124,7 +124,6 @@ def train():
     assert layer.bias.grad.tolist() == [256] * 64
 
 
-def test_pytorch_runs_and_is_told_what_goes_unchecked(check):
+def test_pytorch_raises_no_alarm(check):
     result = check(*command(train))
     assert (result.returncode, result.findings) == (0, []), result.stderr
-    assert "under the PyTorch bridge" in result.stderr

@@ -23,7 +23,7 @@ FLAGS = [
     *("-std=c++20", "-O1", "-DNDEBUG", "-fPIC", "-shared", "-fvisibility=hidden", "-s", "-w"),
     *("-fopenmp-simd", "-fno-math-errno", "-fno-trapping-math"),  # For common/vectorized.h.
 ]
-LIBRARIES = ["-Wl,--no-as-needed", "-lc10", "-ltorch_cpu", "-ltorch_cuda"]
+LIBRARIES = ["-Wl,--no-as-needed", "-lc10", "-lc10_cuda", "-ltorch_cpu", "-ltorch_cuda"]
 
 
 class BuildError(RuntimeError):
@@ -85,6 +85,7 @@ class Extension:
                 f"-DSOFTWARP_CUDA_MAJOR={self.cuda_major}",
                 f"-DSOFTWARP_TORCH_RELEASE={self.release}",
                 *("-iquote", str(SOURCES), "-isystem", str(headers)),
+                *("-isystem", str(SOURCES / "cuda")),
                 *("-x", "c++", "-", "-o", str(output), "-L", str(self.torch_folder / "lib")),
                 *LIBRARIES,
             ]

@@ -3,6 +3,7 @@
 import contextlib
 import ctypes
 import os
+from collections.abc import Callable
 from pathlib import Path
 
 import torch
@@ -52,3 +53,14 @@ def use_separate_kernel_cache() -> None:
     with contextlib.suppress(OSError):  # PyTorch then warns, and compiles each time.
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     os.environ.setdefault("PYTORCH_KERNEL_CACHE_PATH", str(folder))
+
+
+def after_cuda_init(function: Callable[[], None]) -> None:
+    """Calls `function` as soon as PyTorch has initialised CUDA, before its own deferred calls."""
+    initialize = torch._C._cuda_init
+
+    def initialize_and_call() -> None:
+        initialize()
+        function()
+
+    vars(torch._C)["_cuda_init"] = initialize_and_call

@@ -9,6 +9,7 @@ from typing import Any
 
 import torch
 
+from softwarp import library
 from softwarp.bridge import patches, routes
 from softwarp.bridge.build import BuildError, Extension
 from softwarp.bridge.ops import attention, fused, gemm, strides, sync_batch_norm
@@ -47,6 +48,9 @@ def install() -> None:
     patches.disable_hub_kernels()
     patches.disable_autograd_threads()
     patches.replace_cuda_sleep(extension)
+    if library.is_checked():
+        extension.softwarp_follow_operators()
+        patches.after_cuda_init(extension.softwarp_follow_allocator)
 
 
 def load_extension() -> ctypes.PyDLL:

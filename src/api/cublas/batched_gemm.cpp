@@ -11,8 +11,9 @@ void BatchedGemm::declare(Call& call) {
   call.set_batch(count);
   call.read(a, alpha);
   call.read(b, alpha);
-  call.write(d);
-  if (c.matrix != d.matrix || c.stride != d.stride) call.read(c, beta);
+  const bool is_in_place = c.matrix == d.matrix && c.stride == d.stride;
+  is_in_place && !beta.on_device() && *beta != 0.0 ? call.update(d) : call.write(d);
+  if (!is_in_place) call.read(c, beta);
   call.read(bias);
 }
 

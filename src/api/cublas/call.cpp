@@ -82,6 +82,8 @@ void Call::read(const Operand& operand) { declare(operand, Use::Read, {}); }
 
 void Call::write(const Operand& operand) { declare(operand, Use::Write, {}); }
 
+void Call::update(const Operand& operand) { declare(operand, Use::Update, {}); }
+
 void Call::declare(const Operand& operand, Use use, const Scalar& factor) {
   if (operand.matrix.empty() || count_ == 0) return;
   const bool absent = operand.matrix.data == nullptr && factor.on_device();

@@ -58,6 +58,8 @@ class Call {
   void read(Operand& operand, const Scalar& factor);
   void read(const Operand& operand);
   void write(const Operand& operand);
+  /// For one whose every element is read, and then written.
+  void update(const Operand& operand);
 
   /// Checks memory that is not a batched operand.
   void check(const char* name, Data data, int64_t length, Use use) const;

@@ -12,8 +12,10 @@
 
 #include "api/entry/call.h"
 #include "api/entry/error_log.h"
+#include "api/entry/operands.h"
 #include "api/entry/refusals.h"
 #include "api/entry/status_codes.h"
+#include "device/base/checked_run.h"
 #include "device/base/listener.h"
 #include "device/contexts/process.h"
 #include "device/contexts/thread_state.h"
@@ -121,7 +123,10 @@ int refuse(Family family, const char* function, const char* successor) {
   }
 }
 
-void note_call(const char* function) { device::notify(&device::Listener::called, function); }
+void note_call(const char* function) {
+  if (device::checked_run()) operands_of_call().clear();
+  device::notify(&device::Listener::called, function);
+}
 
 int record_runtime_status(int status) {
   if (status != cudaSuccess && status != cudaErrorNotReady) last_runtime_error() = status;

@@ -6,9 +6,12 @@
 #include <utility>
 
 #include "api/arguments/handles.h"
+#include "api/entry/operands.h"
+#include "device/base/checked_run.h"
 #include "device/base/listener.h"
 #include "device/contexts/context_state.h"
 #include "device/queues/schedule.h"
+#include "engine/shadow/operation.h"
 #include "hostmath/base/external_pool.h"
 #include "machine/profile.h"
 #include "support/environment.h"
@@ -26,8 +29,20 @@ std::string shape_of(std::span<const Axis> axes) {
   return text;
 }
 
+/// All of a GEMM's A, B and C are read. Other operands may be padded, or read only in a triangle.
+void attach_operands(device::LibraryCall& call) {
+  using Use = device::Operand::Use;
+  if (!device::checked_run()) return;
+  call.operands = std::exchange(entry::operands_of_call(), {});
+  for (device::Operand& operand : call.operands) {
+    if (call.gemm && operand.use == Use::Select && operand.name.size() == 1)
+      operand.use = Use::Read;
+  }
+}
+
 /// An external pool belongs to the calling thread, so the call runs here if the stream allows.
 void start(device::Stream& stream, device::LibraryCall call) {
+  attach_operands(call);
   const hostmath::ExternalPoolScope external_pool;
   if (hostmath::ExternalPoolScope::current() == nullptr) return stream.submit(std::move(call));
   stream.submit_or_do(std::move(call));
@@ -80,10 +95,19 @@ void Bounds::check(std::string_view name, const void* first, int64_t size,
     throw Error(failure_, "{} ({} at {:#x}) overruns its allocation of {} bytes at {:#x}", name,
                 shape_of(axes), address, allocation->size, allocation->address);
   }
-  if (!reads) {
-    device::notify(&device::Listener::handed_out, static_cast<uint64_t>(begin),
-                   static_cast<uint64_t>(end - begin));
-  }
+  if (!device::checked_run()) return;
+  using Operand = device::Operand;
+  const Operand::Use write = use == Use::Update ? Operand::Use::Update : Operand::Use::Write;
+  Operand operand{std::string(name),
+                  address,
+                  static_cast<uint64_t>(size),
+                  {},
+                  reads ? Operand::Use::Select : write};
+  for (const auto& [length, step] : axes)
+    operand.axes.push_back({length, length > 1 ? step * size : 0});
+  if (engine::current_operation)
+    return device::notify(&device::Listener::uses, std::vector{operand});
+  entry::operands_of_call().push_back(std::move(operand));
 }
 
 void Bounds::check(std::string_view name, const void* first, int64_t size, int64_t count,
@@ -119,7 +143,9 @@ void MathStream::submit(const char* name, std::function<void()> body,
 
 void MathStream::run(const char* name, std::function<void()> body) const {
   const hostmath::ExternalPoolScope external_pool;
-  stream_->run(device::LibraryCall{name, std::move(body)});
+  device::LibraryCall call{name, std::move(body)};
+  attach_operands(call);
+  stream_->run(std::move(call));
 }
 
 }  // namespace softwarp::api

@@ -37,7 +37,7 @@ struct Axis {
   int64_t step;
 };
 
-enum class Use : uint8_t { Read, Write };
+enum class Use : uint8_t { Read, Write, Update };
 
 /// Checks operands, by the program's addresses, against the memory that a context's kernels may
 /// touch. The work itself must use host_address().

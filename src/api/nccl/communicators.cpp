@@ -9,6 +9,7 @@
 #include "api/entry/status_codes.h"
 #include "api/math/host_math.h"
 #include "api/nccl/objects.h"
+#include "device/queues/happens_before.h"
 #include "device/queues/queue.h"
 #include "device/streams/collective_work.h"
 #include "support/environment.h"
@@ -23,6 +24,12 @@ using collectives::UniqueId;
 
 static_assert(sizeof(UniqueId) <= sizeof(ncclUniqueId));
 static_assert(Communicator::kNoColor == NCCL_SPLIT_NOCOLOR);
+
+void await_work(const Comm& comm) {
+  const device::Marker last = comm.communicator->order()->last();
+  last.wait();
+  device::synchronize_host(last.clock);
+}
 
 UniqueId to_id(const ncclUniqueId& bytes) {
   UniqueId id{};
@@ -196,14 +203,14 @@ ncclResult_t ncclCommFinalize(ncclComm_t handle) {
   if (comm->revoked || comm->finalized.exchange(true)) {
     throw Error(Status::InvalidValue, "the communicator has been finalized or revoked already");
   }
-  if (comm->blocking) comm->communicator->order()->last().wait();
+  if (comm->blocking) await_work(*comm);
   return has_work(*comm) ? ncclInProgress : ncclSuccess;
 }
 
 ncclResult_t ncclCommDestroy(ncclComm_t handle) {
   if (handle == nullptr) return ncclSuccess;
   const auto comm = to_comm(handle);
-  comm->communicator->order()->last().wait();
+  await_work(*comm);
   comm->communicator->close("has destroyed its communicator");
   device::handles<Comm>().erase(handle);
   return ncclSuccess;
@@ -224,7 +231,7 @@ ncclResult_t ncclCommRevoke(ncclComm_t handle, int flags) {
   connected(comm);
   comm->revoked = true;
   comm->communicator->interrupt("has revoked its communicator");
-  if (comm->blocking) comm->communicator->order()->last().wait();
+  if (comm->blocking) await_work(*comm);
   return has_work(*comm) ? ncclInProgress : ncclSuccess;
 }
 

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <span>
 #include <string_view>
+#include <vector>
 
 namespace softwarp {
 class Error;
@@ -21,8 +22,10 @@ class Context;
 struct Copy;
 struct Fill;
 struct FinishedWork;
+class Function;
 struct KernelLaunch;
 struct LibraryCall;
+struct Operand;
 struct OrderedWork;
 class Stream;
 
@@ -32,6 +35,13 @@ struct Refusal {
   std::string_view code;      ///< A kernel's symbol or a file's name, if one is to blame.
   std::string_view message;
   bool drops_work = true;  ///< False for a query.
+};
+
+enum class BlockEvent : uint8_t {
+  Allocated,
+  Untracked,  ///< Allocated, in a segment whose memory is used outside its blocks' lives.
+  Freed,
+  Unmapped,  ///< Part of a segment goes back to CUDA.
 };
 
 /// The observer interface of the report, the trace and the checker. Calls come from any thread, at
@@ -53,6 +63,8 @@ class Listener {
   virtual void refused(const Refusal& /*refusal*/) {}
   /// The error becomes the context's sticky one.
   virtual void faulted(const Context& /*context*/, const Error& /*error*/) {}
+  /// The kernel needs more registers than a block of that size can have.
+  virtual void launch_failed(Function* /*kernel*/, const Error& /*error*/) {}
   /// Softwarp has made a choice that the user may want to know of.
   virtual void noted(std::string_view /*text*/) {}
   /// The PyTorch bridge has started: from now on the program's own threads do a device's work.
@@ -73,6 +85,12 @@ class Listener {
   virtual void placed(const OrderedWork& /*work*/) {}
   virtual void starts(const OrderedWork& /*work*/) {}
   virtual void ends(const OrderedWork& /*work*/) {}
+  /// The work that the calling thread is running turns out to use this memory.
+  virtual void uses(const std::vector<Operand>& /*operands*/) {}
+  /// A caching allocator above CUDA has done something with a block. It may hold its lock.
+  virtual void pooled(BlockEvent /*event*/, uint64_t /*address*/, uint64_t /*bytes*/) {}
+  /// A PyTorch operator returns, on a thread that holds no such lock.
+  virtual void operator_returned() {}
   /// host_clock() may have advanced.
   virtual void host_synchronized() {}
   /// cudaMallocAsync has made an allocation, or cudaFreeAsync is about to queue its release.
@@ -85,8 +103,8 @@ class Listener {
   // These three must not look anything up in the address space, whose lock may be held.
   virtual void allocated(const Allocation& /*allocation*/) {}
   virtual void freed(const Allocation& /*allocation*/) {}
-  /// A library or another process may write these bytes of an allocation.
-  virtual void handed_out(uint64_t /*address*/, uint64_t /*bytes*/) {}
+  /// Another process may write the allocation that starts there.
+  virtual void exported(uint64_t /*address*/) {}
   /// The card has no room for `bytes`. The call may yet succeed, once it has emptied a pool.
   virtual void card_full(const machine::Card& /*card*/, uint64_t /*bytes*/, uint64_t /*used*/) {}
 };

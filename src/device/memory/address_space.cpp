@@ -186,7 +186,7 @@ void AddressSpace::mark_exported(uint64_t address, std::function<void()> unexpor
   if (found == entries_.end()) return;
   found->second.allocation.exported = true;
   found->second.on_release = std::move(unexport);
-  notify(&Listener::handed_out, address, found->second.allocation.size);
+  notify(&Listener::exported, address);
 }
 
 Range AddressSpace::reserve(uint64_t size, uint64_t alignment, uint64_t hint) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "device/base/listener.h"
 #include "device/contexts/context_state.h"
 #include "device/memory/texture_object.h"
 #include "device/modules/clusters.h"
@@ -89,10 +90,13 @@ void check_resources(Function& function, const LaunchRequest& request, const Blo
   }
   const auto threads = static_cast<uint32_t>(request.block.volume());
   if (const uint32_t most = function.threads_with_registers(threads); most < threads) {
-    throw Error(Status::LaunchOutOfResources,
-                "{} takes {} registers per thread, so a block may have {} threads, not {}; use a "
-                "smaller block, __launch_bounds__ or -maxrregcount",
-                function.title(), function.usage().registers, most, threads);
+    const Error error(
+        Status::LaunchOutOfResources,
+        "{} takes {} registers per thread, so a block may have {} threads, not {}; use a "
+        "smaller block, __launch_bounds__ or -maxrregcount",
+        function.title(), function.usage().registers, most, threads);
+    notify(&Listener::launch_failed, &function, error);
+    throw Error(error);
   }
 }
 

@@ -86,4 +86,6 @@ engine::VectorClock host_clock() {
 InternalWait::InternalWait() { ++internal_waits; }
 InternalWait::~InternalWait() { --internal_waits; }
 
+bool is_waiting_internally() { return internal_waits != 0; }
+
 }  // namespace softwarp::device

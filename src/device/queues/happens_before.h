@@ -33,5 +33,6 @@ class InternalWait {
   InternalWait& operator=(const InternalWait&) = delete;
   ~InternalWait();
 };
+[[nodiscard]] bool is_waiting_internally();
 
 }  // namespace softwarp::device

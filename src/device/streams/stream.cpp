@@ -203,13 +203,16 @@ Marker Stream::notify(std::function<void()> function, Footprint footprint) {
 
 void Stream::add_callback(std::function<void(CUresult)> callback) {
   refuse_if_capturing(*this);
-  auto step = [&context = context_, callback = std::move(callback), operation = new_operation()] {
+  const OperationPointer operation = new_operation();
+  if (operation) device::notify(&Listener::placed, OrderedWork{HostCall(), operation});
+  auto step = [&context = context_, callback = std::move(callback), operation] {
     context.output().flush();
     auto call = [&] { callback(context.fault()); };
     const HostCall host{[](void* bound) { (*static_cast<decltype(call)*>(bound))(); }, &call};
     engine::current_operation = operation;
     if (operation) device::notify(&Listener::starts, OrderedWork{host, operation});
     host.run();
+    if (operation) device::notify(&Listener::ends, OrderedWork{host, operation});
     engine::current_operation = nullptr;
   };
   notify(std::move(step), {Footprint::Kind::Host});
@@ -223,6 +226,14 @@ engine::VectorClock Stream::follow(const engine::VectorClock& clock) {
   clock_.join(clock);
   schedule_->synchronize_clock(kind_, clock_);
   return clock_;
+}
+
+void Stream::account_for(const Work& work) {
+  engine::current_operation = new_operation();
+  const OperationPointer operation = engine::current_operation;
+  for (const auto event : {&Listener::placed, &Listener::starts, &Listener::ends})
+    device::notify(event, OrderedWork{work, operation});
+  engine::current_operation = nullptr;
 }
 
 OperationPointer Stream::new_operation() { return new_operation(follow()); }

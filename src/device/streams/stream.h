@@ -65,6 +65,8 @@ class Stream : public std::enable_shared_from_this<Stream> {
 
   [[nodiscard]] bool capturing() const;
 
+  /// Under --check, for work that the caller has done itself while the stream was idle.
+  void account_for(const Work& work);
   /// Under --check, makes a new operation the stream's latest in the happens-before order.
   [[nodiscard]] std::shared_ptr<engine::Operation> new_operation();
   /// Under --check, later work happens after `clock`. Returns all that it happens after.

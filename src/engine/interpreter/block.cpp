@@ -84,13 +84,8 @@ uint32_t Block::next_in_round() const {
 }
 
 void Block::step_through(Warp& warp) {
-  if (warp.wake_time == 0 || monotonic_time() >= warp.wake_time) {
-    for (const LaneGroup& group : warp.deferred) warp.make_ready(group.step, group.lanes);
-    warp.deferred.clear();
-    warp.wake_time = 0;
-  }
   const Step* const breakpoint = breakpoint_;
-  const Step* step = warp.next_group();
+  const Step* step = warp.begin_turn();
   uint64_t count = 0;
   for (; step != nullptr && step != breakpoint; ++count) step = step->run(step, warp);
   step_count_ += count;

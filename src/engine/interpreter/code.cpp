@@ -148,14 +148,6 @@ void Code::instrument_steps() {
     const ir::Instruction& each = instruction(&step);
     plain_handlers_.push_back(step.run);
     if (const Handler checked = instrumentation_->handler_for(each)) step.run = checked;
-    has_fence_ = has_fence_ || each.op == ir::Op::Fence || each.combine == ir::Op::MbarrierArrive;
-    const bool accesses = each.op >= ir::Op::Load && each.op <= ir::Op::Atomic;
-    if (accesses && (each.space == ir::Space::Shared || each.space == ir::Space::Generic)) {
-      const size_t count =
-          each.op == ir::Op::Store ? each.operands.size() - 1 : each.results.size();
-      narrowest_shared_access_ =
-          std::min(narrowest_shared_access_, static_cast<uint32_t>(each.element_bytes * count));
-    }
   }
 }
 

@@ -60,10 +60,6 @@ class Code {
   [[nodiscard]] Handler plain_handler(const Step* step) const {
     return plain_handlers_[step - steps_.data()];
   }
-  /// In bytes: 1, 2 or 4.
-  [[nodiscard]] uint32_t narrowest_shared_access() const { return narrowest_shared_access_; }
-  /// Whether threads may synchronise through atomic or volatile accesses.
-  [[nodiscard]] bool may_sync_through_memory() const { return may_wait_ || has_fence_; }
 
  private:
   struct alignas(64) ConstantRow {
@@ -86,8 +82,6 @@ class Code {
   bool may_wait_ = false;
   bool is_asynchronous_ = false;
   std::vector<Handler> plain_handlers_;
-  uint32_t narrowest_shared_access_ = 4;
-  bool has_fence_ = false;
 };
 
 }  // namespace softwarp::engine::interpreter

@@ -19,6 +19,8 @@ class BlockObserver {
 
   /// A new thread block starts, in the memory of the previous one.
   virtual void on_start() = 0;
+  /// A warp's turn begins at `step`. Returns the step from which the warp goes on by itself.
+  virtual const Step* on_resume(const Step* step, Warp& warp) = 0;
   /// `counted` says that the barrier has a thread count, so it need not involve the whole block.
   virtual void on_barrier_arrival(const Warp& warp, uint32_t barrier, bool counted) = 0;
   /// The warps in the mask `waiting` are about to leave a barrier. `whole` says that they are all
@@ -28,8 +30,6 @@ class BlockObserver {
   virtual void on_collective(const Warp& warp, LaneGroup group, Mask present) = 0;
   /// A bulk copy accesses global memory.
   virtual void on_bulk_access(const WarpAccess<uint64_t>& access) = 0;
-  /// A wgmma reads shared memory.
-  virtual void on_shared_access(WarpAccess<uint32_t> access) = 0;
   /// A fault is about to be thrown.
   virtual void on_fault(const Warp& warp, const Step* step, uint32_t lane, Status status,
                         std::string_view cause) = 0;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 
@@ -50,8 +51,30 @@ class SharedMatrix {
     return chunk < first_chunks_ ? first_.k_major_address(mn, chunk)
                                  : rest_.k_major_address(mn, chunk - first_chunks_);
   }
-  /// For a transposed matrix, which has 32-byte atoms if its elements have 4 bytes, and only then.
-  [[nodiscard]] const Layout& transposed_layout() const { return first_; }
+  /// Lists the chunks that hold chunk number `chunk` along K of `count` rows or columns, and
+  /// returns the highest address. A transposed matrix has them in squares, each listed along K. It
+  /// has 32-byte atoms if its elements have 4 bytes, and only then.
+  uint32_t list_chunks(uint32_t chunk, uint32_t first, uint32_t count,
+                       uint32_t* __restrict addresses) const {
+    const auto list = [=](auto address_of) {
+      uint32_t highest = 0;
+      for (uint32_t i = 0; i < count; ++i) {
+        addresses[i] = address_of(first + i);
+        highest = std::max(highest, addresses[i]);
+      }
+      return highest;
+    };
+    if (!shape_.is_transposed) return list([&](uint32_t mn) { return k_major_address(mn, chunk); });
+    const Layout layout = first_;
+    if (shape_.element_bytes == 4)
+      return list(
+          [=](uint32_t mn) { return layout.wide_atom_address(mn / 4, chunk * 4 + mn % 4); });
+    const uint32_t log_side = shape_.element_bytes == 2 ? 3 : 4;
+    return list([=](uint32_t mn) {
+      return layout.mn_major_address(mn >> log_side,
+                                     chunk << log_side | (mn & ((1U << log_side) - 1)));
+    });
+  }
 
  private:
   Shape shape_;

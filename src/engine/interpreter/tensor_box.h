@@ -37,6 +37,10 @@ class TensorBox {
   [[nodiscard]] Columns columns() const { return columns_; }
   [[nodiscard]] uint64_t pitch() const { return map_.strides[0] * map_.steps[1]; }
 
+  /// Programming Guide, "TMA Swizzle": a narrower row still takes the swizzle's whole width.
+  [[nodiscard]] uint32_t shared_pitch() const {
+    return map_.swizzle == 0 ? map_.row_bytes() : map_.swizzle_bytes();
+  }
   /// Visits all rows, in their order in shared memory.
   void for_each_run(const Visitor& visit) const;
 

@@ -30,8 +30,7 @@ class SharedBox {
  public:
   SharedBox(const Issuer& issuer, const TensorBox& box, uint32_t address)
       : row_bytes_(box.map().row_bytes()),
-        // Programming Guide, "TMA Swizzle": a narrower row still takes the swizzle's whole width.
-        pitch_(box.map().swizzle == 0 ? row_bytes_ : box.map().swizzle_bytes()),
+        pitch_(box.shared_pitch()),
         address_(address),
         swizzle_mask_(box.map().swizzle_bytes() - kChunkBytes),
         atom_bytes_(box.map().atom == TensorMap::Atom::Bytes16   ? 16

@@ -224,11 +224,14 @@ class Decoder {
 
 }  // namespace
 
+TensorProduct decode_tensor_mma(const Issuer& issuer) {
+  return Decoder(issuer, ir::TensorForm::of(issuer.step->immediate)).decode();
+}
+
 const Step* run_tensor_mma(const Step* step, Warp& warp) {
   for_each_lane(warp.active, [&](uint32_t lane) {
     const Issuer issuer{step, &warp, lane};
-    const Decoder decoder(issuer, ir::TensorForm::of(step->immediate));
-    add_to_pipeline(issuer, [product = decoder.decode()] {
+    add_to_pipeline(issuer, [product = decode_tensor_mma(issuer)] {
       thread_local const auto workspace = std::make_unique<TensorWorkspace>();
       product.issuer.warp->block.code.simd().multiply_in_tensor_memory(product, *workspace);
     });

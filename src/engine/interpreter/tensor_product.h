@@ -63,6 +63,9 @@ struct TensorProduct {
   }
 };
 
+/// Faults if the issuer's tcgen05.mma is invalid.
+TensorProduct decode_tensor_mma(const Issuer& issuer);
+
 /// Buffers for the operands, too large for the stack. The floats are laid out as a Strip's.
 struct alignas(64) TensorWorkspace {
   /// Rows of A or columns of B, for each chunk along K.

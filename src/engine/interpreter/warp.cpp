@@ -14,13 +14,18 @@ Warp::Warp(BlockState& state, uint32_t number, std::byte* registers, std::byte* 
              reinterpret_cast<uintptr_t>(state.code.constants()) - kConstantSlot},
       earliest_ready_(state.code.end()) {}
 
-void Warp::run() {
+const Step* Warp::begin_turn() {
   if (!deferred.empty() && (wake_time == 0 || monotonic_time() >= wake_time)) {
     for (const LaneGroup& group : deferred) make_ready(group.step, group.lanes);
     deferred.clear();
     wake_time = 0;
   }
-  for (const Step* step = next_group(); step != nullptr;) step = step->run(step, *this);
+  const Step* step = next_group();
+  return block.observer ? block.observer->on_resume(step, *this) : step;
+}
+
+void Warp::run() {
+  for (const Step* step = begin_turn(); step != nullptr;) step = step->run(step, *this);
 }
 
 uint64_t Warp::get(Slot slot, ir::Type type, uint32_t lane) const {

@@ -72,6 +72,8 @@ class Warp {
 
   /// Runs until no lane can go on.
   void run();
+  /// Wakes the lanes that have yielded or slept, and returns the first step of run(), or null.
+  const Step* begin_turn();
 
   /// The values of all lanes in a slot.
   template <class T>

@@ -47,6 +47,11 @@ struct WarpAccess : AccessInfo {
     return signs >> (8 * sizeof(Address) - 1) == 0;
   }
 
+  [[nodiscard]] bool is_aligned(uint32_t alignment) const {
+    Address bits = 0;
+    for (const Address address : addresses) bits |= address;
+    return (bits & (alignment - 1)) == 0;
+  }
   /// Whether all 32 lanes access consecutive elements.
   [[nodiscard]] bool contiguous() const {
     Address differences = addresses[1] - addresses[0] - bytes;

@@ -5,8 +5,6 @@
 
 #include "engine/interpreter/async_work.h"
 #include "engine/interpreter/handlers.h"
-#include "engine/interpreter/instrumentation.h"
-#include "engine/interpreter/warpgroup_layout.h"
 
 namespace softwarp::engine::interpreter {
 namespace {
@@ -57,18 +55,6 @@ void run_due(Warp& warp) {
   });
 }
 
-/// For the checker, the reads count from when the wgmma starts.
-void observe(const Step* step, const Warp& warp, const SharedOperand& operand, uint32_t first,
-             uint32_t count, uint32_t k_tiles) {
-  for (uint32_t i = 0; i < count * k_tiles; ++i) {
-    std::array<uint32_t, kWarpSize> rows{};
-    operand.find_rows(first + i % count, 1, i / count, rows.data());
-    warp.block.observer->on_shared_access({{step, &warp, ir::kTileRowBytes, true, false},
-                                           (1U << ir::kTileRows) - 1,
-                                           [&](uint32_t lane) { return rows[lane]; }});
-  }
-}
-
 }  // namespace
 
 void await_mmas(Warp& warp, uint64_t sets) {
@@ -105,10 +91,6 @@ const Step* run_warpgroup_mma(const Step* step, Warp& warp) {
     queue.words.insert(queue.words.end(), lanes, lanes + kWarpSize);
   }
 
-  if (!warp.block.observer) return step + 1;
-  if (form.a_in_registers == 0)
-    observe(step, warp, {mma.a_descriptor, form.transposes_a != 0}, warp.index % 4 * 2, 2, 2);
-  observe(step, warp, {mma.b_descriptor, form.transposes_b != 0}, 0, form.groups, form.b_tiles());
   return step + 1;
 }
 

@@ -13,6 +13,10 @@
 
 namespace softwarp::engine {
 
+namespace interpreter {
+class LaunchChecker;
+}
+
 /// How --shuffle runs one launch.
 struct Shuffle {
   uint64_t seed = 0;
@@ -39,6 +43,7 @@ class Grid {
   const ir::Kernel& kernel;
   const Launch& launch;
   Environment& environment;
+  interpreter::LaunchChecker* checker = nullptr;  ///< If the kernel is instrumented.
   const uint64_t id;
   const uint32_t warps_per_block;
   const uint32_t shared_bytes;         ///< For each block, with the reserved part.

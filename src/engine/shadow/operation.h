@@ -7,13 +7,14 @@
 #include <string>
 
 #include "engine/shadow/vector_clock.h"
+#include "support/dim3.h"
 
 namespace softwarp::engine {
 
 /// A node of the happens-before order between streams and the host. Its place is fixed when the
 /// program submits it, so the order does not depend on when anything runs.
 struct Operation {
-  enum class Kind : uint8_t { Work, Kernel, Allocation, Free, HostAccess };
+  enum class Kind : uint8_t { Work, Kernel, HostFunction, Allocation, Free, HostAccess };
 
   /// The timeline of the host's own accesses. All its threads count as one.
   static constexpr uint32_t kHost = 0;
@@ -26,10 +27,14 @@ struct Operation {
 
   // The checker sets these.
   Kind kind = Kind::Work;
-  std::string name;  ///< A kernel's symbol, a library's function, an operator or "a copy".
+  std::string name;  ///< A kernel's symbol, a library's function, or an operator.
   std::function<std::string()> launched_at;
+  uint64_t site_hash = 0;  ///< Of that place, whose text takes time to find.
+  Dim3 grid;               ///< A kernel's.
   /// Whether it is a kernel that polls memory, and so may be waiting for the host.
   std::atomic<bool> polls = false;
+  /// Whether it has a fence or a strong write that the host may be polling or taking part in.
+  std::atomic<bool> signals = false;
 
   [[nodiscard]] bool is_ordered_with(const Operation& other) const {
     return time >= other.time ? clock[other.timeline] >= other.time : other.clock[timeline] >= time;

@@ -2,15 +2,16 @@
 
 #include <atomic>
 #include <cstdint>
-#include <cstdlib>
-#include <memory>
 
 namespace softwarp::engine {
 
 /// A bit for each byte of an allocation, which says whether it has been written. Thread-safe.
 class WrittenBytes {
  public:
-  explicit WrittenBytes(uint64_t size);
+  explicit WrittenBytes(uint64_t size) : size_(size) {}
+  WrittenBytes(const WrittenBytes&) = delete;
+  WrittenBytes& operator=(const WrittenBytes&) = delete;
+  ~WrittenBytes();
 
   /// True once all of it has been written in one piece, after which the bits are not updated.
   [[nodiscard]] bool complete() const { return complete_.load(std::memory_order_relaxed); }
@@ -19,6 +20,8 @@ class WrittenBytes {
   [[nodiscard]] bool any(uint64_t offset, uint64_t bytes) const;
   [[nodiscard]] bool all(uint64_t offset, uint64_t bytes) const;
 
+  /// The offset of the first byte in the range that has not been written. There must be one.
+  [[nodiscard]] uint64_t first_unwritten(uint64_t offset, uint64_t bytes) const;
   /// For a copy: adds the bytes that are written in `source`.
   void add_from(uint64_t offset, const WrittenBytes& source, uint64_t source_offset,
                 uint64_t bytes);
@@ -29,9 +32,10 @@ class WrittenBytes {
   bool each_word(uint64_t offset, uint64_t bytes, Visit visit) const;
 
   uint64_t size_;
-  /// From calloc, so that a large one takes only the pages that are touched.
-  std::unique_ptr<uint64_t, decltype(&std::free)> words_;
-  std::atomic<bool> complete_;
+  /// Null until a part is written. From calloc, so that a large one takes only the pages that are
+  /// touched.
+  std::atomic<uint64_t*> words_ = nullptr;
+  std::atomic<bool> complete_ = false;
 };
 
 }  // namespace softwarp::engine

@@ -15,9 +15,8 @@ constexpr size_t kMostFreed = 16384;
 std::string TrackedAllocation::describe(uint64_t byte) const {
   std::string text = fmt::format("offset {} of {} bytes of {} at {:#x}",
                                  static_cast<int64_t>(byte - address), size, kind, address);
-  if (const std::string site = freed_at ? freed_at->text() : ""; !site.empty()) {
-    text += ", freed by " + site;
-  }
+  const std::string site = release ? release->launched_at() : freed_at ? freed_at->text() : "";
+  if (!site.empty()) text += ", freed by " + site;
   return text;
 }
 
@@ -42,12 +41,12 @@ void Allocations::free(uint64_t address, CallSite site) {
   freed_.pop_front();
 }
 
-void Allocations::mark_as_heap(uint64_t address) {
+void Allocations::update(uint64_t address, const std::function<void(TrackedAllocation&)>& change) {
   const std::unique_lock lock(mutex_);
   const auto after = entries_.upper_bound(address);
   if (after == entries_.begin()) return;
   TrackedAllocation& before = std::prev(after)->second;
-  before.is_heap = before.is_heap || before.holds(address);
+  if (before.holds(address) && !before.freed_at) change(before);
 }
 
 std::optional<TrackedAllocation> Allocations::find(uint64_t address, uint64_t reach) const {

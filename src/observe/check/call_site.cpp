@@ -5,9 +5,11 @@
 #include <fmt/format.h>
 #include <unwind.h>
 
+#include <algorithm>
 #include <bit>
 #include <cstring>
 #include <span>
+#include <utility>
 #include <vector>
 
 #include "support/file_name.h"
@@ -44,6 +46,11 @@ std::string_view object_at(uintptr_t address) {
 
 void ignore_error(void* /*data*/, const char* /*message*/, int /*code*/) {}
 
+bool has_any(std::string_view text, std::initializer_list<std::string_view> parts) {
+  return std::ranges::any_of(parts,
+                             [&](auto part) { return text.find(part) != std::string_view::npos; });
+}
+
 struct Place {
   std::string function;
   std::string line;
@@ -73,8 +80,9 @@ std::vector<Place> places_at(uintptr_t address) {
 
 }  // namespace
 
-CallSite CallSite::here() {
-  CallSite site;
+CallSite CallSite::here(PythonStack::Locks locks) {
+  CallSite site(PythonStack::here(locks));
+  if (!site.python_.empty()) return site;
   Walk walk{site.frames_, false};
   _Unwind_Backtrace(add_frame, &walk);
   return site;
@@ -87,16 +95,30 @@ CallSite CallSite::interrupted() {
   return site;
 }
 
+uint64_t CallSite::hash() const {
+  static_assert(std::has_unique_object_representations_v<CallSite>);
+  return std::hash<std::string_view>()({reinterpret_cast<const char*>(this), sizeof(CallSite)});
+}
+
 std::string CallSite::text() const {
+  if (!python_.empty()) return python_.text();
   constexpr size_t kLongestName = 80;
   const std::string_view own = folder(object_at(std::bit_cast<uintptr_t>(&add_frame)));
   std::vector<std::string> shown;
+  bool follows_stub = false;
   for (const uintptr_t address : frames_) {
     if (address == 0) break;
     if (folder(object_at(address)) == own) continue;
     for (Place& place : places_at(address)) {
-      // cuda_runtime.h wraps cudaMalloc and its relatives in templates.
-      if (shown.empty() && place.function.find("cudaMalloc") != std::string::npos) continue;
+      // cuda_runtime.h wraps calls in templates. nvcc wraps a launch in a stub, and that in a
+      // function with the kernel's name.
+      const bool is_stub = has_any(place.function, {"__device_stub"});
+      if (std::exchange(follows_stub, is_stub) || is_stub) continue;
+      if (shown.empty() &&
+          has_any(place.function, {"cudaMalloc", "cudaHostAlloc", "cudaLaunch", "cudaMemcpy"}))
+        continue;
+      if (place.function == "start_thread")
+        return fmt::format("{}", fmt::join(shown, ", called by "));
       if (place.function.size() > kLongestName) {
         place.function.replace(kLongestName, std::string::npos, "...");
       }

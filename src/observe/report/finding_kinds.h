@@ -24,6 +24,7 @@ inline constexpr auto kFindingKinds = std::to_array<FindingKind>({
     {"warp-operation", "Warp operation with a missing lane or a wrong mask"},
     {"deadlock", "Wait that cannot complete"},
     {"host-access", "Device pointer dereferenced by the host"},
+    {"launch", "Launch that fails for lack of registers"},
     {"fault", "Kernel fault"},
     {"leak", "Memory still allocated at exit"},
 });

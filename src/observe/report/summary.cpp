@@ -111,8 +111,8 @@ std::vector<std::string> describe(const Finding& finding) {
       fmt::format("{}: {}: {}", finding.severity, finding.kind, finding.message)};
   if (!finding.source.empty()) lines.push_back("  at " + finding.source);
   if (!finding.block.empty()) {
-    lines.push_back(fmt::format("  in kernel '{}', block {}, thread {}", finding.kernel,
-                                finding.block, finding.thread));
+    lines.push_back(fmt::format("  in kernel '{}', block {}", finding.kernel, finding.block));
+    if (!finding.thread.empty()) lines.back() += ", thread " + finding.thread;
   } else if (!finding.kernel.empty()) {
     lines.push_back("  in " + finding.kernel);
   }

@@ -16,6 +16,7 @@ Semantics Semantics::take(Instruction& in, ir::MemoryOrder unnamed) {
   const std::string_view scope = in.take_any("cta cluster gpu sys");
   if (scope == "cta") semantics.scope = ir::MemoryScope::Block;
   if (scope == "cluster") semantics.scope = ir::MemoryScope::Cluster;
+  if (scope == "sys") semantics.scope = ir::MemoryScope::System;
   return semantics;
 }
 

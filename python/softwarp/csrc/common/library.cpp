@@ -33,6 +33,13 @@ struct Library {
   void* (*host_address)(const void*) = find<void*(const void*)>("softwarp_host_address");
   void (*device_assert)(int, const char*, const char*) =
       find<void(int, const char*, const char*)>("softwarp_device_assert");
+  bool is_checked = find<int()>("softwarp_checked_run")() != 0;
+  void (*report_block)(int, uint64_t,
+                       uint64_t) = find<void(int, uint64_t, uint64_t)>("softwarp_report_block");
+  void (*operator_returned)() = find<void()>("softwarp_operator_returned");
+  void (*wait_internally)(int) = find<void(int)>("softwarp_wait_internally");
+  decltype(&bridge::check_operator) check_operator =
+      find<decltype(bridge::check_operator)>("softwarp_check_operator");
 };
 
 const Library& library() {
@@ -45,6 +52,27 @@ const Library& library() {
 void count_operator(const char* name) { library().count_operator(name); }
 
 void* host_address(const void* pointer) { return library().host_address(pointer); }
+
+bool is_checked() { return library().is_checked; }
+
+void report_block(BlockEvent event, uint64_t address, uint64_t bytes) {
+  library().report_block(static_cast<int>(event), address, bytes);
+}
+
+void report_operator_returned() { library().operator_returned(); }
+
+void check_operator(const char* name, void* stream, size_t count, const char* const* names,
+                    const int64_t* words) {
+  library().check_operator(name, stream, count, names, words);
+}
+
+InternalWait::InternalWait() {
+  if (is_checked()) library().wait_internally(1);
+}
+
+InternalWait::~InternalWait() {
+  if (is_checked()) library().wait_internally(0);
+}
 
 void run_on_omp_team(void (*body)(void*), void* data) {
   if (GOMP_parallel == nullptr) return body(data);

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cstddef>
+#include <cstdint>
 #include <string>
 
 // The bridge's calls into libsoftwarp.so, and the OpenMP threads that it shares with that library.
@@ -14,6 +16,24 @@ void* host_address(const void* pointer);
 
 /// Prints the message, and makes the card's context fail as after a kernel's `assert`.
 void raise_device_assert(int device, const char* name, const char* message);
+
+// For --check. src/api/bridge/checking.cpp describes them.
+bool is_checked();
+enum class BlockEvent : uint8_t { Allocated, Untracked, Freed, Unmapped };
+void report_block(BlockEvent event, uint64_t address, uint64_t bytes);
+void report_operator_returned();
+void check_operator(const char* name, void* stream, size_t count, const char* const* names,
+                    const int64_t* words);
+
+/// While it lives, the thread's waits and host functions stand in for a kernel's asynchronous run,
+/// so --check does not take them for the program's synchronisation.
+class InternalWait {
+ public:
+  InternalWait();
+  ~InternalWait();
+  InternalWait(const InternalWait&) = delete;
+  InternalWait& operator=(const InternalWait&) = delete;
+};
 
 /// Calls `body` on each of the threads that PyTorch's CPU kernels use.
 void run_on_omp_team(void (*body)(void*), void* data);

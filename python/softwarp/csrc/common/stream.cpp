@@ -2,6 +2,7 @@
 
 #include <c10/core/impl/DeviceGuardImplInterface.h>
 #include <c10/util/Exception.h>
+#include <cuda_runtime_api.h>
 
 #include <atomic>
 #include <bit>
@@ -15,52 +16,26 @@
 #include <thread>
 #include <utility>
 
-// Declared here because PyTorch's wheels do not bring a usable set of CUDA headers. Handles are
-// pointers and enumerations are ints.
-// NOLINTBEGIN(readability-identifier-naming)
-extern "C" {
-int32_t aoti_torch_get_current_cuda_stream(int32_t device, void** stream);
+#include "common/library.h"
 
-const char* cudaGetErrorString(int error);
-int cudaGetLastError();
-int cudaDeviceGetAttribute(int* value, int attribute, int device);
-int cudaStreamSynchronize(void* stream);
-int cudaStreamIsCapturing(void* stream, int* status);
-int cudaLaunchHostFunc(void* stream, void (*function)(void*), void* data);
-int cudaUserObjectCreate(void** object, void* data, void (*destroy)(void*), unsigned references,
-                         unsigned flags);
-int cudaGraphRetainUserObject(void* graph, void* object, unsigned count, unsigned flags);
-#if SOFTWARP_CUDA_MAJOR >= 13
-int cudaStreamGetCaptureInfo(void* stream, int* status, unsigned long long* id, void** graph,
-                             const void** dependencies, const void** edges, size_t* count);
-#else
-int cudaStreamGetCaptureInfo_v2(void* stream, int* status, unsigned long long* id, void** graph,
-                                const void** dependencies, size_t* count);
-#endif
-}
-// NOLINTEND(readability-identifier-naming)
+// Its header would bring in far more.
+extern "C" int32_t aoti_torch_get_current_cuda_stream(int32_t device, void** stream);
 
 namespace softwarp::bridge {
 namespace {
 
 using HostFunction = std::function<void()>;
 
-constexpr int kAttributeClockRate = 13;
-constexpr int kAttributeMultiprocessors = 16;
-constexpr int kAttributeThreadsPerMultiprocessor = 39;
-constexpr unsigned kUserObjectNoDestructorSync = 1;
-constexpr unsigned kGraphUserObjectMove = 1;
-
 std::atomic<const std::string*> replay_failure = nullptr;
 
-void check(int error) {
-  if (error == 0) return;
+void check(cudaError_t error) {
+  if (error == cudaSuccess) return;
   cudaGetLastError();
   TORCH_CHECK(false, "CUDA error: ", cudaGetErrorString(error));
 }
 
 void* capture_graph(void* stream) {
-  int status = 0;
+  cudaStreamCaptureStatus status{};
   void* graph = nullptr;
 #if SOFTWARP_CUDA_MAJOR >= 13
   check(cudaStreamGetCaptureInfo(stream, &status, nullptr, &graph, nullptr, nullptr, nullptr));
@@ -97,22 +72,23 @@ Stream::Stream(int device) : device_(device) {
 }
 
 bool Stream::capturing() const {
-  int status = 0;
-  if (cudaStreamIsCapturing(handle_, &status) != 0) synchronize_as_pytorch();
-  return status != 0;
+  cudaStreamCaptureStatus status{};
+  if (cudaStreamIsCapturing(handle_, &status) != cudaSuccess) synchronize_as_pytorch();
+  return status != cudaStreamCaptureStatusNone;
 }
 
 int64_t Stream::resident_blocks(int threads) const {
   int multiprocessors = 0;
   int threads_per_multiprocessor = 0;
-  check(cudaDeviceGetAttribute(&multiprocessors, kAttributeMultiprocessors, device_));
-  check(cudaDeviceGetAttribute(&threads_per_multiprocessor, kAttributeThreadsPerMultiprocessor,
+  check(cudaDeviceGetAttribute(&multiprocessors, cudaDevAttrMultiProcessorCount, device_));
+  check(cudaDeviceGetAttribute(&threads_per_multiprocessor, cudaDevAttrMaxThreadsPerMultiProcessor,
                                device_));
   return multiprocessors * (threads_per_multiprocessor / threads);
 }
 
 void Stream::synchronize() const {
-  if (cudaStreamSynchronize(handle_) != 0) synchronize_as_pytorch();
+  const InternalWait internal;
+  if (cudaStreamSynchronize(handle_) != cudaSuccess) synchronize_as_pytorch();
   check_graph_errors();
 }
 
@@ -123,11 +99,12 @@ void Stream::synchronize_as_pytorch() const {
 
 void Stream::sleep(int64_t cycles) const {
   int kilohertz = 0;
-  check(cudaDeviceGetAttribute(&kilohertz, kAttributeClockRate, device_));
+  check(cudaDeviceGetAttribute(&kilohertz, cudaDevAttrClockRate, device_));
   // The duration is stored in the pointer itself, so a graph that captures the call owns nothing.
   const auto pause = [](void* time) {
     std::this_thread::sleep_for(std::chrono::microseconds(std::bit_cast<intptr_t>(time)));
   };
+  const InternalWait internal;
   check(cudaLaunchHostFunc(handle_, pause, std::bit_cast<void*>(cycles / (kilohertz / 1000))));
 }
 
@@ -137,8 +114,8 @@ void Stream::add_host_node(HostFunction function) const {
   HostFunction* const kept = owned.release();
   const auto destroy = [](void* data) { delete static_cast<HostFunction*>(data); };
   void* object = nullptr;
-  check(cudaUserObjectCreate(&object, kept, destroy, 1, kUserObjectNoDestructorSync));
-  check(cudaGraphRetainUserObject(capture_graph(handle_), object, 1, kGraphUserObjectMove));
+  check(cudaUserObjectCreate(&object, kept, destroy, 1, cudaUserObjectNoDestructorSync));
+  check(cudaGraphRetainUserObject(capture_graph(handle_), object, 1, cudaGraphUserObjectMove));
 }
 
 void check_graph_errors() {

@@ -13,12 +13,13 @@ class Stream {
  public:
   explicit Stream(int device);
 
+  [[nodiscard]] void* handle() const { return handle_; }
   [[nodiscard]] bool capturing() const;
 
   /// How many blocks of `threads` threads can be resident on the card, ignoring other resources.
   [[nodiscard]] int64_t resident_blocks(int threads) const;
 
-  /// Waits for the work queued so far.
+  /// Waits for the work queued so far, where a card would only queue more.
   void synchronize() const;
 
   /// Waits through PyTorch's own call, which torch.cuda.set_sync_debug_mode reports, and which

@@ -102,6 +102,8 @@ Values run_now(const Operator& op, Arguments arguments, c10::Device device, cons
     return *results;
   }
   host.to_device(values);
+  host.operands().add_arguments(op, arguments);
+  host.operands().check(op.name().name.c_str(), stream.handle());
   return values;
 }
 
@@ -111,6 +113,7 @@ struct CapturedCall {
   c10::Device device;
   Values arguments;
   std::vector<at::Tensor> results;
+  OperandList operands{};
 
   void operator()() const {
     try {
@@ -125,6 +128,7 @@ struct CapturedCall {
     // The tensors may have been made in inference mode, and only that mode may write to those.
     const c10::InferenceMode inference;
     count_operator(op.full_name.c_str());
+    operands.check(op.name().name.c_str(), nullptr);
     const BusyGuard busy(device.index());
     Values values = arguments;
     call_cpu_kernel(op, values);
@@ -163,8 +167,12 @@ Values capture(const Operator& op, Arguments arguments, c10::Device device, cons
     snapshots.push_back(value.isGenerator() ? c10::IValue() : map_tensors(value, snapshot));
   }
   captured.arguments = HostAliases(device, stream).to_host(op, snapshots);
+  captured.operands.add_arguments(op, arguments);
   HostAliases host(device, stream);
   for (const c10::IValue& result : results) {
+    for_each_tensor(result, [&](const at::Tensor& tensor) {
+      captured.operands.add("the result", tensor, OperandList::Use::Write);
+    });
     TORCH_CHECK(result.isTensor() || result.isTensorList(), "softwarp: ", op.name(),
                 " cannot be captured in a graph, because its result is not a tensor");
     for_each_tensor(host.to_host(result, true),

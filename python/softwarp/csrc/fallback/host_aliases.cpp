@@ -185,9 +185,10 @@ c10::Storage HostAliases::device_storage(const c10::Storage& host) {
   return pair.device;
 }
 
-void HostAliases::copy_to_device(StoragePair& pair) const {
+void HostAliases::copy_to_device(StoragePair& pair) {
   pair.synced_data = pair.host.data();
   if (dummy_value_) return;
+  operands_.add_result(pair.device);
   // The caching allocator hands out blocks that queued work still uses, and another thread may have
   // queued work since this call began.
   stream_.synchronize();

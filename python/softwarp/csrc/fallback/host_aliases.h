@@ -8,6 +8,7 @@
 #include <optional>
 #include <vector>
 
+#include "checking/operands.h"
 #include "common/operator.h"
 #include "common/stream.h"
 
@@ -33,6 +34,8 @@ class HostAliases {
   /// Gives the written arguments the shapes that their aliases now have, and turns the CPU kernel's
   /// results into CUDA tensors.
   void to_device(Values& results);
+  /// It adds the device memory that it fills with results.
+  [[nodiscard]] OperandList& operands() { return operands_; }
 
  private:
   struct TensorPair {
@@ -53,13 +56,14 @@ class HostAliases {
   at::Tensor device_components(const at::Tensor& composite);
   c10::Storage device_storage(const c10::Storage& host);
   void write_back(const TensorPair& pair);
-  void copy_to_device(StoragePair& pair) const;
+  void copy_to_device(StoragePair& pair);
   void add(TensorPair pair);
   StoragePair& add(StoragePair pair);
 
   c10::Device device_;
   Stream stream_;
   std::optional<int> dummy_value_;
+  OperandList operands_;
   std::vector<TensorPair> tensors_;
   std::vector<StoragePair> storages_;
   /// Maps the TensorImpl or StorageImpl of either side of a pair to its index in the vectors above.

@@ -41,11 +41,16 @@ void launch(const char* name, std::initializer_list<Tensor> written,
   std::vector<Tensor> tensors;
   for (const Tensor& tensor : written) tensors.push_back(host.to_host(tensor, true).toTensor());
   for (const Tensor& tensor : read) tensors.push_back(host.to_host(tensor, false).toTensor());
-  auto step = [name, device, tensors = std::move(tensors), kernel = std::move(kernel)] {
+  OperandList operands;
+  for (const Tensor& tensor : written) operands.add("the result", tensor, OperandList::Use::Write);
+  for (const Tensor& tensor : read) operands.add("a parameter", tensor, OperandList::Use::Select);
+  auto step = [name, device, stream, operands = std::move(operands), tensors = std::move(tensors),
+               kernel = std::move(kernel)] {
     // The tensors may have been made in inference mode, and only that mode may write to those.
     const c10::InferenceMode inference;
     const c10::impl::ExcludeDispatchKeyGuard excluded_keys(c10::autocast_dispatch_keyset);
     count_operator(name);
+    operands.check(name, stream.handle());
     try {
       const DefaultFloatMode mode;
       const BusyGuard busy(device.index());

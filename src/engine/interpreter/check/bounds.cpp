@@ -8,13 +8,6 @@ namespace softwarp::engine::interpreter {
 namespace {
 
 template <class Address>
-bool is_aligned(const WarpAccess<Address>& access) {
-  Address bits = 0;
-  for (const Address address : access.addresses) bits |= address;
-  return (bits & (access.bytes - 1)) == 0;
-}
-
-template <class Address>
 bool holds(Address begin, Address size, const WarpAccess<Address>& access, uint32_t lane) {
   return size >= access.bytes && access.addresses[lane] - begin <= size - access.bytes;
 }
@@ -47,64 +40,6 @@ BoundsChecker::BoundsChecker(const BlockState& block, Findings& findings)
   shared_.push_back({kernel.dynamic_shared_base(), block.grid.launch.dynamic_shared_bytes});
 }
 
-const ExactRegion& BoundsChecker::region_at(uint64_t address) {
-  for (const ExactRegion& region : regions_) {
-    if (address - region.begin < region.end - region.begin) return region;
-  }
-  const Region reachable = block_.grid.find_region(address);
-  return regions_[searches_++ % regions_.size()] =
-             reachable.begin == reachable.end ? ExactRegion{}
-                                              : inspector->find_exactly(address, reachable);
-}
-
-void BoundsChecker::check_global(const WarpAccess<uint64_t>& access) {
-  const ExactRegion& region = region_at(access.addresses[0]);
-  if (access.within(region.begin, region.end - region.begin) && is_aligned(access)) {
-    WrittenBytes* written = region.written.get();
-    if (written == nullptr || written->complete()) return;
-    if (access.contiguous()) {
-      const uint64_t offset = access.addresses[0] - region.begin;
-      const uint64_t bytes = uint64_t{access.bytes} * kWarpSize;
-      if (!access.reads) return written->add(offset, bytes);
-      if (written->all(offset, bytes)) return;
-    }
-  }
-  uint64_t last = 0;
-  for_each_lane(access.lanes, [&](uint32_t lane) {
-    if (lane == first_lane(access.lanes) || access.addresses[lane] != last)
-      check_lane(access, lane);
-    last = access.addresses[lane];
-  });
-}
-
-void BoundsChecker::check_lane(const WarpAccess<uint64_t>& access, uint32_t lane) {
-  const uint64_t address = access.addresses[lane];
-  const auto report = [&](std::string_view kind, std::string_view problem) {
-    findings_.add(kind, *access.warp, access.step, lane, [&] {
-      return Findings::Details{fmt::format("{} at {:#x} {}", access.name(), address, problem), "",
-                               address};
-    });
-  };
-  const ExactRegion& region = region_at(address);
-  if (region.begin == region.end && inspector->was_freed(address)) {
-    return report(kUseAfterFree, "is in memory that has been freed");
-  }
-  if (!holds(region.begin, region.end - region.begin, access, lane)) {
-    return report(kOutOfBounds, "is not within an allocation that this device can reach");
-  }
-  // A copy may have any size, and checks its own alignment.
-  const ir::Op op = block_.code.instruction(access.step).op;
-  if (op != ir::Op::CopyAsync && !ir::is_asynchronous(op) && (address & (access.bytes - 1)) != 0) {
-    return report(kMisaligned, "is misaligned");
-  }
-  if (!region.written) return;
-  // A load of a structure also reads its padding, so one written byte is enough.
-  if (access.reads && !region.written->any(address - region.begin, access.bytes)) {
-    report("uninitialized", "is of memory that was never written");
-  }
-  if (access.writes) region.written->add(address - region.begin, access.bytes);
-}
-
 Mask BoundsChecker::check_shared(const WarpAccess<uint32_t>& access) {
   const auto variable_of = [&](uint32_t lane) {
     return std::ranges::find_if(shared_, [&](const Variable& each) {
@@ -112,7 +47,8 @@ Mask BoundsChecker::check_shared(const WarpAccess<uint32_t>& access) {
     });
   };
   const auto first = variable_of(0);
-  if (first != shared_.end() && access.within(first->address, first->bytes) && is_aligned(access)) {
+  if (first != shared_.end() && access.within(first->address, first->bytes) &&
+      access.is_aligned(access.bytes)) {
     return access.lanes;
   }
   Mask valid = 0;

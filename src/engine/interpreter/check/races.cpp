@@ -5,157 +5,409 @@
 #include <cstring>
 
 #include "engine/interpreter/check/bounds.h"
+#include "ir/tensor_map.h"
+#include "ir/tensor_memory.h"
+#include "support/align.h"
 
 namespace softwarp::engine::interpreter {
 namespace {
 
-constexpr uint32_t kThreadMask = 1023;
-constexpr uint32_t kOrdered = 1024;
-constexpr uint32_t kStepShift = 11;
-constexpr size_t kMaxBufferedReads = 4096;
+using ir::Op;
 
-uint32_t step_number(const WarpAccess<uint32_t>& access) {
-  return static_cast<uint32_t>(access.step - access.warp->block.code.step(0));
+constexpr uint32_t kStrong = 1U << 14;
+constexpr uint32_t kAsync = 1U << 31;
+constexpr uint32_t kThreadMask = (kStrong - 1) | kAsync;
+constexpr uint32_t kEventShift = 15;
+/// With this many events all are forgotten, and at a barrier with half as many.
+constexpr uint32_t kMaxEvents = 1U << 16;
+constexpr size_t kMaxBufferedReads = 4096;
+constexpr size_t kGlobalChunks = 251;
+constexpr uint32_t kCellsPerColumn = ir::kTensorLanes / RaceDetector::kTensorLanesPerCell;
+
+bool may_conflict(uint32_t own, uint32_t other, uint32_t epoch) {
+  // Without branches, so that loops over it are vectorised.
+  // NOLINTNEXTLINE(readability-implicit-bool-conversion)
+  return (other >= epoch) & (((other ^ own) & kThreadMask) != 0) & ((other & own & kStrong) == 0);
 }
 
-void join(std::array<uint32_t, kWarpSize>& clocks, const std::array<uint32_t, kWarpSize>& others) {
-  for (size_t i = 0; i < kWarpSize; ++i) clocks[i] = std::max(clocks[i], others[i]);
+bool is_tensor_core(Op op) { return op == Op::TensorMma || op == Op::TensorMemoryCopy; }
+
+struct AsyncNames {
+  const char* operation;
+  const char* wait;
+};
+
+AsyncNames names_of(const ir::Instruction& instruction) {
+  constexpr const char* kCommit = "tcgen05.commit, and a wait on its mbarrier";
+  switch (instruction.op) {
+    case Op::CopyAsync: return {"cp.async", "cp.async.wait_group"};
+    case Op::WarpgroupMma: return {"wgmma", "wgmma.wait_group"};
+    case Op::TensorMma: return {"tcgen05.mma", kCommit};
+    case Op::TensorMemoryCopy: return {"tcgen05.cp", kCommit};
+    case Op::TensorLoad: return {"tcgen05.ld", "tcgen05.wait::ld"};
+    case Op::TensorStore: return {"tcgen05.st", "tcgen05.wait::st"};
+    default:
+      return {"cp.async.bulk", ir::BulkForm::of(instruction.immediate).uses_mbarrier
+                                   ? "a wait on the copy's mbarrier"
+                                   : "cp.async.bulk.wait_group"};
+  }
 }
 
 }  // namespace
 
-RaceDetector::RaceDetector(const BlockState& block, Findings& findings)
-    : block_(block),
+/// Judges an ordinary access against the records that may conflict with it.
+template <class Address>
+class RaceDetector::Checked {
+ public:
+  Checked(RaceDetector& detector, const WarpAccess<Address>& access, uintptr_t host)
+      : detector_(detector), access_(access), host_(host) {}
+
+  void compare(uint32_t lane, Record earlier, bool was_write) {
+    if (earlier >> kEventShift != ordered_event_) judge(lane, earlier, was_write);
+  }
+
+ private:
+  [[gnu::noinline]] void judge(uint32_t lane, Record earlier, bool was_write) {
+    const ThreadClocks& clocks = detector_.clocks_;
+    const Agent agent = clocks.agent_of(*access_.warp);
+    const Event* event = detector_.event_of(earlier);
+    if (event == nullptr || clocks.precedes(event->moment, agent)) {
+      ordered_event_ = earlier >> kEventShift;
+      return;
+    }
+    const bool in_warp = event->moment.agent == agent;
+    if (in_warp && clocks.precedes(event->moment, earlier % kWarpSize, lane)) return;
+    if (was_write && access_.writes && (earlier & kAsync) == 0 &&
+        stores_what_is_there(lane, in_warp ? earlier % kWarpSize : lane)) {
+      return;
+    }
+    detector_.findings_.add("race", *access_.warp, access_.step, lane, [&] {
+      Findings::Details details =
+          detector_.describe(access_.name(), *access_.warp, earlier, was_write);
+      if constexpr (sizeof(Address) == sizeof(uint64_t)) {
+        details.address = access_.addresses[lane];
+      } else {
+        details.variable = describe_shared(access_.warp->block.grid, access_.addresses[lane]);
+      }
+      return details;
+    });
+  }
+
+  /// A write of the value that is already there is benign, as when many threads set one flag.
+  /// Within one instruction the `other` lane has not stored yet, so its operand is compared
+  /// instead.
+  [[nodiscard]] bool stores_what_is_there(uint32_t lane, uint32_t other) const {
+    const Warp& warp = *access_.warp;
+    const ir::Instruction& store = warp.block.code.instruction(access_.step);
+    if (store.op != Op::Store) return false;
+    const bool together = other < lane && (access_.lanes >> other & 1) != 0 &&
+                          access_.addresses[other] == access_.addresses[lane];
+    const auto* memory = std::bit_cast<const std::byte*>(host_ + access_.addresses[lane]);
+    for (size_t i = 1; i < store.operands.size(); ++i, memory += store.element_bytes) {
+      const uint64_t own = warp.get(access_.step->operands[i], store.operands[i].type, lane);
+      const uint64_t others = warp.get(access_.step->operands[i], store.operands[i].type, other);
+      const void* there = together ? static_cast<const void*>(&others) : memory;
+      if (std::memcmp(&own, there, store.element_bytes) != 0) return false;
+    }
+    return true;
+  }
+
+  RaceDetector& detector_;
+  const WarpAccess<Address>& access_;
+  uintptr_t host_;
+  uint32_t ordered_event_ = 0;
+};
+
+/// Checks and records an asynchronous access. It follows all that its warp has done.
+class RaceDetector::CheckedAsync {
+ public:
+  CheckedAsync(RaceDetector& detector, const AsyncAccess& access)
+      : detector_(detector),
+        access_(access),
+        op_(access.warp.block.code.instruction(access.step).op),
+        own_(detector.record_of(access.step, access.warp, access.moment) | kAsync | access.lane) {}
+
+  /// The cells lie in one chunk.
+  void touch(uint32_t first, uint32_t count) {
+    Chunk& chunk = detector_.local_chunk(access_.owner.rank * detector_.block_cells_ + first);
+    for (uint32_t cell = first; cell < first + count; ++cell) {
+      const uint32_t i = cell % kChunkCells;
+      compare(cell, chunk.write[i], 0);
+      if (access_.writes) {
+        compare(cell, chunk.first_read[i], 1);
+        compare(cell, chunk.other_read[i], 2);
+        chunk.write[i] = own_;
+        chunk.first_read[i] = chunk.other_read[i] = 0;
+      } else {
+        const bool is_free = chunk.first_read[i] < detector_.epoch_ ||
+                             (chunk.first_read[i] & kThreadMask) == (own_ & kThreadMask);
+        (is_free ? chunk.first_read : chunk.other_read)[i] = own_;
+      }
+    }
+  }
+
+ private:
+  void compare(uint32_t cell, Record earlier, size_t slot) {
+    if (earlier == 0 || earlier >> kEventShift == judged_[slot]) return;
+    judged_[slot] = earlier >> kEventShift;
+    judge(cell, earlier, slot == 0);
+  }
+
+  [[gnu::noinline]] void judge(uint32_t cell, Record earlier, bool was_write) {
+    const Event* event = detector_.event_of(earlier);
+    if (event == nullptr) return;
+    const ThreadClocks& clocks = detector_.clocks_;
+    const Agent agent = clocks.agent_of(access_.warp);
+    const Op other = access_.warp.block.code.instruction(event->step).op;
+    // The tensor core works in order, and compilers have several threads copy the same bytes.
+    if ((is_tensor_core(op_) && is_tensor_core(other)) ||
+        (op_ == other && (op_ == Op::CopyAsync || op_ == Op::TensorStore))) {
+      return;
+    }
+    const bool is_ordered = event->moment.agent == agent || clocks.precedes(event->moment, agent);
+    // PTX ISA, "Async proxy".
+    const bool lacks_fence = is_ordered && was_write && !access_.writes &&
+                             (earlier & kAsync) == 0 &&
+                             !clocks.is_in_async_proxy(event->moment, agent);
+    if (is_ordered && !lacks_fence) return;
+    detector_.findings_.add("race", access_.warp, access_.step, access_.lane, [&] {
+      const ir::Instruction& instruction = access_.warp.block.code.instruction(access_.step);
+      const std::string name = fmt::format("{} by {}", access_.writes ? "write" : "read",
+                                           names_of(instruction).operation);
+      Findings::Details details = detector_.describe(name, access_.warp, earlier, was_write);
+      if (lacks_fence) details.missing = "fence.proxy.async, after the write";
+      details.variable = cell < detector_.shared_cells_
+                             ? describe_shared(access_.owner.grid, cell << detector_.shared_shift_)
+                             : fmt::format("column {} of tensor memory",
+                                           (cell - detector_.shared_cells_) / kCellsPerColumn);
+      return details;
+    });
+  }
+
+  RaceDetector& detector_;
+  const AsyncAccess& access_;
+  Op op_;
+  Record own_;
+  std::array<uint32_t, 3> judged_{};
+};
+
+RaceDetector::RaceDetector(const Grid& grid, const KernelFacts& facts, ThreadClocks& clocks,
+                           Findings& findings)
+    : clocks_(clocks),
       findings_(findings),
-      cell_shift_(std::countr_zero(block.code.narrowest_shared_access())) {}
+      shared_shift_(std::countr_zero(facts.shared_cell_bytes)),
+      global_shift_(std::countr_zero(facts.global_cell_bytes)),
+      shared_cells_(align_up(grid.shared_bytes >> shared_shift_, kChunkCells)),
+      block_cells_(shared_cells_ + ir::kTensorColumns * kCellsPerColumn),
+      buffers_reads_(!facts.is_asynchronous && grid.launch.cluster.volume() == 1),
+      local_chunks_(grid.launch.cluster.volume() * block_cells_ / kChunkCells) {
+  forget_all();
+}
 
-void RaceDetector::synchronize_block() {
-  if (now_ > 1U << 31) {
-    now_ = 0;
-    cells_.clear();
-    lane_clocks_.clear();
-    warp_clocks_ = {};
-    object_clocks_ = {};
+void RaceDetector::forget_all() {
+  for (const auto& chunk : local_chunks_) {
+    if (chunk) *chunk = {};
   }
-  epoch_ = ++now_;
-  written_ = false;
+  for (GlobalChunk& chunk : global_chunks_) chunk = {0, kAsync, std::move(chunk.cells)};
+  events_.assign(1, Event{});
+  recent_events_ = {};
+  first_event_ = 1;
+  epoch_ = 1U << kEventShift;
+}
+
+void RaceDetector::start() {
+  start_epoch();
+  first_event_ = static_cast<uint32_t>(events_.size());
+}
+
+void RaceDetector::start_epoch() {
+  if (events_.size() >= kMaxEvents / 2) forget_all();
+  epoch_ = static_cast<uint32_t>(events_.size()) << kEventShift;
+  written_ = !buffers_reads_;
   buffered_reads_.clear();
 }
 
-void RaceDetector::synchronize_lanes(const Warp& warp, Mask lanes, const Mask* members) {
-  ++now_;
-  const Mask first_members = members[first_lane(lanes)];
-  if ((first_members & warp.alive) == warp.alive) {
-    warp_clocks_[warp.index][warp.index] = now_;
-    return;
+RaceDetector::Record RaceDetector::record_of(const Step* step, const Warp& warp, Moment moment) {
+  uint32_t& number = recent_events_[std::bit_cast<uintptr_t>(step) / sizeof(Step) % 64];
+  const Event& recent = events_[number];
+  if (number << kEventShift < epoch_ || recent.step != step || recent.warp != &warp ||
+      recent.moment.time != moment.time || recent.moment.agent != moment.agent) {
+    if (events_.size() == kMaxEvents) forget_all();
+    number = static_cast<uint32_t>(events_.size());
+    events_.push_back({step, &warp, moment});
   }
-  lane_clocks_.resize(size_t{block_.grid.warps_per_block} * kWarpSize);
-  for_each_lane(lanes, [&](uint32_t lane) {
-    Clocks& clocks = lane_clocks_[warp.index * kWarpSize + lane];
-    for_each_lane(members[lane], [&](uint32_t other) { clocks[other] = now_; });
-  });
+  return number << kEventShift | clocks_.agent_of(warp) * kWarpSize;
 }
 
-void RaceDetector::release(uint32_t warp, uint32_t sync_object) {
-  join(object_clocks_[sync_object], warp_clocks_[warp]);
-  object_clocks_[sync_object][warp] = ++now_;
+const RaceDetector::Event* RaceDetector::event_of(Record record) const {
+  const uint32_t number = (record & ~kAsync) >> kEventShift;
+  return number >= first_event_ ? &events_[number] : nullptr;
 }
 
-void RaceDetector::acquire(uint32_t warp, uint32_t sync_object) {
-  join(warp_clocks_[warp], object_clocks_[sync_object]);
+RaceDetector::Chunk& RaceDetector::local_chunk(uint64_t cell) {
+  std::unique_ptr<Chunk>& chunk = local_chunks_[cell / kChunkCells];
+  if (!chunk) chunk = std::make_unique<Chunk>();
+  return *chunk;
 }
 
-void RaceDetector::check(const WarpAccess<uint32_t>& access) {
-  if (!access.writes && !written_) {
-    if (buffered_reads_.size() == kMaxBufferedReads) record_buffered_reads();
-    buffered_reads_.emplace_back(access, now_);
-    return;
+RaceDetector::Chunk& RaceDetector::global_chunk(uint64_t cell) {
+  if (global_chunks_.empty()) global_chunks_.resize(kGlobalChunks);
+  const uint64_t number = cell / kChunkCells;
+  GlobalChunk& chunk = global_chunks_[number % kGlobalChunks];
+  if (chunk.number != number) {
+    if (!chunk.cells) {
+      chunk.cells = std::make_unique<Chunk>();
+    } else if (chunk.latest >= epoch_) {
+      *chunk.cells = {};
+    }
+    chunk.number = number;
   }
-  if (!written_) record_buffered_reads();
-  written_ = true;
-  access.writes ? record<true, true>(access, now_) : record<false, true>(access, now_);
+  chunk.latest = static_cast<uint32_t>(events_.size() - 1) << kEventShift;
+  return *chunk.cells;
 }
 
-void RaceDetector::record_buffered_reads() {
-  cells_.resize(block_.grid.shared_bytes >> cell_shift_);
-  for (const Read& read : buffered_reads_) record<false, false>(read.access, read.time);
-  buffered_reads_.clear();
-}
+template <bool Checks, class Address>
+void RaceDetector::record(const WarpAccess<Address>& access, Moment moment, uint32_t rank,
+                          uintptr_t host) {
+  constexpr bool kIsGlobal = sizeof(Address) == sizeof(uint64_t);
+  const Record first =
+      record_of(access.step, *access.warp, moment) | (access.ordered ? kStrong : 0);
+  const uint32_t shift = kIsGlobal ? global_shift_ : shared_shift_;
+  const uint32_t count = access.bytes >> shift;
+  const uint32_t base = rank * block_cells_;
+  const Record epoch = epoch_;
+  const bool writes = access.writes;
+  const auto chunk_of = [&](uint64_t cell) -> Chunk& {
+    return kIsGlobal ? global_chunk(cell) : local_chunk(cell);
+  };
+  const auto update = [=](Chunk& chunk, size_t i, Record own) {
+    const Record read = chunk.first_read[i];
+    // NOLINTNEXTLINE(readability-implicit-bool-conversion): no branches, as above.
+    const bool is_free = (read < epoch) | (((read ^ own) & kThreadMask) == 0);
+    if (writes) {
+      chunk.write[i] = own;
+      chunk.first_read[i] = chunk.other_read[i] = 0;
+    } else {
+      chunk.first_read[i] = is_free ? own : read;
+      chunk.other_read[i] = is_free ? chunk.other_read[i] : own;
+    }
+  };
 
-template <bool Writes, bool Checks>
-void RaceDetector::record(const WarpAccess<uint32_t>& access, uint32_t time) {
-  const uint32_t first = step_number(access) << kStepShift | (access.ordered ? kOrdered : 0) |
-                         access.warp->index * kWarpSize;
-  const uint32_t count = access.bytes >> cell_shift_;
-  const uint32_t epoch = epoch_;
-  const uint32_t shift = cell_shift_;
-  ShadowCell* const cells = cells_.data();
+  // Consecutive elements in one chunk, with nothing to look into.
+  const uint64_t start = base + (access.addresses[0] >> shift);
+  const size_t begin = start % kChunkCells;
+  if (begin + count * kWarpSize <= kChunkCells && access.contiguous()) {
+    Chunk& chunk = chunk_of(start);
+    const int lane_shift = std::countr_zero(count);
+    uint32_t doubts = 0;
+    for (uint32_t i = 0; Checks && i < count * kWarpSize; ++i)
+      doubts |= may_conflict(first + (i >> lane_shift), chunk.write[begin + i], epoch) ? 1 : 0;
+    for (uint32_t i = 0; Checks && writes && i < count * kWarpSize; ++i) {
+      const Record own = first + (i >> lane_shift);
+      doubts |= may_conflict(own, chunk.first_read[begin + i], epoch) ? 1 : 0;
+      doubts |= may_conflict(own, chunk.other_read[begin + i], epoch) ? 1 : 0;
+    }
+    if (doubts == 0) {
+      for (uint32_t i = 0; i < count * kWarpSize; ++i)
+        update(chunk, begin + i, first + (i >> lane_shift));
+      return;
+    }
+  }
+
+  Checked<Address> checked(*this, access, host);
+  Chunk* chunk = nullptr;
+  uint64_t number = ~uint64_t{0};
   for (Mask rest = access.lanes; rest != 0; rest &= rest - 1) {
     const uint32_t lane = first_lane(rest);
-    const Record own{time, first + lane};
-    const auto may_conflict = [&](Record other) {
-      return other.time >= epoch && ((other.who ^ own.who) & kThreadMask) != 0 &&
-             (other.who & own.who & kOrdered) == 0;
-    };
-    ShadowCell* cell = cells + (access.addresses[lane] >> shift);
-    for (const ShadowCell* end = cell + count; cell != end; ++cell) {
-      if (Checks && may_conflict(cell->write)) compare(access, lane, cell->write, true);
-      if (Writes) {
-        if (may_conflict(cell->first_read)) compare(access, lane, cell->first_read, false);
-        if (may_conflict(cell->other_read)) compare(access, lane, cell->other_read, false);
-        *cell = {own, {}, {}};
-      } else if (cell->first_read.time < epoch ||
-                 ((cell->first_read.who ^ own.who) & kThreadMask) == 0) {
-        cell->first_read = own;
-      } else {
-        cell->other_read = own;
+    const Record own = first + lane;
+    const uint64_t cell = base + (access.addresses[lane] >> shift);
+    if (std::exchange(number, cell / kChunkCells) != cell / kChunkCells) chunk = &chunk_of(cell);
+    for (size_t i = cell % kChunkCells, end = i + count; i != end; ++i) {
+      if (Checks && may_conflict(own, chunk->write[i], epoch))
+        checked.compare(lane, chunk->write[i], true);
+      if (Checks && writes) {
+        for (const Record read : {chunk->first_read[i], chunk->other_read[i]}) {
+          if (may_conflict(own, read, epoch)) checked.compare(lane, read, false);
+        }
       }
+      update(*chunk, i, own);
     }
   }
 }
 
-/// A write of the value that is already there is benign, as when many threads set one flag. Within
-/// one instruction the earlier lane has not stored yet, so its operand is compared instead.
-bool RaceDetector::stores_what_is_there(const WarpAccess<uint32_t>& access, uint32_t lane,
-                                        Record earlier) const {
-  const ir::Instruction& store = block_.code.instruction(access.step);
-  if (store.op != ir::Op::Store) return false;
-  const uint32_t other = earlier.who % kWarpSize;
-  const bool together = (earlier.who & kThreadMask) / kWarpSize == access.warp->index &&
-                        other < lane && (access.lanes >> other & 1) != 0 &&
-                        access.addresses[other] == access.addresses[lane];
-  const std::byte* memory = block_.shared + access.addresses[lane];
-  for (size_t i = 1; i < store.operands.size(); ++i, memory += store.element_bytes) {
-    const auto value_of = [&](uint32_t which) {
-      return access.warp->get(access.step->operands[i], store.operands[i].type, which);
-    };
-    const uint64_t own = value_of(lane);
-    const uint64_t others_value = value_of(other);
-    const void* there = together ? static_cast<const void*>(&others_value) : memory;
-    if (std::memcmp(&own, there, store.element_bytes) != 0) return false;
-  }
-  return true;
-}
-
-void RaceDetector::compare(const WarpAccess<uint32_t>& access, uint32_t lane, Record earlier,
-                           bool was_write) {
-  const uint32_t warp = access.warp->index;
-  const uint32_t thread = earlier.who & kThreadMask;
-  const bool in_warp = thread / kWarpSize == warp;
-  if (earlier.time < warp_clocks_[warp][thread / kWarpSize]) return;
-  if (in_warp && !lane_clocks_.empty() &&
-      earlier.time < lane_clocks_[warp * kWarpSize + lane][thread % kWarpSize]) {
+void RaceDetector::check_shared(const WarpAccess<uint32_t>& access, const BlockState& owner) {
+  if (access.lanes == 0) return;
+  const Moment moment = clocks_.now(*access.warp);
+  if (!access.writes && !written_) {
+    if (buffered_reads_.size() == kMaxBufferedReads) record_buffered_reads();
+    buffered_reads_.emplace_back(access, moment);
     return;
   }
-  if (was_write && access.writes && stores_what_is_there(access, lane, earlier)) return;
-  findings_.add("race", *access.warp, access.step, lane, [&] {
-    const Step* other = block_.code.step(earlier.who >> kStepShift);
-    return Findings::Details{
-        fmt::format("{} races with a {} by {} at {}; no {} is between them", access.name(),
-                    was_write ? "write" : "read", Findings::thread(block_, thread),
-                    block_.code.source(other), in_warp ? "__syncwarp()" : "__syncthreads()"),
-        describe_shared(block_.grid, access.addresses[lane])};
-  });
+  if (!written_) record_buffered_reads();
+  written_ = true;
+  record<true>(access, moment, owner.rank, std::bit_cast<uintptr_t>(owner.shared));
+}
+
+void RaceDetector::record_buffered_reads() {
+  for (const Read& read : buffered_reads_) record<false>(read.access, read.moment, 0, 0);
+  buffered_reads_.clear();
+}
+
+void RaceDetector::check_global(const WarpAccess<uint64_t>& access, uintptr_t host) {
+  record<true>(access, clocks_.now(*access.warp), 0, host);
+}
+
+void RaceDetector::replay_global(const WarpAccess<uint64_t>& access, Moment moment) {
+  record<false>(access, moment, 0, 0);
+}
+
+void RaceDetector::check_shared(const AsyncAccess& access, std::span<const uint32_t> addresses,
+                                uint32_t bytes) {
+  CheckedAsync checked(*this, access);
+  for (const uint32_t address : addresses) {
+    const uint64_t end =
+        std::min<uint64_t>((uint64_t{address} + bytes) >> shared_shift_, shared_cells_);
+    for (uint32_t cell = address >> shared_shift_, count = 0; cell < end; cell += count) {
+      count = std::min<uint32_t>(end - cell, kChunkCells - cell % kChunkCells);
+      checked.touch(cell, count);
+    }
+  }
+}
+
+void RaceDetector::check_tensor_memory(const AsyncAccess& access, uint32_t first_column,
+                                       uint32_t columns, uint32_t lane_groups) {
+  CheckedAsync checked(*this, access);
+  for (uint32_t i = first_column; i < std::min(first_column + columns, ir::kTensorColumns); ++i) {
+    for_each_lane(lane_groups % (1U << kCellsPerColumn), [&](uint32_t group) {
+      checked.touch(shared_cells_ + i * kCellsPerColumn + group, 1);
+    });
+  }
+}
+
+Findings::Details RaceDetector::describe(const std::string& access, const Warp& warp,
+                                         Record earlier, bool was_write) const {
+  const Event& event = *event_of(earlier);
+  const Warp& other = *event.warp;
+  const char* verb = was_write ? "write" : "read";
+  const bool in_block = &other.block == &warp.block;
+  std::string thread = Findings::thread(other, earlier % kWarpSize);
+  if (!in_block) thread += fmt::format(" of the cluster's block {}", other.block.rank);
+  const std::string source = warp.block.code.source(event.step);
+  const char* barrier = &other == &warp ? "__syncwarp()"
+                        : in_block      ? "__syncthreads()"
+                                        : "cluster.sync()";
+  if ((earlier & kAsync) == 0) {
+    return {.message = fmt::format("{} races with a {} by another thread", access, verb),
+            .other = fmt::format("a {} by {} at {}", verb, thread, source),
+            .missing = fmt::format("{} between the two", barrier)};
+  }
+  const AsyncNames names = names_of(warp.block.code.instruction(event.step));
+  return {.message = fmt::format("{} races with a {} by {}, which may not have completed", access,
+                                 verb, names.operation),
+          .other = fmt::format("the {} that {} issued at {}", names.operation, thread, source),
+          .missing = &other == &warp
+                         ? names.wait
+                         : fmt::format("{}, or a barrier after another thread's", names.wait)};
 }
 
 }  // namespace softwarp::engine::interpreter

@@ -2,76 +2,115 @@
 
 #include <array>
 #include <cstdint>
+#include <memory>
+#include <string>
 #include <vector>
 
 #include "engine/interpreter/check/findings.h"
+#include "engine/interpreter/check/thread_clocks.h"
 #include "engine/interpreter/warp_access.h"
 
 namespace softwarp::engine::interpreter {
 
-/// A happens-before race detector for a block's shared memory, with vector clocks by warp.
+/// Finds races between the threads of a cluster, in shared, tensor and global memory.
 ///
-/// A logical clock advances at each synchronisation. An earlier access happens before a thread's
-/// current one if it precedes the last barrier of the whole block (the epoch), or if it is older
-/// than the entry for its warp in the vector clock of the thread's warp.
+/// A shadow cell remembers its last write and two reads, since a later writer can be at most one
+/// of the readers. Each is a word that names a thread and an Event.
 class RaceDetector {
  public:
-  /// The synchronisation objects are barriers 0 to 15, and this one for all atomic and ordered
-  /// accesses.
-  static constexpr uint32_t kThroughMemory = 16;
+  /// Tensor memory has a cell for this many lanes of a column.
+  static constexpr uint32_t kTensorLanesPerCell = 16;
 
-  RaceDetector(const BlockState& block, Findings& findings);
+  RaceDetector(const Grid& grid, const KernelFacts& facts, ThreadClocks& clocks,
+               Findings& findings);
+  void start();
+  /// Every access so far that is not asynchronous happens before every later one.
+  void start_epoch();
 
-  void check(const WarpAccess<uint32_t>& access);
+  /// The addresses are offsets in the shared memory of `owner`.
+  void check_shared(const WarpAccess<uint32_t>& access, const BlockState& owner);
+  /// `host` plus an address is its host pointer.
+  void check_global(const WarpAccess<uint64_t>& access, uintptr_t host);
+  /// Only records an earlier access, which has had nothing to race with.
+  void replay_global(const WarpAccess<uint64_t>& access, Moment moment);
 
-  /// Starts a new epoch: every access so far happens before every later one.
-  void synchronize_block();
-  /// `lanes` have synchronised with the lanes in their member masks.
-  void synchronize_lanes(const Warp& warp, Mask lanes, const Mask* members);
-  /// Everything that `warp` has done or acquired happens before a later acquire() of the object.
-  void release(uint32_t warp, uint32_t sync_object);
-  void acquire(uint32_t warp, uint32_t sync_object);
+  /// An asynchronous operation's access, which lasts until its completion is waited for.
+  struct AsyncAccess {
+    const Step* step;
+    const Warp& warp;
+    uint32_t lane;
+    Moment moment;
+    bool writes;
+    const BlockState& owner;
+  };
+  /// `bytes` at each of the addresses.
+  void check_shared(const AsyncAccess& access, std::span<const uint32_t> addresses, uint32_t bytes);
+  /// `lane_groups` has a bit for each cell of a column.
+  void check_tensor_memory(const AsyncAccess& access, uint32_t first_column, uint32_t columns,
+                           uint32_t lane_groups);
 
  private:
-  using Clocks = std::array<uint32_t, kWarpSize>;
-
-  struct Record {
-    uint32_t time;
-    uint32_t who;  ///< From the low bits up: the thread, the ordered flag, the step.
+  /// From the low bits up: the thread in the cluster, whether it is strong, the event's number, and
+  /// whether it is asynchronous. So asynchronous records compare as later than every epoch.
+  using Record = uint32_t;
+  static constexpr uint32_t kChunkCells = 256;
+  struct Chunk {
+    std::array<Record, kChunkCells> write{};
+    std::array<Record, kChunkCells> first_read{};
+    std::array<Record, kChunkCells> other_read{};
   };
-  /// Shadow memory. Two readers are enough, since a later writer can be at most one of them.
-  struct ShadowCell {
-    Record write;
-    Record first_read;
-    Record other_read;
+  struct GlobalChunk {
+    uint64_t number = 0;
+    Record latest = 0;  ///< No record in it is later.
+    std::unique_ptr<Chunk> cells;
+  };
+  /// Executions of one instruction by one warp at one moment.
+  struct Event {
+    const Step* step;
+    const Warp* warp;
+    Moment moment;
   };
   struct Read {
-    Read(const WarpAccess<uint32_t>& made, uint32_t when) : access(made), time(when) {}
-
+    Read(const WarpAccess<uint32_t>& made, Moment when) : access(made), moment(when) {}
     WarpAccess<uint32_t> access;
-    uint32_t time;
+    Moment moment;
   };
+  template <class Address>
+  class Checked;
+  class CheckedAsync;
 
+  void forget_all();
+  Record record_of(const Step* step, const Warp& warp, Moment moment);
+  Chunk& local_chunk(uint64_t cell);
+  Chunk& global_chunk(uint64_t cell);
   void record_buffered_reads();
-  template <bool Writes, bool Checks>
-  void record(const WarpAccess<uint32_t>& access, uint32_t time);
-  void compare(const WarpAccess<uint32_t>& access, uint32_t lane, Record earlier, bool was_write);
-  [[nodiscard]] bool stores_what_is_there(const WarpAccess<uint32_t>& access, uint32_t lane,
-                                          Record earlier) const;
+  template <bool Checks, class Address>
+  void record(const WarpAccess<Address>& access, Moment moment, uint32_t rank, uintptr_t host);
+  /// Null if the record is of an earlier cluster.
+  [[nodiscard]] const Event* event_of(Record record) const;
+  /// The rest of a finding about `warp`'s access and an earlier one.
+  [[nodiscard]] Findings::Details describe(const std::string& access, const Warp& warp,
+                                           Record earlier, bool was_write) const;
 
-  const BlockState& block_;
+  ThreadClocks& clocks_;
   Findings& findings_;
-  uint32_t cell_shift_;  ///< A cell is as wide as the kernel's narrowest access, up to a word.
-  std::vector<ShadowCell> cells_;
-  uint32_t now_ = 1;
-  uint32_t epoch_ = 1;
-  /// Reads cannot race until the epoch's first write, so until then they are only buffered. Most
-  /// are dropped at the next barrier.
+  const uint32_t shared_shift_;
+  const uint32_t global_shift_;
+  const uint32_t shared_cells_;  ///< Of each block. Its tensor memory's follow.
+  const uint32_t block_cells_;
+  /// Reads of shared memory cannot race until the epoch's first write, so until then they are only
+  /// buffered. Most are dropped at the next barrier.
+  const bool buffers_reads_;
   bool written_ = false;
   std::vector<Read> buffered_reads_;
-  std::array<Clocks, kWarpSize> warp_clocks_{};
-  std::array<Clocks, kThroughMemory + 1> object_clocks_{};
-  std::vector<Clocks> lane_clocks_;  ///< For each thread, its last sync with each lane of its warp.
+
+  std::vector<std::unique_ptr<Chunk>> local_chunks_;
+  /// A cache: a chunk that is displaced forgets its accesses.
+  std::vector<GlobalChunk> global_chunks_;
+  std::vector<Event> events_;
+  std::array<uint32_t, 64> recent_events_{};  ///< By step.
+  uint32_t first_event_ = 1;                  ///< Of this cluster.
+  Record epoch_ = 0;                          ///< The lowest record of this epoch.
 };
 
 }  // namespace softwarp::engine::interpreter

@@ -56,9 +56,8 @@ void SyncChecker::check_barrier(uint32_t waiting) {
   const LaneGroup first = leader.at_barrier.front();
   const auto report = [&](const Warp& warp, Mask lanes, auto what) {
     findings_.add("barrier", leader, first.step, first_lane(first.lanes), [&] {
-      return Findings::Details{fmt::format(
-          "not all threads of the block reach this barrier: {} {}",
-          Findings::thread(block_, warp.index * kWarpSize + first_lane(lanes)), what())};
+      return Findings::Details{fmt::format("not all threads of the block reach this barrier: {} {}",
+                                           Findings::thread(warp, first_lane(lanes)), what())};
     });
   };
   for (const Warp& warp : block_.warps) {

@@ -37,30 +37,6 @@ void unpack(Chunk* chunks, size_t count) {
   for (size_t i = 0; i < count; ++i) chunks[i] = unpacked(chunks[i], Bits);
 }
 
-/// Lists the chunks that hold chunk number `chunk` along K of `count` rows or columns, and returns
-/// the highest address. A transposed matrix has them in squares, each listed along K.
-uint32_t list_addresses(const SharedMatrix& matrix, uint32_t chunk, uint32_t first, uint32_t count,
-                        uint32_t* __restrict addresses) {
-  const auto list = [=](auto address_of) {
-    uint32_t highest = 0;
-    for (uint32_t i = 0; i < count; ++i) {
-      addresses[i] = address_of(first + i);
-      highest = std::max(highest, addresses[i]);
-    }
-    return highest;
-  };
-  if (!matrix.shape().is_transposed)
-    return list([&](uint32_t mn) { return matrix.k_major_address(mn, chunk); });
-  const SharedMatrix::Layout layout = matrix.transposed_layout();
-  if (matrix.shape().element_bytes == 4)
-    return list([=](uint32_t mn) { return layout.wide_atom_address(mn / 4, chunk * 4 + mn % 4); });
-  const uint32_t log_side = matrix.shape().element_bytes == 2 ? 3 : 4;
-  return list([=](uint32_t mn) {
-    return layout.mn_major_address(mn >> log_side,
-                                   chunk << log_side | (mn & ((1U << log_side) - 1)));
-  });
-}
-
 }  // namespace
 
 [[gnu::flatten]] uint32_t read_shared_factor(const TensorBlock& block, const TensorFactor& factor,
@@ -77,7 +53,7 @@ uint32_t list_addresses(const SharedMatrix& matrix, uint32_t chunk, uint32_t fir
   alignas(64) std::array<uint32_t, kMaxTensorN + kMaxColumnShift> addresses;
   for (uint32_t c = 0; c < chunks; ++c) {
     const std::byte* shared =
-        block.shared_up_to(list_addresses(matrix, c, first, count, addresses.data()));
+        block.shared_up_to(matrix.list_chunks(c, first, count, addresses.data()));
     Chunk* out = workspace.chunks[c].data();
     for (size_t i = 0; i < count; i += kTileRows) {
       const Tile tile = gather([&](size_t r) { return shared + addresses[i + r]; });
