@@ -121,4 +121,33 @@ void multiply_with(bool fences, bool waits) {
 PAIR(no_fence_for_wgmma) { multiply_with(cured, true); }
 PAIR(no_wgmma_wait) { multiply_with(true, cured); }
 
+/// Rows r and r + 4 of the tile share an address, as in Triton's layouts with copies of a value.
+__global__ void store_rows_twice(int* out, bool transposes, bool cured) {
+  __shared__ alignas(16) int rows[4][4];
+  const auto address = static_cast<uint32_t>(__cvta_generic_to_shared(rows[threadIdx.x % 4]));
+  const uint32_t row = threadIdx.x / 4, pair = threadIdx.x % 4;
+  if (transposes) {
+    const uint32_t value = 0x10001 * (cured ? row : pair);
+    // vv unequal_columns: race
+    asm volatile("stmatrix.sync.aligned.m8n8.x1.trans.shared.b16 [%0], {%1};" ::"r"(address),
+                 "r"(value));
+  } else {
+    const uint32_t value = cured ? pair : row;
+    // vv unequal_rows: race
+    asm volatile("stmatrix.sync.aligned.m8n8.x1.shared.b16 [%0], {%1};" ::"r"(address), "r"(value));
+  }
+  __syncthreads();
+  if (threadIdx.x < 4) out[threadIdx.x] = rows[3][threadIdx.x];
+}
+PAIR(unequal_rows) {
+  const DeviceArray<int> out(4);
+  store_rows_twice<<<1, 32>>>(out.data(), false, cured);
+  expect_result(cured, out, {0, 1, 2, 3});
+}
+PAIR(unequal_columns) {
+  const DeviceArray<int> out(4);
+  store_rows_twice<<<1, 32>>>(out.data(), true, cured);
+  expect_result(cured, out, {0x10000, 0x30002, 0x50004, 0x70006});
+}
+
 int main(int argc, char** argv) { return run_case(argc, argv); }

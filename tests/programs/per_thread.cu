@@ -10,7 +10,7 @@ __global__ void wait_for(const volatile int* flag, int* result) {
   *result = *flag + 1;
 }
 
-__global__ void set_value(int* where, int value) { *where = value; }
+__global__ void set_value(volatile int* where, int value) { *where = value; }
 
 // On the legacy default stream the second kernel would queue behind the first, for ever.
 CASE(each_thread_has_a_default_stream_of_its_own) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <string>
@@ -26,38 +27,57 @@ struct WarpAccess : AccessInfo {
   // NOLINTNEXTLINE(cppcoreguidelines-pro-type-member-init): the loop fills the array.
   WarpAccess(const AccessInfo& info, Mask taking_part, AddressOf address_of)
       : AccessInfo(info), lanes(taking_part) {
-    for (uint32_t lane = 0; lane < kWarpSize; ++lane) addresses[lane] = address_of(lane);
-    if (lanes == kAllLanes) return;
-    const Address first = addresses[first_lane(lanes)];
-    for_each_lane(~lanes, [&](uint32_t lane) { addresses[lane] = first; });
+    const Address first = address_of(first_lane(lanes));
+    for (uint32_t lane = 0; lane < kWarpSize; ++lane) {
+      const Address address = address_of(lane);
+      addresses[lane] = (taking_part >> lane & 1) != 0 ? address : first;
+    }
+    Address low = first;
+    Address high = first;
+    Address bits = 0;
+    for (const Address address : addresses) {
+      low = std::min(low, address);
+      high = std::max(high, address);
+      bits |= address;
+    }
+    lowest = low;
+    highest = high;
+    address_bits = static_cast<uint32_t>(bits);
   }
 
   Mask lanes;
+  /// Of the lanes that it was made with.
+  Address lowest;
+  Address highest;
+  uint32_t address_bits;
   /// Lanes outside `lanes` repeat the first address, so that loops need no mask.
-  alignas(16) std::array<Address, kWarpSize> addresses;
+  std::array<Address, kWarpSize> addresses;
 
-  /// Whether all addresses lie in [begin, begin + size). It tests sign bits, because SSE2 cannot
-  /// vectorise 64-bit comparisons.
+  /// Whether all bytes lie in [begin, begin + size).
   [[nodiscard]] bool within(Address begin, Address size) const {
-    if (size < bytes) return false;
-    Address signs = 0;
-    for (const Address address : addresses) {
-      signs |= (address - begin) | (size - bytes - (address - begin));
-    }
-    return signs >> (8 * sizeof(Address) - 1) == 0;
+    return size >= bytes && lowest >= begin && highest - begin <= size - bytes;
   }
-
+  [[nodiscard]] bool is_uniform() const { return lowest == highest; }
   [[nodiscard]] bool is_aligned(uint32_t alignment) const {
-    Address bits = 0;
-    for (const Address address : addresses) bits |= address;
-    return (bits & (alignment - 1)) == 0;
+    return (address_bits & (alignment - 1)) == 0;
+  }
+  /// The lanes for which `test` holds, whether they take part or not.
+  template <class Test>
+  [[nodiscard]] static Mask lanes_where(Test test) {
+    Mask mask = 0;
+    for (uint32_t lane = 0; lane < kWarpSize; ++lane) mask |= test(lane) ? 1U << lane : 0;
+    return mask;
+  }
+  /// The lanes whose elements lie where they would if all lanes' followed `lane`'s in order.
+  [[nodiscard]] Mask in_line_with(uint32_t lane) const {
+    const Address start = addresses[lane] - Address{lane} * bytes;
+    const uint32_t size = bytes;
+    return lanes_where([&](uint32_t i) { return addresses[i] - start == i * size; });
   }
   /// Whether all 32 lanes access consecutive elements.
   [[nodiscard]] bool contiguous() const {
-    Address differences = addresses[1] - addresses[0] - bytes;
-    if (lanes != kAllLanes || differences != 0) return false;
-    for (uint32_t i = 1; i < kWarpSize; ++i) differences |= addresses[i] - addresses[i - 1] - bytes;
-    return differences == 0;
+    return lanes == kAllLanes && highest - lowest == Address{kWarpSize - 1} * bytes &&
+           in_line_with(0) == kAllLanes;
   }
 
   /// "write of 4 bytes"

@@ -38,9 +38,9 @@ void WrittenBytes::add(uint64_t offset, uint64_t bytes) {
   }
   each_word(offset, bytes, [](Word word, uint64_t bits) {
     if (bits == ~uint64_t{0}) {
-      word.store(bits, kRelaxed);
+      word.store(bits, std::memory_order_release);
     } else if ((word.load(kRelaxed) & bits) != bits) {
-      word.fetch_or(bits, kRelaxed);
+      word.fetch_or(bits, std::memory_order_release);
     }
     return true;
   });
@@ -48,7 +48,7 @@ void WrittenBytes::add(uint64_t offset, uint64_t bytes) {
 
 bool WrittenBytes::any(uint64_t offset, uint64_t bytes) const {
   return complete() || !each_word(offset, bytes, [](Word word, uint64_t bits) {
-           return (word.load(kRelaxed) & bits) == 0;
+           return (word.load(std::memory_order_acquire) & bits) == 0;
          });
 }
 

@@ -5,14 +5,6 @@
 #include <cmath>
 #include <cstdint>
 
-// For a function whose loops are worth compiling once for each vector width.
-#if defined(__x86_64__) && !defined(__clang__) && !defined(__SANITIZE_THREAD__)
-#define SOFTWARP_DNN_VECTORIZED \
-  [[gnu::flatten, gnu::target_clones("arch=x86-64-v4", "arch=x86-64-v3", "default")]]
-#else
-#define SOFTWARP_DNN_VECTORIZED
-#endif
-
 /// Activation functions. The float versions have no calls and no branches, so that loops vectorise.
 namespace softwarp::hostmath::dnn {
 

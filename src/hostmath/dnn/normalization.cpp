@@ -6,6 +6,7 @@
 
 #include "hostmath/base/parallel.h"
 #include "hostmath/dnn/activations.h"
+#include "support/vectorized.h"
 
 namespace softwarp::hostmath::dnn {
 namespace {
@@ -62,9 +63,9 @@ struct Sums {
 };
 
 template <class T>
-SOFTWARP_DNN_VECTORIZED void add_block(const Block& block, const Placement& place, const T* a,
-                                       const double* a_shift, const T* b, const double* b_shift,
-                                       double* plain, double* products) {
+SOFTWARP_VECTORIZED void add_block(const Block& block, const Placement& place, const T* a,
+                                   const double* a_shift, const T* b, const double* b_shift,
+                                   double* plain, double* products) {
   const int64_t length = block.length;
   for (int64_t line = 0; line < block.lines; ++line, a += length, b += length) {
     const int64_t c = place.first + line * place.line_stride;
@@ -176,9 +177,8 @@ struct Affine {
 };
 
 template <class T>
-SOFTWARP_DNN_VECTORIZED void compute_block(const Affine<T>& affine, const Block& block,
-                                           const Placement& place, const T* x, const T* dy,
-                                           T* out) {
+SOFTWARP_VECTORIZED void compute_block(const Affine<T>& affine, const Block& block,
+                                       const Placement& place, const T* x, const T* dy, T* out) {
   if (dy == nullptr) return affine.template compute<false>(block, place, x, dy, out);
   affine.template compute<true>(block, place, x, dy, out);
 }

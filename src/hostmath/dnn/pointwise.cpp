@@ -7,6 +7,7 @@
 #include "hostmath/base/parallel.h"
 #include "hostmath/base/simd.h"
 #include "hostmath/dnn/activations.h"
+#include "support/vectorized.h"
 
 namespace softwarp::hostmath::dnn {
 namespace {
@@ -16,8 +17,8 @@ constexpr int64_t kBlocksPerTask = 8;
 /// The post-ops that commonly follow layers, vectorised to run at memory speed. Returns false for
 /// any other.
 template <class T>
-SOFTWARP_DNN_VECTORIZED bool apply_common_op(const PostOp& op, const T* in, const T* other, T* out,
-                                             int64_t count) {
+SOFTWARP_VECTORIZED bool apply_common_op(const PostOp& op, const T* in, const T* other, T* out,
+                                         int64_t count) {
   const auto scale = static_cast<T>(op.scale);
   const auto other_scale = static_cast<T>(op.operand_scale);
   switch (op.operation) {

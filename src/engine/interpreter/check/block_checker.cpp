@@ -5,6 +5,7 @@
 
 #include "engine/interpreter/check/async_accesses.h"
 #include "ir/matrix.h"
+#include "support/vectorized.h"
 
 namespace softwarp::engine {
 namespace {
@@ -172,7 +173,7 @@ void BlockChecker::check_global(const WarpAccess<uint64_t>& access) {
   global_.check(access, access.bytes, cluster_->global);
 }
 
-void BlockChecker::check_generic(const WarpAccess<uint64_t>& access) {
+[[gnu::noinline]] void BlockChecker::check_generic(const WarpAccess<uint64_t>& access) {
   if (access.step->space == ir::Space::Global || access.within(0, ir::kSharedWindow))
     return check_global(access);
   // A space's window, and in shared memory the rank too.
@@ -191,8 +192,9 @@ void BlockChecker::check_generic(const WarpAccess<uint64_t>& access) {
     if (space == ir::Space::Global) check_global(part_of<uint64_t>(access, same));
     if (space == ir::Space::Local) check_local(part_of<uint32_t>(access, same));
     if (space != ir::Space::Shared || rank >= block_.cluster.size()) continue;
-    WarpAccess<uint32_t> part = part_of<uint32_t>(access, same);
-    for (uint32_t& each : part.addresses) each = ir::in_block(each, 0);
+    WarpAccess<uint32_t> part(access, same, [&](uint32_t lane) {
+      return ir::in_block(static_cast<uint32_t>(access.addresses[lane]), 0);
+    });
     check_shared(part, *block_.cluster[rank]);
   }
 }
@@ -207,7 +209,7 @@ const Step* BlockChecker::run_access(const Step* step, Warp& warp, bool is_local
   return next;
 }
 
-const Step* BlockChecker::run_windowed(const Step* step, Warp& warp) {
+SOFTWARP_VECTORIZED const Step* BlockChecker::run_windowed(const Step* step, Warp& warp) {
   BlockChecker& checker = of(warp.block);
   WarpAccess<uint32_t> access = access_of<uint32_t>(step, warp);
   const bool is_local = step->space == ir::Space::Local;
@@ -215,13 +217,13 @@ const Step* BlockChecker::run_windowed(const Step* step, Warp& warp) {
   return checker.undefined_.follow(checker.run_access(step, warp, is_local), warp);
 }
 
-const Step* BlockChecker::run_generic(const Step* step, Warp& warp) {
+SOFTWARP_VECTORIZED const Step* BlockChecker::run_generic(const Step* step, Warp& warp) {
   BlockChecker& checker = of(warp.block);
   const WarpAccess<uint64_t> access = access_of<uint64_t>(step, warp);
-  checker.check_generic(access);
+  step->space == ir::Space::Global ? checker.check_global(access) : checker.check_generic(access);
   const Step* next =
       checker.run_access(step, warp, ir::space_of(access.addresses[0]) == ir::Space::Local);
-  if (access.writes) checker.cluster_->global.stored(access);
+  if (access.writes) checker.cluster_->global.stored();
   return checker.undefined_.follow(next, warp);
 }
 
@@ -251,7 +253,7 @@ const Step* BlockChecker::run_fence(const Step* step, Warp& warp) {
   return run_plain(step, warp);
 }
 
-const Step* BlockChecker::run_copy(const Step* step, Warp& warp) {
+SOFTWARP_VECTORIZED const Step* BlockChecker::run_copy(const Step* step, Warp& warp) {
   BlockChecker& checker = of(warp.block);
   ClusterChecker& cluster = *checker.cluster_;
   const uint32_t bytes = warp.block.code.instruction(step).element_bytes;

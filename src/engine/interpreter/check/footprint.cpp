@@ -5,7 +5,6 @@
 namespace softwarp::engine::interpreter {
 namespace {
 
-constexpr uint32_t kNone = ~0U;
 constexpr size_t kFirstBuckets = 64;
 /// Entries that differ only in their source. Further lines share the last.
 constexpr int kMaxSources = 4;
@@ -19,17 +18,12 @@ void Footprint::link_entries() {
     entries_[i].next = std::exchange(bucket_of(entries_[i].page), i);
 }
 
-ByteSet& Footprint::bytes_of(const Key& key, uint64_t page, uint32_t begin, uint32_t end) {
+ByteSet& Footprint::add_entry(const Key& key, uint64_t page, uint32_t begin, uint32_t end) {
   int sources = 0;
   Entry* latest = nullptr;
   for (uint32_t i = bucket_of(page); i != kNone; i = entries_[i].next) {
     Entry& entry = entries_[i];
-    if (entry.page != page || entry.access.kind != key.kind || entry.access.block != key.block ||
-        entry.moment.agent != key.moment.agent || !entry.known.is_same(key.known)) {
-      continue;
-    }
-    if (entry.access.source == key.source) return entry.access.bytes;
-    if (sources++ == 0) latest = &entry;
+    if (entry.page == page && is_alike(entry, key) && sources++ == 0) latest = &entry;
   }
   if (sources >= kMaxSources) {
     latest->access.has_other_sources = true;
@@ -46,15 +40,14 @@ ByteSet& Footprint::bytes_of(const Key& key, uint64_t page, uint32_t begin, uint
       .access.bytes;
 }
 
-void Footprint::add(const Key& key, const uint64_t* addresses, Mask lanes, uint32_t bytes) {
+void Footprint::add(const Key& key, const Runs& runs) {
   uint64_t page = ~uint64_t{0};
   ByteSet* set = nullptr;
-  for_each_lane(lanes, [&](uint32_t lane) {
-    const uint64_t address = addresses[lane];
-    const auto begin = static_cast<uint32_t>(address % kShadowPageBytes);
-    if (std::exchange(page, address / kShadowPageBytes) != address / kShadowPageBytes)
-      set = &bytes_of(key, page, begin, begin + bytes);
-    set->add(begin, begin + bytes);
+  runs.for_each([&](uint64_t address, uint64_t bytes, Mask /*lanes*/) {
+    for_each_page(address, bytes, [&](uint64_t next, uint32_t begin, uint32_t end) {
+      if (std::exchange(page, next) != next) set = &bytes_of(key, page, begin, end);
+      set->add(begin, end);
+    });
   });
 }
 

@@ -4,6 +4,7 @@
 #include <functional>
 #include <vector>
 
+#include "engine/interpreter/check/runs.h"
 #include "engine/interpreter/check/thread_clocks.h"
 #include "engine/shadow/access_history.h"
 
@@ -33,8 +34,7 @@ class Footprint {
       bytes_of(key, page, begin, end).add(begin, end);
     });
   }
-  /// The same for several accesses that each lie in one page.
-  void add(const Key& key, const uint64_t* addresses, Mask lanes, uint32_t bytes);
+  void add(const Key& key, const Runs& runs);
 
   /// Moves the entries whose moment is `chosen` to the history. `ticket` is called if there are
   /// any.
@@ -42,6 +42,8 @@ class Footprint {
                const std::function<bool(Moment)>& chosen, const std::function<Ticket()>& ticket);
 
  private:
+  static constexpr uint32_t kNone = ~0U;
+
   struct Entry {
     uint64_t page;
     uint32_t next;  ///< In its bucket.
@@ -51,9 +53,21 @@ class Footprint {
   };
 
   /// A new entry starts with the range.
-  ByteSet& bytes_of(const Key& key, uint64_t page, uint32_t begin, uint32_t end);
+  ByteSet& bytes_of(const Key& key, uint64_t page, uint32_t begin, uint32_t end) {
+    for (uint32_t i = bucket_of(page); i != kNone; i = entries_[i].next) {
+      Entry& entry = entries_[i];
+      if (entry.page == page && entry.access.source == key.source && is_alike(entry, key))
+        return entry.access.bytes;
+    }
+    return add_entry(key, page, begin, end);
+  }
+  static bool is_alike(const Entry& entry, const Key& key) {
+    return entry.access.kind == key.kind && entry.access.block == key.block &&
+           entry.moment.agent == key.moment.agent && entry.known.is_same(key.known);
+  }
+  ByteSet& add_entry(const Key& key, uint64_t page, uint32_t begin, uint32_t end);
   uint32_t& bucket_of(uint64_t page) {
-    return buckets_[page * 0x9e37'79b9 >> 16 & (buckets_.size() - 1)];
+    return buckets_[page * 0x9e37'79b9'7f4a'7c15 >> 40 & (buckets_.size() - 1)];
   }
   void link_entries();
 

@@ -1,6 +1,7 @@
 #include "engine/interpreter/check/global_bounds.h"
 
 #include "engine/interpreter/check/bounds.h"
+#include "support/vectorized.h"
 
 namespace softwarp::engine::interpreter {
 
@@ -19,8 +20,9 @@ bool GlobalBounds::strays_into(const LaunchRegion& region, const Step* step) con
          launch_.tensor_behind(origins) != 0;
 }
 
-void GlobalBounds::report(const WarpAccess<uint64_t>& access, uint32_t lane, std::string_view kind,
-                          std::string_view problem, uint64_t pointer) {
+[[gnu::noinline]] void GlobalBounds::report(const WarpAccess<uint64_t>& access, uint32_t lane,
+                                            std::string_view kind, std::string_view problem,
+                                            uint64_t pointer) {
   const uint64_t address = access.addresses[lane];
   findings_.add(kind, *access.warp, access.step, lane, [&] {
     return Findings::Details{
@@ -30,8 +32,8 @@ void GlobalBounds::report(const WarpAccess<uint64_t>& access, uint32_t lane, std
   });
 }
 
-LaunchRegion* GlobalBounds::locate(const WarpAccess<uint64_t>& access, uint32_t lane,
-                                   uint32_t alignment) {
+[[gnu::noinline]] LaunchRegion* GlobalBounds::locate(const WarpAccess<uint64_t>& access,
+                                                     uint32_t lane, uint32_t alignment) {
   const uint64_t address = access.addresses[lane];
   LaunchRegion* region = region_at(address, access.step);
   if (region != nullptr && access.bytes <= region->end - address &&
@@ -49,13 +51,14 @@ LaunchRegion* GlobalBounds::locate(const WarpAccess<uint64_t>& access, uint32_t 
   return nullptr;
 }
 
-void GlobalBounds::check(const WarpAccess<uint64_t>& access, uint32_t alignment,
-                         GlobalRaces& races) {
+SOFTWARP_VECTORIZED void GlobalBounds::check(const WarpAccess<uint64_t>& access, uint32_t alignment,
+                                             GlobalRaces& races) {
   LaunchRegion* region = region_at(access.addresses[0], access.step);
   if (region != nullptr && access.within(region->begin, region->end - region->begin) &&
       access.is_aligned(alignment) && !strays_into(*region, access.step)) {
-    check_written(access, *region);
-    return races.check(access, *region);
+    const Runs runs(access);
+    check_written(access, runs, *region);
+    return races.check(access, runs, *region);
   }
   for (Mask rest = access.lanes; rest != 0;) {
     region = locate(access, first_lane(rest), alignment);
@@ -68,8 +71,9 @@ void GlobalBounds::check(const WarpAccess<uint64_t>& access, uint32_t alignment,
       });
       const WarpAccess<uint64_t> part(access, same,
                                       [&](uint32_t lane) { return access.addresses[lane]; });
-      check_written(part, *region);
-      races.check(part, *region);
+      const Runs runs(part);
+      check_written(part, runs, *region);
+      races.check(part, runs, *region);
     }
     rest &= ~same;
   }
@@ -83,19 +87,15 @@ void GlobalBounds::check_copy(const WarpAccess<uint64_t>& access, GlobalRaces& r
   races.check_copy(access, lane, *region);
 }
 
-void GlobalBounds::check_written(const WarpAccess<uint64_t>& access, const LaunchRegion& region) {
+void GlobalBounds::check_written(const WarpAccess<uint64_t>& access, const Runs& runs,
+                                 const LaunchRegion& region) {
   WrittenBytes* written = region.written.get();
   if (written == nullptr || written->complete()) return;
-  if (access.contiguous()) {
-    const uint64_t offset = access.addresses[0] - region.begin;
-    const uint64_t bytes = uint64_t{access.bytes} * kWarpSize;
-    if (!access.reads) return written->add(offset, bytes);
-    if (written->all(offset, bytes)) return;
-  } else if (access.within(access.addresses[0], access.bytes) &&
-             written->all(access.addresses[0] - region.begin, access.bytes)) {
-    return;
-  }
-  for_each_lane(access.lanes, [&](uint32_t lane) { check_written(access, lane, region); });
+  runs.for_each([&](uint64_t address, uint64_t bytes, Mask lanes) {
+    if (!access.reads) return written->add(address - region.begin, bytes);
+    if (!written->all(address - region.begin, bytes))
+      for_each_lane(lanes, [&](uint32_t lane) { check_written(access, lane, region); });
+  });
 }
 
 void GlobalBounds::check_written(const WarpAccess<uint64_t>& access, uint32_t lane,

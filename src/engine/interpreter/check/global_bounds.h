@@ -30,7 +30,8 @@ class GlobalBounds {
   [[nodiscard]] bool strays_into(const LaunchRegion& region, const Step* step) const;
   /// The lane's region. If the access is invalid, reports that and returns null.
   LaunchRegion* locate(const WarpAccess<uint64_t>& access, uint32_t lane, uint32_t alignment);
-  void check_written(const WarpAccess<uint64_t>& access, const LaunchRegion& region);
+  void check_written(const WarpAccess<uint64_t>& access, const Runs& runs,
+                     const LaunchRegion& region);
   void check_written(const WarpAccess<uint64_t>& access, uint32_t lane, const LaunchRegion& region);
   void report(const WarpAccess<uint64_t>& access, uint32_t lane, std::string_view kind,
               std::string_view problem, uint64_t pointer = 0);

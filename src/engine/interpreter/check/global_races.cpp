@@ -6,6 +6,7 @@
 
 #include "engine/interpreter/memory.h"
 #include "ir/tensor_map.h"
+#include "support/vectorized.h"
 
 namespace softwarp::engine::interpreter {
 namespace {
@@ -66,7 +67,16 @@ Mask changing_lanes(const WarpAccess<uint64_t>& access, Mask lanes) {
   return changing;
 }
 
-bool has_equal_addresses(const WarpAccess<uint64_t>& access, Mask lanes) {
+bool has_equal_addresses(const WarpAccess<uint64_t>& access, const Runs& runs) {
+  if (runs.repeats()) return true;
+  bool ascends = true;
+  uint64_t end = 0;
+  runs.for_each([&](uint64_t address, uint64_t bytes, Mask /*lanes*/) {
+    ascends = ascends && address >= end;
+    end = address + bytes;
+  });
+  if (ascends) return false;
+  const Mask lanes = runs.lanes();
   std::array<uint64_t, 4> hashes{};
   bool found = false;
   for_each_lane(lanes, [&](uint32_t lane) {
@@ -164,84 +174,70 @@ void GlobalRaces::check_copy(const WarpAccess<uint64_t>& access, uint32_t lane,
   limit_footprints(*access.warp);
 }
 
-void GlobalRaces::check(const WarpAccess<uint64_t>& access, LaunchRegion& region) {
+void GlobalRaces::check(const WarpAccess<uint64_t>& access, const Runs& runs,
+                        LaunchRegion& region) {
   if (region.is_heap_block) return;
-  const bool is_contiguous = access.contiguous();
-  const uint64_t address = access.addresses[0];
   if (access.ordered) {
     const bool is_narrow =
         access.warp->block.code.instruction(access.step).scope < ir::MemoryScope::Device;
     const AccessKind read = is_narrow ? AccessKind::Read : AccessKind::StrongRead;
     const AccessKind write = is_narrow ? AccessKind::BlockAtomic : AccessKind::StrongWrite;
-    record(access, access.lanes, region, access.writes ? write : read, is_contiguous);
-  } else if (launch_.facts.acquires && observed_[address % observed_.size()] == address &&
-             access.within(address, access.bytes)) {
+    record(access, runs, region, access.writes ? write : read);
+  } else if (launch_.facts.acquires && access.is_uniform() &&
+             observed_[access.lowest % observed_.size()] == access.lowest) {
     WarpAccess<uint64_t> strong = access;
     strong.ordered = true;
-    record(strong, access.lanes, region,
-           access.writes ? AccessKind::StrongWrite : AccessKind::StrongRead, false);
+    record(strong, runs, region, access.writes ? AccessKind::StrongWrite : AccessKind::StrongRead);
   } else if (access.writes) {
-    check_store(access, region, is_contiguous);
+    check_store(access, runs, region);
   } else {
-    record(access, access.lanes, region, AccessKind::Read, is_contiguous);
+    record(access, runs, region, AccessKind::Read);
   }
-  limit_footprints(*access.warp);
+  if (std::max(inputs_.size(), footprint_.size()) > max_entries_) limit_footprints(*access.warp);
 }
 
-void GlobalRaces::check_store(const WarpAccess<uint64_t>& access, LaunchRegion& region,
-                              bool is_contiguous) {
-  const uint64_t offset = access.addresses[0] - region.begin;
-  const uint64_t span = uint64_t{access.bytes} * kWarpSize;
+void GlobalRaces::check_store(const WarpAccess<uint64_t>& access, const Runs& runs,
+                              LaunchRegion& region) {
   Mask again = 0;
-  if (is_contiguous && region.stored.all(offset, span)) {
-    again = kAllLanes;
-  } else if (!is_contiguous || region.stored.any(offset, span)) {
-    for_each_lane(access.lanes, [&](uint32_t lane) {
+  runs.for_each([&](uint64_t address, uint64_t bytes, Mask lanes) {
+    if (!region.stored.any(address - region.begin, bytes))
+      return first_stores_.push_back({&region, address, bytes});
+    if (region.stored.all(address - region.begin, bytes)) {
+      again |= lanes;
+      return;
+    }
+    first_stores_.push_back({&region, address, bytes});
+    for_each_lane(lanes, [&](uint32_t lane) {
       again |=
           region.stored.any(access.addresses[lane] - region.begin, access.bytes) ? 1U << lane : 0;
     });
-  }
-  if (const Mask first = access.lanes & ~again) {
-    const bool is_whole = is_contiguous && first == kAllLanes;
-    record(access, first, region, AccessKind::FirstWrite, is_whole);
-    first_stores_.push_back({&region, first, is_whole});
-  }
+  });
+  if (const Mask first = access.lanes & ~again)
+    record(access, runs.only(first), region, AccessKind::FirstWrite);
   if (const Mask changing = again != 0 ? changing_lanes(access, again) : 0)
-    record(access, changing, region, AccessKind::Write, is_contiguous && changing == kAllLanes);
+    record(access, runs.only(changing), region, AccessKind::Write);
 }
 
 // Only now, so that a worker which finds the bytes marked also finds their value.
-void GlobalRaces::stored(const WarpAccess<uint64_t>& access) {
-  for (const auto& [region, lanes, is_contiguous] : first_stores_) {
-    std::atomic_thread_fence(std::memory_order_release);
-    const uint64_t bytes = uint64_t{access.bytes} * (is_contiguous ? kWarpSize : 1);
-    for_each_lane(is_contiguous ? 1 : lanes, [&, region = region](uint32_t lane) {
-      region->stored.add(access.addresses[lane] - region->begin, bytes);
-    });
-  }
+void GlobalRaces::stored() {
+  for (const auto& [region, address, bytes] : first_stores_)
+    region->stored.add(address - region->begin, bytes);
   first_stores_.clear();
 }
 
-void GlobalRaces::record(const WarpAccess<uint64_t>& access, Mask lanes, const LaunchRegion& region,
-                         AccessKind kind, bool is_contiguous) {
+void GlobalRaces::record(const WarpAccess<uint64_t>& access, const Runs& runs,
+                         const LaunchRegion& region, AccessKind kind) {
   const bool is_input = !access.writes && !region.may_be_written;
   Footprint& footprint = is_input ? inputs_ : footprint_;
-  const Footprint::Key key = key_of(access, kind, is_input);
-  if (is_contiguous) {
-    footprint.add(key, access.addresses[0], uint64_t{access.bytes} * kWarpSize);
-  } else if (access.within(access.addresses[0], access.bytes)) {
-    footprint.add(key, access.addresses[0], access.bytes);
-  } else {
-    footprint.add(key, access.addresses.data(), lanes, access.bytes);
-  }
-  if (!is_input && !ir::is_tile_op(access.warp->block.code.instruction(access.step).op) &&
-      access.warp->block.code.instruction(access.step).op != ir::Op::CopyAsync) {
-    detect(access, lanes, region, kind, is_contiguous);
-  }
+  footprint.add(key_of(access, kind, is_input), runs);
+  if (!is_input && ir::is_access(access.warp->block.code.instruction(access.step).op))
+    detect(access, runs, region, kind);
 }
 
-void GlobalRaces::detect(const WarpAccess<uint64_t>& access, Mask lanes, const LaunchRegion& region,
-                         AccessKind kind, bool is_contiguous) {
+void GlobalRaces::detect(const WarpAccess<uint64_t>& access, const Runs& runs,
+                         const LaunchRegion& region, AccessKind kind) {
+  const Mask lanes = runs.lanes();
+  const bool is_contiguous = runs.is_contiguous();
   auto use = std::ranges::find(uses_, &region, &Use::region);
   if (use == uses_.end()) {
     if (uses_.size() == kMaxUses) start_epoch();
@@ -250,7 +246,7 @@ void GlobalRaces::detect(const WarpAccess<uint64_t>& access, Mask lanes, const L
   use->kinds |= bit_of(kind);
   if (!use->is_detected &&
       ((use->kinds & rivals_of(kind)) != 0 ||
-       (kind == AccessKind::FirstWrite && !is_contiguous && has_equal_addresses(access, lanes)))) {
+       (kind == AccessKind::FirstWrite && !is_contiguous && has_equal_addresses(access, runs)))) {
     use->is_detected = true;
     replay(region);
   }
@@ -272,7 +268,7 @@ void GlobalRaces::detect(const WarpAccess<uint64_t>& access, Mask lanes, const L
   if (!is_contiguous) scattered_.push_back(access.addresses);
 }
 
-void GlobalRaces::replay(const LaunchRegion& region) {
+SOFTWARP_VECTORIZED void GlobalRaces::replay(const LaunchRegion& region) {
   for (const Logged& each : log_) {
     if (each.region != &region) continue;
     const auto address_of = [&](uint32_t lane) {

@@ -7,6 +7,7 @@
 #include "engine/interpreter/check/footprint.h"
 #include "engine/interpreter/check/launch_checker.h"
 #include "engine/interpreter/check/races.h"
+#include "engine/interpreter/check/runs.h"
 
 namespace softwarp::engine::interpreter {
 
@@ -26,9 +27,9 @@ class GlobalRaces {
   void start_epoch();
 
   /// Before a valid access to `region`.
-  void check(const WarpAccess<uint64_t>& access, LaunchRegion& region);
+  void check(const WarpAccess<uint64_t>& access, const Runs& runs, LaunchRegion& region);
   /// After a store, whose parts have been checked.
-  void stored(const WarpAccess<uint64_t>& access);
+  void stored();
   /// For one lane of a copy of any size. It is not compared with the cluster's other accesses.
   void check_copy(const WarpAccess<uint64_t>& access, uint32_t lane, const LaunchRegion& region);
 
@@ -54,11 +55,11 @@ class GlobalRaces {
     bool is_contiguous;
   };
 
-  void check_store(const WarpAccess<uint64_t>& access, LaunchRegion& region, bool is_contiguous);
-  void record(const WarpAccess<uint64_t>& access, Mask lanes, const LaunchRegion& region,
-              AccessKind kind, bool is_contiguous);
-  void detect(const WarpAccess<uint64_t>& access, Mask lanes, const LaunchRegion& region,
-              AccessKind kind, bool is_contiguous);
+  void check_store(const WarpAccess<uint64_t>& access, const Runs& runs, LaunchRegion& region);
+  void record(const WarpAccess<uint64_t>& access, const Runs& runs, const LaunchRegion& region,
+              AccessKind kind);
+  void detect(const WarpAccess<uint64_t>& access, const Runs& runs, const LaunchRegion& region,
+              AccessKind kind);
   void replay(const LaunchRegion& region);
   Footprint::Key key_of(const AccessInfo& access, AccessKind kind, bool is_input);
   /// Publishes early if the footprints have grown too large.
@@ -82,8 +83,8 @@ class GlobalRaces {
   std::vector<std::array<uint64_t, kWarpSize>> scattered_;
   struct Store {
     LaunchRegion* region;
-    Mask lanes;
-    bool is_contiguous;
+    uint64_t address;
+    uint64_t bytes;
   };
   std::vector<Store> first_stores_;  ///< Of the instruction that is about to run.
   std::array<uint64_t, 31> observed_{};

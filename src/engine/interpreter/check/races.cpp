@@ -5,9 +5,11 @@
 #include <cstring>
 
 #include "engine/interpreter/check/bounds.h"
+#include "ir/matrix.h"
 #include "ir/tensor_map.h"
 #include "ir/tensor_memory.h"
 #include "support/align.h"
+#include "support/vectorized.h"
 
 namespace softwarp::engine::interpreter {
 namespace {
@@ -21,6 +23,7 @@ constexpr uint32_t kEventShift = 15;
 /// With this many events all are forgotten, and at a barrier with half as many.
 constexpr uint32_t kMaxEvents = 1U << 16;
 constexpr size_t kMaxBufferedReads = 4096;
+constexpr int kShortestLine = 4;
 constexpr size_t kGlobalChunks = 251;
 constexpr uint32_t kCellsPerColumn = ir::kTensorLanes / RaceDetector::kTensorLanesPerCell;
 
@@ -30,7 +33,37 @@ bool may_conflict(uint32_t own, uint32_t other, uint32_t epoch) {
   return (other >= epoch) & (((other ^ own) & kThreadMask) != 0) & ((other & own & kStrong) == 0);
 }
 
+/// Whether a new read may take the place of an earlier one.
+bool is_replaceable(uint32_t own, uint32_t read, uint32_t epoch) {
+  // NOLINTNEXTLINE(readability-implicit-bool-conversion): no branches, as above.
+  return (read < epoch) | (((read ^ own) & kThreadMask) == 0);
+}
+
 bool is_tensor_core(Op op) { return op == Op::TensorMma || op == Op::TensorMemoryCopy; }
+
+/// The widest store is a vector of 256 bits.
+using StoredBytes = std::array<std::byte, 32>;
+
+/// What a Store or StoreTiles is about to write at the address that `lane` gives.
+StoredBytes stored_by(const Step* step, const Warp& warp, uint32_t lane) {
+  const ir::Instruction& store = warp.block.code.instruction(step);
+  StoredBytes bytes{};
+  if (store.op == Op::Store) {
+    for (size_t i = 1; i < store.operands.size(); ++i) {
+      const uint64_t value = warp.get(step->operands[i], store.operands[i].type, lane);
+      std::memcpy(&bytes[(i - 1) * store.element_bytes], &value, store.element_bytes);
+    }
+    return bytes;
+  }
+  constexpr size_t kSide = ir::kTileRowBytes / sizeof(uint16_t);
+  const auto* tile = warp.at<std::byte>(step->operands[1 + lane / kSide]);
+  const size_t row = lane % kSide;
+  for (size_t i = 0; i < kSide; ++i) {
+    const size_t from = store.element_bytes == ir::kTransposed ? i * kSide + row : row * kSide + i;
+    std::memcpy(&bytes[i * sizeof(uint16_t)], tile + from * sizeof(uint16_t), sizeof(uint16_t));
+  }
+  return bytes;
+}
 
 struct AsyncNames {
   const char* operation;
@@ -97,19 +130,14 @@ class RaceDetector::Checked {
   /// Within one instruction the `other` lane has not stored yet, so its operand is compared
   /// instead.
   [[nodiscard]] bool stores_what_is_there(uint32_t lane, uint32_t other) const {
-    const Warp& warp = *access_.warp;
-    const ir::Instruction& store = warp.block.code.instruction(access_.step);
-    if (store.op != Op::Store) return false;
+    const Op op = access_.warp->block.code.instruction(access_.step).op;
+    if (op != Op::Store && op != Op::StoreTiles) return false;
     const bool together = other < lane && (access_.lanes >> other & 1) != 0 &&
                           access_.addresses[other] == access_.addresses[lane];
-    const auto* memory = std::bit_cast<const std::byte*>(host_ + access_.addresses[lane]);
-    for (size_t i = 1; i < store.operands.size(); ++i, memory += store.element_bytes) {
-      const uint64_t own = warp.get(access_.step->operands[i], store.operands[i].type, lane);
-      const uint64_t others = warp.get(access_.step->operands[i], store.operands[i].type, other);
-      const void* there = together ? static_cast<const void*>(&others) : memory;
-      if (std::memcmp(&own, there, store.element_bytes) != 0) return false;
-    }
-    return true;
+    const StoredBytes own = stored_by(access_.step, *access_.warp, lane);
+    if (together) return own == stored_by(access_.step, *access_.warp, other);
+    return std::memcmp(own.data(), std::bit_cast<const void*>(host_ + access_.addresses[lane]),
+                       access_.bytes) == 0;
   }
 
   RaceDetector& detector_;
@@ -139,8 +167,7 @@ class RaceDetector::CheckedAsync {
         chunk.write[i] = own_;
         chunk.first_read[i] = chunk.other_read[i] = 0;
       } else {
-        const bool is_free = chunk.first_read[i] < detector_.epoch_ ||
-                             (chunk.first_read[i] & kThreadMask) == (own_ & kThreadMask);
+        const bool is_free = is_replaceable(own_, chunk.first_read[i], detector_.epoch_);
         (is_free ? chunk.first_read : chunk.other_read)[i] = own_;
       }
     }
@@ -204,7 +231,7 @@ RaceDetector::RaceDetector(const Grid& grid, const KernelFacts& facts, ThreadClo
   forget_all();
 }
 
-void RaceDetector::forget_all() {
+[[gnu::noinline]] void RaceDetector::forget_all() {
   for (const auto& chunk : local_chunks_) {
     if (chunk) *chunk = {};
   }
@@ -266,6 +293,46 @@ RaceDetector::Chunk& RaceDetector::global_chunk(uint64_t cell) {
   return *chunk.cells;
 }
 
+template <bool Checks, uint32_t Cells>
+bool RaceDetector::record_line(Chunk& chunk, ptrdiff_t first, Mask lanes, Record own,
+                               bool writes) const {
+  Record* __restrict write = &chunk.write[first];
+  Record* __restrict first_read = &chunk.first_read[first];
+  Record* __restrict other_read = &chunk.other_read[first];
+  const Record epoch = epoch_;
+  // Calls `body(cell, its record, all ones if its lane takes part)`.
+  const auto each = [=](auto body) {
+    for (uint32_t i = 0; i < Cells * kWarpSize; ++i)
+      body(i, own + i / Cells, 0 - (lanes >> i / Cells & 1));
+  };
+  uint32_t doubts = 0;
+  const auto doubt = [&](const Record* records) {
+    each([&](uint32_t i, Record record, uint32_t mask) {
+      doubts |= may_conflict(record, records[i], epoch) ? mask : 0;
+    });
+  };
+  if (Checks) doubt(write);
+  if (Checks && writes) {
+    doubt(first_read);
+    doubt(other_read);
+  }
+  if (doubts != 0) return false;
+  if (writes) {
+    each([=](uint32_t i, Record record, uint32_t mask) {
+      write[i] = (write[i] & ~mask) | (record & mask);
+      first_read[i] &= ~mask;
+      other_read[i] &= ~mask;
+    });
+  } else {
+    each([=](uint32_t i, Record record, uint32_t mask) {
+      const uint32_t free = is_replaceable(record, first_read[i], epoch) ? mask : 0;
+      first_read[i] = (first_read[i] & ~free) | (record & free);
+      other_read[i] = (other_read[i] & ~(mask ^ free)) | (record & (mask ^ free));
+    });
+  }
+  return true;
+}
+
 template <bool Checks, class Address>
 void RaceDetector::record(const WarpAccess<Address>& access, Moment moment, uint32_t rank,
                           uintptr_t host) {
@@ -280,36 +347,25 @@ void RaceDetector::record(const WarpAccess<Address>& access, Moment moment, uint
   const auto chunk_of = [&](uint64_t cell) -> Chunk& {
     return kIsGlobal ? global_chunk(cell) : local_chunk(cell);
   };
-  const auto update = [=](Chunk& chunk, size_t i, Record own) {
-    const Record read = chunk.first_read[i];
-    // NOLINTNEXTLINE(readability-implicit-bool-conversion): no branches, as above.
-    const bool is_free = (read < epoch) | (((read ^ own) & kThreadMask) == 0);
-    if (writes) {
-      chunk.write[i] = own;
-      chunk.first_read[i] = chunk.other_read[i] = 0;
-    } else {
-      chunk.first_read[i] = is_free ? own : read;
-      chunk.other_read[i] = is_free ? chunk.other_read[i] : own;
-    }
-  };
-
-  // Consecutive elements in one chunk, with nothing to look into.
-  const uint64_t start = base + (access.addresses[0] >> shift);
-  const size_t begin = start % kChunkCells;
-  if (begin + count * kWarpSize <= kChunkCells && access.contiguous()) {
-    Chunk& chunk = chunk_of(start);
-    const int lane_shift = std::countr_zero(count);
-    uint32_t doubts = 0;
-    for (uint32_t i = 0; Checks && i < count * kWarpSize; ++i)
-      doubts |= may_conflict(first + (i >> lane_shift), chunk.write[begin + i], epoch) ? 1 : 0;
-    for (uint32_t i = 0; Checks && writes && i < count * kWarpSize; ++i) {
-      const Record own = first + (i >> lane_shift);
-      doubts |= may_conflict(own, chunk.first_read[begin + i], epoch) ? 1 : 0;
-      doubts |= may_conflict(own, chunk.other_read[begin + i], epoch) ? 1 : 0;
-    }
-    if (doubts == 0) {
-      for (uint32_t i = 0; i < count * kWarpSize; ++i)
-        update(chunk, begin + i, first + (i >> lane_shift));
+  // Lanes in a line, as those of a tile's row are, mostly have nothing to look into.
+  Mask rest = access.lanes;
+  for (Mask tried = 0; count == 1 && std::popcount(rest & ~tried) >= kShortestLine;) {
+    const uint32_t lane = first_lane(rest & ~tried);
+    const uint64_t cell = base + (access.addresses[lane] >> shift);
+    const uint64_t room = kChunkCells - cell % kChunkCells + lane;
+    const Mask in_chunk = room >= kWarpSize ? kAllLanes : (1U << room) - 1;
+    const Mask line = access.in_line_with(lane) & rest & ~tried & in_chunk;
+    if (std::popcount(line) < kShortestLine) break;
+    tried |= line;
+    const ptrdiff_t start = static_cast<ptrdiff_t>(cell % kChunkCells) - lane;
+    if (record_line<Checks, 1>(chunk_of(cell), start, line, first, writes)) rest &= ~line;
+  }
+  if (const uint64_t cell = base + (access.lowest >> shift);
+      (count == 2 || count == 4) &&
+      cell % kChunkCells + uint64_t{count} * kWarpSize <= kChunkCells && access.contiguous()) {
+    const auto start = static_cast<ptrdiff_t>(cell % kChunkCells);
+    if (count == 2 ? record_line<Checks, 2>(chunk_of(cell), start, kAllLanes, first, writes)
+                   : record_line<Checks, 4>(chunk_of(cell), start, kAllLanes, first, writes)) {
       return;
     }
   }
@@ -317,12 +373,12 @@ void RaceDetector::record(const WarpAccess<Address>& access, Moment moment, uint
   Checked<Address> checked(*this, access, host);
   Chunk* chunk = nullptr;
   uint64_t number = ~uint64_t{0};
-  for (Mask rest = access.lanes; rest != 0; rest &= rest - 1) {
+  for (; rest != 0; rest &= rest - 1) {
     const uint32_t lane = first_lane(rest);
     const Record own = first + lane;
     const uint64_t cell = base + (access.addresses[lane] >> shift);
     if (std::exchange(number, cell / kChunkCells) != cell / kChunkCells) chunk = &chunk_of(cell);
-    for (size_t i = cell % kChunkCells, end = i + count; i != end; ++i) {
+    for (uint32_t i = cell % kChunkCells, end = i + count; i != end; ++i) {
       if (Checks && may_conflict(own, chunk->write[i], epoch))
         checked.compare(lane, chunk->write[i], true);
       if (Checks && writes) {
@@ -330,12 +386,24 @@ void RaceDetector::record(const WarpAccess<Address>& access, Moment moment, uint
           if (may_conflict(own, read, epoch)) checked.compare(lane, read, false);
         }
       }
-      update(*chunk, i, own);
+      if (writes) {
+        chunk->write[i] = own;
+        chunk->first_read[i] = chunk->other_read[i] = 0;
+      } else {
+        (is_replaceable(own, chunk->first_read[i], epoch) ? chunk->first_read
+                                                          : chunk->other_read)[i] = own;
+      }
     }
   }
 }
 
-void RaceDetector::check_shared(const WarpAccess<uint32_t>& access, const BlockState& owner) {
+SOFTWARP_VECTORIZED void RaceDetector::record_buffered_reads() {
+  for (const Read& read : buffered_reads_) record<false>(read.access, read.moment, 0, 0);
+  buffered_reads_.clear();
+}
+
+SOFTWARP_VECTORIZED void RaceDetector::check_shared(const WarpAccess<uint32_t>& access,
+                                                    const BlockState& owner) {
   if (access.lanes == 0) return;
   const Moment moment = clocks_.now(*access.warp);
   if (!access.writes && !written_) {
@@ -348,16 +416,13 @@ void RaceDetector::check_shared(const WarpAccess<uint32_t>& access, const BlockS
   record<true>(access, moment, owner.rank, std::bit_cast<uintptr_t>(owner.shared));
 }
 
-void RaceDetector::record_buffered_reads() {
-  for (const Read& read : buffered_reads_) record<false>(read.access, read.moment, 0, 0);
-  buffered_reads_.clear();
-}
-
-void RaceDetector::check_global(const WarpAccess<uint64_t>& access, uintptr_t host) {
+SOFTWARP_VECTORIZED void RaceDetector::check_global(const WarpAccess<uint64_t>& access,
+                                                    uintptr_t host) {
   record<true>(access, clocks_.now(*access.warp), 0, host);
 }
 
-void RaceDetector::replay_global(const WarpAccess<uint64_t>& access, Moment moment) {
+SOFTWARP_VECTORIZED void RaceDetector::replay_global(const WarpAccess<uint64_t>& access,
+                                                     Moment moment) {
   record<false>(access, moment, 0, 0);
 }
 

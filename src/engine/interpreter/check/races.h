@@ -54,10 +54,18 @@ class RaceDetector {
   /// whether it is asynchronous. So asynchronous records compare as later than every epoch.
   using Record = uint32_t;
   static constexpr uint32_t kChunkCells = 256;
+  /// It has a warp's worth of padding at each end, so that a loop over all lanes needs no bounds.
+  class Records {
+   public:
+    Record& operator[](ptrdiff_t cell) { return records_[cell + kWarpSize]; }
+
+   private:
+    std::array<Record, kChunkCells + 2 * kWarpSize> records_{};
+  };
   struct Chunk {
-    std::array<Record, kChunkCells> write{};
-    std::array<Record, kChunkCells> first_read{};
-    std::array<Record, kChunkCells> other_read{};
+    Records write;
+    Records first_read;
+    Records other_read;
   };
   struct GlobalChunk {
     uint64_t number = 0;
@@ -86,6 +94,10 @@ class RaceDetector {
   void record_buffered_reads();
   template <bool Checks, class Address>
   void record(const WarpAccess<Address>& access, Moment moment, uint32_t rank, uintptr_t host);
+  /// Records the `lanes` of an access whose lane i has `Cells` cells from first + i * Cells on, if
+  /// none of them may conflict. Returns whether it has.
+  template <bool Checks, uint32_t Cells>
+  bool record_line(Chunk& chunk, ptrdiff_t first, Mask lanes, Record own, bool writes) const;
   /// Null if the record is of an earlier cluster.
   [[nodiscard]] const Event* event_of(Record record) const;
   /// The rest of a finding about `warp`'s access and an earlier one.

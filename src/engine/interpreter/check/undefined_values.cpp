@@ -79,7 +79,7 @@ void UndefinedValues::load_shared(const WarpAccess<uint32_t>& access,
     defined_up_to_ =
         next != nullptr ? static_cast<const uint8_t*>(next) - defined : defined_cells_.size();
   }
-  if (owner.defined_up_to_ == defined_cells_.size()) return;
+  if ((uint64_t{access.highest} + access.bytes) >> cell_shift_ <= owner.defined_up_to_) return;
   uint8_t all = 1;
   for_each_lane(access.lanes, [&](uint32_t lane) {
     const uint8_t* first = defined + (access.addresses[lane] >> cell_shift_);
@@ -105,7 +105,7 @@ void UndefinedValues::store_shared(const WarpAccess<uint32_t>& access,
   uint8_t* defined = owner.defined_cells_.data();
   const uint32_t cells = access.bytes >> cell_shift_;
   if (warps_[access.warp->index].count == 0) {
-    if (owner.defined_up_to_ == defined_cells_.size()) return;
+    if ((uint64_t{access.highest} + access.bytes) >> cell_shift_ <= owner.defined_up_to_) return;
     return for_each_lane(access.lanes, [&](uint32_t lane) {
       uint8_t* first = defined + (access.addresses[lane] >> cell_shift_);
       *first = 1;
@@ -135,7 +135,7 @@ void UndefinedValues::access_local(const WarpAccess<uint32_t>& access) {
   const ir::Instruction& instruction = block_.code.instruction(access.step);
   if (instruction.op != Op::Load && instruction.op != Op::Store) return;
   const uint32_t width = instruction.element_bytes;
-  const bool is_uniform = access.within(access.addresses[0], access.bytes);
+  const bool is_uniform = access.is_uniform();
   for (uint32_t i = 0; i < access.bytes / width; ++i) {
     const Mask undefined = access.writes && width >= 4 ? undefined_lanes(access, i) : 0;
     Register loaded{0, {access.step, ir::Space::Local}};

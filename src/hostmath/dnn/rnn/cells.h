@@ -5,6 +5,7 @@
 
 #include "hostmath/dnn/activations.h"
 #include "hostmath/dnn/rnn/recurrent.h"
+#include "support/vectorized.h"
 
 // One step of one sequence, for each kind of cell. The gates lie side by side in cuDNN's order:
 // input, forget, new and output for an LSTM; reset, update and new for a GRU.
@@ -20,8 +21,8 @@ struct Token {
 
 /// `recurrent` holds R h, without `bias`.
 template <class T>
-SOFTWARP_DNN_VECTORIZED void step_forward(const Network& network, const Token<T>& token,
-                                          const T* recurrent, const T* bias, T* cell, T* out) {
+SOFTWARP_VECTORIZED void step_forward(const Network& network, const Token<T>& token,
+                                      const T* recurrent, const T* bias, T* cell, T* out) {
   const int64_t n = network.hidden;
   T* const g = token.gates;
   T* const cell_term = token.cell_term;
@@ -64,8 +65,8 @@ SOFTWARP_DNN_VECTORIZED void step_forward(const Network& network, const Token<T>
 /// R, and `dcell` by the previous cell state's gradient. `drecurrent` differs from `dgates` only
 /// for a GRU.
 template <class T>
-SOFTWARP_DNN_VECTORIZED void step_backward(const Network& network, const Token<T>& token, T* dout,
-                                           T* dcell, T* dgates, T* drecurrent) {
+SOFTWARP_VECTORIZED void step_backward(const Network& network, const Token<T>& token, T* dout,
+                                       T* dcell, T* dgates, T* drecurrent) {
   const int64_t n = network.hidden;
   const T* const g = token.gates;
   const T* const cell_term = token.cell_term;
