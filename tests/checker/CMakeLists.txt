@@ -9,4 +9,6 @@ checked_program(streams 90)
 checked_program(reported 90)
 checked_program(hopper 90a)
 checked_program(blackwell 100a)
+softwarp_cuda_program(inlined SOURCES inlined.cu FLAGS -gencode arch=compute_80,code=sm_80 -lineinfo
+                      PART_OF ${folder_tests})
 add_dependencies(${folder_tests} tests_programs)

@@ -116,6 +116,20 @@ def test_without_the_checker_a_fault_still_names_its_line(run, planted):
     assert lines_in(run(planted, "misaligned").stderr) == LINES["misaligned"]
 
 
+def test_machine_code_names_the_lines_of_inlined_calls(check, build_dir, root_dir):
+    source = (root_dir / "tests/checker/inlined.cu").read_text().splitlines()
+
+    def chain(*marks):
+        numbers = [
+            next(number for number, text in enumerate(source, 1) if text.endswith(f"// {mark}"))
+            for mark in marks
+        ]
+        return ", inlined at ".join(f"inlined.cu:{number}" for number in numbers)
+
+    found = [each["source"] for each in check(build_dir / "tests/checker/inlined").errors]
+    assert found == [chain("put", "earlier"), chain("put", "put_twice", "later")]
+
+
 def train():
     import torch
 
