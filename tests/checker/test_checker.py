@@ -136,6 +136,9 @@ def train():
     layer = torch.nn.Linear(64, 64).cuda()
     layer(torch.ones(256, 64, device="cuda")).sum().backward()
     assert layer.bias.grad.tolist() == [256] * 64
+    # It hands cuDNN its unwritten output as a term with a factor of 0.
+    image, weight = (torch.ones(1, 4, 3, 3, device="cuda") for _ in range(2))
+    assert torch.cudnn_convolution_relu(image, weight, None, (1, 1), (0, 0), (1, 1), 1).item() == 36
 
 
 def test_pytorch_raises_no_alarm(check):

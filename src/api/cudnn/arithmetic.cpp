@@ -110,8 +110,9 @@ cudnnStatus_t cudnnOpTensor(cudnnHandle_t handle, cudnnOpTensorDescriptor_t desc
                    .scale = call.scale("alpha1", alpha1, out),
                    .keeps_nan = settings.nan == CUDNN_PROPAGATE_NAN};
   if (settings.operation < CUDNN_OP_TENSOR_SQRT) {
-    step.operand = call.input("B", b_descriptor, b);
     step.operand_scale = call.scale("alpha2", alpha2, out);
+    step.operand =
+        step.operand_scale != 0 ? call.input("B", b_descriptor, b) : shape_of(b_descriptor, "B");
     require_broadcast("B", step.operand, out);
   }
   return submit_elementwise(call, "cudnnOpTensor", first,

@@ -133,8 +133,11 @@ cudnnStatus_t cudnnConvolutionBiasActivationForward(
   const Tensor offsets = call.input("the bias", bias_descriptor, bias);
   require_shape("the bias", offsets, bias_for(out));
   dnn::Target target{out};
-  target.then({dnn::Operation::Add, call.scale("alpha1", alpha1, out),
-               call.input_like(out, "z", z_descriptor, z), call.scale("alpha2", alpha2, out)});
+  dnn::PostOp sum{dnn::Operation::Add, call.scale("alpha1", alpha1, out),
+                  shape_of(z_descriptor, "z"), call.scale("alpha2", alpha2, out)};
+  require_like("z", sum.operand, out);
+  if (sum.operand_scale != 0) sum.operand = call.input("z", z_descriptor, z);
+  target.then(sum);
   target.then({dnn::Operation::Add, 1, offsets}).then(activation.forward());
   return submit(call, "cudnnConvolutionBiasActivationForward", convolution, std::move(target));
 }

@@ -252,7 +252,7 @@ cudnnStatus_t Program::run(const Call& call, const std::map<int64_t, void*>& poi
   };
   dnn::Target target{bind(output, Use::Write)};
   for (PointwiseOp op : chain) {
-    if (op.operand) op.step.operand = bind(*op.operand, Use::Read);
+    if (op.operand && op.step.operand_scale != 0) op.step.operand = bind(*op.operand, Use::Read);
     target.then(op.step);
   }
   const Tensor first = bind(inputs[0], Use::Read);

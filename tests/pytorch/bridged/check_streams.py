@@ -90,6 +90,7 @@ def test_a_sleeping_stream_holds_back_its_events_and_those_who_wait():
     side, x = torch.cuda.Stream(), torch.zeros(1, device="cuda")
     ones = torch.ones(1).pin_memory()
     began, ended = (torch.cuda.Event(enable_timing=True) for _ in range(2))
+    side.wait_stream(torch.cuda.current_stream())
     with torch.cuda.stream(side):
         began.record()
         torch.cuda._sleep(141_000_000)  # An A100 counts 1,410,000 cycles in a millisecond.
