@@ -1,4 +1,4 @@
-"""Under --check, report the blocks of CuPy's memory pools, so that each array has its own bounds."""
+"""Under --check, report the blocks of CuPy's pools, so that each array has its own bounds."""
 
 import ctypes
 import functools
