@@ -51,10 +51,10 @@ class Poisoner final : public device::Listener {
   /// Work that is queued may still use the block's last owner's data.
   void allocated_in(device::Stream* stream, uint64_t address) override {
     const auto allocation = device::process_memory().space().find(address);
-    if (!allocation || !allocation->renewed) return;
+    if (!allocation || !allocation->renewed || device::dry_run()) return;
     const uint64_t bytes = allocation->size;
     if (charge(address, std::min(bytes, kMaxPerAllocation)))
-      stream->notify([address, bytes] { poison_range(address, bytes); });
+      stream->notify([address, bytes] { poison_ends(address, bytes, kMaxPerAllocation); });
   }
 
   void freed(const Allocation& allocation) override {
@@ -79,10 +79,6 @@ class Poisoner final : public device::Listener {
 
 void start_poisoning() {
   if (!env::kShuffle.text().empty()) device::add_listener(device::global<Poisoner>());
-}
-
-void poison_range(uint64_t address, uint64_t bytes) {
-  if (shuffle_seed() && !device::dry_run()) poison_ends(address, bytes, kMaxPerAllocation);
 }
 
 }  // namespace softwarp::observe

@@ -5,6 +5,7 @@ A comment "<- NAME: KIND" marks a line that the finding must name.
 
 import sys
 import threading
+import time
 
 import cupy
 import torch
@@ -77,6 +78,7 @@ def collective_not_awaited(cured):
     values, gathered = torch.ones(64, device="cuda"), torch.zeros(64, device="cuda")
     gather = dist.all_gather_into_tensor
     work = gather(gathered, values, async_op=True)  # <- collective_not_awaited: stream-race
+    time.sleep(1.2)  # The process group's watchdog looks once a second.
     if cured:
         work.wait()
     gathered.mul_(2)  # <- collective_not_awaited: stream-race

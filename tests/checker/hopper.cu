@@ -34,15 +34,14 @@ __global__ void load_in_bulk(int* out, const int* in, bool cured) {
   __shared__ uint64_t full[2];
   if (threadIdx.x < 2) ptx::mbarrier_init(&full[threadIdx.x], 1);
   __syncthreads();
-  for (unsigned round = 0; round < 2; ++round) {
+  for (uint64_t& barrier : full) {
     if (threadIdx.x == 0) {
-      ptx::mbarrier_arrive_expect_tx(ptx::sem_release, ptx::scope_cta, ptx::space_shared,
-                                     &full[round], sizeof tile);
+      ptx::mbarrier_arrive_expect_tx(ptx::sem_release, ptx::scope_cta, ptx::space_shared, &barrier,
+                                     sizeof tile);
       // vv buffer_still_in_use: race
-      ptx::cp_async_bulk(ptx::space_cluster, ptx::space_global, tile, in, sizeof tile,
-                         &full[round]);
+      ptx::cp_async_bulk(ptx::space_cluster, ptx::space_global, tile, in, sizeof tile, &barrier);
     }
-    while (!ptx::mbarrier_try_wait_parity(&full[round], 0)) {
+    while (!ptx::mbarrier_try_wait_parity(&barrier, 0)) {
     }
     out[threadIdx.x] += tile[threadIdx.x];  // <- buffer_still_in_use: race
     if (cured) __syncthreads();

@@ -1,6 +1,7 @@
 // Pairs whose bug lies between streams, a graph's nodes and the host.
 
 #include <atomic>
+#include <thread>
 
 #include "pairs.cuh"
 
@@ -10,6 +11,7 @@ constexpr size_t kBytes = kCount * sizeof(int);
 __global__ void produce(int* out, int step = 1) {
   const unsigned i = (blockIdx.x * blockDim.x + threadIdx.x) * step;
   // vv no_event_wait, stale_event, no_graph_edge, interleaved, allocated_elsewhere: stream-race
+  // vv seen_by_a_watchdog: stream-race
   // vv managed_too_early: host-race
   if (i < kCount) out[i] = 7;
 }
@@ -17,6 +19,7 @@ __global__ void produce(int* out, int step = 1) {
 __global__ void consume(int* out, const int* in) {
   const unsigned i = blockIdx.x * blockDim.x + threadIdx.x;
   // vv no_event_wait, stale_event, no_graph_edge, overwritten_input: stream-race
+  // vv seen_by_a_watchdog: stream-race
   // vv freed_elsewhere: use-after-free
   out[i] = in[i] + 1;
 }
@@ -44,6 +47,21 @@ PAIR(no_event_wait) {
   produce<<<8, 256, 0, s.one>>>(s.first.data());  // <- no_event_wait: stream-race
   if (cured) s.order(s.one, s.other);
   // vv no_event_wait: stream-race
+  consume<<<8, 256, 0, s.other>>>(s.second.data(), s.first.data());
+  s.expect_second(cured, 8);
+}
+
+/// It asks once. Another thread asks a few times, long after the work has ended, or asks until it
+/// is told so.
+PAIR(seen_by_a_watchdog) {
+  const Setting s;
+  produce<<<8, 256, 0, s.one>>>(s.first.data());
+  CUDA(cudaEventRecord(s.event, s.one));
+  cudaEventQuery(s.event);
+  std::thread([&] {
+    for (int i = 0; (cured || i < 5) && cudaEventQuery(s.event) == cudaErrorNotReady; ++i)
+      std::this_thread::sleep_for(std::chrono::milliseconds(cured ? 0 : 10));
+  }).join();
   consume<<<8, 256, 0, s.other>>>(s.second.data(), s.first.data());
   s.expect_second(cured, 8);
 }

@@ -4,27 +4,14 @@ import contextlib
 import functools
 import os
 from collections.abc import Iterator
-from importlib.machinery import ModuleSpec, SourceFileLoader
 from types import ModuleType
 
 from softwarp import library
+from softwarp.hooks.loader import after_import
 
 # Without these, torch._native overrides some operators with kernels in Triton and other languages.
 # It reads them once, as it is imported.
 NO_NATIVE_OVERRIDES = {"TORCH_DISABLE_NATIVE_JIT": "1", "TORCH_DISABLE_NATIVE_AOT": "1"}
-
-
-class TorchLoader(SourceFileLoader):
-    def exec_module(self, module: ModuleType) -> None:
-        with default_environment(NO_NATIVE_OVERRIDES):
-            super().exec_module(module)
-        activate(module)
-
-
-def hook(spec: ModuleSpec) -> ModuleSpec:
-    if spec.origin is not None and isinstance(spec.loader, SourceFileLoader):
-        spec.loader = TorchLoader(spec.name, spec.origin)
-    return spec
 
 
 @functools.cache
@@ -55,3 +42,6 @@ def default_environment(settings: dict[str, str]) -> Iterator[None]:
     finally:
         for name in added:
             os.environ.pop(name, None)
+
+
+hook = after_import(activate, during=lambda: default_environment(NO_NATIVE_OVERRIDES))

@@ -38,11 +38,19 @@ struct Order {
   }
 };
 
+// A thread that asks more often, or later, is waiting for the work. One that submits nothing is
+// taken for a watchdog, whose timer is slower.
+constexpr uint32_t kMaxWithheldQueries = 100;
+constexpr std::chrono::milliseconds kDelay{250};
+constexpr std::chrono::milliseconds kWatchdogDelay{5000};
+
 thread_local int internal_waits = 0;
+thread_local bool has_submitted = false;
 
 }  // namespace
 
 void place(Operation& operation, engine::VectorClock predecessors) {
+  has_submitted = true;
   auto& order = global<Order>();
   const std::scoped_lock lock(order.mutex);
   operation.clock = std::move(predecessors);
@@ -81,6 +89,12 @@ engine::VectorClock host_clock() {
   auto& order = global<Order>();
   const std::scoped_lock lock(order.mutex);
   return order.host;
+}
+
+bool QueryDelay::withholds(const engine::VectorClock& clock) {
+  if (host_clock().includes(clock)) return false;
+  return std::chrono::steady_clock::now() - began_ < (has_submitted ? kDelay : kWatchdogDelay) &&
+         ++queries_ <= kMaxWithheldQueries;
 }
 
 InternalWait::InternalWait() { ++internal_waits; }

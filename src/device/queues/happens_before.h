@@ -1,5 +1,7 @@
 #pragma once
 
+#include <atomic>
+#include <chrono>
 #include <cstdint>
 
 #include "engine/shadow/vector_clock.h"
@@ -23,6 +25,18 @@ void place_on_host(engine::Operation& access);
 /// The program has learnt that the work in `clock` has ended.
 void synchronize_host(const engine::VectorClock& clock);
 [[nodiscard]] engine::VectorClock host_clock();
+
+/// Keeps the end of some work from queries for a while, as a slow card would. A successful query
+/// orders all that the process submits later, so one made in passing would hide races at random.
+class QueryDelay {
+ public:
+  /// Whether to tell the calling thread that the work in `clock` has not ended, even if it has.
+  [[nodiscard]] bool withholds(const engine::VectorClock& clock);
+
+ private:
+  std::chrono::steady_clock::time_point began_ = std::chrono::steady_clock::now();
+  std::atomic<uint32_t> queries_ = 0;
+};
 
 /// While it lives, the calling thread's waits are Softwarp's own. A card would not make them, so
 /// they order nothing.

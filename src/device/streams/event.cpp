@@ -1,5 +1,6 @@
 #include "device/streams/event.h"
 
+#include "device/base/checked_run.h"
 #include "device/base/handle_table.h"
 #include "device/contexts/context_state.h"
 #include "device/memory/process_memory.h"
@@ -39,6 +40,7 @@ void Event::record(Stream& stream, bool external) {
 
   Record record;
   record.made = true;
+  if (checked_run() && !ipc_) record.delay = std::make_shared<QueryDelay>();
   if (capturing) {
     record.captured = capture_point(stream);
   } else if (ipc_) {
@@ -84,8 +86,9 @@ void Event::enqueue_wait(Stream& stream, bool external) {
 Marker Event::marker() const { return uncaptured_record().marker; }
 
 bool Event::ready() const {
-  const Marker last = marker();
-  const bool reached = query(last);
+  const Record record = uncaptured_record();
+  const Marker& last = record.marker;
+  const bool reached = query(last) && !(record.delay && record.delay->withholds(last.clock));
   if (reached) synchronize_host(last.clock);
   if (reached) context_.finish_synchronization();
   context_.check();

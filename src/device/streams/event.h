@@ -15,6 +15,7 @@ struct CapturePoint;
 class Context;
 class IpcEvent;
 class Stream;
+class QueryDelay;
 
 /// A CUDA event. Each record replaces the last; waits already queued keep theirs. Thread-safe.
 class Event : public std::enable_shared_from_this<Event> {
@@ -57,6 +58,7 @@ class Event : public std::enable_shared_from_this<Event> {
     Marker marker;
     std::shared_ptr<Clock::time_point> time;  ///< Valid once the marker is reached.
     std::shared_ptr<const CapturePoint> captured;
+    std::shared_ptr<QueryDelay> delay;  ///< Only under --check.
   };
 
   [[nodiscard]] Record last_record() const;

@@ -15,10 +15,9 @@ class VectorClock {
   }
   void join(const VectorClock& other);
   void advance(size_t timeline, uint64_t time);
-
- private:
   [[nodiscard]] bool includes(const VectorClock& other) const;
 
+ private:
   std::shared_ptr<const std::vector<uint64_t>> times_;
 };
 

@@ -34,7 +34,7 @@ void HostWatch::protect(Range pages, bool of_writers) const {
 }
 
 template <class Ends>
-void HostWatch::remove(Ends ends) {
+void HostWatch::remove(const Ends& ends) {
   const auto ended = std::ranges::stable_partition(watches_, std::not_fn(ends));
   const std::vector<Watch> removed(ended.begin(), ended.end());
   watches_.erase(ended.begin(), ended.end());

@@ -34,7 +34,7 @@ class HostWatch {
   };
 
   template <class Ends>
-  void remove(Ends ends);
+  void remove(const Ends& ends);
   void protect(device::Range pages, bool of_writers) const;
 
   std::mutex mutex_;

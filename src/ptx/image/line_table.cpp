@@ -186,9 +186,9 @@ LineTable::LineTable(const ElfFile& cubin) : source_(read_program(cubin, ".debug
     if (i + 1 < rows.size() && rows[i + 1].symbol == row.symbol &&
         rows[i + 1].address == row.address)
       continue;
-    auto source = by_address.upper_bound({row.symbol, row.address});
-    if (source != by_address.begin() && (--source)->first.first == row.symbol)
-      by_symbol[row.symbol].try_emplace(row.line, source->second);
+    const auto after = by_address.upper_bound({row.symbol, row.address});
+    if (after != by_address.begin() && std::prev(after)->first.first == row.symbol)
+      by_symbol[row.symbol].try_emplace(row.line, std::prev(after)->second);
   }
   for (auto& [symbol, lines] : by_symbol) {
     if (symbol >= symbols.size() / sizeof(Elf64_Sym)) continue;
