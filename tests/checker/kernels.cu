@@ -73,6 +73,18 @@ PAIR(global_in_a_block) {
   expect_result(cured, values, std::vector(64, 1));
 }
 
+/// All 64 threads load a tile of 16, as in Triton, and the first 16 update it in place.
+__global__ void update_small_tile(int* tile, int* copies, unsigned copiers) {
+  const int value = tile[threadIdx.x % 16];             // <- spare_warp_stores: race
+  if (threadIdx.x < 16) tile[threadIdx.x] = value + 1;  // <- spare_warp_stores: race
+  if (threadIdx.x < copiers) copies[threadIdx.x] = value;
+}
+PAIR(spare_warp_stores) {
+  const DeviceArray<int> tile(16), copies(64);
+  update_small_tile<<<1, 64>>>(tile.data(), copies.data(), cured ? 16 : 64);
+  expect_result(cured, tile, std::vector(16, 1));
+}
+
 __global__ void scatter(int* out, unsigned bins) {
   out[threadIdx.x * 7 % bins] = static_cast<int>(threadIdx.x);  // <- colliding_lanes: race
 }

@@ -117,6 +117,7 @@ const Step* BlockChecker::on_resume(const Step* step, Warp& warp) {
 }
 
 void BlockChecker::on_barrier_arrival(const Warp& warp, uint32_t barrier, bool counted) {
+  cluster_->races.note_effect(warp);
   if (counted) cluster_->clocks.arrive_at_barrier(warp, barrier);
 }
 
@@ -157,6 +158,7 @@ void BlockChecker::on_fault(const Warp& warp, const Step* step, uint32_t lane, S
 }
 
 void BlockChecker::check_shared(WarpAccess<uint32_t>& access, const BlockState& owner) {
+  if (access.writes) cluster_->races.note_effect(*access.warp);
   access.lanes = bounds_.check_shared(access);
   cluster_->races.check_shared(access, owner);
   UndefinedValues& memory = of(owner).undefined_;
@@ -169,7 +171,10 @@ void BlockChecker::check_local(const WarpAccess<uint32_t>& access) {
 }
 
 void BlockChecker::check_global(const WarpAccess<uint64_t>& access) {
-  if (access.writes) undefined_.store_global(access);
+  if (access.writes) {
+    cluster_->races.note_effect(*access.warp);
+    undefined_.store_global(access);
+  }
   global_.check(access, access.bytes, cluster_->global);
 }
 

@@ -151,6 +151,8 @@ KernelFacts::KernelFacts(const ir::Kernel& kernel, const Code& code)
     releases = releases || each.order == Release || each.order == AcquireRelease;
     is_asynchronous = is_asynchronous || each.op == Op::CopyAsync || ir::is_asynchronous(each.op) ||
                       each.order == Mbarrier;
+    has_other_effects = has_other_effects || each.op == Op::Printf || each.op == Op::SurfaceStore ||
+                        each.op == Op::SurfaceReduce;
     if (!ir::is_access(each.op)) continue;
 
     const auto is_read = [&](ir::Value result) { return reads[result.bits] != 0; };

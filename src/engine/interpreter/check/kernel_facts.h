@@ -35,6 +35,7 @@ class KernelFacts {
   bool acquires = false;         ///< Some step does.
   bool is_asynchronous =
       false;  ///< It has accesses that end after their instruction, or mbarriers.
+  bool has_other_effects = false;  ///< Than stores and atomics: it prints, or writes a surface.
   /// The width of a shadow cell: that of the narrowest access, up to a word.
   uint32_t shared_cell_bytes = 4;
   uint32_t global_cell_bytes = 4;

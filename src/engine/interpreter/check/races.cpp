@@ -39,6 +39,13 @@ bool is_replaceable(uint32_t own, uint32_t read, uint32_t epoch) {
   return (read < epoch) | (((read ^ own) & kThreadMask) == 0);
 }
 
+/// Whether the two reads are one load, by the thread that now stores and by a spare lane of its
+/// warp.
+bool is_shared_load(uint32_t own, uint32_t first, uint32_t other, Mask storing) {
+  return ((first ^ own) & kThreadMask) == 0 && (first ^ other) < kWarpSize &&
+         (storing >> other % kWarpSize & 1) == 0;
+}
+
 bool is_tensor_core(Op op) { return op == Op::TensorMma || op == Op::TensorMemoryCopy; }
 
 /// The widest store is a vector of 256 bits.
@@ -114,7 +121,7 @@ class RaceDetector::Checked {
         stores_what_is_there(lane, in_warp ? earlier % kWarpSize : lane)) {
       return;
     }
-    detector_.findings_.add("race", *access_.warp, access_.step, lane, [&] {
+    const auto describe = [&] {
       Findings::Details details =
           detector_.describe(access_.name(), *access_.warp, earlier, was_write);
       if constexpr (sizeof(Address) == sizeof(uint64_t)) {
@@ -123,7 +130,14 @@ class RaceDetector::Checked {
         details.variable = describe_shared(access_.warp->block.grid, access_.addresses[lane]);
       }
       return details;
-    });
+    };
+    if (sizeof(Address) != sizeof(uint64_t) || access_.writes || !detector_.holds_reads_)
+      return detector_.findings_.add("race", *access_.warp, access_.step, lane, describe);
+    const auto is_same = [&](const HeldRead& each) {
+      return each.warp == access_.warp && each.step == access_.step;
+    };
+    if (std::ranges::none_of(detector_.held_reads_, is_same))
+      detector_.held_reads_.push_back({access_.warp, access_.step, lane, describe()});
   }
 
   /// A write of the value that is already there is benign, as when many threads set one flag.
@@ -227,6 +241,7 @@ RaceDetector::RaceDetector(const Grid& grid, const KernelFacts& facts, ThreadClo
       shared_cells_(align_up(grid.shared_bytes >> shared_shift_, kChunkCells)),
       block_cells_(shared_cells_ + ir::kTensorColumns * kCellsPerColumn),
       buffers_reads_(!facts.is_asynchronous && grid.launch.cluster.volume() == 1),
+      holds_reads_(!facts.is_asynchronous && !facts.has_other_effects),
       local_chunks_(grid.launch.cluster.volume() * block_cells_ / kChunkCells) {
   forget_all();
 }
@@ -243,8 +258,17 @@ RaceDetector::RaceDetector(const Grid& grid, const KernelFacts& facts, ThreadClo
 }
 
 void RaceDetector::start() {
+  held_reads_.clear();
   start_epoch();
   first_event_ = static_cast<uint32_t>(events_.size());
+}
+
+void RaceDetector::report_held_reads(const Warp& warp) {
+  for (const HeldRead& each : held_reads_) {
+    if (each.warp == &warp)
+      findings_.add("race", warp, each.step, each.lane, [&] { return each.details; });
+  }
+  std::erase_if(held_reads_, [&](const HeldRead& each) { return each.warp == &warp; });
 }
 
 void RaceDetector::start_epoch() {
@@ -381,7 +405,9 @@ void RaceDetector::record(const WarpAccess<Address>& access, Moment moment, uint
     for (uint32_t i = cell % kChunkCells, end = i + count; i != end; ++i) {
       if (Checks && may_conflict(own, chunk->write[i], epoch))
         checked.compare(lane, chunk->write[i], true);
-      if (Checks && writes) {
+      if (Checks && writes &&
+          !(kIsGlobal &&
+            is_shared_load(own, chunk->first_read[i], chunk->other_read[i], access.lanes))) {
         for (const Record read : {chunk->first_read[i], chunk->other_read[i]}) {
           if (may_conflict(own, read, epoch)) checked.compare(lane, read, false);
         }

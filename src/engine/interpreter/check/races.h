@@ -34,6 +34,12 @@ class RaceDetector {
   /// Only records an earlier access, which has had nothing to race with.
   void replay_global(const WarpAccess<uint64_t>& access, Moment moment);
 
+  /// The warp does something that others can see. Until then its racing reads of global memory do
+  /// no harm: Triton has spare warps repeat the loads of a small tile, and mask out their stores.
+  void note_effect(const Warp& warp) {
+    if (!held_reads_.empty()) report_held_reads(warp);
+  }
+
   /// An asynchronous operation's access, which lasts until its completion is waited for.
   struct AsyncAccess {
     const Step* step;
@@ -83,6 +89,12 @@ class RaceDetector {
     WarpAccess<uint32_t> access;
     Moment moment;
   };
+  struct HeldRead {
+    const Warp* warp;
+    const Step* step;
+    uint32_t lane;
+    Findings::Details details;
+  };
   template <class Address>
   class Checked;
   class CheckedAsync;
@@ -92,6 +104,7 @@ class RaceDetector {
   Chunk& local_chunk(uint64_t cell);
   Chunk& global_chunk(uint64_t cell);
   void record_buffered_reads();
+  void report_held_reads(const Warp& warp);
   template <bool Checks, class Address>
   void record(const WarpAccess<Address>& access, Moment moment, uint32_t rank, uintptr_t host);
   /// Records the `lanes` of an access whose lane i has `Cells` cells from first + i * Cells on, if
@@ -115,6 +128,8 @@ class RaceDetector {
   const bool buffers_reads_;
   bool written_ = false;
   std::vector<Read> buffered_reads_;
+  const bool holds_reads_;  ///< Whether note_effect() sees all the kernel's effects.
+  std::vector<HeldRead> held_reads_;
 
   std::vector<std::unique_ptr<Chunk>> local_chunks_;
   /// A cache: a chunk that is displaced forgets its accesses.
