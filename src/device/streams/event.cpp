@@ -89,8 +89,10 @@ bool Event::ready() const {
   const Record record = uncaptured_record();
   const Marker& last = record.marker;
   const bool reached = query(last) && !(record.delay && record.delay->withholds(last.clock));
-  if (reached) synchronize_host(last.clock);
-  if (reached) context_.finish_synchronization();
+  if (reached) {
+    synchronize_host(last.clock);
+    context_.finish_synchronization();
+  }
   context_.check();
   return reached;
 }

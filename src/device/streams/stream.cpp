@@ -176,8 +176,10 @@ bool Stream::idle() {
   refuse_if_capturing(*this);
   const engine::VectorClock clock = follow();
   const bool done = std::ranges::all_of(schedule_->pending(queue_, kind_), query);
-  if (done) synchronize_host(clock);
-  if (done) context_.finish_synchronization();
+  if (done) {
+    synchronize_host(clock);
+    context_.finish_synchronization();
+  }
   context_.check();
   return done;
 }

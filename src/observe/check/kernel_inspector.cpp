@@ -9,11 +9,6 @@
 #include "support/message.h"
 
 namespace softwarp::observe {
-namespace {
-
-std::string text_of(Dim3 place) { return fmt::format("({},{},{})", place.x, place.y, place.z); }
-
-}  // namespace
 
 void KernelInspector::read_settings() {
   deadlock_timeout_ns_ = static_cast<uint64_t>(env::kDeadlockTimeout.get() * 1e9);

@@ -28,8 +28,7 @@ std::string source_of(const PageAccess& access) {
 
 std::string block_of(RaceSide side) {
   if (side.access.block == PageAccess::kSeveral) return {};
-  const Dim3 place = side.operation.grid.position(side.access.block);
-  return fmt::format("({},{},{})", place.x, place.y, place.z);
+  return text_of(side.operation.grid.position(side.access.block));
 }
 
 std::string name_of(const Operation& operation) {
@@ -84,6 +83,8 @@ std::string missing_between(const Operation& one, const Operation& other, bool i
 }
 
 }  // namespace
+
+std::string text_of(Dim3 place) { return fmt::format("({},{},{})", place.x, place.y, place.z); }
 
 std::string key_of(const Operation& operation) {
   if (operation.kind == Kind::Kernel) return operation.name;

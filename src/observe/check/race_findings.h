@@ -18,6 +18,9 @@ void report_race(FindingsLog& log, const MemoryMap& memory, engine::RaceSide one
 bool report_misuse(FindingsLog& log, const MemoryMap& memory, const TrackedAllocation& block,
                    const engine::Operation& work, const std::string* source, uint64_t address);
 
+/// A block's or a thread's index: "(1,0,0)"
+[[nodiscard]] std::string text_of(Dim3 place);
+
 /// What keeps the findings of different operations apart: a name, and for all but a kernel, whose
 /// lines do that, the place in the program.
 [[nodiscard]] std::string key_of(const engine::Operation& operation);

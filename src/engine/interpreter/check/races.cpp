@@ -4,9 +4,9 @@
 #include <bit>
 #include <cstring>
 
+#include "engine/interpreter/check/async_names.h"
 #include "engine/interpreter/check/bounds.h"
-#include "ir/matrix.h"
-#include "ir/tensor_map.h"
+#include "engine/interpreter/check/stored_bytes.h"
 #include "ir/tensor_memory.h"
 #include "support/align.h"
 #include "support/vectorized.h"
@@ -47,51 +47,6 @@ bool is_shared_load(uint32_t own, uint32_t first, uint32_t other, Mask storing) 
 }
 
 bool is_tensor_core(Op op) { return op == Op::TensorMma || op == Op::TensorMemoryCopy; }
-
-/// The widest store is a vector of 256 bits.
-using StoredBytes = std::array<std::byte, 32>;
-
-/// What a Store or StoreTiles is about to write at the address that `lane` gives.
-StoredBytes stored_by(const Step* step, const Warp& warp, uint32_t lane) {
-  const ir::Instruction& store = warp.block.code.instruction(step);
-  StoredBytes bytes{};
-  if (store.op == Op::Store) {
-    for (size_t i = 1; i < store.operands.size(); ++i) {
-      const uint64_t value = warp.get(step->operands[i], store.operands[i].type, lane);
-      std::memcpy(&bytes[(i - 1) * store.element_bytes], &value, store.element_bytes);
-    }
-    return bytes;
-  }
-  constexpr size_t kSide = ir::kTileRowBytes / sizeof(uint16_t);
-  const auto* tile = warp.at<std::byte>(step->operands[1 + lane / kSide]);
-  const size_t row = lane % kSide;
-  for (size_t i = 0; i < kSide; ++i) {
-    const size_t from = store.element_bytes == ir::kTransposed ? i * kSide + row : row * kSide + i;
-    std::memcpy(&bytes[i * sizeof(uint16_t)], tile + from * sizeof(uint16_t), sizeof(uint16_t));
-  }
-  return bytes;
-}
-
-struct AsyncNames {
-  const char* operation;
-  const char* wait;
-};
-
-AsyncNames names_of(const ir::Instruction& instruction) {
-  constexpr const char* kCommit = "tcgen05.commit, and a wait on its mbarrier";
-  switch (instruction.op) {
-    case Op::CopyAsync: return {"cp.async", "cp.async.wait_group"};
-    case Op::WarpgroupMma: return {"wgmma", "wgmma.wait_group"};
-    case Op::TensorMma: return {"tcgen05.mma", kCommit};
-    case Op::TensorMemoryCopy: return {"tcgen05.cp", kCommit};
-    case Op::TensorLoad: return {"tcgen05.ld", "tcgen05.wait::ld"};
-    case Op::TensorStore: return {"tcgen05.st", "tcgen05.wait::st"};
-    default:
-      return {"cp.async.bulk", ir::BulkForm::of(instruction.immediate).uses_mbarrier
-                                   ? "a wait on the copy's mbarrier"
-                                   : "cp.async.bulk.wait_group"};
-  }
-}
 
 }  // namespace
 
